@@ -1,0 +1,84 @@
+package wire
+
+import (
+	"encoding/json"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Failure is an error body, in the flat form or the nested one.
+type Failure struct {
+	Code, Message, RequestID string
+	Details                  json.RawMessage
+	RetryAfter               time.Duration
+	HasRetryAfter            bool
+}
+
+// Object is a JSON object whose fields are read one by one, so that a field of
+// an unexpected type spoils no other.
+type Object map[string]json.RawMessage
+
+// ParseObject returns nil for anything but a JSON object.
+func ParseObject(data []byte) Object {
+	var o Object
+	if json.Unmarshal(data, &o) != nil {
+		return nil
+	}
+	return o
+}
+
+// String returns the field if it is a string.
+func (o Object) String(key string) string {
+	var s string
+	if json.Unmarshal(o[key], &s) != nil {
+		return ""
+	}
+	return s
+}
+
+// ParseFailure reads an error body. Anything else gives the zero Failure.
+func ParseFailure(body []byte) Failure {
+	top := ParseObject(body)
+	f := Failure{Code: top.String("error"), Message: top.String("message"), RequestID: top.String("request_id")}
+	if details := top["details"]; string(details) != "null" {
+		f.Details = details
+	}
+	if nested := ParseObject(top["error"]); nested != nil {
+		f.Code, f.Message = nested.String("code"), nested.String("message")
+		if _, ok := nested["param"]; ok && f.Details == nil {
+			f.Details = top["error"]
+		}
+	}
+	for _, o := range []Object{top, ParseObject(f.Details)} {
+		wait, ok := Seconds(string(o["retry_after_sec"]))
+		f.RetryAfter, f.HasRetryAfter = max(f.RetryAfter, wait), f.HasRetryAfter || ok
+	}
+	return f
+}
+
+// Printable makes foreign text safe for one log line of at most limit
+// characters.
+func Printable(text string, limit int) string {
+	text = strings.TrimSpace(strings.Map(func(r rune) rune {
+		if r == utf8.RuneError || !unicode.IsPrint(r) {
+			return ' '
+		}
+		return r
+	}, text))
+	if cut := Cut(text, limit); cut != text {
+		return Cut(cut, limit-1) + "…"
+	}
+	return text
+}
+
+// Cut returns the first limit characters of text.
+func Cut(text string, limit int) string {
+	for offset := range text {
+		if limit--; limit < 0 {
+			return text[:offset]
+		}
+	}
+	return text
+}
