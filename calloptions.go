@@ -1,0 +1,116 @@
+package linkharbor
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+const maxCost = 1_000_000
+
+// CallOption configures one call. The call reports an invalid one, and sends nothing.
+type CallOption struct {
+	apply func(*call) error
+}
+
+// Response describes the last reply of a call; see [Capture].
+type Response struct {
+	StatusCode int // 0 if the last attempt got no reply
+	Header     http.Header
+	Attempts   int
+	Quota      QuotaSnapshot
+}
+
+// Idempotent says that this POST or PATCH may be repeated after a 5xx or a
+// network failure.
+func Idempotent() CallOption {
+	return CallOption{func(c *call) error { c.repeatable = true; return nil }}
+}
+
+// Urgent makes a call wait only if the minute's budget is empty or the server has
+// ordered a wait. It goes ahead of the queue, and may use the reserve.
+func Urgent() CallOption {
+	return CallOption{func(c *call) error { c.pace.Urgent = true; return nil }}
+}
+
+// NoWait returns [ErrRateLimited], with [RetryAt], in place of any wait for
+// budget. The call still waits for a token, and for replies that are under way.
+func NoWait() CallOption {
+	return CallOption{func(c *call) error { c.pace.NoWait = true; return nil }}
+}
+
+// Cost tells the pacer how many units of the daily quota a batch uses. The
+// default is 1.
+func Cost(units int) CallOption {
+	return CallOption{func(c *call) error {
+		if units < 1 || units > maxCost {
+			return fmt.Errorf("linkharbor: Cost needs 1 to 1,000,000 units, not %d", units)
+		}
+		c.pace.Cost = units
+		return nil
+	}}
+}
+
+// Query adds a query parameter, escaped.
+func Query(key, value string) CallOption {
+	return CallOption{func(c *call) error {
+		if key == "" {
+			return errors.New("linkharbor: Query needs a key")
+		}
+		if c.url.RawQuery != "" {
+			c.url.RawQuery += "&"
+		}
+		c.url.RawQuery += url.QueryEscape(key) + "=" + url.QueryEscape(value)
+		return nil
+	}}
+}
+
+// Header sets a request header. Those that the client manages are refused.
+func Header(name, value string) CallOption {
+	name, value = http.CanonicalHeaderKey(strings.TrimSpace(name)), strings.TrimSpace(value)
+	return CallOption{func(c *call) error {
+		switch {
+		case !isHTTPToken(name):
+			return errors.New("linkharbor: Header needs a name of letters, digits and dashes")
+		case hasControl(value):
+			return fmt.Errorf("linkharbor: the value of header %s holds a control character", name)
+		case slices.Contains(managedHeaders(), name):
+			return fmt.Errorf("linkharbor: header %s is set by the client", name)
+		}
+		c.setHeader(name, value)
+		return nil
+	}}
+}
+
+// managedHeaders holds Accept-Encoding because setting it turns off decompression.
+func managedHeaders() []string {
+	return []string{"Authorization", "Host", "Content-Length", "Transfer-Encoding", "Accept-Encoding"}
+}
+
+// AttemptTimeout replaces the time limit of each attempt. It never covers a wait;
+// the context's deadline does.
+func AttemptTimeout(d time.Duration) CallOption {
+	return CallOption{func(c *call) error {
+		if d <= 0 {
+			return errors.New("linkharbor: AttemptTimeout needs a time above 0")
+		}
+		c.timeout = d
+		return nil
+	}}
+}
+
+// Capture fills in resp before the call returns, whether or not it fails.
+// Concurrent calls each need their own.
+func Capture(resp *Response) CallOption {
+	return CallOption{func(c *call) error {
+		if resp == nil {
+			return errors.New("linkharbor: Capture needs a Response to fill in")
+		}
+		*resp, c.capture = Response{}, resp
+		return nil
+	}}
+}

@@ -1,0 +1,165 @@
+package linkharbor
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/pacer"
+	"github.com/linkharbor/linkharbor/internal/wire"
+)
+
+// The kinds of failure, for errors.Is.
+var (
+	// ErrRateLimited is a 429, or the pacer's refusal to wait. See [RetryAt].
+	ErrRateLimited = errors.New("linkharbor: rate limited")
+	// ErrQuotaExhausted means that the daily quota is spent. See [RetryAt].
+	ErrQuotaExhausted = errors.New("linkharbor: daily quota exhausted")
+	// ErrUnauthorized means that the key, token, secret or signature was refused.
+	ErrUnauthorized = errors.New("linkharbor: unauthorized")
+	// ErrKeyLocked means that failed exchanges have locked the key and the IP
+	// address. See [RetryAt].
+	ErrKeyLocked = errors.New("linkharbor: API key locked")
+	// ErrInsufficientScope means that the key lacks a permission.
+	ErrInsufficientScope = errors.New("linkharbor: insufficient scope")
+	// ErrFeatureNotAvailable means that the workspace lacks a feature.
+	ErrFeatureNotAvailable = errors.New("linkharbor: feature not available")
+	// ErrTooLarge is a 413, or a request refused locally for its size.
+	ErrTooLarge = errors.New("linkharbor: request too large")
+	// ErrValidation is a 422 or invalid_json, or an ingest field refused locally.
+	ErrValidation = errors.New("linkharbor: validation failed")
+	// ErrOutcomeUnknown marks a write that may have happened, and so was not repeated.
+	ErrOutcomeUnknown = errors.New("linkharbor: outcome unknown")
+)
+
+// APIError is a failure that the server answered with, or a success that could
+// not be used. One built by hand matches the sentinels too.
+type APIError struct {
+	StatusCode int
+	Code       string // stable; empty if the reply had none
+	Message    string // in the account's language: never match on it
+	RequestID  string
+	RetryAfter time.Duration // 0 if the server named no wait
+	Details    json.RawMessage
+	Header     http.Header
+	Attempts   int
+	Quota      QuotaSnapshot // the figures on this reply
+
+	receivedAt time.Time
+	namesWait  bool  // tells "Retry-After: 0" from none
+	exhausted  bool  // a 429 whose headers show a spent daily quota
+	cause      error // why a success could not be used
+}
+
+func (e *APIError) Error() string {
+	const maxText = 300
+	text := "linkharbor: " + strconv.Itoa(e.StatusCode)
+	add := func(prefix, foreign, suffix string) {
+		if foreign != "" {
+			text += prefix + wire.Printable(foreign, maxText) + suffix
+		}
+	}
+	add(" ", e.Code, "")
+	if e.cause != nil {
+		add(": unusable reply: ", e.cause.Error(), "")
+	}
+	add(": ", e.Message, "")
+	add(" (details ", string(e.Details), ")")
+	add(" (request ", e.RequestID, ")")
+	if e.RetryAfter > 0 {
+		text += fmt.Sprintf(" (retry after %v)", e.RetryAfter.Round(time.Millisecond))
+	}
+	if e.Attempts > 1 {
+		text += fmt.Sprintf(" (%d attempts)", e.Attempts)
+	}
+	return text
+}
+
+// Is matches the sentinel for the error's code, or else for its status.
+func (e *APIError) Is(target error) bool { return target != nil && target == e.kind() }
+
+// Unwrap returns the decoding error of a success that could not be used.
+func (e *APIError) Unwrap() error { return e.cause }
+
+// MaxBytes returns the size limit that a 413 names.
+func (e *APIError) MaxBytes() (int64, bool) {
+	details := wire.ParseObject(e.Details)
+	if n, err := strconv.ParseInt(strings.Trim(string(details["max_bytes"]), `"`), 10, 64); err == nil {
+		return n, true
+	}
+	kb, err := strconv.ParseInt(strings.Trim(string(details["max_kb"]), `"`), 10, 32)
+	if err != nil {
+		return 0, false
+	}
+	return kb << 10, true
+}
+
+func (e *APIError) kind() error {
+	switch {
+	case e.Code == "api_key_locked":
+		return ErrKeyLocked
+	case e.Code == "quota_exceeded", e.exhausted:
+		return ErrQuotaExhausted
+	case e.Code == "insufficient_scope":
+		return ErrInsufficientScope
+	case e.Code == "feature_not_available":
+		return ErrFeatureNotAvailable
+	case e.Code == "rate_limited", e.StatusCode == http.StatusTooManyRequests:
+		return ErrRateLimited
+	case e.Code == "invalid_secret", e.Code == "signature_invalid", e.StatusCode == http.StatusUnauthorized:
+		return ErrUnauthorized
+	case e.Code == "request_too_large", e.Code == "payload_too_large", e.StatusCode == http.StatusRequestEntityTooLarge:
+		return ErrTooLarge
+	case e.Code == "validation_failed", e.Code == "invalid_json", e.StatusCode == http.StatusUnprocessableEntity:
+		return ErrValidation
+	}
+	return nil
+}
+
+// RetryAt returns when to come back, on the local clock, whether the server or
+// the client said no.
+func RetryAt(err error) (time.Time, bool) {
+	var local *heldError
+	if errors.As(err, &local) && !local.until.IsZero() {
+		return local.until, true
+	}
+	var apiErr *APIError
+	if !errors.As(err, &apiErr) || apiErr.RetryAfter <= 0 {
+		return time.Time{}, false
+	}
+	if apiErr.receivedAt.IsZero() {
+		return time.Now().Add(apiErr.RetryAfter), true
+	}
+	return apiErr.receivedAt.Add(apiErr.RetryAfter), true
+}
+
+// heldError is a failure that lasts until a known time.
+type heldError struct {
+	error
+	until time.Time
+}
+
+func (e *heldError) Unwrap() error { return e.error }
+
+func refusalError(r *pacer.Refusal) error {
+	var err error
+	switch r.Cause {
+	case pacer.DailySpent, pacer.FreeSpent, pacer.NoFigures:
+		err = fmt.Errorf("%w: not sent, as %s", ErrQuotaExhausted, r.Cause)
+	default:
+		err = fmt.Errorf("%w: not sent, as there is no budget for %v (%s)", ErrRateLimited, time.Until(r.Until).Round(time.Millisecond), r.Cause)
+	}
+	return &heldError{after(err, r.Err), r.Until}
+}
+
+// after adds the failure that came before err, if any.
+func after(err, earlier error) error {
+	if earlier == nil {
+		return err
+	}
+	return fmt.Errorf("%w; before that: %w", err, earlier)
+}

@@ -1,0 +1,100 @@
+package linkharbor
+
+import (
+	"context"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/pacer"
+)
+
+// Hooks report what calls do, each with the call's context. Any may be nil. They
+// run concurrently and hold up the call, so keep them quick.
+type Hooks struct {
+	Attempt   func(context.Context, Attempt) // after each request
+	WaitStart func(context.Context, Wait)
+	WaitEnd   func(context.Context, Wait)
+	Exchange  func(context.Context, Exchange) // after each token exchange, on its own goroutine
+	Alert     func(context.Context, Alert)    // as for [Client.OnAlert]
+}
+
+// Attempt describes one request.
+type Attempt struct {
+	Method     string
+	URL        string // without the query
+	Number     int    // from 1
+	Start      time.Time
+	Duration   time.Duration
+	StatusCode int // 0 if no reply came
+	Err        error
+	Quota      QuotaSnapshot // the figures on this reply
+}
+
+// Wait describes a pause in a call.
+type Wait struct {
+	Cause   WaitCause // as it was when the wait began
+	Start   time.Time
+	Planned time.Duration // 0 if unknown; calls ahead in the queue add to it
+	Waited  time.Duration // set for WaitEnd
+	Err     error         // the context's error, if that ended the wait
+}
+
+// WaitCause says why a call waits. Later releases may add causes.
+type WaitCause string
+
+// The causes of a [Wait].
+const (
+	WaitToken        WaitCause = "token"                     // for an exchange
+	WaitBackoff      WaitCause = "backoff"                   // after a 5xx or a network failure
+	WaitRateLimited            = WaitCause(pacer.Hold)       // after a 429
+	WaitProbe                  = WaitCause(pacer.Probe)      // for the reply that shows the budget
+	WaitInFlight               = WaitCause(pacer.InFlight)   // for other calls of this client
+	WaitBudgetEmpty            = WaitCause(pacer.Empty)      // for the next minute
+	WaitBrake                  = WaitCause(pacer.Brake)      // Remaining is low
+	WaitOtherUsers             = WaitCause(pacer.Line)       // taking turns with other programs
+	WaitDailyBrake             = WaitCause(pacer.DailyBrake) // the daily quota is low, or being spread
+	WaitSharedBudget           = WaitCause(pacer.Fleet)      // for a turn in the fleet
+)
+
+// Exchange describes one request for a token.
+type Exchange struct {
+	Start      time.Time
+	Duration   time.Duration
+	Background bool // an early refresh, which no call was waiting for
+	Err        error
+}
+
+// WithHooks adds hooks to any that were given before.
+func WithHooks(h Hooks) Option {
+	return option(true, "", func(s *settings) { s.hooks = append(s.hooks, h) })
+}
+
+type hookList []Hooks
+
+// wait reports the start of a wait, and returns what reports its end.
+func (hooks hookList) wait(ctx context.Context, cause WaitCause, planned time.Duration) (end func()) {
+	if len(hooks) == 0 {
+		return func() {}
+	}
+	w := Wait{Cause: cause, Start: time.Now(), Planned: planned}
+	for _, h := range hooks {
+		if h.WaitStart != nil {
+			h.WaitStart(ctx, w)
+		}
+	}
+	return func() {
+		w.Waited, w.Err = time.Since(w.Start), ctx.Err()
+		for _, h := range hooks {
+			if h.WaitEnd != nil {
+				h.WaitEnd(ctx, w)
+			}
+		}
+	}
+}
+
+func (hooks hookList) exchange(ctx context.Context, e Exchange) {
+	for _, h := range hooks {
+		if h.Exchange != nil {
+			h.Exchange(ctx, e)
+		}
+	}
+}

@@ -1,0 +1,141 @@
+package linkharbor
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// IngestClient sends events and live cards to one ingest URL. It needs no API
+// key, and is safe for concurrent use.
+type IngestClient struct {
+	pipeline *pipeline
+	url      *url.URL
+	sign     func(body []byte) string // nil without a signing key
+	// stateTurn lets one state through at a time, first come first served, so that a
+	// retry never lands after a newer state.
+	stateTurn *semaphore.Weighted
+}
+
+// IngestReply is the server's answer to an [Event].
+type IngestReply struct {
+	OK        bool   `json:"ok"`
+	EventID   ID     `json:"event_id"`  // the server's own number, not Event.ID
+	Duplicate bool   `json:"duplicate"` // Event.ID was seen before, perhaps from a retry
+	EventType string `json:"event_type"`
+}
+
+// WithIngest sets the URL and secret that the dashboard shows. The default is
+// LH_INGEST_URL and LH_INGEST_SECRET; empty values fail.
+func WithIngest(url, secret string) Option {
+	return credentialOption("WithIngest", func(s *settings) error { return s.setIngest("the ingest URL", url, "the ingest secret", secret) })
+}
+
+// WithSigningKey signs each ingest body with HMAC-SHA256.
+func WithSigningKey(key string) Option {
+	return Option{func(s *settings) (err error) {
+		s.signingKey, err = cleanSecret("the signing key", key)
+		return err
+	}}
+}
+
+func (s *settings) setIngest(urlName, url, secretName, secret string) (err error) {
+	if s.ingestURL, err = cleanSecret(urlName, url); err != nil {
+		return err
+	}
+	s.bearer, err = cleanSecret(secretName, secret)
+	return err
+}
+
+// NewIngestClient takes the options of [NewClient], but for those about API keys
+// and the base URL. It does no I/O.
+func NewIngestClient(opts ...Option) (*IngestClient, error) {
+	s, err := newSettings(opts)
+	switch {
+	case err != nil:
+	case s.credentialOption != "" && s.ingestURL == "", s.baseURL != "", s.tokenStore != nil:
+		err = errors.New("linkharbor: an ingest client takes its URL and secret from WithIngest, and no API key, base URL or token store")
+	case s.ingestURL == "":
+		err = s.setIngest("LH_INGEST_URL", os.Getenv("LH_INGEST_URL"), "LH_INGEST_SECRET", os.Getenv("LH_INGEST_SECRET"))
+	}
+	if err != nil {
+		return nil, err
+	}
+	target, err := parseEndpoint("ingest URL", s.ingestURL, s.allowHTTP)
+	if err != nil {
+		return nil, err
+	}
+	if !strings.Contains(strings.ToLower(target.Path), "/ingest/") {
+		return nil, errors.New("linkharbor: the ingest URL must end in /v1/ingest/{id}; copy all of it from the dashboard")
+	}
+	c := &IngestClient{pipeline: newPipeline(s), url: target, stateTurn: semaphore.NewWeighted(1)}
+	if key := []byte(s.signingKey); len(key) > 0 {
+		c.sign = func(body []byte) string {
+			mac := hmac.New(sha256.New, key)
+			mac.Write(body)
+			return "sha256=" + hex.EncodeToString(mac.Sum(nil))
+		}
+	}
+	return c, nil
+}
+
+// Send delivers an event, a state or both. Its id makes repeats harmless, so a 5xx
+// is retried. Events with a State go one at a time, in the order of the calls.
+func (c *IngestClient) Send(ctx context.Context, event Event, opts ...CallOption) (*IngestReply, error) {
+	call, err := c.pipeline.newCall(ctx, http.MethodPost, *c.url, opts)
+	if err != nil {
+		return nil, err
+	}
+	body, hasState, err := event.encode()
+	if err != nil {
+		return nil, err
+	}
+	reply := new(IngestReply)
+	call.payload, call.decode, call.repeatable = Body("application/json", body), reply, true
+	if c.sign != nil {
+		call.setHeader("X-LinkHarbor-Signature", c.sign(body))
+	}
+	if hasState {
+		if err := c.takeStateTurn(ctx); err != nil {
+			return nil, err
+		}
+		defer c.stateTurn.Release(1)
+	}
+	if err := call.run(); err != nil {
+		return nil, err
+	}
+	return reply, nil
+}
+
+func (c *IngestClient) takeStateTurn(ctx context.Context) error {
+	if c.stateTurn.TryAcquire(1) {
+		return nil
+	}
+	end := c.pipeline.hooks.wait(ctx, WaitInFlight, 0)
+	err := c.stateTurn.Acquire(ctx, 1)
+	end()
+	if err != nil {
+		return fmt.Errorf("linkharbor: waiting for an earlier state to be sent: %w", err)
+	}
+	return nil
+}
+
+func (r *IngestReply) decodeReply(_ string, body []byte) error {
+	if err := json.Unmarshal(body, r); err != nil {
+		return err
+	}
+	if !r.OK {
+		return errors.New(`it does not say "ok"`)
+	}
+	return nil
+}
