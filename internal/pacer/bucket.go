@@ -7,7 +7,12 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-const lookAgainAfter = 5 * time.Second
+const (
+	lookAgainAfter = 5 * time.Second
+	// Others seen once may have left, and are forgotten. Seen this often, they are
+	// taken to be there until a reading says otherwise.
+	minSightings = 2
+)
 
 // bucket is the state of one of the server's counters.
 type bucket struct {
@@ -69,6 +74,7 @@ func (b *bucket) noteArrival(now time.Time, sends uint64) {
 func (b *bucket) send(now time.Time, serial uint64) {
 	b.inFlight++
 	b.offLineSends++
+	b.window.sent++
 	b.window.expected--
 	b.lastSend, b.lastActive = now, now
 	b.ramp.send(now, serial)
@@ -93,7 +99,7 @@ func (b *bucket) judge(req Request, config *Config, inFleet bool, now time.Time,
 	if req.Urgent || b.ramp.needsProbe() {
 		return verdict{}
 	}
-	if v := b.ramp.judge(now); v.cause != none || !b.window.read || inFleet {
+	if v := b.ramp.judge(now, b.inFlight); v.cause != none || !b.window.read || inFleet {
 		return v
 	}
 	return b.judgePace(p, config.Brake, now)
@@ -114,8 +120,12 @@ func (b *bucket) judgeEmpty(p pace, now time.Time) verdict {
 }
 
 func (b *bucket) judgePace(p pace, brake float64, now time.Time) verdict {
+	asOf := now
+	if b.window.sightings >= minSightings {
+		asOf = b.crowd.lastReading
+	}
 	var othersSpent int
-	othersSpent, p.crowd = b.crowd.recent(now)
+	othersSpent, p.crowd = b.crowd.recent(asOf)
 	if p.free() < 1 {
 		return verdict{cause: Line, until: now.Add(min(p.left, maxGap))}
 	}
@@ -154,6 +164,9 @@ func (b *bucket) finish(t Ticket, r Reply, clock *serverclock.Clock, now time.Ti
 		b.window.lookAgainAt = time.Time{}
 	}
 	current = rate.Limit > 0 && b.window.owns(t.serial)
+	if current {
+		b.ramp.widen(b.window.showsCompany(rate.Limit, rate.Remaining), rate.Remaining)
+	}
 	b.ramp.finish(t.serial, current || r.Result == Served && rate.Limit == 0)
 	if r.Result == Uncounted && b.window.owns(t.serial) {
 		b.window.expected++
@@ -183,7 +196,7 @@ func (b *bucket) read(t Ticket, remaining int, clock *serverclock.Clock, now tim
 	if !b.window.read && left > time.Minute-lookAgainAfter && remaining+b.inFlight+1 < b.limit/2 {
 		b.window.lookAgainAt = now.Add(lookAgainAfter)
 	}
-	b.crowd.add(now, b.window.record(t.serial, remaining, b.inFlight, sends))
+	b.crowd.add(now, b.window.record(t.serial, b.limit, remaining, b.inFlight, sends))
 	if b.window.lowest == 0 && left > time.Minute/2 {
 		b.drainedEarly = true
 	}

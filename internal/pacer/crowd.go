@@ -6,7 +6,8 @@ const crowdMemory = 10 // seconds
 
 // crowd sums, second by second, what other users spent between our readings.
 type crowd struct {
-	seconds [crowdMemory]crowdSecond
+	seconds     [crowdMemory]crowdSecond
+	lastReading time.Time
 }
 
 type crowdSecond struct {
@@ -22,6 +23,7 @@ func (c *crowd) add(now time.Time, spent int) {
 	}
 	s.spent += spent
 	s.readings++
+	c.lastReading = now
 }
 
 // recent returns what others spent lately, in all and per reading.

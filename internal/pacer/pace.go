@@ -11,6 +11,9 @@ const (
 	// lineMargin is the share of the limit by which room must clear the line.
 	// With more, one of two clients takes nearly everything.
 	lineMargin = 0.005
+	// lineLead is the share of the limit that may go as a window opens, so that a
+	// job's last minute is not drawn out.
+	lineLead = 0.05
 	// One stray request is not company.
 	minOthersForLine = 2
 )
@@ -29,7 +32,7 @@ func (p pace) free() float64 {
 
 // lineDelay is how long until an even spender would have less room than we do.
 func (p pace) lineDelay() time.Duration {
-	share := float64(p.room)/float64(p.limit) - lineMargin
+	share := (float64(p.room)/float64(p.limit) - lineMargin) / (1 - lineLead)
 	return max(p.left-time.Duration(share*float64(time.Minute)), 0)
 }
 

@@ -5,6 +5,8 @@ import "time"
 const (
 	idleBeforeJob = time.Second
 	probePatience = time.Second
+	// About this many clients can start at once without overrunning the room.
+	rampClients = 64
 )
 
 // ramp makes each job and each window begin with one request, the probe.
@@ -14,6 +16,10 @@ type ramp struct {
 	probe      uint64 // its serial; 0 until it is sent
 	probeSent  time.Time
 	answered   bool
+	// width caps the requests in flight, and grows by one with each reading. It is 0,
+	// for no cap, unless the probe found others in the window: they may be
+	// starting too, and their requests are not yet in any reading.
+	width int
 }
 
 func (r *ramp) needsProbe() bool { return !r.answered && r.probe == 0 }
@@ -35,7 +41,18 @@ func (r *ramp) finish(serial uint64, taught bool) {
 	}
 }
 
-func (r *ramp) judge(now time.Time) verdict {
+func (r *ramp) widen(company bool, remaining int) {
+	if r.width > 0 {
+		r.width++
+	} else if company && !r.answered {
+		r.width = 2 + remaining/rampClients
+	}
+}
+
+func (r *ramp) judge(now time.Time, inFlight int) verdict {
+	if r.width > 0 && inFlight >= r.width {
+		return verdict{cause: Probe}
+	}
 	if until := r.probeSent.Add(probePatience); !r.answered && r.probe != 0 && now.Before(until) {
 		return verdict{cause: Probe, until: until}
 	}

@@ -6,11 +6,13 @@ import "time"
 // Fields named …After hold a count of sends: a higher serial was sent later.
 type window struct {
 	openedAfter uint64
+	sent        int
 	read        bool
 	lowest      int
 	lowestAfter uint64
 	// expected is the least that Remaining could be if we were alone.
-	expected int
+	expected  int
+	sightings int // readings that showed others
 	// unseen requests ended without a reading, and may have been counted.
 	unseen      int
 	unseenAfter uint64
@@ -39,20 +41,26 @@ func (w *window) showsReset(serial uint64, remaining int) bool {
 	return w.read && remaining > w.lowest && serial > w.lowestAfter
 }
 
+func (w *window) showsCompany(limit, remaining int) bool { return limit-remaining > w.sent }
+
 // record takes in a reading, and returns what others spent since the last one.
-func (w *window) record(serial uint64, remaining, inFlight int, sends uint64) (othersSpent int) {
+func (w *window) record(serial uint64, limit, remaining, inFlight int, sends uint64) (othersSpent int) {
 	if serial > w.unseenAfter {
 		w.unseen = 0
 	}
 	if !w.read {
 		w.read, w.lowest, w.lowestAfter = true, remaining, sends
-		w.expected = w.room(0, inFlight)
+		w.expected = w.room(limit, inFlight)
+		if w.showsCompany(limit, remaining) {
+			w.sightings++
+		}
 		return 0
 	}
 	if remaining < w.lowest {
 		w.lowest, w.lowestAfter = remaining, sends
 	}
 	othersSpent = max(w.expected-remaining, 0)
-	w.expected = max(w.expected-othersSpent, w.room(0, inFlight))
+	w.expected = max(w.expected-othersSpent, w.room(limit, inFlight))
+	w.sightings += min(othersSpent, 1)
 	return othersSpent
 }

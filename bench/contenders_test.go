@@ -1,0 +1,206 @@
+package bench
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
+	"github.com/stretchr/testify/require"
+	gitlab "gitlab.com/gitlab-org/api/client-go/v3"
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+
+	"github.com/linkharbor/linkharbor"
+	"github.com/linkharbor/linkharbor/linkharbortest"
+)
+
+const (
+	tokenPath = "/v1/token"
+	pagesURL  = linkharbortest.BaseURL + "/v1/pages"
+)
+
+func sdk(opts ...linkharbor.Option) contender {
+	return contender{"linkharbor", func(w *world) func() call {
+		return func() call {
+			client, err := w.fake.Client(append(opts[:len(opts):len(opts)], linkharbor.WithHTTPClient(&http.Client{Transport: w}))...)
+			require.NoError(w.tb, err)
+			return func(ctx context.Context, urgent bool) error {
+				var opts []linkharbor.CallOption
+				if urgent {
+					opts = append(opts, linkharbor.Urgent())
+				}
+				_, err := client.ListPages(ctx, opts...)
+				return err
+			}
+		}
+	}}
+}
+
+// oracle defines the limit. Its clients read the server's counter directly, know
+// each other's requests, and leave an outsider what it is expected to need. An
+// outsider that wants more than the limit is left half.
+func oracle() contender {
+	return contender{"oracle", func(w *world) func() call {
+		const poll = 5 * time.Millisecond
+		turn, inFlight := semaphore.NewWeighted(1), new(atomic.Int64)
+		admit := func(ctx context.Context) error {
+			if err := turn.Acquire(ctx, 1); err != nil {
+				return err
+			}
+			defer turn.Release(1)
+			for {
+				left, pending := w.untilNextMinute(), inFlight.Load()
+				owed := min(w.outsiderPerMinute, float64(w.limit)/2) * left.Minutes()
+				if float64(int64(w.fake.Remaining())-pending)-owed >= 1 {
+					inFlight.Add(1)
+					return nil
+				}
+				if pending > 0 || owed > 0 {
+					left = min(left, poll)
+				}
+				if !sleep(ctx, left) {
+					return ctx.Err()
+				}
+			}
+		}
+		return func() call {
+			return viaRetryable(&http.Client{Transport: gated(newTokenCache(w), admit, func() { inFlight.Add(-1) })}, func(c *retryablehttp.Client) {
+				c.RetryWaitMin, c.RetryMax = 500*time.Millisecond, 5
+			})
+		}
+	}}
+}
+
+func peers() []contender {
+	return []contender{
+		{"retryablehttp", func(w *world) func() call {
+			return func() call { return viaRetryable(&http.Client{Transport: newTokenCache(w)}, nil) }
+		}},
+		{"+ x/time/rate", func(w *world) func() call {
+			return func() call {
+				return viaRetryable(&http.Client{Transport: gated(newTokenCache(w), rate.NewLimiter(10, 1).Wait, func() {})}, nil)
+			}
+		}},
+		{"GitLab client-go", func(w *world) func() call { return func() call { return viaGitLab(w) } }},
+	}
+}
+
+func viaRetryable(hc *http.Client, adjust func(*retryablehttp.Client)) call {
+	client := retryablehttp.NewClient()
+	client.HTTPClient, client.Logger = hc, nil
+	if adjust != nil {
+		adjust(client)
+	}
+	return func(ctx context.Context, _ bool) error {
+		req, err := retryablehttp.NewRequestWithContext(ctx, http.MethodGet, pagesURL, nil)
+		if err != nil {
+			return err
+		}
+		resp, err := client.Do(req)
+		if err != nil {
+			return err
+		}
+		return decode(resp, new(linkharbor.PageList))
+	}
+}
+
+func viaGitLab(w *world) call {
+	tokens := newTokenCache(w)
+	// The shim gives the client GitLab's path prefix and header names.
+	shim := transportFunc(func(req *http.Request) (*http.Response, error) {
+		req = req.Clone(req.Context())
+		req.URL.Path, req.URL.RawPath = strings.Replace(req.URL.Path, "/api/v4/", "/v1/", 1), ""
+		resp, err := tokens.RoundTrip(req)
+		if err != nil {
+			return nil, err
+		}
+		resp.Header.Set("RateLimit-Limit", resp.Header.Get("X-RateLimit-Limit"))
+		resp.Header.Set("RateLimit-Remaining", resp.Header.Get("X-RateLimit-Remaining"))
+		if seconds, err := strconv.ParseInt(resp.Header.Get("Retry-After"), 10, 64); err == nil {
+			resp.Header.Set("RateLimit-Reset", strconv.FormatInt(time.Now().Unix()+seconds, 10))
+		}
+		return resp, nil
+	})
+	client, err := gitlab.NewClient("unused", gitlab.WithBaseURL(linkharbortest.BaseURL), gitlab.WithHTTPClient(&http.Client{Transport: shim}))
+	require.NoError(w.tb, err)
+	return func(ctx context.Context, _ bool) error {
+		req, err := client.NewRequest(http.MethodGet, "pages", nil, []gitlab.RequestOptionFunc{gitlab.WithContext(ctx)})
+		if err == nil {
+			_, err = client.Do(req, new(linkharbor.PageList))
+		}
+		return err
+	}
+}
+
+type transportFunc func(*http.Request) (*http.Response, error)
+
+func (f transportFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+// gated makes every attempt, retries too, pass a limiter.
+func gated(next http.RoundTripper, enter func(context.Context) error, leave func()) http.RoundTripper {
+	return transportFunc(func(req *http.Request) (*http.Response, error) {
+		if err := enter(req.Context()); err != nil {
+			return nil, err
+		}
+		defer leave()
+		return next.RoundTrip(req)
+	})
+}
+
+// newTokenCache gives a peer one shared token, renewed a minute early, so that
+// only pacing differs.
+func newTokenCache(next http.RoundTripper) http.RoundTripper {
+	var (
+		lock    = semaphore.NewWeighted(1)
+		token   string
+		renewAt time.Time
+	)
+	get := func(ctx context.Context) (string, error) {
+		if err := lock.Acquire(ctx, 1); err != nil {
+			return "", err
+		}
+		defer lock.Release(1)
+		if time.Now().Before(renewAt) {
+			return token, nil
+		}
+		body := fmt.Sprintf(`{"key_id":%q,"key_secret":%q}`, linkharbortest.KeyID, linkharbortest.KeySecret)
+		req, err := http.NewRequestWithContext(ctx, http.MethodPost, linkharbortest.BaseURL+tokenPath, strings.NewReader(body))
+		if err != nil {
+			return "", err
+		}
+		resp, err := next.RoundTrip(req)
+		if err != nil {
+			return "", err
+		}
+		var reply struct {
+			Token     string `json:"token"`
+			ExpiresIn int    `json:"expires_in"`
+		}
+		err = decode(resp, &reply)
+		token, renewAt = reply.Token, time.Now().Add(time.Duration(reply.ExpiresIn)*time.Second-time.Minute)
+		return token, err
+	}
+	return transportFunc(func(req *http.Request) (*http.Response, error) {
+		token, err := get(req.Context())
+		if err != nil {
+			return nil, err
+		}
+		req = req.Clone(req.Context())
+		req.Header.Set("Authorization", "Bearer "+token)
+		return next.RoundTrip(req)
+	})
+}
+
+func decode[T any](resp *http.Response, out *T) error {
+	defer func() { _ = resp.Body.Close() }()
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("status %d", resp.StatusCode)
+	}
+	return json.NewDecoder(resp.Body).Decode(out)
+}

@@ -1,0 +1,21 @@
+module github.com/linkharbor/linkharbor/bench
+
+go 1.26.0
+
+require (
+	github.com/hashicorp/go-retryablehttp v0.7.8
+	github.com/linkharbor/linkharbor v0.0.0
+	github.com/stretchr/testify v1.12.1
+	gitlab.com/gitlab-org/api/client-go/v3 v3.40.0
+	golang.org/x/sync v0.22.0
+	golang.org/x/time v0.16.0
+)
+
+require (
+	github.com/google/go-querystring v1.2.0 // indirect
+	github.com/hashicorp/go-cleanhttp v0.5.2 // indirect
+	go.yaml.in/yaml/v3 v3.0.5 // indirect
+	golang.org/x/oauth2 v0.37.0 // indirect
+)
+
+replace github.com/linkharbor/linkharbor => ../

@@ -1,0 +1,169 @@
+package bench
+
+import (
+	"context"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/linkharbor/linkharbor"
+)
+
+const joinAfter = 90 * time.Second
+
+func job(name string, calls, clients, workers int) workload {
+	return workload{
+		name: name, calls: calls, clients: clients, workers: workers,
+		limit: 600, start: 17 * time.Second, roundTrip: 80 * time.Millisecond,
+	}
+}
+
+func syncJob(name string) workload { return job(name, 6200, 1, 16) }
+
+// saturating runs clients for ten full minutes.
+func saturating(name string, clients, workers int) workload {
+	return job(name, 0, clients, workers).with(func(w *workload) { w.duration = 11*time.Minute - w.start })
+}
+
+// scenario is a workload, and the SDK's targets for it.
+type scenario struct {
+	workload
+	options []linkharbor.Option
+	targets []target
+}
+
+func scenarios() []scenario {
+	const skew = -23400 * time.Millisecond
+	timed := func(w workload, multiple, throttled float64, more ...target) scenario {
+		return scenario{workload: w, targets: append([]target{{timeMultiple, multiple}, {throttledCount, throttled}}, more...)}
+	}
+	using := func(s scenario, opt linkharbor.Option) scenario {
+		s.options = []linkharbor.Option{opt}
+		return s
+	}
+	clocks := func(name string, change func(*workload)) scenario {
+		return timed(syncJob("clocks: "+name).with(change), 1.01, 2)
+	}
+	interactive := func(name string, clients int) scenario {
+		return scenario{workload: saturating(name, clients, 8).with(func(w *workload) { w.beside = callAboutEvery5s }), targets: []target{{sideP95, 0.2}}}
+	}
+	joiner := func(name string, clients int) scenario {
+		return scenario{workload: saturating(name, clients, 8).with(func(w *workload) { w.beside = joinLate }), targets: []target{{unfairness, 15}}}
+	}
+	urgent := func(name string, waited float64) scenario {
+		return scenario{workload: syncJob(name).with(func(w *workload) { w.beside = urgentEvery2s }), targets: []target{{sideWaited, waited}, {throttledCount, 0}}}
+	}
+	return []scenario{
+		timed(job("burst", 250, 1, 8), 1.05, 0),
+		timed(job("near-limit", 500, 1, 8), 2.3, 0),
+		using(timed(job("near-limit, brake off", 500, 1, 8), 1.05, 0), linkharbor.WithBrakeThreshold(0)),
+		timed(syncJob("sync"), 1.005, 0),
+		timed(syncJob("skew").with(func(w *workload) { w.skew = skew }), 1.005, 0),
+		timed(job("small-limit", 1240, 1, 16).with(func(w *workload) { w.limit = 120 }), 1.005, 0),
+		timed(job("flood", 6200, 1, 2000), 1.005, 0),
+
+		timed(job("fleet", 6200, 8, 8), 1.05, 3),
+		timed(job("big-fleet", 6200, 30, 4).with(func(w *workload) { w.start = 44 * time.Second }), 1.06, 30),
+		timed(job("neighbour", 4200, 1, 16).with(func(w *workload) { w.outsiderPerMinute = 200 }), 1.05, 3, target{outsiderRefused, 1}),
+		interactive("interactive, beside 1", 1),
+		interactive("interactive, beside 8", 8),
+		joiner("joiner, of 1", 1),
+		joiner("joiner, of 4", 4),
+		{
+			workload: saturating("greedy", 1, 16).with(func(w *workload) { w.outsiderPerMinute = 200 * 60 }),
+			targets:  []target{{callsPerMinute, 90}, {throttledPerMinute, 2}},
+		},
+		{workload: job("cron", 200, 10, 4).with(func(w *workload) { w.start = 0 }), targets: []target{{seconds, 2}, {throttledCount, 0}}},
+		{workload: job("multi-flood", 3200, 4, 500), targets: []target{{seconds, 315}, {throttledCount, 5}}},
+
+		clocks("step 5 s ahead", func(w *workload) { w.beside = stepClock(5 * time.Second) }),
+		clocks("step 5 s back", func(w *workload) { w.beside = stepClock(-5 * time.Second) }),
+		clocks("Date 2 s ahead", func(w *workload) { w.proxy = shiftDate(2 * time.Second) }),
+		clocks("Date 2 s behind", func(w *workload) { w.proxy = shiftDate(-2 * time.Second) }),
+		clocks("no Date, skew", func(w *workload) { w.proxy, w.skew = dropDate, skew }),
+		{workload: job("hung probe", 250, 1, 8).with(func(w *workload) { w.proxy = hangFirst }), targets: []target{{secondsTo99, 5}}},
+		{workload: syncJob("flaky").with(func(w *workload) { w.proxy = failOneInTen }), targets: []target{{throttledCount, 0}}},
+		urgent("urgent", 5),
+		using(urgent("urgent, 10% reserve", 0), linkharbor.WithReserve(0.1)),
+	}
+}
+
+func callAboutEvery5s(ctx context.Context, w *world) {
+	do := w.newClient()
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	for sleep(ctx, w.draw(func(r *rand.Rand) float64 { return 0.5 + r.Float64() }, 5*time.Second)) {
+		calls.Go(func() { w.timeCall(ctx, do, false) })
+	}
+}
+
+func urgentEvery2s(ctx context.Context, w *world) {
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	for sleep(ctx, 2*time.Second) {
+		calls.Go(func() { w.timeCall(ctx, w.first, true) })
+	}
+}
+
+func joinLate(ctx context.Context, w *world) {
+	sleep(ctx, joinAfter)
+	do := w.newClient()
+	var workers sync.WaitGroup
+	for range w.workers {
+		workers.Go(func() { w.work(ctx, w.clients, do, func() bool { return true }) })
+	}
+	workers.Wait()
+}
+
+func stepClock(step time.Duration) func(context.Context, *world) {
+	return func(ctx context.Context, w *world) {
+		sleep(ctx, 2*time.Minute+w.draw((*rand.Rand).Float64, 30*time.Second))
+		w.fake.SetClockSkew(w.skew + step)
+		w.stepped.Store(int64(step))
+	}
+}
+
+func shiftDate(by time.Duration) func(*world, *http.Request) (*http.Response, error) {
+	return func(w *world, req *http.Request) (*http.Response, error) {
+		resp, err := w.fake.Transport().RoundTrip(req)
+		if err != nil {
+			return nil, err
+		}
+		date, err := http.ParseTime(resp.Header.Get("Date"))
+		resp.Header.Set("Date", date.Add(by).Format(http.TimeFormat))
+		return resp, err
+	}
+}
+
+func dropDate(w *world, req *http.Request) (*http.Response, error) {
+	resp, err := w.fake.Transport().RoundTrip(req)
+	if err == nil {
+		resp.Header.Del("Date")
+	}
+	return resp, err
+}
+
+// hangFirst gives up after 30 s, as a proxy would: the peers set no timeout.
+func hangFirst(w *world, req *http.Request) (*http.Response, error) {
+	if req.URL.Path != tokenPath && w.hung.CompareAndSwap(false, true) {
+		sleep(req.Context(), 30*time.Second)
+		return nil, io.ErrUnexpectedEOF
+	}
+	return w.fake.Transport().RoundTrip(req)
+}
+
+// failOneInTen gives bare 503s, of which the server has counted half.
+func failOneInTen(w *world, req *http.Request) (*http.Response, error) {
+	lot := w.draw((*rand.Rand).Float64, 100)
+	if lot >= 10 {
+		return w.fake.Transport().RoundTrip(req)
+	}
+	if lot < 5 && req.URL.Path != tokenPath {
+		w.fake.Spend(1)
+	}
+	sleep(req.Context(), w.roundTrip)
+	return &http.Response{StatusCode: http.StatusServiceUnavailable, Header: http.Header{}, Body: io.NopCloser(strings.NewReader("")), Request: req}, nil
+}

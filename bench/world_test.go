@@ -1,0 +1,226 @@
+package bench
+
+import (
+	"context"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/linkharbor/linkharbor/linkharbortest"
+)
+
+// workload is a number of clients whose workers draw calls from one queue.
+type workload struct {
+	name             string
+	calls            int           // 0: as many as fit in duration
+	duration         time.Duration // from the start
+	clients, workers int
+	limit            int
+	start            time.Duration // into the server's minute
+	roundTrip, skew  time.Duration
+
+	outsiderPerMinute float64 // at random moments, never retried
+	// proxy stands between the clients and the server.
+	proxy func(*world, *http.Request) (*http.Response, error)
+	// beside runs until the workers are done.
+	beside func(context.Context, *world)
+}
+
+func (w workload) with(change func(*workload)) workload {
+	change(&w)
+	return w
+}
+
+// call makes one ListPages call.
+type call func(ctx context.Context, urgent bool) error
+
+// contender makes the clients of one run.
+type contender struct {
+	name    string
+	clients func(*world) func() call
+}
+
+// world is one run.
+type world struct {
+	workload
+	tb        testing.TB
+	fake      *linkharbortest.Server
+	began     time.Time
+	newClient func() call
+	first     call // the first of the workload's clients
+	hung      atomic.Bool
+	stepped   atomic.Int64 // how far the server's clock has jumped
+
+	mu     sync.Mutex
+	random *rand.Rand
+	result
+}
+
+type result struct {
+	elapsed                        time.Duration
+	throttled, lost                int
+	outsiderTries, outsiderRefused int
+	replies                        []replyMark
+	done                           []doneMark
+	sideCalls                      []time.Duration // how long each call made by beside took
+}
+
+type replyMark struct {
+	at                time.Duration
+	status, remaining int
+}
+
+type doneMark struct {
+	at     time.Duration
+	client int
+}
+
+// simulate runs a workload in virtual time.
+func simulate(t *testing.T, w workload, c contender, seed uint64) (r result) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) { r = run(t, w, c, seed) })
+	return r
+}
+
+func run(tb testing.TB, load workload, c contender, seed uint64) result {
+	w := &world{workload: load, tb: tb, fake: linkharbortest.New(), random: rand.New(rand.NewPCG(seed, 1))}
+	legs := rand.New(rand.NewPCG(seed, 2))
+	w.fake.SetLimit(w.limit)
+	w.fake.SetClockSkew(w.skew)
+	w.fake.SetLatencyFunc(func() time.Duration { return time.Duration(float64(w.roundTrip) / 2 * (0.5 + legs.Float64())) })
+	time.Sleep((w.untilNextMinute() + w.start) % time.Minute)
+	w.began, w.newClient = time.Now(), c.clients(w)
+
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	if w.duration > 0 {
+		defer time.AfterFunc(w.duration, cancel).Stop()
+	}
+	var workers, others sync.WaitGroup
+	var taken atomic.Int64
+	for client := range w.clients {
+		do := w.newClient()
+		if client == 0 {
+			w.first = do
+		}
+		for range w.workers {
+			workers.Go(func() {
+				w.work(ctx, client, do, func() bool { return w.calls == 0 || taken.Add(1) <= int64(w.calls) })
+			})
+		}
+	}
+	if w.outsiderPerMinute > 0 {
+		others.Go(func() { w.outsider(ctx) })
+	}
+	if w.beside != nil {
+		others.Go(func() { w.beside(ctx, w) })
+	}
+	workers.Wait()
+	w.elapsed = time.Since(w.began)
+	cancel()
+	others.Wait()
+	time.Sleep(4 * w.roundTrip) // lets a token refresh end
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.result
+}
+
+func (w *world) work(ctx context.Context, client int, do call, more func() bool) {
+	for ctx.Err() == nil && more() {
+		err := do(ctx, false)
+		w.mu.Lock()
+		if err == nil {
+			w.done = append(w.done, doneMark{time.Since(w.began), client})
+		} else if ctx.Err() == nil {
+			w.lost++
+		}
+		w.mu.Unlock()
+	}
+}
+
+func (w *world) outsider(ctx context.Context) {
+	for sleep(ctx, w.draw(func(r *rand.Rand) float64 { return r.ExpFloat64() / w.outsiderPerMinute }, time.Minute)) {
+		allowed := w.fake.Spend(1)
+		w.mu.Lock()
+		w.outsiderTries++
+		w.outsiderRefused += 1 - allowed
+		w.mu.Unlock()
+	}
+}
+
+// timeCall makes a call on the side, and notes how long it took. One that the end
+// of the run cuts short counts with the time it had waited.
+func (w *world) timeCall(ctx context.Context, do call, urgent bool) {
+	start := time.Now()
+	err := do(ctx, urgent)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.sideCalls = append(w.sideCalls, time.Since(start))
+	if err != nil && ctx.Err() == nil {
+		w.lost++
+	}
+}
+
+// RoundTrip is every client's way to the server.
+func (w *world) RoundTrip(req *http.Request) (*http.Response, error) {
+	send := w.fake.Transport().RoundTrip
+	if w.proxy != nil {
+		send = func(req *http.Request) (*http.Response, error) { return w.proxy(w, req) }
+	}
+	resp, err := send(req)
+	if err != nil || req.URL.Path == tokenPath {
+		return resp, err
+	}
+	mark := replyMark{time.Since(w.began), resp.StatusCode, w.fake.Remaining()}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.replies = append(w.replies, mark)
+	if resp.StatusCode == http.StatusTooManyRequests {
+		w.throttled++
+	}
+	return resp, nil
+}
+
+func (w *world) draw(fn func(*rand.Rand) float64, unit time.Duration) time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return time.Duration(fn(w.random) * float64(unit))
+}
+
+func (w *world) untilNextMinute() time.Duration {
+	now := time.Now().Add(w.skew + time.Duration(w.stepped.Load()))
+	return now.Truncate(time.Minute).Add(time.Minute).Sub(now)
+}
+
+// perMinute counts the calls done in each of the server's full minutes, by the
+// clients that pick accepts.
+func (r result) perMinute(w workload, pick func(client int) bool) []int {
+	first := (time.Minute - w.start) % time.Minute
+	counts := make([]int, max(r.elapsed-first, 0)/time.Minute)
+	for _, d := range r.done {
+		if minute := int((d.at - first) / time.Minute); d.at >= first && minute < len(counts) && pick(d.client) {
+			counts[minute]++
+		}
+	}
+	return counts
+}
+
+func everyone(int) bool { return true }
+
+func percentile(times []time.Duration, share float64) time.Duration {
+	return slices.Sorted(slices.Values(times))[int(share*float64(len(times)-1))]
+}
+
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
