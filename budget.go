@@ -2,6 +2,7 @@ package linkharbor
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/pacer"
@@ -13,6 +14,8 @@ type SharedBudget interface {
 	// Claim decides atomically, and does not wait for budget. If it fails or takes
 	// over 250 ms, the client paces itself until it works again.
 	Claim(context.Context, BudgetClaim) (BudgetGrant, error)
+	// Validate reports a mistake in the budget's set-up to NewClient. It does no I/O.
+	Validate() error
 }
 
 // BudgetClaim asks to send one request, and tells what the client has learnt since
@@ -45,10 +48,14 @@ type BudgetGrant struct {
 // WithSharedBudget paces this client together with all others that use the same
 // budget. An outage raises [AlertSharedBudgetDown] and fails no call.
 func WithSharedBudget(budget SharedBudget) Option {
-	return option(budget != nil, "WithSharedBudget needs a budget", func(s *settings) {
+	return Option{func(s *settings) error {
+		if budget == nil {
+			return errors.New("linkharbor: WithSharedBudget needs a budget")
+		}
 		s.pacer.Share = func(ctx context.Context, claim pacer.Claim) (pacer.Grant, error) {
 			grant, err := budget.Claim(ctx, BudgetClaim(claim))
 			return pacer.Grant(grant), err
 		}
-	})
+		return budget.Validate()
+	}}
 }
