@@ -66,7 +66,7 @@ type result struct {
 	throttled, lost                int
 	outsiderTries, outsiderRefused int
 	replies                        []replyMark
-	done                           []doneMark
+	done, outsiderDone             []doneMark
 	sideCalls                      []time.Duration // how long each call made by beside took
 }
 
@@ -148,7 +148,11 @@ func (w *world) outsider(ctx context.Context) {
 		allowed := w.fake.Spend(1)
 		w.mu.Lock()
 		w.outsiderTries++
-		w.outsiderRefused += 1 - allowed
+		if allowed == 0 {
+			w.outsiderRefused++
+		} else {
+			w.outsiderDone = append(w.outsiderDone, doneMark{at: time.Since(w.began)})
+		}
 		w.mu.Unlock()
 	}
 }
@@ -210,7 +214,11 @@ func (r result) perMinute(w workload, pick func(client int) bool) []int {
 	return counts
 }
 
-func everyone(int) bool { return true }
+// spentPerMinute is what the clients and the outsider used of each full minute.
+func (r result) spentPerMinute(w workload) []int {
+	r.done = slices.Concat(r.done, r.outsiderDone)
+	return r.perMinute(w, func(int) bool { return true })
+}
 
 func percentile(times []time.Duration, share float64) time.Duration {
 	return slices.Sorted(slices.Values(times))[int(share*float64(len(times)-1))]
