@@ -98,8 +98,21 @@ func (p *pipeline) send(ctx context.Context, r *request, authorization string, i
 	for urlErr := new(url.Error); errors.As(err, &urlErr); {
 		err = urlErr.Err // a url.Error would print the query
 	}
+	// So might a transport, or net/http quoting a malformed redirect.
+	if text := redactor([]string{r.url.RawQuery})(err.Error()); text != err.Error() {
+		return &rewordedError{text, &err}
+	}
 	return err
 }
+
+// rewordedError holds its cause behind a pointer, out of reach of %#v.
+type rewordedError struct {
+	text  string
+	cause *error
+}
+
+func (e *rewordedError) Error() string { return e.text }
+func (e *rewordedError) Unwrap() error { return *e.cause }
 
 func (p *pipeline) httpRequest(ctx context.Context, r *request, authorization string) *http.Request {
 	header := make(http.Header, len(r.header)+4)

@@ -153,6 +153,9 @@ func (b *bucket) finish(t Ticket, r Reply, clock *serverclock.Clock, now time.Ti
 	left := b.advance(clock, now, sends)
 	rate := r.Figures.Rate
 	if rate.Limit > 0 {
+		if rate.Limit != b.limit {
+			b.window.read = false // a changed limit is nobody's spending
+		}
 		b.limit, b.unmetered = rate.Limit, false
 	}
 	if r.Result == Throttled {
