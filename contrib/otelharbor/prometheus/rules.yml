@@ -1,0 +1,44 @@
+# Alert rules for the metrics of otelharbor. Test: promtool test rules rules_test.yml
+groups:
+  - name: linkharbor
+    rules:
+      # predict_linear takes one horizon for all series. Accounts reset at the same time.
+      - alert: LinkHarborQuotaWillRunOut
+        expr: |
+          predict_linear(linkharbor_daily_room[1h], scalar(max(linkharbor_daily_reset_time_seconds) - time())) < 0
+            and linkharbor_daily_reset_time_seconds > time()
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "At this pace the free daily quota runs out before its reset."}
+
+      - alert: LinkHarborQuotaLow
+        expr: |
+          linkharbor_daily_room / linkharbor_daily_limit < 0.1
+            unless linkharbor_daily_reset_time_seconds < time()
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Under a tenth of the free daily quota is left."}
+
+      - alert: LinkHarborCreditsLow
+        expr: linkharbor_credits_remaining < 1 and max_over_time(linkharbor_credits_remaining[1d]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "The prepaid balance is below 1.00."}
+
+      - alert: LinkHarborIPSlotsFull
+        expr: linkharbor_key_ips_used >= linkharbor_key_ips_limit
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "One more source address would block the key."}
+
+      - alert: LinkHarborRefused
+        expr: |
+          increase(http_client_request_duration_seconds_count{http_response_status_code="429", otel_scope_name=~".*/otelharbor"}[10m]) > 10
+        labels: {severity: warning}
+        annotations: {summary: "Over ten requests got a 429 in ten minutes."}
+
+      - alert: LinkHarborSharedBudgetDown
+        expr: linkharbor_alert_active{kind="shared_budget_down"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "The client cannot use the shared budget, and paces itself."}

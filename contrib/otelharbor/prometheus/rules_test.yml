@@ -1,0 +1,65 @@
+# Each test has a series that must fire, and others that must not.
+rule_files: [rules.yml]
+tests:
+  - name: will run out before the reset, ten hours in
+    interval: 1m
+    input_series:
+      - {series: 'linkharbor_daily_room{job="fast"}', values: 2500-10x120}
+      - {series: 'linkharbor_daily_room{job="slow"}', values: 2500-2x120}
+      - {series: 'linkharbor_daily_room{job="idle since its reset"}', values: 2500-10x120}
+      - {series: 'linkharbor_daily_reset_time_seconds{job="fast"}', values: 36000x120}
+      - {series: 'linkharbor_daily_reset_time_seconds{job="slow"}', values: 36000x120}
+      - {series: 'linkharbor_daily_reset_time_seconds{job="idle since its reset"}', values: 60x120}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: LinkHarborQuotaWillRunOut, exp_alerts: []}
+      - eval_time: 1h
+        alertname: LinkHarborQuotaWillRunOut
+        exp_alerts:
+          - exp_labels: {severity: warning, job: fast}
+            exp_annotations: {summary: "At this pace the free daily quota runs out before its reset."}
+
+  - name: levels
+    interval: 1m
+    input_series:
+      - {series: 'linkharbor_daily_room{job="bad"}', values: 200x20}
+      - {series: 'linkharbor_daily_room{job="good"}', values: 300x20}
+      - {series: 'linkharbor_daily_limit{job="bad"}', values: 2500x20}
+      - {series: 'linkharbor_daily_limit{job="good"}', values: 2500x20}
+      - {series: 'linkharbor_credits_remaining{job="bad"}', values: 0.5x20}
+      - {series: 'linkharbor_credits_remaining{job="good"}', values: 4.2x20}
+      - {series: 'linkharbor_credits_remaining{job="never had any"}', values: 0x20}
+      - {series: 'linkharbor_key_ips_used{job="bad"}', values: 3x20}
+      - {series: 'linkharbor_key_ips_used{job="good"}', values: 2x20}
+      - {series: 'linkharbor_key_ips_limit{job="bad"}', values: 3x20}
+      - {series: 'linkharbor_key_ips_limit{job="good"}', values: 3x20}
+      - {series: 'linkharbor_alert_active{job="bad", kind="shared_budget_down"}', values: 1x20}
+      - {series: 'linkharbor_alert_active{job="good", kind="shared_budget_down"}', values: 0x20}
+      - {series: 'http_client_request_duration_seconds_count{http_response_status_code="429", otel_scope_name="x/otelharbor"}', values: 0+2x20}
+      - {series: 'http_client_request_duration_seconds_count{http_response_status_code="429", otel_scope_name="another client"}', values: 0+2x20}
+      - {series: 'http_client_request_duration_seconds_count{http_response_status_code="200", otel_scope_name="x/otelharbor"}', values: 0+500x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: LinkHarborQuotaLow
+        exp_alerts:
+          - exp_labels: {severity: warning, job: bad}
+            exp_annotations: {summary: "Under a tenth of the free daily quota is left."}
+      - eval_time: 15m
+        alertname: LinkHarborCreditsLow
+        exp_alerts:
+          - exp_labels: {severity: warning, job: bad}
+            exp_annotations: {summary: "The prepaid balance is below 1.00."}
+      - eval_time: 15m
+        alertname: LinkHarborIPSlotsFull
+        exp_alerts:
+          - exp_labels: {severity: warning, job: bad}
+            exp_annotations: {summary: "One more source address would block the key."}
+      - eval_time: 15m
+        alertname: LinkHarborRefused
+        exp_alerts:
+          - exp_labels: {severity: warning, http_response_status_code: "429", otel_scope_name: x/otelharbor}
+            exp_annotations: {summary: "Over ten requests got a 429 in ten minutes."}
+      - eval_time: 15m
+        alertname: LinkHarborSharedBudgetDown
+        exp_alerts:
+          - exp_labels: {severity: warning, job: bad, kind: shared_budget_down}
+            exp_annotations: {summary: "The client cannot use the shared budget, and paces itself."}
