@@ -1,0 +1,54 @@
+package bench
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+var report = flag.Bool("report", false, "print the tables of docs/performance.md, and redraw its chart")
+
+func TestReport(t *testing.T) {
+	if !*report {
+		t.Skip("it takes minutes; ask for it with -report")
+	}
+	for _, part := range []struct {
+		name  string
+		table func(*testing.T) string
+	}{
+		{"workloads", workloadTable},
+		{"sweep", func(t *testing.T) string { return sweepTable(sweep(t, 400)) }},
+		{"fleet", fleetTable},
+	} {
+		t.Run(part.name, func(t *testing.T) { fmt.Println(part.table(t)) })
+	}
+	t.Run("chart", func(t *testing.T) {
+		require.NoError(t, os.WriteFile("../docs/pacing.svg", []byte(drawChart(t)), 0o600))
+	})
+}
+
+func workloadTable(t *testing.T) string {
+	var out strings.Builder
+	out.WriteString("| Workload | Target | linkharbor |")
+	for _, peer := range peers() {
+		fmt.Fprintf(&out, " %s |", peer.name)
+	}
+	out.WriteString("\n|---|---|---|---|---|---|\n")
+	for _, s := range scenarios() {
+		var bounds []float64
+		for _, target := range s.targets {
+			bounds = append(bounds, target.bound)
+		}
+		fmt.Fprintf(&out, "| %s | %s |", s.name, describe(s.targets, bounds, 0))
+		for _, c := range append([]contender{sdk(s.options...)}, peers()...) {
+			values, lost := measure(t, s, c)
+			fmt.Fprintf(&out, " %s |", describe(s.targets, values, lost))
+		}
+		out.WriteString("\n")
+	}
+	return out.String()
+}
