@@ -63,7 +63,7 @@ func (c *call) attempt() outcome {
 	if failure := c.takeToken(); failure.err != nil {
 		return failure
 	}
-	c.pace.Retry = c.attempts > 0
+	c.pace.Retry, c.pace.WasThrottled = c.attempts > 0, c.retries[throttled] > 0
 	ticket, err := c.pacer.Acquire(c.ctx, c.pace)
 	if err != nil {
 		if refusal := new(pacer.Refusal); errors.As(err, &refusal) {

@@ -120,10 +120,10 @@ type rotating struct {
 	err    error
 }
 
-func (r *rotating) set(secret string, err error) {
+func (r *rotating) set(secret string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.secret, r.err = secret, err
+	r.secret, r.err = secret, nil
 }
 
 func (r *rotating) client(t *testing.T, server *fake.Server) *lh.Client {
@@ -142,18 +142,18 @@ func TestRotatingCredentials(t *testing.T) {
 		server, key := fake.New(), &rotating{err: errors.ErrUnsupported}
 		client := key.client(t, server)
 		require.ErrorIs(t, list(t, client), errors.ErrUnsupported)
-		key.set("'quoted'", nil)
+		key.set("'quoted'")
 		require.ErrorContains(t, list(t, client), "inside quotes")
 		assert.Empty(t, server.Requests())
 
-		key.set("wrong", nil)
+		key.set("wrong")
 		require.ErrorIs(t, list(t, client), lh.ErrUnauthorized)
-		key.set(fake.KeySecret+"\r\n", nil)
+		key.set(fake.KeySecret + "\r\n")
 		assert.Zero(t, mustList(t, client, 1), "new credentials clear a refusal")
 
 		server.RevokeKey(fake.KeyID)
 		server.AddKey(fake.KeyID, "next")
-		key.set("next", nil)
+		key.set("next")
 		assert.Zero(t, mustList(t, client, 1))
 	})
 }
@@ -168,7 +168,7 @@ func TestALockIsWaitedOutWhateverItsStatus(t *testing.T) {
 				err := list(t, client)
 				require.ErrorIs(t, err, lh.ErrKeyLocked)
 				assertRetryIn(t, err, left)
-				key.set(fake.KeySecret, nil) // clears no lock
+				key.set(fake.KeySecret) // clears no lock
 				time.Sleep(100 * time.Second)
 			}
 			assert.Equal(t, 1, server.Stats().Exchanges)

@@ -43,8 +43,7 @@ func sdk(opts ...linkharbor.Option) contender {
 }
 
 // oracle defines the limit. Its clients read the server's counter directly, know
-// each other's requests, and leave an outsider what it is expected to need. An
-// outsider that wants more than the limit is left half.
+// each other's requests, and leave an outsider exactly what it will ask for.
 func oracle() contender {
 	return contender{"oracle", func(w *world) func() call {
 		const poll = 5 * time.Millisecond
@@ -56,12 +55,11 @@ func oracle() contender {
 			defer turn.Release(1)
 			for {
 				left, pending := w.untilNextMinute(), inFlight.Load()
-				owed := min(w.outsiderPerMinute, float64(w.limit)/2) * left.Minutes()
-				if float64(int64(w.fake.Remaining())-pending)-owed >= 1 {
+				if w.fake.Remaining()-int(pending)-w.outsiderNeeds() >= 1 {
 					inFlight.Add(1)
 					return nil
 				}
-				if pending > 0 || owed > 0 {
+				if pending > 0 {
 					left = min(left, poll)
 				}
 				if !sleep(ctx, left) {
@@ -106,6 +104,7 @@ func viaRetryable(hc *http.Client, adjust func(*retryablehttp.Client)) call {
 		if err != nil {
 			return err
 		}
+		defer func() { _ = resp.Body.Close() }()
 		return decode(resp, new(linkharbor.PageList))
 	}
 }
@@ -178,6 +177,7 @@ func newTokenCache(next http.RoundTripper) http.RoundTripper {
 		if err != nil {
 			return "", err
 		}
+		defer func() { _ = resp.Body.Close() }()
 		var reply struct {
 			Token     string `json:"token"`
 			ExpiresIn int    `json:"expires_in"`
@@ -198,7 +198,6 @@ func newTokenCache(next http.RoundTripper) http.RoundTripper {
 }
 
 func decode[T any](resp *http.Response, out *T) error {
-	defer func() { _ = resp.Body.Close() }()
 	if resp.StatusCode != http.StatusOK {
 		return fmt.Errorf("status %d", resp.StatusCode)
 	}

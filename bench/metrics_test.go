@@ -59,7 +59,7 @@ var (
 
 	// unfairness is how far the joiner's worst full minute is from an equal share.
 	unfairness = plain("%.0f%% off", func(w workload, r result) (worst float64) {
-		firstFull := int((w.start + joinAfter) / time.Minute)
+		firstFull := int(math.Ceil((joinAfter - w.firstFullMinute()).Minutes()))
 		fair := float64(w.limit) / float64(w.clients+1)
 		for _, calls := range r.perMinute(w, func(client int) bool { return client == w.clients })[firstFull:] {
 			worst = max(worst, 100*math.Abs(float64(calls)/fair-1))

@@ -126,7 +126,7 @@ func stepClock(step time.Duration) func(context.Context, *world) {
 	}
 }
 
-func shiftDate(by time.Duration) func(*world, *http.Request) (*http.Response, error) {
+func shiftDate(by time.Duration) proxy {
 	return func(w *world, req *http.Request) (*http.Response, error) {
 		resp, err := w.fake.Transport().RoundTrip(req)
 		if err != nil {

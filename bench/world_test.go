@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/linkharbor/linkharbor"
 	"github.com/linkharbor/linkharbor/linkharbortest"
 )
 
@@ -25,16 +27,20 @@ type workload struct {
 	roundTrip, skew  time.Duration
 
 	outsiderPerMinute float64 // at random moments, never retried
-	// proxy stands between the clients and the server.
-	proxy func(*world, *http.Request) (*http.Response, error)
+	proxy             proxy
 	// beside runs until the workers are done.
 	beside func(context.Context, *world)
 }
+
+// proxy stands between the clients and the server.
+type proxy func(*world, *http.Request) (*http.Response, error)
 
 func (w workload) with(change func(*workload)) workload {
 	change(&w)
 	return w
 }
+
+func (w workload) firstFullMinute() time.Duration { return (time.Minute - w.start) % time.Minute }
 
 // call makes one ListPages call.
 type call func(ctx context.Context, urgent bool) error
@@ -56,8 +62,10 @@ type world struct {
 	hung      atomic.Bool
 	stepped   atomic.Int64 // how far the server's clock has jumped
 
-	mu     sync.Mutex
-	random *rand.Rand
+	mu                  sync.Mutex
+	random, arrivalGaps *rand.Rand
+	arrivals            []time.Duration
+	lastArrival         time.Duration
 	result
 }
 
@@ -89,6 +97,7 @@ func simulate(t *testing.T, w workload, c contender, seed uint64) (r result) {
 
 func run(tb testing.TB, load workload, c contender, seed uint64) result {
 	w := &world{workload: load, tb: tb, fake: linkharbortest.New(), random: rand.New(rand.NewPCG(seed, 1))}
+	w.arrivalGaps = rand.New(rand.NewPCG(seed, 4))
 	legs := rand.New(rand.NewPCG(seed, 2))
 	w.fake.SetLimit(w.limit)
 	w.fake.SetClockSkew(w.skew)
@@ -136,15 +145,21 @@ func (w *world) work(ctx context.Context, client int, do call, more func() bool)
 		w.mu.Lock()
 		if err == nil {
 			w.done = append(w.done, doneMark{time.Since(w.began), client})
-		} else if ctx.Err() == nil {
+		} else if ctx.Err() == nil && !sixFailures(err) {
 			w.lost++
 		}
 		w.mu.Unlock()
 	}
 }
 
+// sixFailures is the one loss that a flaky server may cause: it is the policy at work.
+func sixFailures(err error) bool {
+	var apiErr *linkharbor.APIError
+	return errors.As(err, &apiErr) && apiErr.StatusCode == http.StatusServiceUnavailable && apiErr.Attempts == 6
+}
+
 func (w *world) outsider(ctx context.Context) {
-	for sleep(ctx, w.draw(func(r *rand.Rand) float64 { return r.ExpFloat64() / w.outsiderPerMinute }, time.Minute)) {
+	for i := 0; sleep(ctx, w.outsiderAt(i)-time.Since(w.began)); i++ {
 		allowed := w.fake.Spend(1)
 		w.mu.Lock()
 		w.outsiderTries++
@@ -155,6 +170,29 @@ func (w *world) outsider(ctx context.Context) {
 		}
 		w.mu.Unlock()
 	}
+}
+
+// outsiderAt returns when the outsider makes its i-th request: the same for every contender.
+func (w *world) outsiderAt(i int) time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for len(w.arrivals) <= i {
+		w.lastArrival += time.Duration(w.arrivalGaps.ExpFloat64() / w.outsiderPerMinute * float64(time.Minute))
+		w.arrivals = append(w.arrivals, w.lastArrival)
+	}
+	return w.arrivals[i]
+}
+
+// outsiderNeeds counts the outsider's requests that are yet to come in this minute.
+func (w *world) outsiderNeeds() (n int) {
+	w.mu.Lock()
+	next := w.outsiderTries
+	w.mu.Unlock()
+	end := time.Since(w.began) + w.untilNextMinute()
+	for w.outsiderPerMinute > 0 && w.outsiderAt(next+n) < end {
+		n++
+	}
+	return n
 }
 
 // timeCall makes a call on the side, and notes how long it took. One that the end
@@ -204,7 +242,7 @@ func (w *world) untilNextMinute() time.Duration {
 // perMinute counts the calls done in each of the server's full minutes, by the
 // clients that pick accepts.
 func (r result) perMinute(w workload, pick func(client int) bool) []int {
-	first := (time.Minute - w.start) % time.Minute
+	first := w.firstFullMinute()
 	counts := make([]int, max(r.elapsed-first, 0)/time.Minute)
 	for _, d := range r.done {
 		if minute := int((d.at - first) / time.Minute); d.at >= first && minute < len(counts) && pick(d.client) {

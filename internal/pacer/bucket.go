@@ -48,6 +48,9 @@ type bucket struct {
 func (b *bucket) advance(clock *serverclock.Clock, now time.Time, sends uint64) time.Duration {
 	minute, left := clock.Minute(now)
 	if !minute.Equal(b.minute) {
+		if b.window.sightings >= minSightings && minute.Sub(b.minute) == time.Minute {
+			b.crowd.add(now, minOthersForLine) // a wait for the new minute must not make us forget them
+		}
 		b.minute = minute
 		if !b.ramp.opensJob() {
 			b.offLine, b.offLineSends = b.drainedEarly, 0
@@ -102,7 +105,21 @@ func (b *bucket) judge(req Request, config *Config, inFleet bool, now time.Time,
 	if v := b.ramp.judge(now, b.inFlight); v.cause != none || !b.window.read || inFleet {
 		return v
 	}
+	if req.WasThrottled && b.likelyDrained(p, now) {
+		// A call has few retries, so it waits to be the next window's probe.
+		b.drainedEarly = b.drainedEarly || left > time.Minute/2
+		return verdict{cause: Line, until: now.Add(left)}
+	}
 	return b.judgePace(p, config.Brake, now)
+}
+
+// likelyDrained reports whether others, at their pace in this window, have taken half
+// the room or more since the last reading.
+func (b *bucket) likelyDrained(p pace, now time.Time) bool {
+	unwatched := now.Sub(b.crowd.lastReading)
+	watched := max(time.Minute-p.left-unwatched, time.Second)
+	othersSpent := float64(b.limit - b.window.lowest - b.window.sent)
+	return b.window.sightings >= minSightings && othersSpent*unwatched.Seconds()/watched.Seconds() >= float64(p.room)/2
 }
 
 func (b *bucket) reserve(config *Config) int { return int(config.Reserve * float64(b.limit)) }

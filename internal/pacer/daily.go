@@ -51,7 +51,8 @@ func (d *daily) judge(req Request, config *Config, now time.Time) verdict {
 		}
 	}
 	// Credits are no way out for a client that will not spend them.
-	paysOn := (d.hasCredits || d.servesBeyond) && !(config.FreeOnly && config.SpreadDaily)
+	spreadsFreeQuota := config.FreeOnly && config.SpreadDaily
+	paysOn := (d.hasCredits || d.servesBeyond) && !spreadsFreeQuota
 	if !known || req.Urgent || paysOn {
 		return verdict{}
 	}

@@ -38,6 +38,7 @@ type Request struct {
 	Route                 Route
 	Cost                  int
 	Urgent, NoWait, Retry bool
+	WasThrottled          bool // an earlier attempt got a 429
 }
 
 // Ticket is leave to send one request. It must be handed to Finish.
