@@ -57,7 +57,7 @@ func (c *Client) OnAlert(fn func(Alert)) (stop func()) {
 	if fn == nil {
 		return func() {}
 	}
-	return c.pipeline.alertSubs.add(&alertWatch{deliver: func(_ context.Context, a Alert) { fn(a) }})
+	return c.pipeline.alertSubs.Add(&alertWatch{deliver: func(_ context.Context, a Alert) { fn(a) }})
 }
 
 // alertWatch is what one subscriber has been told.
@@ -72,8 +72,8 @@ type alertWatch struct {
 }
 
 func (p *pipeline) checkAlerts(ctx context.Context, onReply wire.Figures) {
-	for _, sub := range p.alertSubs.list() {
-		w := sub.value
+	for _, sub := range p.alertSubs.All() {
+		w := sub.Value
 		w.mu.Lock()
 		// Reading the figures under the lock keeps alerts in their order.
 		w.judge(onReply, p.pacer.Known(), p.thresholds)
@@ -81,7 +81,7 @@ func (p *pipeline) checkAlerts(ctx context.Context, onReply wire.Figures) {
 		w.delivering = w.delivering || mine
 		w.mu.Unlock()
 		if mine {
-			w.drain(ctx, sub.stopped.Load)
+			w.drain(ctx, sub.Stopped.Load)
 		}
 	}
 }

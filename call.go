@@ -16,7 +16,9 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// call is one call's state, across its attempts. loop.go runs them.
+const maxURIBytes = 16 << 10
+
+// call is one call's state, across its attempts. retry.go runs them.
 type call struct {
 	*pipeline
 	request
@@ -34,7 +36,7 @@ type call struct {
 
 func (p *pipeline) newCall(ctx context.Context, method string, target url.URL, opts []CallOption) (*call, error) {
 	method = strings.ToUpper(strings.TrimSpace(method))
-	if !isHTTPToken(method) {
+	if !wire.IsToken(method) {
 		return nil, errors.New("linkharbor: the method must be a word such as GET or POST")
 	}
 	c := &call{pipeline: p, request: request{method: method, url: target, timeout: p.defaultTimeout}, ctx: ctx}
@@ -49,7 +51,7 @@ func (p *pipeline) newCall(ctx context.Context, method string, target url.URL, o
 		}
 	}
 	if size := len(c.url.RequestURI()); size > maxURIBytes {
-		return nil, uriTooLong(size)
+		return nil, fmt.Errorf("%w: path and query are %d bytes, and the limit is %d", ErrTooLarge, size, maxURIBytes)
 	}
 	return c, nil
 }
@@ -166,7 +168,7 @@ func isFree(e *APIError) bool {
 
 // publish tells everyone who listens about an attempt, with no lock or slot held.
 func (c *call) publish(result outcome, resetAt time.Time) {
-	r, subs := &c.reply, c.quotaSubs.list()
+	r, subs := &c.reply, c.quotaSubs.All()
 	if len(subs) > 0 || len(c.hooks) > 0 || c.capture != nil {
 		snapshot := func() QuotaSnapshot { return newSnapshot(r.figures, r.received, resetAt) }
 		if c.capture != nil {
@@ -182,8 +184,8 @@ func (c *call) publish(result outcome, resetAt time.Time) {
 			}
 		}
 		for _, sub := range subs {
-			if s := snapshot(); s.known() && !sub.stopped.Load() {
-				sub.value(s)
+			if s := snapshot(); s.known() && !sub.Stopped.Load() {
+				sub.Value(s)
 			}
 		}
 	}
@@ -202,7 +204,7 @@ func (c *call) decodeReply(resetAt time.Time) outcome {
 	e := c.apiError()
 	e.cause, e.Quota = err, newSnapshot(c.reply.figures, c.reply.received, resetAt)
 	result := outcome{err: e, apiErr: e, sent: true, mayHaveRun: true}
-	if endsEarly(c.reply.body) {
+	if wire.EndsEarly(c.reply.body) {
 		result.class = transient
 	}
 	return result

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 const maxCost = 1_000_000
@@ -74,9 +76,9 @@ func Header(name, value string) CallOption {
 	name, value = http.CanonicalHeaderKey(strings.TrimSpace(name)), strings.TrimSpace(value)
 	return CallOption{func(c *call) error {
 		switch {
-		case !isHTTPToken(name):
+		case !wire.IsToken(name):
 			return errors.New("linkharbor: Header needs a name of letters, digits and dashes")
-		case hasControl(value):
+		case wire.HasControl(value):
 			return fmt.Errorf("linkharbor: the value of header %s holds a control character", name)
 		case slices.Contains(managedHeaders(), name):
 			return fmt.Errorf("linkharbor: header %s is set by the client", name)

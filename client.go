@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"os"
 	"strings"
+
+	"github.com/linkharbor/linkharbor/internal/address"
 )
 
 const defaultBaseURL = "https://dock.at-harbor.com"
@@ -34,7 +36,7 @@ func NewClient(opts ...Option) (*Client, error) {
 		}
 		s.baseURL = defaultBaseURL
 	}
-	base, err := parseEndpoint("base URL", s.baseURL, s.allowHTTP)
+	base, err := address.ParseEndpoint("base URL", s.baseURL, s.allowHTTP)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +73,7 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts 
 }
 
 func (c *Client) newCall(ctx context.Context, method, path string, opts []CallOption) (*call, error) {
-	target, err := resolve(c.base, path)
+	target, err := address.Resolve(c.base, path)
 	if err != nil {
 		return nil, err
 	}

@@ -1,19 +1,13 @@
 package linkharbor
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/rand"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"maps"
-	"net/url"
 	"reflect"
-	"slices"
 	"strings"
-	"unicode/utf8"
 
+	"github.com/linkharbor/linkharbor/internal/ingestbody"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
@@ -35,116 +29,123 @@ type Event struct {
 
 func (e Event) encode() (body []byte, hasState bool, err error) {
 	const maxBodyBytes = 64 << 10
-	f := newFields("")
-	f.exact("event", e.Name, 80)
-	f.exact("event_id", cmp.Or(strings.TrimSpace(e.ID), rand.Text()), 255)
+	f := ingestbody.New("")
+	f.Exact("event", e.Name, 80)
+	f.Exact("event_id", cmp.Or(strings.TrimSpace(e.ID), rand.Text()), 255)
 	if len(e.Data) > 0 {
-		f.nest("data", dataFields(e.Data))
+		f.Nest("data", ingestbody.Data(e.Data))
 	}
 	if v := reflect.ValueOf(e.State); v.IsValid() && (v.Kind() != reflect.Pointer || !v.IsNil()) {
 		hasState = true
-		f.nest("state", e.State.fields())
+		f.Nest("state", e.State.fields())
 	} else if strings.TrimSpace(e.Name) == "" {
-		f.refuse("event", "or state must be given")
+		f.Refuse("event", "or state must be given")
 	}
-	if f.err != nil {
-		return nil, false, f.err
+	if body, err = f.Encode(); err != nil {
+		return nil, false, fmt.Errorf("%w: %w", ErrValidation, err)
 	}
-	var buf bytes.Buffer
-	encoder := json.NewEncoder(&buf)
-	encoder.SetEscapeHTML(false) // escapes would count against the size limit
-	if err := encoder.Encode(f.values); err != nil {
-		return nil, false, fmt.Errorf("linkharbor: encoding the event: %w", err)
-	}
-	if body = bytes.TrimSpace(buf.Bytes()); len(body) > maxBodyBytes {
+	if len(body) > maxBodyBytes {
 		return nil, false, fmt.Errorf("%w: data makes the body %d bytes, and the limit is 64 KB", ErrTooLarge, len(body))
 	}
 	return body, hasState, nil
 }
 
-func dataFields(data map[string]any) *fields {
-	const maxKeys, maxText, maxKeyShown = 40, 500, 40
-	f := newFields("data")
-	if len(data) > maxKeys {
-		f.err = fmt.Errorf("%w: data has %d keys, and the limit is %d", ErrValidation, len(data), maxKeys)
-		return f
-	}
-	for _, key := range slices.Sorted(maps.Keys(data)) {
-		name := wire.Printable(key, maxKeyShown)
-		scalar := func(value any) any {
-			switch value := value.(type) {
-			case map[string]any, []any:
-				f.refuse(name, "is nested, and the server would drop it")
-			case string:
-				cut := wire.Cut(value, maxText)
-				if cut != value && isWebURL(value) {
-					f.refuse(name, "is a URL of over 500 characters")
-				}
-				return cut
-			}
-			return value
-		}
-		// A trip through JSON shows what any Go type turns into.
-		var value any
-		encoded, err := json.Marshal(data[key])
-		if err != nil || decodeJSON(encoded, &value) != nil {
-			f.refuse(name, "cannot be sent as JSON")
-		}
-		if list, ok := value.([]any); ok {
-			for i := range list {
-				list[i] = scalar(list[i])
-			}
-		} else {
-			value = scalar(value)
-		}
-		f.values[key] = value
-	}
+// Card is the live state shown on a page: a [GameServer] or a [StatusCard].
+type Card interface {
+	fields() *ingestbody.Fields
+}
+
+// GameServer is a card for a game server. Its zero value is offline and empty.
+type GameServer struct {
+	Name   string // cut at 80
+	Online bool
+	// PlayersOnline is always sent. If it is 0, the length of Players stands for it.
+	PlayersOnline int
+	PlayersMax    int      // left out if 0
+	Players       []string // cut at 50 names of 32
+	Version       string   // cut at 40
+	Map           string   // cut at 80
+	Game          string   // cut at 60
+	Address       string   // up to 120
+	Description   string   // cut at 200
+	ImageURL, URL string   // http or https, up to 512
+	CTA           string   // the button's text; cut at 40
+}
+
+// StatusCard is a card for the status of anything.
+type StatusCard struct {
+	Title         string // cut at 80
+	State         Status // left out if empty
+	Label, Value  string // cut at 40
+	Text          string // cut at 200
+	ImageURL, URL string // http or https, up to 512
+	CTA           string // the button's text; cut at 40
+}
+
+// Status is the state that a [StatusCard] shows.
+type Status string
+
+// The states that the server knows.
+const (
+	StatusOnline      Status = "online"
+	StatusOffline     Status = "offline"
+	StatusBusy        Status = "busy"
+	StatusAway        Status = "away"
+	StatusMaintenance Status = "maintenance"
+	StatusUnknown     Status = "unknown"
+)
+
+func cardFields(kind, imageURL, url, cta string) *ingestbody.Fields {
+	f := ingestbody.New("state")
+	f.Set("type", kind)
+	f.Link("image_url", imageURL)
+	f.Link("url", url)
+	f.Text("cta", cta, 40)
 	return f
 }
 
-// fields builds one JSON object under the ingest limits. Empty text is left out.
-type fields struct {
-	path   string
-	values map[string]any
-	err    error
-}
-
-func newFields(path string) *fields { return &fields{path: path, values: map[string]any{}} }
-
-func (f *fields) refuse(name, problem string) {
-	f.err = errors.Join(f.err, fmt.Errorf("%w: %s %s", ErrValidation, strings.TrimPrefix(f.path+"."+name, "."), problem))
-}
-
-func (f *fields) nest(name string, inner *fields) {
-	f.values[name], f.err = inner.values, errors.Join(f.err, inner.err)
-}
-
-func (f *fields) text(name, value string, limit int) {
-	if value = strings.TrimSpace(value); value != "" {
-		f.values[name] = wire.Cut(value, limit)
+func (g GameServer) fields() *ingestbody.Fields {
+	const maxPlayers, maxPlayerName = 50, 32
+	f := cardFields("game_server", g.ImageURL, g.URL, g.CTA)
+	// Left out, the server would take these as true, and as the length of the cut list.
+	f.Set("online", g.Online)
+	f.Set("players_online", cmp.Or(g.PlayersOnline, len(g.Players)))
+	if g.PlayersOnline < 0 {
+		f.Refuse("players_online", "is negative")
 	}
+	if g.PlayersMax < 0 {
+		f.Refuse("players_max", "is negative")
+	} else if g.PlayersMax > 0 {
+		f.Set("players_max", g.PlayersMax)
+	}
+	if len(g.Players) > 0 {
+		names := make([]string, min(len(g.Players), maxPlayers))
+		for i := range names {
+			names[i] = wire.Cut(strings.TrimSpace(g.Players[i]), maxPlayerName)
+		}
+		f.Set("players", names)
+	}
+	f.Text("name", g.Name, 80)
+	f.Text("version", g.Version, 40)
+	f.Text("map", g.Map, 80)
+	f.Text("game", g.Game, 60)
+	f.Exact("address", g.Address, 120)
+	f.Text("description", g.Description, 200)
+	return f
 }
 
-func (f *fields) exact(name, value string, limit int) {
-	if n := utf8.RuneCountInString(strings.TrimSpace(value)); n > limit {
-		f.refuse(name, fmt.Sprintf("has %d characters, and the limit is %d", n, limit))
-	} else if !utf8.ValidString(value) {
-		f.refuse(name, "is not valid UTF-8")
+func (s StatusCard) fields() *ingestbody.Fields {
+	f := cardFields("status", s.ImageURL, s.URL, s.CTA)
+	switch state := Status(strings.ToLower(strings.TrimSpace(string(s.State)))); state {
+	case "":
+	case StatusOnline, StatusOffline, StatusBusy, StatusAway, StatusMaintenance, StatusUnknown:
+		f.Set("state", state)
+	default:
+		f.Refuse("state", "must be online, offline, busy, away, maintenance or unknown")
 	}
-	f.text(name, value, limit)
-}
-
-func (f *fields) link(name, value string) {
-	if value = strings.TrimSpace(value); value != "" && !isWebURL(value) {
-		f.refuse(name, "must be an http or https URL")
-	}
-	if scheme, rest, ok := strings.Cut(value, ":"); ok {
-		value = strings.ToLower(scheme) + ":" + rest
-	}
-	f.exact(name, value, 512)
-}
-
-func isWebURL(text string) bool {
-	u, err := url.Parse(text)
-	return err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
+	f.Text("title", s.Title, 80)
+	f.Text("label", s.Label, 40)
+	f.Text("value", s.Value, 40)
+	f.Text("text", s.Text, 200)
+	return f
 }

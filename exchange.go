@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/address"
+	"github.com/linkharbor/linkharbor/internal/secret"
 	"github.com/linkharbor/linkharbor/internal/timebox"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
@@ -56,7 +58,7 @@ func (r *refusal) renewal() renewal {
 }
 
 func newExchanger(p *pipeline, base *url.URL, s *settings) *exchanger {
-	target, _ := resolve(base, "/v1/token") // base has been checked, and the path is fixed
+	target, _ := address.Resolve(base, "/v1/token") // base has been checked, and the path is fixed
 	return &exchanger{pipeline: p, url: target, credentials: s.credentials, store: entryStore{s.tokenStore, s.logger}}
 }
 
@@ -72,7 +74,7 @@ func (x *exchanger) obtain(ctx context.Context, rejected *token, background bool
 	if err != nil {
 		return renewal{failure: outcome{err: fmt.Errorf("linkharbor: getting the credentials: %w", err)}}
 	}
-	if name := fingerprint(x.url.String(), key.ID, key.Secret); name != x.key {
+	if name := secret.Fingerprint(x.url.String(), key.ID, key.Secret); name != x.key {
 		x.key, x.refused = name, nil
 	}
 	if x.refused.stands() {
@@ -94,6 +96,19 @@ func (x *exchanger) obtain(ctx context.Context, rejected *token, background bool
 	return r
 }
 
+type credentialsFunc func(context.Context) (id, secret string, err error)
+
+func fixedKey(idName, id, secretName, keySecret string) (credentialsFunc, error) {
+	id, err := secret.Clean(idName, id)
+	if err != nil {
+		return nil, err
+	}
+	if keySecret, err = secret.Clean(secretName, keySecret); err != nil {
+		return nil, err
+	}
+	return func(context.Context) (string, string, error) { return id, keySecret, nil }, nil
+}
+
 type apiKey struct {
 	ID     string `json:"key_id"`
 	Secret string `json:"key_secret"`
@@ -103,10 +118,10 @@ func (x *exchanger) askCredentials(ctx context.Context) (key apiKey, err error) 
 	if key.ID, key.Secret, err = x.credentials(ctx); err != nil {
 		return apiKey{}, err
 	}
-	if key.ID, err = cleanSecret("the key id", key.ID); err != nil {
+	if key.ID, err = secret.Clean("the key id", key.ID); err != nil {
 		return apiKey{}, err
 	}
-	key.Secret, err = cleanSecret("the key secret", key.Secret)
+	key.Secret, err = secret.Clean("the key secret", key.Secret)
 	return key, err
 }
 
@@ -165,7 +180,7 @@ func (x *exchanger) stall(failure outcome) renewal {
 }
 
 // lockKey names the host alone, as a lock covers the IP address whatever the key.
-func (x *exchanger) lockKey() string { return fingerprint("lock", x.url.Host) }
+func (x *exchanger) lockKey() string { return secret.Fingerprint("lock", x.url.Host) }
 
 func (x *exchanger) lock(ctx context.Context, e *APIError) *refusal {
 	lock := newRefusal(e, cmp.Or(e.RetryAfter, firstCoolDown))
@@ -183,11 +198,11 @@ func (x *exchanger) exchange(ctx context.Context, key apiKey) (*token, outcome) 
 	}
 	x.pacer.ObserveDate(r.date, r.sent, r.received)
 	fields := wire.ParseObject(r.body)
-	if value, err := cleanSecret("the token", fields.String("token")); r.succeeded() && err == nil {
+	if value, err := secret.Clean("the token", fields.String("token")); r.succeeded() && err == nil {
 		life, _ := wire.Seconds(string(fields["expires_in"])) // 0 if unreadable
 		return newToken(value, life, r.sent, r.received), outcome{}
 	}
-	cutShort := endsEarly(r.body)
+	cutShort := wire.EndsEarly(r.body)
 	if r.succeeded() && (cutShort || fields != nil && fields["error"] == nil) {
 		r.body = nil // it may hold a token under another name
 	}

@@ -13,7 +13,7 @@ type Hooks struct {
 	Attempt   func(context.Context, Attempt) // after each request
 	WaitStart func(context.Context, Wait)
 	WaitEnd   func(context.Context, Wait)
-	Exchange  func(context.Context, Exchange) // after each token exchange, on its own goroutine
+	Exchange  func(context.Context, Exchange) // on the exchange's goroutine; it must not call the client
 	Alert     func(context.Context, Alert)    // as for [Client.OnAlert]
 }
 

@@ -14,6 +14,9 @@ import (
 	"strings"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/linkharbor/linkharbor/internal/address"
+	"github.com/linkharbor/linkharbor/internal/secret"
 )
 
 // IngestClient sends events and live cards to one ingest URL. It needs no API
@@ -44,16 +47,16 @@ func WithIngest(url, secret string) Option {
 // WithSigningKey signs each ingest body with HMAC-SHA256.
 func WithSigningKey(key string) Option {
 	return Option{func(s *settings) (err error) {
-		s.signingKey, err = cleanSecret("the signing key", key)
+		s.signingKey, err = secret.Clean("the signing key", key)
 		return err
 	}}
 }
 
-func (s *settings) setIngest(urlName, url, secretName, secret string) (err error) {
-	if s.ingestURL, err = cleanSecret(urlName, url); err != nil {
+func (s *settings) setIngest(urlName, url, secretName, bearer string) (err error) {
+	if s.ingestURL, err = secret.Clean(urlName, url); err != nil {
 		return err
 	}
-	s.bearer, err = cleanSecret(secretName, secret)
+	s.bearer, err = secret.Clean(secretName, bearer)
 	return err
 }
 
@@ -71,7 +74,7 @@ func NewIngestClient(opts ...Option) (*IngestClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	target, err := parseEndpoint("ingest URL", s.ingestURL, s.allowHTTP)
+	target, err := address.ParseEndpoint("ingest URL", s.ingestURL, s.allowHTTP)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/pacer"
+	"github.com/linkharbor/linkharbor/internal/secret"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
@@ -107,7 +108,7 @@ func WithCredentials(fn func(context.Context) (id, secret string, err error)) Op
 // needs a base URL.
 func WithBearerToken(token string) Option {
 	return credentialOption("WithBearerToken", func(s *settings) (err error) {
-		s.bearer, err = cleanSecret("the bearer token", token)
+		s.bearer, err = secret.Clean("the bearer token", token)
 		return err
 	})
 }
@@ -134,7 +135,7 @@ func WithHTTPClient(hc *http.Client) Option {
 // WithUserAgent replaces the User-Agent header.
 func WithUserAgent(agent string) Option {
 	agent = strings.TrimSpace(agent)
-	return option(agent != "" && !hasControl(agent), "the user agent is empty or holds a control character",
+	return option(agent != "" && !wire.HasControl(agent), "the user agent is empty or holds a control character",
 		func(s *settings) { s.userAgent = agent })
 }
 

@@ -57,7 +57,7 @@ func (l *PageList) decodeReply(_ string, body []byte) error {
 }
 
 // Decode reads the page into v. Numbers decoded into any are json.Number.
-func (p Page) Decode(v any) error { return decodeJSON(p.Raw, v) }
+func (p Page) Decode(v any) error { return wire.Decode(p.Raw, v) }
 
 // UnmarshalJSON keeps data as Raw and picks out the fields it can.
 func (p *Page) UnmarshalJSON(data []byte) error {

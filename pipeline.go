@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/pacer"
+	"github.com/linkharbor/linkharbor/internal/secret"
+	"github.com/linkharbor/linkharbor/internal/subscribers"
 )
 
 const maxErrorBytes = 64 << 10
@@ -31,8 +33,8 @@ type pipeline struct {
 	hooks          hookList
 
 	thresholds AlertThresholds
-	quotaSubs  subscribers[func(QuotaSnapshot)]
-	alertSubs  subscribers[*alertWatch]
+	quotaSubs  subscribers.List[func(QuotaSnapshot)]
+	alertSubs  subscribers.List[*alertWatch]
 }
 
 func newPipeline(s *settings) *pipeline {
@@ -53,7 +55,7 @@ func newPipeline(s *settings) *pipeline {
 	})
 	for _, h := range s.hooks {
 		if h.Alert != nil {
-			p.alertSubs.add(&alertWatch{deliver: h.Alert})
+			p.alertSubs.Add(&alertWatch{deliver: h.Alert})
 		}
 	}
 	return p
@@ -99,7 +101,7 @@ func (p *pipeline) send(ctx context.Context, r *request, authorization string, i
 		err = urlErr.Err // a url.Error would print the query
 	}
 	// So might a transport, or net/http quoting a malformed redirect.
-	if text := redactor([]string{r.url.RawQuery})(err.Error()); text != err.Error() {
+	if text := secret.Redactor([]string{r.url.RawQuery})(err.Error()); text != err.Error() {
 		return &rewordedError{text, &err}
 	}
 	return err

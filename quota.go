@@ -78,7 +78,7 @@ func (c *Client) OnQuota(fn func(QuotaSnapshot)) (stop func()) {
 	if fn == nil {
 		return func() {}
 	}
-	return c.pipeline.quotaSubs.add(fn)
+	return c.pipeline.quotaSubs.Add(fn)
 }
 
 // Quota returns the best known figures, which a late reply does not raise. Rate is

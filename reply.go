@@ -1,13 +1,17 @@
 package linkharbor
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
+	"reflect"
 	"strings"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/secret"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
@@ -38,7 +42,7 @@ func (r *reply) apiError(serverNow time.Time, secrets ...string) *APIError {
 		maxExcerpt   = 120
 		distantReset = 2 * time.Minute // no minute's window accounts for more
 	)
-	hide := redactor(secrets)
+	hide := secret.Redactor(secrets)
 	f := wire.ParseFailure(r.body)
 	e := &APIError{
 		StatusCode: r.status,
@@ -69,18 +73,6 @@ func (r *reply) apiError(serverNow time.Time, secrets ...string) *APIError {
 	return e
 }
 
-func redactor(secrets []string) func(string) string {
-	const minSecret = 6 // shorter text turns up by chance
-	return func(text string) string {
-		for _, secret := range secrets {
-			if len(secret) >= minSecret {
-				text = strings.ReplaceAll(text, secret, "[hidden]")
-			}
-		}
-		return text
-	}
-}
-
 // publicHeader is a copy that is safe to print with an error.
 func publicHeader(h http.Header, hide func(string) string) http.Header {
 	h = h.Clone()
@@ -94,4 +86,40 @@ func publicHeader(h http.Header, hide func(string) string) http.Header {
 		}
 	}
 	return h
+}
+
+// decoder takes in a successful reply.
+type decoder interface {
+	decodeReply(contentType string, body []byte) error
+}
+
+func decoderFor(out any) (decoder, error) {
+	if v := reflect.ValueOf(out); out != nil && (v.Kind() != reflect.Pointer || v.IsNil()) {
+		return nil, fmt.Errorf("linkharbor: out must be nil or a pointer to a value, not %T", out)
+	}
+	if raw, ok := out.(*[]byte); ok {
+		return (*bytesDecoder)(raw), nil
+	}
+	return jsonDecoder{out}, nil
+}
+
+type bytesDecoder []byte
+
+func (d *bytesDecoder) decodeReply(_ string, body []byte) error {
+	*d = body
+	return nil
+}
+
+type jsonDecoder struct{ out any }
+
+func (d jsonDecoder) decodeReply(contentType string, body []byte) error {
+	switch {
+	case len(bytes.TrimSpace(body)) == 0:
+		return nil
+	case d.out != nil:
+		return wire.Decode(body, d.out)
+	case strings.HasPrefix(strings.ToLower(contentType), "text/html"):
+		return errors.New("it is a web page") // from a proxy, so the call may not have arrived
+	}
+	return nil
 }

@@ -90,7 +90,8 @@ func (s *tokenSource) renew(ctx context.Context, background bool) <-chan singlef
 			return renewal{token: current}, nil // renewed since the caller looked
 		}
 		r := s.exchanger.obtain(context.WithoutCancel(ctx), rejected, background)
-		if r.token != nil {
+		// A store may hand back the token in use, whose identity reject relies on.
+		if r.token != nil && (current == nil || !r.token.expiresAt.Equal(current.expiresAt)) {
 			s.mu.Lock()
 			s.current = r.token
 			s.mu.Unlock()

@@ -3,9 +3,14 @@ package linkharbor
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/filestore"
 	"github.com/linkharbor/linkharbor/internal/timebox"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
@@ -31,6 +36,20 @@ func WithTokenStore(store TokenStore) Option {
 	return option(store != nil, "WithTokenStore needs a store", func(s *settings) { s.tokenStore = store })
 }
 
+// FileTokenStore returns a store of files in dir, or in "linkharbor" under the
+// user's cache folder if dir is empty. Each entry is a file of mode 0600 that is
+// replaced atomically, so processes can share the folder. It is made when needed.
+func FileTokenStore(dir string) (TokenStore, error) {
+	if dir = strings.TrimSpace(dir); dir != "" {
+		return filestore.Dir(dir), nil
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return nil, fmt.Errorf("linkharbor: finding a folder for tokens: %w", err)
+	}
+	return filestore.Dir(filepath.Join(cache, "linkharbor")), nil
+}
+
 // storeEntry is the stored format, which later releases must go on reading.
 type storeEntry struct {
 	Version   int       `json:"v"`
@@ -41,7 +60,7 @@ type storeEntry struct {
 }
 
 func (e storeEntry) token() *token {
-	if e.Token == "" || hasControl(e.Token) {
+	if e.Token == "" || wire.HasControl(e.Token) {
 		return nil
 	}
 	return &token{header: "Bearer " + e.Token, refreshAt: e.RefreshAt, expiresAt: e.ExpiresAt}

@@ -10,6 +10,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/linkharbor/linkharbor/internal/address"
+	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 // HTTPClient returns the whole pipeline as an *http.Client, for generated clients
@@ -65,7 +68,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func (t *transport) newCall(req *http.Request) (*call, error) {
-	if base := t.client.base; req.URL == nil || !sameOrigin(req.URL, base) {
+	if base := t.client.base; req.URL == nil || !address.SameOrigin(req.URL, base) {
 		return nil, fmt.Errorf("linkharbor: not sent: this client serves only %s://%s", base.Scheme, base.Host)
 	}
 	target := *req.URL
@@ -80,7 +83,7 @@ func (t *transport) newCall(req *http.Request) (*call, error) {
 	header := http.Header{}
 	for name, values := range req.Header {
 		for _, value := range values {
-			if !isHTTPToken(name) || strings.ContainsAny(value, "\r\n\x00") {
+			if !wire.IsToken(name) || strings.ContainsAny(value, "\r\n\x00") {
 				return nil, errors.New("linkharbor: not sent: a header holds a character that HTTP forbids")
 			}
 			header.Add(name, value)

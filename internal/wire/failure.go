@@ -2,10 +2,7 @@ package wire
 
 import (
 	"encoding/json"
-	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 )
 
 // Failure is an error body, in the flat form or the nested one.
@@ -56,29 +53,4 @@ func ParseFailure(body []byte) Failure {
 		f.RetryAfter, f.HasRetryAfter = max(f.RetryAfter, wait), f.HasRetryAfter || ok
 	}
 	return f
-}
-
-// Printable makes foreign text safe for one log line of at most limit
-// characters.
-func Printable(text string, limit int) string {
-	text = strings.TrimSpace(strings.Map(func(r rune) rune {
-		if r == utf8.RuneError || !unicode.IsPrint(r) {
-			return ' '
-		}
-		return r
-	}, text))
-	if cut := Cut(text, limit); cut != text {
-		return Cut(cut, limit-1) + "…"
-	}
-	return text
-}
-
-// Cut returns the first limit characters of text.
-func Cut(text string, limit int) string {
-	for offset := range text {
-		if limit--; limit < 0 {
-			return text[:offset]
-		}
-	}
-	return text
 }

@@ -1,4 +1,6 @@
-package linkharbor
+// Package address builds and checks URLs, so that users' text stays text and secrets
+// go only where they should.
+package address
 
 import (
 	"errors"
@@ -7,35 +9,13 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
-	"unicode"
+
+	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-const maxURIBytes = 16 << 10
-
-var placeholder = regexp.MustCompile(`\{[^{}/]*\}`)
-
-// Path fills each {name} of template with an id, escaped as one segment. It
-// refuses an id that is empty, "." or "..", as those would change the endpoint.
-func Path[S ~string](template string, ids ...S) (string, error) {
-	parts := placeholder.Split(template, -1)
-	if len(parts) != len(ids)+1 {
-		return "", fmt.Errorf("linkharbor: the path has %d placeholders for %d ids", len(parts)-1, len(ids))
-	}
-	path := parts[0]
-	for i, id := range ids {
-		segment := strings.TrimSpace(string(id))
-		if segment == "" || isDotSegment(segment) {
-			return "", fmt.Errorf("linkharbor: %q cannot be an id", segment)
-		}
-		// PathEscape leaves these, which would matter in a query.
-		path += strings.NewReplacer("&", "%26", "=", "%3D", "+", "%2B").Replace(url.PathEscape(segment)) + parts[i+1]
-	}
-	return path, nil
-}
-
-// parseEndpoint checks a URL that secrets will be sent to. Its errors never
+// ParseEndpoint checks a URL that secrets will be sent to. Its errors never
 // quote the URL, which might hold one.
-func parseEndpoint(name, raw string, allowHTTP bool) (*url.URL, error) {
+func ParseEndpoint(name, raw string, allowHTTP bool) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimRight(raw, "/"))
 	switch {
 	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http":
@@ -51,13 +31,10 @@ func parseEndpoint(name, raw string, allowHTTP bool) (*url.URL, error) {
 	return u, nil
 }
 
-// resolve appends a caller's path to base.
-func resolve(base *url.URL, path string) (url.URL, error) {
+// Resolve appends a caller's path to base.
+func Resolve(base *url.URL, path string) (url.URL, error) {
 	path = strings.TrimSpace(path)
-	if len(path) > maxURIBytes {
-		return url.URL{}, uriTooLong(len(path))
-	}
-	if strings.Contains(path, "#") || hasControl(path) {
+	if strings.Contains(path, "#") || wire.HasControl(path) {
 		return url.URL{}, errors.New("linkharbor: the path holds # or a control character; escape it with Path or Query")
 	}
 	path, query, _ := strings.Cut(path, "?")
@@ -105,11 +82,8 @@ func escapeStrays(text string) string {
 	return string(escaped)
 }
 
-func uriTooLong(size int) error {
-	return fmt.Errorf("%w: path and query are %d bytes, and the limit is %d", ErrTooLarge, size, maxURIBytes)
-}
-
-func sameOrigin(a, b *url.URL) bool {
+// SameOrigin compares scheme, host and port.
+func SameOrigin(a, b *url.URL) bool {
 	port := func(u *url.URL) string {
 		if port := u.Port(); port != "" {
 			return port
@@ -124,10 +98,22 @@ func sameOrigin(a, b *url.URL) bool {
 
 func isDotSegment(segment string) bool { return segment == "." || segment == ".." }
 
-func hasControl(text string) bool { return strings.ContainsFunc(text, unicode.IsControl) }
+var placeholder = regexp.MustCompile(`\{[^{}/]*\}`)
 
-func isHTTPToken(text string) bool {
-	return text != "" && !strings.ContainsFunc(text, func(r rune) bool {
-		return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
-	})
+// Fill puts an id, escaped as one segment, in place of each {name}.
+func Fill[S ~string](template string, ids []S) (string, error) {
+	parts := placeholder.Split(template, -1)
+	if len(parts) != len(ids)+1 {
+		return "", fmt.Errorf("linkharbor: the path has %d placeholders for %d ids", len(parts)-1, len(ids))
+	}
+	path := parts[0]
+	for i, id := range ids {
+		segment := strings.TrimSpace(string(id))
+		if segment == "" || isDotSegment(segment) {
+			return "", fmt.Errorf("linkharbor: %q cannot be an id", segment)
+		}
+		// PathEscape leaves these, which would matter in a query.
+		path += strings.NewReplacer("&", "%26", "=", "%3D", "+", "%2B").Replace(url.PathEscape(segment)) + parts[i+1]
+	}
+	return path, nil
 }
