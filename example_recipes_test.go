@@ -69,14 +69,10 @@ func Example_rotateKey() {
 	current.Store(&key{linkharbortest.KeyID, linkharbortest.KeySecret})
 
 	fake := linkharbortest.New()
-	client := must(linkharbor.NewClient(
-		linkharbor.WithCredentials(func(context.Context) (id, secret string, err error) {
-			k := current.Load()
-			return k.id, k.secret, nil
-		}),
-		linkharbor.WithBaseURL(linkharbortest.BaseURL),
-		linkharbor.WithHTTPClient(&http.Client{Transport: fake.Transport()}),
-	))
+	client := must(fake.Client(linkharbor.WithCredentials(func(context.Context) (id, secret string, err error) {
+		k := current.Load()
+		return k.id, k.secret, nil
+	})))
 	must(client.ListPages(context.Background()))
 
 	fake.AddKey("new-id", "new-secret")

@@ -127,14 +127,11 @@ func (r *rotating) set(secret string) {
 }
 
 func (r *rotating) client(t *testing.T, server *fake.Server) *lh.Client {
-	client, err := lh.NewClient(lh.WithBaseURL(fake.BaseURL), lh.WithHTTPClient(&http.Client{Transport: server.Transport()}),
-		lh.WithCredentials(func(context.Context) (string, string, error) {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			return fake.KeyID, r.secret, r.err
-		}))
-	require.NoError(t, err)
-	return client
+	return another(t, server, lh.WithCredentials(func(context.Context) (string, string, error) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return fake.KeyID, r.secret, r.err
+	}))
 }
 
 func TestRotatingCredentials(t *testing.T) {

@@ -77,14 +77,19 @@ func Start(tb testing.TB, opts ...linkharbor.Option) (*Server, *linkharbor.Clien
 	return s, client
 }
 
-// Client returns another client of the workspace, with the default key. For
-// another kind of credential, give [Server.Transport] to linkharbor.NewClient.
+// Client returns another client of the workspace. It has the default key, unless
+// opts give a credential.
 func (s *Server) Client(opts ...linkharbor.Option) (*linkharbor.Client, error) {
-	return linkharbor.NewClient(append([]linkharbor.Option{
-		linkharbor.WithBaseURL(BaseURL),
+	opts = append([]linkharbor.Option{
 		linkharbor.WithAPIKey(KeyID, KeySecret),
+		linkharbor.WithBaseURL(BaseURL),
 		linkharbor.WithHTTPClient(&http.Client{Transport: s.Transport()}),
-	}, opts...)...)
+	}, opts...)
+	if client, err := linkharbor.NewClient(opts...); err == nil {
+		return client, nil
+	}
+	// Options are opaque, so another kind of credential shows only as a clash.
+	return linkharbor.NewClient(opts[1:]...)
 }
 
 // SetPages replaces the pages that are listed. It panics if a Raw is not JSON.
