@@ -140,14 +140,18 @@ func fleetTable(t *testing.T) string {
 	var out strings.Builder
 	out.WriteString("| 100 clients | 429s a minute | Calls lost | Budget used, worst minute | Calls per client | Outsider refused | Redis trips per call |\n|---|---|---|---|---|---|---|\n")
 	w := hundredClients(10)
-	out.WriteString(fleetFiguresOf(w, simulate(t, w, sdk(), 0), 0).row("headers alone"))
-	out.WriteString(simulateOnRedis(t, w).row("on Redis"))
-	out.WriteString(fleetFiguresOf(w, simulate(t, withOutsider(w), sdk(), 0), 0).row("headers alone, with an outsider"))
-	out.WriteString(simulateOnRedis(t, withOutsider(w)).row("on Redis, with an outsider"))
+	for _, w := range []workload{
+		w.with(func(w *workload) { w.name = "4 workers each" }),
+		w.with(func(w *workload) { w.name, w.workers = "8 workers each", 8 }),
+		withOutsider(w).with(func(w *workload) { w.name = "4 workers each, an outsider" }),
+	} {
+		out.WriteString(fleetFiguresOf(w, simulate(t, w, sdk(), 0), 0).row(w.name + ": headers alone"))
+		out.WriteString(simulateOnRedis(t, w).row(w.name + ": **Redis**"))
+	}
 
 	w = hundredClients(3)
 	budget := &counted{SharedBudget: redisbudget.New(startRedis(t), "bench")}
 	r := run(t, w, sdk(linkharbor.WithSharedBudget(budget)), 0)
-	out.WriteString(fleetFiguresOf(w, r, budget.trips.Load()).row("on Redis, in real time"))
+	out.WriteString(fleetFiguresOf(w, r, budget.trips.Load()).row("4 workers each, in real time: **Redis**"))
 	return out.String()
 }

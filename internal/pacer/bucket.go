@@ -49,7 +49,7 @@ func (b *bucket) advance(clock *serverclock.Clock, now time.Time, sends uint64) 
 	minute, left := clock.Minute(now)
 	if !minute.Equal(b.minute) {
 		if b.window.sightings >= minSightings && minute.Sub(b.minute) == time.Minute {
-			b.crowd.add(now, minOthersForLine) // a wait for the new minute must not make us forget them
+			b.crowd.carryOver(now)
 		}
 		b.minute = minute
 		if !b.ramp.opensJob() {

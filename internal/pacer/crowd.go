@@ -26,6 +26,13 @@ func (c *crowd) add(now time.Time, spent int) {
 	c.lastReading = now
 }
 
+// carryOver starts a window with the last one's crowd, which a wait for the new
+// minute would otherwise forget.
+func (c *crowd) carryOver(now time.Time) {
+	_, perReading := c.recent(c.lastReading)
+	c.add(now, max(int(perReading), minOthersForLine))
+}
+
 // recent returns what others spent lately, in all and per reading.
 func (c *crowd) recent(now time.Time) (spent int, perReading float64) {
 	readings, unix := 0, now.Unix()

@@ -32,7 +32,8 @@ func (p pace) free() float64 {
 
 // lineDelay is how long until an even spender would have less room than we do.
 func (p pace) lineDelay() time.Duration {
-	share := (float64(p.room)/float64(p.limit) - lineMargin) / (1 - lineLead)
+	room := float64(p.room) - p.crowd*float64(p.inFlight) // others send as we do
+	share := (room/float64(p.limit) - lineMargin) / (1 - lineLead)
 	return max(p.left-time.Duration(share*float64(time.Minute)), 0)
 }
 
