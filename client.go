@@ -16,6 +16,7 @@ const defaultBaseURL = "https://dock.at-harbor.com"
 type Client struct {
 	pipeline *pipeline
 	base     *url.URL
+	pages    url.URL // resolved once
 }
 
 // NewClient checks its options and returns a client. It does no I/O.
@@ -46,6 +47,7 @@ func NewClient(opts ...Option) (*Client, error) {
 		}
 	}
 	c := &Client{pipeline: newPipeline(s), base: base}
+	c.pages, _ = address.Resolve(base, "/v1/pages") // base has been checked, and the path is fixed
 	if s.credentials != nil {
 		c.pipeline.tokens = newTokenSource(c.pipeline, base, s)
 	}
@@ -59,7 +61,11 @@ func NewClient(opts ...Option) (*Client, error) {
 // is nil, a pointer to decode JSON into, or a *[]byte for the reply as it came.
 // Numbers decoded into any are json.Number. An empty reply leaves out unchanged.
 func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error {
-	call, err := c.newCall(ctx, method, path, opts)
+	target, err := address.Resolve(c.base, path)
+	if err != nil {
+		return err
+	}
+	call, err := c.pipeline.newCall(ctx, method, target, opts)
 	if err != nil {
 		return err
 	}
@@ -70,12 +76,4 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts 
 		return err
 	}
 	return call.run()
-}
-
-func (c *Client) newCall(ctx context.Context, method, path string, opts []CallOption) (*call, error) {
-	target, err := address.Resolve(c.base, path)
-	if err != nil {
-		return nil, err
-	}
-	return c.pipeline.newCall(ctx, method, target, opts)
 }

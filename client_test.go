@@ -35,6 +35,7 @@ func TestBadOptionsNameTheirCause(t *testing.T) {
 		"WithInsecureHTTP":            {lh.WithBaseURL("http://api.linkharbor.test")},
 		"https://host/path":           {lh.WithBaseURL("linkharbor.test")},
 		"cannot hold a user":          {lh.WithBaseURL("https://me:hunter2@linkharbor.test")},
+		`".." segment`:                {lh.WithBaseURL("https://linkharbor.test/a/..")},
 		"base URL is empty":           {lh.WithBaseURL("")},
 		"zero Option":                 {{}},
 		"WithHTTPClient":              {lh.WithHTTPClient(nil)},

@@ -33,7 +33,7 @@ type ID string
 
 // ListPages returns the workspace's pages.
 func (c *Client) ListPages(ctx context.Context, opts ...CallOption) (*PageList, error) {
-	call, err := c.newCall(ctx, http.MethodGet, "/v1/pages", opts)
+	call, err := c.pipeline.newCall(ctx, http.MethodGet, c.pages, opts)
 	if err != nil {
 		return nil, err
 	}

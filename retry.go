@@ -149,7 +149,7 @@ func (c *call) run() error {
 		CheckRetry: func(context.Context, *http.Response, error) (bool, error) { return c.shouldRetry(), nil },
 		Backoff:    func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return c.wait },
 	}
-	req := http.Request{Method: c.method, URL: &c.url}
+	req := http.Request{Method: c.method, URL: &c.url, Header: http.Header{}} // a nil Header would cost a copy
 	resp, err := client.Do(&retryablehttp.Request{Request: req.WithContext(c.ctx)})
 	c.finishWait()
 	if err != nil {

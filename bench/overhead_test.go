@@ -87,29 +87,49 @@ func plainCall(base string, via http.RoundTripper) func() error {
 	}
 }
 
-func loop(do func() error) func(*testing.B) {
-	return func(b *testing.B) {
-		b.ReportAllocs()
-		for b.Loop() {
+// compare times the two in turns, so that the machine's moods hit both alike.
+func compare(b *testing.B, base, ours func() error) {
+	const turn = 200
+	timeTurn := func(do func() error) time.Duration {
+		start := time.Now()
+		for range turn {
 			if err := do(); err != nil {
 				b.Fatal(err)
 			}
 		}
+		return time.Since(start)
 	}
+	var baseTime, ourTime time.Duration
+	for b.Loop() {
+		baseTime += timeTurn(base)
+		ourTime += timeTurn(ours)
+	}
+	calls := float64(b.N * turn)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(baseTime)/calls, "base-ns/call")
+	b.ReportMetric(float64(ourTime-baseTime)/calls, "extra-ns/call")
+	b.ReportMetric(float64(ourTime)/float64(baseTime), "ratio")
+	b.ReportMetric(allocations(b, ours)-allocations(b, base), "extra-allocs")
+}
+
+func allocations(tb testing.TB, do func() error) float64 {
+	return testing.AllocsPerRun(200, func() { require.NoError(tb, do()) })
 }
 
 func BenchmarkInMemory(b *testing.B) {
-	b.Run("plain", loop(plainCall(memoryURL, transportFunc(inMemory))))
-	b.Run("linkharbor", loop(sdkCall(b, memoryURL, transportFunc(inMemory))))
+	via := transportFunc(inMemory)
+	compare(b, plainCall(memoryURL, via), sdkCall(b, memoryURL, via))
 }
 
 func BenchmarkLoopback(b *testing.B) {
 	base, via := loopback(b)
-	b.Run("plain", loop(plainCall(base, via)))
-	b.Run("linkharbor", loop(sdkCall(b, base, via)))
-	b.Run("linkharbor+redis", func(b *testing.B) {
-		loop(sdkCall(b, base, via, linkharbor.WithSharedBudget(redisbudget.New(startRedis(b), "bench"))))(b)
-	})
+	compare(b, plainCall(base, via), sdkCall(b, base, via))
+}
+
+// BenchmarkRedis has the SDK without a shared budget as its base.
+func BenchmarkRedis(b *testing.B) {
+	base, via := loopback(b)
+	compare(b, sdkCall(b, base, via), sdkCall(b, base, via, linkharbor.WithSharedBudget(redisbudget.New(startRedis(b), "bench"))))
 }
 
 // BenchmarkQueued holds the server until all callers are queued, and times the draining.
@@ -187,9 +207,6 @@ func BenchmarkDistinctIDs(b *testing.B) {
 }
 
 func TestAllocationsStayNearPlainHTTP(t *testing.T) {
-	allocations := func(do func() error) float64 {
-		return testing.AllocsPerRun(200, func() { require.NoError(t, do()) })
-	}
 	via := transportFunc(inMemory)
-	assert.LessOrEqual(t, allocations(sdkCall(t, memoryURL, via))-allocations(plainCall(memoryURL, via)), 20.0)
+	assert.LessOrEqual(t, allocations(t, sdkCall(t, memoryURL, via))-allocations(t, plainCall(memoryURL, via)), 20.0)
 }

@@ -24,6 +24,9 @@ func ParseEndpoint(name, raw string, allowHTTP bool) (*url.URL, error) {
 		return nil, fmt.Errorf("linkharbor: the %s cannot hold a user, a query or a fragment", name)
 	}
 	u.Host = strings.ToLower(u.Host)
+	if _, err := Resolve(u, "/v1"); err != nil {
+		return nil, fmt.Errorf(`linkharbor: the %s holds a "." or ".." segment`, name)
+	}
 	ip, _ := netip.ParseAddr(u.Hostname()) // a name gives the zero Addr, which is not loopback
 	if u.Scheme == "http" && !allowHTTP && u.Hostname() != "localhost" && !ip.IsLoopback() {
 		return nil, fmt.Errorf("linkharbor: the %s is plain http, which would expose the secret; use https or WithInsecureHTTP", name)
