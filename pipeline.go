@@ -14,6 +14,7 @@ import (
 	"github.com/linkharbor/linkharbor/internal/pacer"
 	"github.com/linkharbor/linkharbor/internal/secret"
 	"github.com/linkharbor/linkharbor/internal/subscribers"
+	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 const maxErrorBytes = 64 << 10
@@ -31,6 +32,7 @@ type pipeline struct {
 	tokens         *tokenSource // nil with a fixed bearer
 	bearer         *token
 	hooks          hookList
+	dates          wire.Dates
 
 	thresholds AlertThresholds
 	quotaSubs  subscribers.List[func(QuotaSnapshot)]
@@ -84,7 +86,7 @@ func (p *pipeline) send(ctx context.Context, r *request, authorization string, i
 	*into = reply{sent: time.Now()}
 	resp, err := p.http.Do(p.httpRequest(attemptCtx, r, authorization))
 	if err == nil {
-		into.readHead(resp)
+		into.readHead(resp, &p.dates)
 		into.body, err = p.readBody(resp, into.succeeded())
 		_ = resp.Body.Close() // all that is wanted has been read
 	}

@@ -26,9 +26,9 @@ type reply struct {
 	figures        wire.Figures
 }
 
-func (r *reply) readHead(resp *http.Response) {
+func (r *reply) readHead(resp *http.Response, dates *wire.Dates) {
 	r.status, r.header, r.declaredLength, r.received = resp.StatusCode, resp.Header, resp.ContentLength, time.Now()
-	r.date, r.figures = wire.ParseDate(resp.Header), wire.ParseFigures(resp.Header)
+	r.date, r.figures = dates.Parse(resp.Header), wire.ParseFigures(resp.Header)
 }
 
 func (r *reply) succeeded() bool { return r.status >= 200 && r.status < 300 }

@@ -111,7 +111,7 @@ func CheckResponse(resp *http.Response) error {
 		return errors.New("linkharbor: CheckResponse needs a response")
 	}
 	var r reply
-	if r.readHead(resp); r.succeeded() {
+	if r.readHead(resp, new(wire.Dates)); r.succeeded() {
 		return nil
 	}
 	if resp.Body != nil {

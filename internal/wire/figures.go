@@ -59,16 +59,6 @@ func ParseFigures(h http.Header) Figures {
 	}
 }
 
-// ParseDate returns the reply's Date, or the zero time.
-func ParseDate(h http.Header) time.Time {
-	text := first(h["Date"])
-	if text == "" {
-		return time.Time{}
-	}
-	date, _ := http.ParseTime(text) // zero on failure
-	return date
-}
-
 // FromCache reports whether a cache admits to having stored the reply.
 func FromCache(h http.Header) bool { return parseCount(first(h["Age"])).N > 0 }
 

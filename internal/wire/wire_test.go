@@ -94,3 +94,12 @@ func requirePrintable(t *testing.T, text string, limit int) {
 	require.True(t, utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl), "%q", text)
 	require.LessOrEqual(t, utf8.RuneCountInString(text), limit)
 }
+
+func TestDatesFollowTheHeader(t *testing.T) {
+	var dates Dates
+	for _, want := range []time.Time{noon, noon, noon.Add(time.Second), noon} {
+		assert.Equal(t, want, dates.Parse(http.Header{"Date": {want.Format(http.TimeFormat)}}))
+	}
+	assert.Zero(t, dates.Parse(http.Header{}))
+	assert.Zero(t, dates.Parse(http.Header{"Date": {"noon"}}))
+}
