@@ -6,7 +6,7 @@ require (
 	github.com/go-resty/resty/v2 v2.17.2
 	github.com/hashicorp/go-retryablehttp v0.7.8
 	github.com/redis/go-redis/v9 v9.22.0
-	github.com/linkharbor/linkharbor v0.0.0-20261225211556-6bed83a78a80
+	github.com/linkharbor/linkharbor v0.0.0-20261225231848-f65809f49b14
 	github.com/stretchr/testify v1.12.1
 	gitlab.com/gitlab-org/api/client-go/v3 v3.40.0
 	golang.org/x/sync v0.22.0
