@@ -110,7 +110,6 @@ func TestFleetOnRedis(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := simulateOnRedis(t, w)
-			t.Log(f.row(name))
 			assert.Zero(t, f.lost)
 			assert.GreaterOrEqual(t, f.fewest, len(f.done)/w.clients/2, "a client was starved")
 			if w.outsiderPerMinute > 0 {

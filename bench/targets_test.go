@@ -11,7 +11,6 @@ func TestTargets(t *testing.T) {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			values, lost := measure(t, s, sdk(s.options...))
-			t.Log(describe(s.targets, values, lost))
 			for i, target := range s.targets {
 				assert.True(t, target.met(values[i]), "%s misses the target of %s", target.show(values[i]), target.show(target.bound))
 			}
