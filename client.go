@@ -46,8 +46,11 @@ func NewClient(opts ...Option) (*Client, error) {
 			return nil, err
 		}
 	}
-	c := &Client{pipeline: newPipeline(s), base: base}
-	c.pages, _ = address.Resolve(base, "/v1/pages") // base has been checked, and the path is fixed
+	pages, err := address.Resolve(base, "/v1/pages")
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{pipeline: newPipeline(s), base: base, pages: pages}
 	if s.credentials != nil {
 		c.pipeline.tokens = newTokenSource(c.pipeline, base, s)
 	}

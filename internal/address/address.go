@@ -22,11 +22,10 @@ func ParseEndpoint(name, raw string, allowHTTP bool) (*url.URL, error) {
 		return nil, fmt.Errorf("linkharbor: the %s must look like https://host/path", name)
 	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
 		return nil, fmt.Errorf("linkharbor: the %s cannot hold a user, a query or a fragment", name)
-	}
-	u.Host = strings.ToLower(u.Host)
-	if _, err := Resolve(u, "/v1"); err != nil {
+	case hasDotSegment(u.EscapedPath()):
 		return nil, fmt.Errorf(`linkharbor: the %s holds a "." or ".." segment`, name)
 	}
+	u.Host = strings.ToLower(u.Host)
 	ip, _ := netip.ParseAddr(u.Hostname()) // a name gives the zero Addr, which is not loopback
 	if u.Scheme == "http" && !allowHTTP && u.Hostname() != "localhost" && !ip.IsLoopback() {
 		return nil, fmt.Errorf("linkharbor: the %s is plain http, which would expose the secret; use https or WithInsecureHTTP", name)
@@ -56,10 +55,8 @@ func Resolve(base *url.URL, path string) (url.URL, error) {
 	if u.Path, err = url.PathUnescape(u.RawPath); err != nil {
 		return url.URL{}, errors.New("linkharbor: the path holds a % that escapes nothing; build it with Path")
 	}
-	for segment := range strings.SplitSeq(u.RawPath, "/") {
-		if plain, _ := url.PathUnescape(segment); isDotSegment(plain) {
-			return url.URL{}, errors.New(`linkharbor: the path holds a "." or ".." segment`)
-		}
+	if hasDotSegment(u.RawPath) {
+		return url.URL{}, errors.New(`linkharbor: the path holds a "." or ".." segment`)
 	}
 	if u.RawPath == u.Path {
 		u.RawPath = ""
@@ -97,6 +94,15 @@ func SameOrigin(a, b *url.URL) bool {
 		return "443"
 	}
 	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && port(a) == port(b)
+}
+
+func hasDotSegment(escapedPath string) bool {
+	for segment := range strings.SplitSeq(escapedPath, "/") {
+		if plain, _ := url.PathUnescape(segment); isDotSegment(plain) {
+			return true
+		}
+	}
+	return false
 }
 
 func isDotSegment(segment string) bool { return segment == "." || segment == ".." }
