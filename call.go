@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/pacer"
@@ -22,11 +20,10 @@ const maxURIBytes = 16 << 10
 type call struct {
 	*pipeline
 	request
-	ctx        context.Context
-	pace       pacer.Request
-	repeatable bool
-	decode     decoder // nil takes any success
-	capture    *Response
+	ctx     context.Context
+	pace    pacer.Request
+	decode  decoder // nil takes any success
+	capture *Response
 
 	attempts int
 	reply    reply
@@ -97,27 +94,13 @@ func (c *call) spend(ticket pacer.Ticket) (result outcome, resetAt time.Time) {
 		return failure, resetAt
 	}
 	c.attempts++
-	ctx, dialing := c.ctx, (*atomic.Bool)(nil)
-	if !c.repeatable {
-		ctx, dialing = traceDialing(ctx)
-	}
-	if err := c.send(ctx, &c.request, c.token.header, &c.reply); err != nil {
-		result = judgeNetwork(fmt.Errorf("linkharbor: %s %s: %w", c.method, c.url.EscapedPath(), err), dialing != nil && dialing.Load())
+	if fate, err := c.send(c.ctx, &c.request, c.token.header, &c.reply); err != nil {
+		result = judgeNetwork(fmt.Errorf("linkharbor: %s %s: %w", c.method, c.url.EscapedPath(), err), fate)
 	} else if !c.reply.succeeded() {
 		result = c.retry.judgeStatus(c.apiError())
 	}
 	result.sent = true
 	return result, resetAt
-}
-
-// traceDialing reports whether the request was still without a connection, and
-// so cannot have arrived.
-func traceDialing(ctx context.Context) (context.Context, *atomic.Bool) {
-	var dialing, connected atomic.Bool
-	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GetConn: func(string) { dialing.Store(!connected.Load()) },
-		GotConn: func(httptrace.GotConnInfo) { connected.Store(true); dialing.Store(false) },
-	}), &dialing
 }
 
 func (c *call) takeToken() (failure outcome) {

@@ -193,8 +193,8 @@ func (x *exchanger) lock(ctx context.Context, e *APIError) *refusal {
 func (x *exchanger) exchange(ctx context.Context, key apiKey) (*token, outcome) {
 	payload, _ := encode(key) // two strings always encode
 	var r reply
-	if err := x.send(ctx, &request{method: http.MethodPost, url: x.url, payload: payload, timeout: x.defaultTimeout}, "", &r); err != nil {
-		return nil, judgeNetwork(err, false)
+	if got, err := x.send(ctx, &request{method: http.MethodPost, url: x.url, payload: payload, timeout: x.defaultTimeout}, "", &r); err != nil {
+		return nil, judgeNetwork(err, fate{neverLeft: got.neverLeft})
 	}
 	x.pacer.ObserveDate(r.date, r.sent, r.received)
 	fields := wire.ParseObject(r.body)

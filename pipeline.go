@@ -1,7 +1,6 @@
 package linkharbor
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/pacer"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/secret"
 	"github.com/linkharbor/linkharbor/internal/subscribers"
 	"github.com/linkharbor/linkharbor/internal/wire"
@@ -70,7 +70,12 @@ type request struct {
 	header  http.Header // the caller's own
 	payload RawBody
 	timeout time.Duration
+
+	repeatable bool
 }
+
+// fate is how far a failed request got.
+type fate struct{ neverLeft, stale bool }
 
 func (r *request) setHeader(name, value string) {
 	if r.header == nil {
@@ -80,33 +85,39 @@ func (r *request) setHeader(name, value string) {
 }
 
 // send makes one HTTP exchange, and reads as much of the answer as comes into into.
-func (p *pipeline) send(ctx context.Context, r *request, authorization string, into *reply) error {
+func (p *pipeline) send(ctx context.Context, r *request, authorization string, into *reply) (fate, error) {
 	attemptCtx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
 	*into = reply{sent: time.Now()}
-	resp, err := p.http.Do(p.httpRequest(attemptCtx, r, authorization))
+	req, witness := roundtrip.Watch(attemptCtx, cancel, p.httpRequest(r, authorization), r.payload.data, r.repeatable)
+	resp, err := p.http.Do(req)
 	if err == nil {
 		into.readHead(resp, &p.dates)
 		into.body, err = p.readBody(resp, into.succeeded())
 		_ = resp.Body.Close() // all that is wanted has been read
 	}
 	if err == nil {
-		return nil
+		return fate{}, nil
 	}
+	interrupted := attemptCtx.Err() != nil || into.status != 0
+	got := fate{witness.NeverLeft(err, interrupted), witness.Stale(err, interrupted)}
 	if ctx.Err() != nil {
-		return ctx.Err()
+		return got, ctx.Err()
+	}
+	if witness.Stopped() {
+		return got, errors.New("the connection was lost before any reply")
 	}
 	if attemptCtx.Err() != nil {
-		return fmt.Errorf("no full reply within %v: %w", r.timeout, attemptCtx.Err())
+		return got, fmt.Errorf("no full reply within %v: %w", r.timeout, attemptCtx.Err())
 	}
 	for urlErr := new(url.Error); errors.As(err, &urlErr); {
 		err = urlErr.Err // a url.Error would print the query
 	}
 	// So might a transport, or net/http quoting a malformed redirect.
 	if text := secret.Redactor([]string{r.url.RawQuery})(err.Error()); text != err.Error() {
-		return &rewordedError{text, &err}
+		return got, &rewordedError{text, &err}
 	}
-	return err
+	return got, err
 }
 
 // rewordedError holds its cause behind a pointer, out of reach of %#v.
@@ -118,7 +129,7 @@ type rewordedError struct {
 func (e *rewordedError) Error() string { return e.text }
 func (e *rewordedError) Unwrap() error { return *e.cause }
 
-func (p *pipeline) httpRequest(ctx context.Context, r *request, authorization string) *http.Request {
+func (p *pipeline) httpRequest(r *request, authorization string) *http.Request {
 	header := make(http.Header, len(r.header)+4)
 	values := []string{"application/json", p.userAgent, authorization, r.payload.contentType} // one allocation for all
 	for i, name := range [...]string{"Accept", "User-Agent", "Authorization", "Content-Type"} {
@@ -130,12 +141,7 @@ func (p *pipeline) httpRequest(ctx context.Context, r *request, authorization st
 		header[name] = append([]string(nil), values...)
 	}
 	target := r.url // a copy, since transports have been known to change it
-	req := http.Request{Method: r.method, URL: &target, Host: target.Host, Header: header, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
-	if data := r.payload.data; len(data) > 0 {
-		req.ContentLength, req.Body = int64(len(data)), io.NopCloser(bytes.NewReader(data))
-		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }
-	}
-	return req.WithContext(ctx)
+	return &http.Request{Method: r.method, URL: &target, Host: target.Host, Header: header, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
 }
 
 func (p *pipeline) readBody(resp *http.Response, succeeded bool) ([]byte, error) {

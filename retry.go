@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"net"
 	"net/http"
 	"time"
 
@@ -23,6 +22,7 @@ const (
 	throttled
 	unauthorized
 	transient
+	stale // a kept connection had died
 	classCount
 )
 
@@ -50,7 +50,7 @@ type retryPolicy struct {
 
 func defaultRetryPolicy() retryPolicy {
 	return retryPolicy{
-		limits:      [classCount]int{throttled: 3, unauthorized: 1, transient: 5},
+		limits:      [classCount]int{throttled: 3, unauthorized: 1, transient: 5, stale: 32},
 		firstWait:   500 * time.Millisecond,
 		defaultWait: 5 * time.Second,
 		jitter:      2 * time.Second,
@@ -88,20 +88,16 @@ func (p *retryPolicy) judgeStatus(e *APIError) outcome {
 	return result
 }
 
-func judgeNetwork(err error, neverConnected bool) outcome {
-	var (
-		opErr  *net.OpError
-		dnsErr *net.DNSError
-	)
+func judgeNetwork(err error, got fate) outcome {
 	switch {
 	case isCertificateError(err), errors.Is(err, http.ErrSchemeMismatch):
 		return outcome{err: err}
 	case errors.Is(err, errReplyTooLarge):
 		return outcome{err: err, mayHaveRun: true}
-	case neverConnected, errors.As(err, &dnsErr), errors.As(err, &opErr) && opErr.Op == "dial":
-		return outcome{err: err, class: transient}
+	case got.stale:
+		return outcome{err: err, class: stale, mayHaveRun: !got.neverLeft}
 	}
-	return outcome{err: err, class: transient, mayHaveRun: true}
+	return outcome{err: err, class: transient, mayHaveRun: !got.neverLeft}
 }
 
 func isCertificateError(err error) bool {
