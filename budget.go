@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/pacer"
+	"github.com/linkharbor/linkharbor/internal/pacer/fleet"
 )
 
 // SharedBudget admits the requests of many clients to one workspace's budget.
@@ -52,9 +52,9 @@ func WithSharedBudget(budget SharedBudget) Option {
 		if budget == nil {
 			return errors.New("linkharbor: WithSharedBudget needs a budget")
 		}
-		s.pacer.Share = func(ctx context.Context, claim pacer.Claim) (pacer.Grant, error) {
+		s.pacer.Store = func(ctx context.Context, claim fleet.Claim) (fleet.Grant, error) {
 			grant, err := budget.Claim(ctx, BudgetClaim(claim))
-			return pacer.Grant(grant), err
+			return fleet.Grant(grant), err
 		}
 		return budget.Validate()
 	}}

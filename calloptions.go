@@ -16,7 +16,7 @@ const maxCost = 1_000_000
 
 // CallOption configures one call. The call reports an invalid one, and sends nothing.
 type CallOption struct {
-	apply func(*call) error
+	apply func(*request) error
 }
 
 // Response describes the last reply of a call; see [Capture].
@@ -30,43 +30,43 @@ type Response struct {
 // Idempotent says that this POST or PATCH may be repeated after a 5xx or a
 // network failure.
 func Idempotent() CallOption {
-	return CallOption{func(c *call) error { c.repeatable = true; return nil }}
+	return CallOption{func(r *request) error { r.http.Repeatable = true; return nil }}
 }
 
 // Urgent makes a call wait only if the minute's budget is empty or the server has
 // ordered a wait. It goes ahead of the queue, and may use the reserve.
 func Urgent() CallOption {
-	return CallOption{func(c *call) error { c.pace.Urgent = true; return nil }}
+	return CallOption{func(r *request) error { r.pace.Urgent = true; return nil }}
 }
 
 // NoWait returns [ErrRateLimited], with [RetryAt], in place of any wait for
 // budget. The call still waits for a token, and for replies that are under way.
 func NoWait() CallOption {
-	return CallOption{func(c *call) error { c.pace.NoWait = true; return nil }}
+	return CallOption{func(r *request) error { r.pace.NoWait = true; return nil }}
 }
 
 // Cost tells the pacer how many units of the daily quota a batch uses. The
 // default is 1.
 func Cost(units int) CallOption {
-	return CallOption{func(c *call) error {
+	return CallOption{func(r *request) error {
 		if units < 1 || units > maxCost {
 			return fmt.Errorf("linkharbor: Cost needs 1 to 1,000,000 units, not %d", units)
 		}
-		c.pace.Cost = units
+		r.pace.Cost = units
 		return nil
 	}}
 }
 
 // Query adds a query parameter, escaped.
 func Query(key, value string) CallOption {
-	return CallOption{func(c *call) error {
+	return CallOption{func(r *request) error {
 		if key == "" {
 			return errors.New("linkharbor: Query needs a key")
 		}
-		if c.url.RawQuery != "" {
-			c.url.RawQuery += "&"
+		if r.http.URL.RawQuery != "" {
+			r.http.URL.RawQuery += "&"
 		}
-		c.url.RawQuery += url.QueryEscape(key) + "=" + url.QueryEscape(value)
+		r.http.URL.RawQuery += url.QueryEscape(key) + "=" + url.QueryEscape(value)
 		return nil
 	}}
 }
@@ -74,7 +74,7 @@ func Query(key, value string) CallOption {
 // Header sets a request header. Those that the client manages are refused.
 func Header(name, value string) CallOption {
 	name, value = http.CanonicalHeaderKey(strings.TrimSpace(name)), strings.TrimSpace(value)
-	return CallOption{func(c *call) error {
+	return CallOption{func(r *request) error {
 		switch {
 		case !wire.IsToken(name):
 			return errors.New("linkharbor: Header needs a name of letters, digits and dashes")
@@ -83,7 +83,7 @@ func Header(name, value string) CallOption {
 		case slices.Contains(managedHeaders(), name):
 			return fmt.Errorf("linkharbor: header %s is set by the client", name)
 		}
-		c.setHeader(name, value)
+		r.setHeader(name, value)
 		return nil
 	}}
 }
@@ -96,11 +96,11 @@ func managedHeaders() []string {
 // AttemptTimeout replaces the time limit of each attempt. It never covers a wait;
 // the context's deadline does.
 func AttemptTimeout(d time.Duration) CallOption {
-	return CallOption{func(c *call) error {
+	return CallOption{func(r *request) error {
 		if d <= 0 {
 			return errors.New("linkharbor: AttemptTimeout needs a time above 0")
 		}
-		c.timeout = d
+		r.http.Timeout = d
 		return nil
 	}}
 }
@@ -108,11 +108,11 @@ func AttemptTimeout(d time.Duration) CallOption {
 // Capture fills in resp before the call returns, whether or not it fails.
 // Concurrent calls each need their own.
 func Capture(resp *Response) CallOption {
-	return CallOption{func(c *call) error {
+	return CallOption{func(r *request) error {
 		if resp == nil {
 			return errors.New("linkharbor: Capture needs a Response to fill in")
 		}
-		*resp, c.capture = Response{}, resp
+		*resp, r.capture = Response{}, resp
 		return nil
 	}}
 }

@@ -14,9 +14,9 @@ const defaultBaseURL = "https://dock.at-harbor.com"
 
 // Client calls the API for one workspace. It is safe for concurrent use.
 type Client struct {
-	pipeline *pipeline
-	base     *url.URL
-	pages    url.URL // resolved once
+	chain *chain
+	base  *url.URL
+	pages url.URL // resolved once
 }
 
 // NewClient checks its options and returns a client. It does no I/O.
@@ -50,11 +50,16 @@ func NewClient(opts ...Option) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{pipeline: newPipeline(s), base: base, pages: pages}
-	if s.credentials != nil {
-		c.pipeline.tokens = newTokenSource(c.pipeline, base, s)
+	tokenURL, err := address.Resolve(base, "/v1/token")
+	if err != nil {
+		return nil, err
 	}
-	return c, nil
+	send := newSendStage(s)
+	var tokens bearer = newFixedBearer(s.bearer)
+	if s.credentials != nil {
+		tokens = newKeyBearer(s, tokenURL, send)
+	}
+	return &Client{chain: newChain(s, tokens, send), base: base, pages: pages}, nil
 }
 
 // Do calls any endpoint. path starts at the base URL and may hold a query; build
@@ -68,15 +73,46 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts 
 	if err != nil {
 		return err
 	}
-	call, err := c.pipeline.newCall(ctx, method, target, opts)
+	req, err := c.chain.newRequest(method, target, opts)
 	if err != nil {
 		return err
 	}
-	if call.payload, err = encode(in); err != nil {
+	body, err := encode(in)
+	if err != nil {
 		return err
 	}
-	if call.decode, err = decoderFor(out); err != nil {
+	req.http.ContentType, req.http.Body = body.contentType, body.data
+	if req.decode, err = decoderFor(out); err != nil {
 		return err
 	}
-	return call.run()
+	return c.chain.run(ctx, req).err
+}
+
+// OnQuota calls fn with the figures of every reply that has any, errors too. It
+// runs on the calling goroutine before the call returns, so it may run
+// concurrently. fn may use the client, and may call stop.
+func (c *Client) OnQuota(fn func(QuotaSnapshot)) (stop func()) {
+	if fn == nil {
+		return func() {}
+	}
+	return c.chain.audience.quota.Add(fn)
+}
+
+// Quota returns the best known figures, which a late reply does not raise. Rate is
+// the "user" bucket. It reports false until a reply has had any.
+func (c *Client) Quota() (QuotaSnapshot, bool) {
+	known := c.chain.pacer.Known()
+	s := newSnapshot(known.Figures, known.ObservedAt, known.ResetAt)
+	return s, s.known()
+}
+
+// OnAlert calls fn once when a condition begins and once when it clears, judged
+// after each reply. A header that is absent raises nothing and clears nothing.
+// fn runs on a calling goroutine, one alert at a time and in order. It may use the
+// client, and may call stop.
+func (c *Client) OnAlert(fn func(Alert)) (stop func()) {
+	if fn == nil {
+		return func() {}
+	}
+	return c.chain.audience.alerts.Add(newAlertWatch(func(_ context.Context, a Alert) { fn(a) }))
 }

@@ -3,11 +3,7 @@
 //	client, err := linkharbor.NewClient() // reads LH_KEY_ID and LH_KEY_SECRET
 //	pages, err := client.ListPages(ctx)
 //
-// Make one [Client] per workspace and share it between goroutines. Every attempt
-// of every call goes through the same stages:
-//
-//	wait for the pacer → take the token → send → read the body, capped →
-//	tell the pacer → tell subscribers → typed error → retry?
+// Make one [Client] per workspace and share it between goroutines.
 //
 // # Rules
 //

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/pacer"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
@@ -53,6 +53,22 @@ type APIError struct {
 	namesWait  bool  // tells "Retry-After: 0" from none
 	exhausted  bool  // a 429 whose headers show a spent daily quota
 	cause      error // why a success could not be used
+}
+
+func newAPIError(r *roundtrip.Reply, secrets []string) *APIError {
+	const distantReset = 2 * time.Minute // no minute's window accounts for more
+	f, header := r.Failure(secrets)
+	e := &APIError{
+		StatusCode: r.Status, Code: f.Code, Message: f.Message, RequestID: f.RequestID, RetryAfter: f.RetryAfter, Details: f.Details,
+		Header: header, receivedAt: r.Received, namesWait: f.HasRetryAfter,
+	}
+	untilReset := min(r.Figures.Daily.Reset.Sub(r.ServerNow), wire.MaxWait)
+	e.exhausted = r.Status == http.StatusTooManyRequests && r.Figures.Daily.Room() == wire.Count{Known: true} &&
+		!r.Figures.Credits.Positive() && untilReset > distantReset
+	if e.Is(ErrQuotaExhausted) && untilReset > 0 {
+		e.RetryAfter = untilReset
+	}
+	return e
 }
 
 func (e *APIError) Error() string {
@@ -144,17 +160,6 @@ type heldError struct {
 }
 
 func (e *heldError) Unwrap() error { return e.error }
-
-func refusalError(r *pacer.Refusal) error {
-	var err error
-	switch r.Cause {
-	case pacer.DailySpent, pacer.FreeSpent, pacer.NoFigures:
-		err = fmt.Errorf("%w: not sent, as %s", ErrQuotaExhausted, r.Cause)
-	default:
-		err = fmt.Errorf("%w: not sent, as there is no budget for %v (%s)", ErrRateLimited, time.Until(r.Until).Round(time.Millisecond), r.Cause)
-	}
-	return &heldError{after(err, r.Err), r.Until}
-}
 
 // after adds the failure that came before err, if any.
 func after(err, earlier error) error {

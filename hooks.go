@@ -4,11 +4,12 @@ import (
 	"context"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/pacer"
+	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 )
 
 // Hooks report what calls do, each with the call's context. Any may be nil. They
-// run concurrently and hold up the call, so keep them quick.
+// run concurrently and hold up their own call, but no other: none runs while the
+// call holds budget. So the end of a wait for budget is told after the request.
 type Hooks struct {
 	Attempt   func(context.Context, Attempt) // after each request
 	WaitStart func(context.Context, Wait)
@@ -43,16 +44,16 @@ type WaitCause string
 
 // The causes of a [Wait].
 const (
-	WaitToken        WaitCause = "token"                     // for an exchange
-	WaitBackoff      WaitCause = "backoff"                   // after a 5xx or a network failure
-	WaitRateLimited            = WaitCause(pacer.Hold)       // after a 429
-	WaitProbe                  = WaitCause(pacer.Probe)      // for the reply that shows the budget
-	WaitInFlight               = WaitCause(pacer.InFlight)   // for other calls of this client
-	WaitBudgetEmpty            = WaitCause(pacer.Empty)      // for the next minute
-	WaitBrake                  = WaitCause(pacer.Brake)      // Remaining is low
-	WaitOtherUsers             = WaitCause(pacer.Line)       // taking turns with other programs
-	WaitDailyBrake             = WaitCause(pacer.DailyBrake) // the daily quota is low, or being spread
-	WaitSharedBudget           = WaitCause(pacer.Fleet)      // for a turn in the fleet
+	WaitToken        WaitCause = "token"                    // for an exchange
+	WaitBackoff      WaitCause = "backoff"                  // after a 5xx or a network failure
+	WaitRateLimited            = WaitCause(rule.Hold)       // after a 429
+	WaitProbe                  = WaitCause(rule.Probe)      // for the reply that shows the budget
+	WaitInFlight               = WaitCause(rule.InFlight)   // for other calls of this client
+	WaitBudgetEmpty            = WaitCause(rule.Empty)      // for the next minute
+	WaitBrake                  = WaitCause(rule.Brake)      // Remaining is low
+	WaitOtherUsers             = WaitCause(rule.Others)     // taking turns with other programs
+	WaitDailyBrake             = WaitCause(rule.DailyBrake) // the daily quota is low, or being spread
+	WaitSharedBudget           = WaitCause(rule.Fleet)      // for a turn in the fleet
 )
 
 // Exchange describes one request for a token.
@@ -70,25 +71,42 @@ func WithHooks(h Hooks) Option {
 
 type hookList []Hooks
 
-// wait reports the start of a wait, and returns what reports its end.
-func (hooks hookList) wait(ctx context.Context, cause WaitCause, planned time.Duration) (end func()) {
-	if len(hooks) == 0 {
-		return func() {}
-	}
+// pause is a wait whose end the hooks have yet to hear of. The zero pause is none.
+type pause struct {
+	hooks hookList
+	wait  Wait
+}
+
+func (hooks hookList) begin(ctx context.Context, cause WaitCause, planned time.Duration) pause {
 	w := Wait{Cause: cause, Start: time.Now(), Planned: planned}
 	for _, h := range hooks {
 		if h.WaitStart != nil {
 			h.WaitStart(ctx, w)
 		}
 	}
-	return func() {
-		w.Waited, w.Err = time.Since(w.Start), ctx.Err()
-		for _, h := range hooks {
-			if h.WaitEnd != nil {
-				h.WaitEnd(ctx, w)
-			}
+	return pause{hooks, w}
+}
+
+// stop notes that the wait is over, and runs no hook.
+func (p *pause) stop(ctx context.Context) {
+	if p.hooks != nil {
+		p.wait.Waited, p.wait.Err = time.Since(p.wait.Start), ctx.Err()
+	}
+}
+
+func (p *pause) report(ctx context.Context) {
+	hooks := p.hooks
+	p.hooks = nil
+	for _, h := range hooks {
+		if h.WaitEnd != nil {
+			h.WaitEnd(ctx, p.wait)
 		}
 	}
+}
+
+func (p *pause) end(ctx context.Context) {
+	p.stop(ctx)
+	p.report(ctx)
 }
 
 func (hooks hookList) exchange(ctx context.Context, e Exchange) {

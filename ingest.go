@@ -16,15 +16,17 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/linkharbor/linkharbor/internal/address"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/secret"
 )
 
 // IngestClient sends events and live cards to one ingest URL. It needs no API
 // key, and is safe for concurrent use.
 type IngestClient struct {
-	pipeline *pipeline
-	url      *url.URL
-	sign     func(body []byte) string // nil without a signing key
+	chain *chain
+	hooks hookList
+	url   *url.URL
+	sign  func(body []byte) string // nil without a signing key
 	// stateTurn lets one state through at a time, first come first served, so that a
 	// retry never lands after a newer state.
 	stateTurn *semaphore.Weighted
@@ -81,7 +83,7 @@ func NewIngestClient(opts ...Option) (*IngestClient, error) {
 	if !strings.Contains(strings.ToLower(target.Path), "/ingest/") {
 		return nil, errors.New("linkharbor: the ingest URL must end in /v1/ingest/{id}; copy all of it from the dashboard")
 	}
-	c := &IngestClient{pipeline: newPipeline(s), url: target, stateTurn: semaphore.NewWeighted(1)}
+	c := &IngestClient{chain: newChain(s, newFixedBearer(s.bearer), newSendStage(s)), hooks: s.hooks, url: target, stateTurn: semaphore.NewWeighted(1)}
 	if key := []byte(s.signingKey); len(key) > 0 {
 		c.sign = func(body []byte) string {
 			mac := hmac.New(sha256.New, key)
@@ -95,7 +97,7 @@ func NewIngestClient(opts ...Option) (*IngestClient, error) {
 // Send delivers an event, a state or both. Its id makes repeats harmless, so a 5xx
 // is retried. Events with a State go one at a time, in the order of the calls.
 func (c *IngestClient) Send(ctx context.Context, event Event, opts ...CallOption) (*IngestReply, error) {
-	call, err := c.pipeline.newCall(ctx, http.MethodPost, *c.url, opts)
+	req, err := c.chain.newRequest(http.MethodPost, *c.url, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -104,9 +106,9 @@ func (c *IngestClient) Send(ctx context.Context, event Event, opts ...CallOption
 		return nil, err
 	}
 	reply := new(IngestReply)
-	call.payload, call.decode, call.repeatable = Body("application/json", body), reply, true
+	req.http.ContentType, req.http.Body, req.http.Repeatable, req.decode = "application/json", body, true, reply
 	if c.sign != nil {
-		call.setHeader("X-LinkHarbor-Signature", c.sign(body))
+		req.setHeader("X-LinkHarbor-Signature", c.sign(body))
 	}
 	if hasState {
 		if err := c.takeStateTurn(ctx); err != nil {
@@ -114,7 +116,7 @@ func (c *IngestClient) Send(ctx context.Context, event Event, opts ...CallOption
 		}
 		defer c.stateTurn.Release(1)
 	}
-	if err := call.run(); err != nil {
+	if err := c.chain.run(ctx, req).err; err != nil {
 		return nil, err
 	}
 	return reply, nil
@@ -124,17 +126,17 @@ func (c *IngestClient) takeStateTurn(ctx context.Context) error {
 	if c.stateTurn.TryAcquire(1) {
 		return nil
 	}
-	end := c.pipeline.hooks.wait(ctx, WaitInFlight, 0)
+	waiting := c.hooks.begin(ctx, WaitInFlight, 0)
 	err := c.stateTurn.Acquire(ctx, 1)
-	end()
+	waiting.end(ctx)
 	if err != nil {
 		return fmt.Errorf("linkharbor: waiting for an earlier state to be sent: %w", err)
 	}
 	return nil
 }
 
-func (r *IngestReply) decodeReply(_ string, body []byte) error {
-	if err := json.Unmarshal(body, r); err != nil {
+func (r *IngestReply) decodeReply(reply *roundtrip.Reply) error {
+	if err := json.Unmarshal(reply.Body, r); err != nil {
 		return err
 	}
 	if !r.OK {

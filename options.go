@@ -1,6 +1,7 @@
 package linkharbor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,11 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/pacer"
+	"github.com/linkharbor/linkharbor/internal/pacer/minute"
+	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/secret"
+	"github.com/linkharbor/linkharbor/internal/serverclock"
+	"github.com/linkharbor/linkharbor/internal/token"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
@@ -21,7 +26,7 @@ type Option struct {
 
 type settings struct {
 	credentialOption string // the name of the option that gave them
-	credentials      credentialsFunc
+	credentials      token.Credentials
 	bearer           string
 	ingestURL        string
 	signingKey       string
@@ -33,7 +38,8 @@ type settings struct {
 	userAgent  string
 	maxReply   int64
 
-	retry      retryPolicy
+	clock      *serverclock.Clock
+	retry      retry.Policy
 	pacer      pacer.Config
 	hooks      []Hooks
 	logger     *slog.Logger
@@ -45,8 +51,9 @@ func newSettings(opts []Option) (*settings, error) {
 		httpClient: &http.Client{},
 		userAgent:  "linkharbor-go",
 		maxReply:   32 << 20,
-		retry:      defaultRetryPolicy(),
-		pacer:      pacer.Config{MaxInFlight: 16, Brake: 0.5},
+		retry:      retry.Default(),
+		clock:      new(serverclock.Clock),
+		pacer:      pacer.Config{MaxInFlight: 16, Minute: minute.Config{Brake: 0.5}},
 		logger:     slog.New(slog.DiscardHandler),
 		thresholds: DefaultAlertThresholds(),
 	}
@@ -58,8 +65,13 @@ func newSettings(opts []Option) (*settings, error) {
 			return nil, err
 		}
 	}
-	s.pacer.MaxHold = s.retry.maxWait
+	s.pacer.MaxHold = s.retry.MaxWait
 	return s, nil
+}
+
+// timeout is the time limit of an attempt.
+func (s *settings) timeout() time.Duration {
+	return cmp.Or(max(s.httpClient.Timeout, 0), 30*time.Second)
 }
 
 // option returns an Option that fails with problem unless it is valid.
@@ -81,6 +93,17 @@ func credentialOption(name string, set func(*settings) error) Option {
 		s.credentialOption = name
 		return set(s)
 	}}
+}
+
+func fixedKey(idName, id, secretName, keySecret string) (token.Credentials, error) {
+	id, err := secret.Clean(idName, id)
+	if err != nil {
+		return nil, err
+	}
+	if keySecret, err = secret.Clean(secretName, keySecret); err != nil {
+		return nil, err
+	}
+	return func(context.Context) (string, string, error) { return id, keySecret, nil }, nil
 }
 
 // WithAPIKey sets the key to exchange for tokens. The default is LH_KEY_ID and
@@ -106,9 +129,9 @@ func WithCredentials(fn func(context.Context) (id, secret string, err error)) Op
 
 // WithBearerToken sends a fixed key in place of a token. Its 401 is final. It
 // needs a base URL.
-func WithBearerToken(token string) Option {
+func WithBearerToken(key string) Option {
 	return credentialOption("WithBearerToken", func(s *settings) (err error) {
-		s.bearer, err = secret.Clean("the bearer token", token)
+		s.bearer, err = secret.Clean("the bearer token", key)
 		return err
 	})
 }
@@ -149,9 +172,9 @@ func WithMaxReplyBytes(n int64) Option {
 func WithRetries(n int, firstWait time.Duration) Option {
 	return option(n == 0 || n > 0 && firstWait > 0, "WithRetries needs a count of 0 or more, and a wait above 0",
 		func(s *settings) {
-			s.retry.limits[transient] = n
+			s.retry.Limits[retry.Transient] = n
 			if firstWait > 0 {
-				s.retry.firstWait = firstWait
+				s.retry.FirstWait = firstWait
 			}
 		})
 }
@@ -161,25 +184,25 @@ func WithRetries(n int, firstWait time.Duration) Option {
 func WithRateLimitRetries(n int, defaultWait, jitter time.Duration) Option {
 	return option(n >= 0 && defaultWait >= 0 && jitter >= 0, "WithRateLimitRetries takes no negative value",
 		func(s *settings) {
-			s.retry.limits[throttled] = n
-			s.retry.defaultWait, s.retry.jitter = min(defaultWait, wire.MaxWait), min(jitter, wire.MaxWait)
+			s.retry.Limits[retry.Throttled] = n
+			s.retry.DefaultWait, s.retry.Jitter = min(defaultWait, wire.MaxWait), min(jitter, wire.MaxWait)
 		})
 }
 
 // WithAuthRetries sets how often a 401 is repeated with a new token. The default is 1.
 func WithAuthRetries(n int) Option {
-	return option(n >= 0, "WithAuthRetries takes no negative count", func(s *settings) { s.retry.limits[unauthorized] = n })
+	return option(n >= 0, "WithAuthRetries takes no negative count", func(s *settings) { s.retry.Limits[retry.Unauthorized] = n })
 }
 
 // WithRepeatedWrites treats every call as [Idempotent]. A write may then happen twice.
 func WithRepeatedWrites() Option {
-	return option(true, "", func(s *settings) { s.retry.repeatWrites = true })
+	return option(true, "", func(s *settings) { s.retry.RepeatWrites = true })
 }
 
 // WithMaxWait sets the longest wait that the server may order; a call that is told
 // to wait longer fails at once. The default is 2 minutes.
 func WithMaxWait(d time.Duration) Option {
-	return option(d >= 0, "WithMaxWait takes no negative time", func(s *settings) { s.retry.maxWait = d })
+	return option(d >= 0, "WithMaxWait takes no negative time", func(s *settings) { s.retry.MaxWait = d })
 }
 
 // WithMaxInFlight caps the requests under way at once. The default is 16.
@@ -191,19 +214,19 @@ func WithMaxInFlight(n int) Option {
 // slows down. The default is 0.5. With 0 it never does, which is safe only for a
 // workspace's sole user.
 func WithBrakeThreshold(share float64) Option {
-	return option(share >= 0 && share <= 1, "WithBrakeThreshold needs a share from 0 to 1", func(s *settings) { s.pacer.Brake = share })
+	return option(share >= 0 && share <= 1, "WithBrakeThreshold needs a share from 0 to 1", func(s *settings) { s.pacer.Minute.Brake = share })
 }
 
 // WithReserve leaves a share of each minute's limit, such as 0.1, to [Urgent]
 // calls and other programs. The default is none.
 func WithReserve(share float64) Option {
-	return option(share >= 0 && share < 1, "WithReserve needs a share from 0 to below 1", func(s *settings) { s.pacer.Reserve = share })
+	return option(share >= 0 && share < 1, "WithReserve needs a share from 0 to below 1", func(s *settings) { s.pacer.Minute.Reserve = share })
 }
 
 // WithDailySpread spreads what is left of the daily quota evenly until its reset,
 // in place of slowing down over the last tenth.
 func WithDailySpread() Option {
-	return option(true, "", func(s *settings) { s.pacer.SpreadDaily = true })
+	return option(true, "", func(s *settings) { s.pacer.Daily.Spread = true })
 }
 
 // WithFreeQuotaOnly refuses, with [ErrQuotaExhausted], any call that would leave
@@ -213,5 +236,5 @@ func WithDailySpread() Option {
 // margin is for.
 func WithFreeQuotaOnly(margin int) Option {
 	return option(margin >= 0 && margin <= maxCost, "WithFreeQuotaOnly needs a margin from 0 to 1,000,000",
-		func(s *settings) { s.pacer.FreeOnly, s.pacer.FreeMargin = true, margin })
+		func(s *settings) { s.pacer.Daily.FreeOnly, s.pacer.Daily.FreeMargin = true, margin })
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
@@ -33,21 +34,21 @@ type ID string
 
 // ListPages returns the workspace's pages.
 func (c *Client) ListPages(ctx context.Context, opts ...CallOption) (*PageList, error) {
-	call, err := c.pipeline.newCall(ctx, http.MethodGet, c.pages, opts)
+	req, err := c.chain.newRequest(http.MethodGet, c.pages, opts)
 	if err != nil {
 		return nil, err
 	}
 	list := new(PageList)
-	call.decode = list
-	if err := call.run(); err != nil {
+	req.decode = list
+	if err := c.chain.run(ctx, req).err; err != nil {
 		return nil, err
 	}
 	return list, nil
 }
 
-func (l *PageList) decodeReply(_ string, body []byte) error {
-	*l = PageList{Raw: body}
-	if err := json.Unmarshal(body, l); err != nil {
+func (l *PageList) decodeReply(r *roundtrip.Reply) error {
+	*l = PageList{Raw: r.Body}
+	if err := json.Unmarshal(r.Body, l); err != nil {
 		return err
 	}
 	if l.Items == nil {

@@ -71,24 +71,6 @@ func (c *Credits) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-// OnQuota calls fn with the figures of every reply that has any, errors too. It
-// runs on the calling goroutine before the call returns, so it may run
-// concurrently. fn may use the client, and may call stop.
-func (c *Client) OnQuota(fn func(QuotaSnapshot)) (stop func()) {
-	if fn == nil {
-		return func() {}
-	}
-	return c.pipeline.quotaSubs.Add(fn)
-}
-
-// Quota returns the best known figures, which a late reply does not raise. Rate is
-// the "user" bucket. It reports false until a reply has had any.
-func (c *Client) Quota() (QuotaSnapshot, bool) {
-	known := c.pipeline.pacer.Known()
-	s := newSnapshot(known.Figures, known.ObservedAt, known.ResetAt)
-	return s, s.known()
-}
-
 // LogValue lists the known figures, flat.
 func (s QuotaSnapshot) LogValue() slog.Value {
 	var attrs []slog.Attr

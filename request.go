@@ -6,10 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"reflect"
 	"strings"
 
 	"github.com/linkharbor/linkharbor/internal/address"
+	"github.com/linkharbor/linkharbor/internal/pacer/routes"
+	"github.com/linkharbor/linkharbor/internal/pacer/rule"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
@@ -17,6 +21,32 @@ import (
 // refuses an id that is empty, "." or "..", as those would change the endpoint.
 func Path[S ~string](template string, ids ...S) (string, error) {
 	return address.Fill(template, ids)
+}
+
+const maxURIBytes = 16 << 10
+
+func (c *chain) newRequest(method string, target url.URL, opts []CallOption) (*request, error) {
+	method = strings.ToUpper(strings.TrimSpace(method))
+	if !wire.IsToken(method) {
+		return nil, errors.New("linkharbor: the method must be a word such as GET or POST")
+	}
+	req := &request{
+		http:  roundtrip.Request{Method: method, URL: target, Timeout: c.timeout, Repeatable: c.policy.Repeats(method)},
+		route: routes.Of(method, target.Path),
+		pace:  rule.Request{Cost: 1},
+	}
+	for _, opt := range opts {
+		if opt.apply == nil {
+			return nil, errors.New("linkharbor: a zero CallOption was given")
+		}
+		if err := opt.apply(req); err != nil {
+			return nil, err
+		}
+	}
+	if size := len(req.http.URL.RequestURI()); size > maxURIBytes {
+		return nil, fmt.Errorf("%w: path and query are %d bytes, and the limit is %d", ErrTooLarge, size, maxURIBytes)
+	}
+	return req, nil
 }
 
 // RawBody is a request body that is sent as it is; see [Body].

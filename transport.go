@@ -3,6 +3,7 @@ package linkharbor
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/address"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
@@ -33,41 +35,43 @@ type transport struct {
 	opts   []CallOption
 }
 
-// attemptsHeader carries the count from a transport to CheckResponse. It is never sent.
-const attemptsHeader = "Linkharbor-Sdk-Attempts"
+// failureKey is the one seam between a transport and CheckResponse. A response cannot
+// come with an error, so the error goes with the response's request.
+type failureKey struct{}
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Body != nil {
 		defer func() { _ = req.Body.Close() }() // nothing more is wanted of it
 	}
-	c, err := t.newCall(req)
+	call, err := t.newRequest(req)
 	if err != nil {
 		return nil, err
 	}
-	err = c.run()
-	if err != nil && (!c.last.sent || c.last.apiErr == nil || req.Context().Err() != nil) {
-		return nil, err
+	ctx := req.Context()
+	res := t.client.chain.run(ctx, call)
+	if res.err != nil && (!res.Sent || res.apiErr == nil || ctx.Err() != nil) {
+		return nil, res.err
 	}
-	r := &c.reply
+	r := res.reply
 	resp := &http.Response{
-		StatusCode: r.status, Status: strconv.Itoa(r.status) + " " + http.StatusText(r.status),
+		StatusCode: r.Status, Status: strconv.Itoa(r.Status) + " " + http.StatusText(r.Status),
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Request: req,
-		Header: r.header.Clone(), Body: io.NopCloser(bytes.NewReader(r.body)), ContentLength: int64(len(r.body)),
+		Header: r.Header.Clone(), Body: io.NopCloser(bytes.NewReader(r.Body)), ContentLength: int64(len(r.Body)),
 	}
 	if resp.Header == nil {
 		resp.Header = http.Header{}
 	}
 	if req.Method == http.MethodHead {
-		resp.ContentLength = r.declaredLength
+		resp.ContentLength = r.DeclaredLength
 	}
-	if err != nil {
+	if res.err != nil {
 		resp.Header.Del("Content-Length") // the body may have been cut
-		resp.Header.Set(attemptsHeader, strconv.Itoa(c.attempts))
+		resp.Request = req.WithContext(context.WithValue(ctx, failureKey{}, res.apiErr))
 	}
 	return resp, nil
 }
 
-func (t *transport) newCall(req *http.Request) (*call, error) {
+func (t *transport) newRequest(req *http.Request) (*request, error) {
 	if base := t.client.base; req.URL == nil || !address.SameOrigin(req.URL, base) {
 		return nil, fmt.Errorf("linkharbor: not sent: this client serves only %s://%s", base.Scheme, base.Host)
 	}
@@ -76,7 +80,7 @@ func (t *transport) newCall(req *http.Request) (*call, error) {
 	if target.Opaque != "" {
 		return nil, errors.New("linkharbor: not sent: the URL is opaque")
 	}
-	c, err := t.client.pipeline.newCall(req.Context(), cmp.Or(req.Method, http.MethodGet), target, t.opts)
+	c, err := t.client.chain.newRequest(cmp.Or(req.Method, http.MethodGet), target, t.opts)
 	if err != nil {
 		return nil, err
 	}
@@ -92,12 +96,12 @@ func (t *transport) newCall(req *http.Request) (*call, error) {
 	for _, name := range managedHeaders() {
 		header.Del(name)
 	}
-	for name, values := range c.header {
+	for name, values := range c.http.Header {
 		header[name] = values
 	}
-	c.header = header
+	c.http.Header = header
 	if req.Body != nil {
-		if c.payload.data, err = io.ReadAll(req.Body); err != nil {
+		if c.http.Body, err = io.ReadAll(req.Body); err != nil {
 			return nil, fmt.Errorf("linkharbor: reading the request body: %w", err)
 		}
 	}
@@ -110,23 +114,23 @@ func CheckResponse(resp *http.Response) error {
 	if resp == nil {
 		return errors.New("linkharbor: CheckResponse needs a response")
 	}
-	var r reply
-	if r.readHead(resp, new(wire.Dates)); r.succeeded() {
+	var r roundtrip.Reply
+	if r.ReadHead(resp, new(wire.Dates)); r.Succeeded() {
 		return nil
 	}
+	var req request
+	if sent := resp.Request; sent != nil && sent.URL != nil {
+		if e, ours := sent.Context().Value(failureKey{}).(*APIError); ours && e.StatusCode == resp.StatusCode {
+			return e
+		}
+		req.http.URL, req.http.Authorization = *sent.URL, sent.Header.Get("Authorization")
+	}
 	if resp.Body != nil {
-		r.body, _ = io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes)) // the status stands without it
+		r.Body, _ = io.ReadAll(io.LimitReader(resp.Body, roundtrip.MaxErrorBytes)) // the status stands without it
 		resp.Body = struct {
 			io.Reader
 			io.Closer
-		}{io.MultiReader(bytes.NewReader(r.body), resp.Body), resp.Body}
+		}{io.MultiReader(bytes.NewReader(r.Body), resp.Body), resp.Body}
 	}
-	var query string
-	if resp.Request != nil && resp.Request.URL != nil {
-		query = resp.Request.URL.RawQuery
-	}
-	e := r.apiError(time.Now(), query)
-	e.Quota = newSnapshot(r.figures, r.received, time.Time{})
-	e.Attempts, _ = strconv.Atoi(resp.Header.Get(attemptsHeader)) // 0 if it came another way
-	return e
+	return req.describe(&r, time.Time{})
 }

@@ -3,6 +3,7 @@ package pacer
 import (
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
@@ -17,39 +18,30 @@ type Known struct {
 	rateAfter, creditsAfter, ipsAfter uint64
 }
 
-// Known returns a copy of the best known figures.
-func (p *Pacer) Known() Known {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	known := p.known
-	known.Figures.Daily, known.SharingErr = p.daily.figures, p.sharing.err
-	return known
-}
-
-func (k *Known) learnRate(t Ticket, r Reply, b *bucket, current bool, resetAt time.Time, sends uint64) {
+func (k *Known) learnRate(serial uint64, r rule.Reply, current bool, lowest int, resetAt time.Time, sends uint64) {
 	rate := r.Figures.Rate
 	switch {
 	case rate.Limit == 0:
 		return
-	case current && r.Result == Throttled:
+	case current && r.Result == rule.Throttled:
 	case current:
-		rate.Remaining = b.window.lowest
-	case t.serial <= k.rateAfter:
+		rate.Remaining = lowest
+	case serial <= k.rateAfter:
 		return
 	}
-	rate.Bucket = b.name
+	rate.Bucket = userBucket
 	k.Figures.Rate, k.ResetAt, k.rateAfter = rate, resetAt, sends
 }
 
-func (k *Known) learnAccount(t Ticket, r Reply, sends uint64) {
+func (k *Known) learnAccount(serial uint64, r rule.Reply, sends uint64) {
 	f := r.Figures
 	if f != (wire.Figures{}) {
 		k.ObservedAt = r.Received
 	}
-	if f.Credits != "" && f.Credits != k.Figures.Credits && (t.serial > k.creditsAfter || f.Credits.Cmp(k.Figures.Credits) < 0) {
+	if f.Credits != "" && f.Credits != k.Figures.Credits && (serial > k.creditsAfter || f.Credits.Cmp(k.Figures.Credits) < 0) {
 		k.Figures.Credits, k.creditsAfter = f.Credits, sends
 	}
-	if f.IPsUsed.Known && f.IPsLimit.Known && t.serial > k.ipsAfter {
+	if f.IPsUsed.Known && f.IPsLimit.Known && serial > k.ipsAfter {
 		k.Figures.IPsUsed, k.Figures.IPsLimit, k.ipsAfter = f.IPsUsed, f.IPsLimit, sends
 	}
 }

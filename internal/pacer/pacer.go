@@ -1,209 +1,181 @@
-// Package pacer decides when a request may be sent. docs/pacing.md explains the
-// model; each rule has a file:
+// Package pacer decides when a request may be sent. It holds the one lock and the one
+// timer; the packages below it hold the rules:
 //
-//	window.go   room: what is left of this minute
-//	crowd.go    what other users spend
-//	pace.go     the arithmetic of free, the line and the brake
-//	ramp.go     the probe that opens a job or a window
-//	bucket.go   holds, and the order in which those rules apply
-//	daily.go    the daily quota
-//	shared.go   a budget shared with a fleet
-//	queue.go    the order of waiters; dispatch.go admits them
-//	routes.go   which bucket a request falls in
-//	known.go    the best known figures
+//	minute   one per-minute counter
+//	daily    the daily quota
+//	fleet    a budget shared through a store
+//	routes   which bucket a request falls in
+//	queue    the order of waiters
+//	rule     the words that they share
 package pacer
 
 import (
 	"context"
-	"sync"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/pacer/daily"
+	"github.com/linkharbor/linkharbor/internal/pacer/fleet"
+	"github.com/linkharbor/linkharbor/internal/pacer/minute"
+	"github.com/linkharbor/linkharbor/internal/pacer/queue"
+	"github.com/linkharbor/linkharbor/internal/pacer/routes"
+	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 	"github.com/linkharbor/linkharbor/internal/serverclock"
-	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 // Config holds a client's settings.
 type Config struct {
-	MaxInFlight    int
-	Brake, Reserve float64       // shares of the limit
-	MaxHold        time.Duration // a longer hold refuses calls in place of queueing them
-	SpreadDaily    bool
-	FreeOnly       bool
-	FreeMargin     int
-	Share          ShareFunc // nil outside a fleet
+	MaxInFlight int
+	MaxHold     time.Duration // a longer hold refuses calls in place of queueing them
+	Minute      minute.Config
+	Daily       daily.Config
+	Store       fleet.Store // nil outside a fleet
 }
-
-// Request describes one attempt that wants to be sent.
-type Request struct {
-	Route                 Route
-	Cost                  int
-	Urgent, NoWait, Retry bool
-	WasThrottled          bool // an earlier attempt got a 429
-}
-
-// Ticket is leave to send one request. It must be handed to Finish.
-type Ticket struct {
-	bucket *bucket
-	route  Route
-	cost   int
-	serial uint64 // orders sends and replies where times would tie
-	grant  grant
-}
-
-// Result says how a request ended.
-type Result int
-
-// The results that the rules tell apart.
-const (
-	Failed    Result = iota // it may have been counted
-	Uncounted               // it was never sent, or its failure is free
-	Served
-	Throttled // a 429
-	Exhausted // the daily quota is spent
-)
-
-// Reply is what came of a Ticket. All but Result may be zero.
-type Reply struct {
-	Result               Result
-	Sent, Received, Date time.Time
-	Cached               bool
-	Figures              wire.Figures
-	Wait                 time.Duration // how long the server said to stay away
-	Err                  error         // shown to calls refused because of this reply
-}
-
-// Watcher is told of a wait, with no lock held, and returns what to call at its end.
-type Watcher func(ctx context.Context, cause Cause, planned time.Duration) (end func())
 
 // Pacer is safe for concurrent use, and has no goroutine or timer at rest.
 type Pacer struct {
-	config Config
-	watch  Watcher
-
-	mu       sync.Mutex
-	clock    serverclock.Clock
-	buckets  []*bucket // the first is "user"
-	routes   map[Route]*bucket
-	daily    daily
+	dispatcher
 	known    Known
-	sharing  sharing
-	inFlight int
-	sends    uint64
 	arrivals uint64
-	timer    *time.Timer
 }
 
 // New returns a Pacer that knows nothing yet.
-func New(config Config, watch Watcher) *Pacer {
-	return &Pacer{config: config, watch: watch, buckets: []*bucket{{name: userBucket}}, routes: map[Route]*bucket{}}
+func New(config Config, clock *serverclock.Clock) *Pacer {
+	return &Pacer{dispatcher: dispatcher{
+		maxInFlight: config.MaxInFlight, maxHold: config.MaxHold, store: config.Store, clock: clock,
+		buckets: buckets{all: []*bucket{{name: userBucket, minute: minute.Model{Config: config.Minute}}}},
+		daily:   daily.Model{Config: config.Daily},
+	}}
 }
 
 // Acquire waits for leave to send. It fails with a *Refusal or the context's error.
-func (p *Pacer) Acquire(ctx context.Context, req Request) (Ticket, error) {
-	deadline, _ := ctx.Deadline()
+// If it must wait, it first calls announce, which may be nil, holding nothing: not
+// even a place in the queue, which could turn into a ticket meanwhile.
+func (p *Pacer) Acquire(ctx context.Context, route routes.Route, req rule.Request, announce func(rule.Verdict)) (Ticket, error) {
+	c := call{Request: req, route: route}
+	c.deadline, _ = ctx.Deadline()
 	p.mu.Lock()
-	now := time.Now()
-	b := p.bucketFor(req.Route)
-	if !req.Retry {
-		b.noteArrival(now, p.sends)
+	at, b := p.moment(), p.buckets.of(route)
+	first := b.queue.Head() == nil
+	if first && !req.Retry {
+		b.minute.Arrive(at)
 	}
-	v := p.judge(b, req, now)
-	if refusal := p.refusal(v, req, deadline, now); refusal != nil {
+	v := p.judge(b, req, at)
+	if refusal := p.refusal(v, &c, at.Now); refusal != nil {
 		p.mu.Unlock()
 		return Ticket{}, refusal
 	}
-	if v.cause == none && b.queue.head() == nil {
-		ticket := p.admit(b, req, now)
+	if v.Cause == rule.None && first {
+		ticket := p.admit(b, &c, &at)
 		p.mu.Unlock()
 		return ticket, nil
 	}
-	p.arrivals++
-	w := &waiter{Request: req, deadline: deadline, arrival: p.arrivals, done: make(chan struct{})}
-	b.queue.push(w)
-	p.dispatch(now)
-	queued := w.queue != nil
-	p.mu.Unlock()
-	if queued {
-		return p.await(ctx, w, v, now)
+	w := p.enqueue(b, c, at)
+	if w.Queued() && announce != nil {
+		w.Leave()
+		p.dispatch(p.moment())
+		p.mu.Unlock()
+		if v.Cause == rule.None {
+			v.Cause = rule.InFlight
+		}
+		announce(v)
+		p.mu.Lock()
+		w = p.enqueue(p.buckets.of(route), c, p.moment())
 	}
-	return w.ticket, w.err
+	p.mu.Unlock()
+	return p.await(ctx, w)
 }
 
-// Finish returns a Ticket and learns from its reply. It returns when, on the
-// local clock, the window of that reply ends.
-func (p *Pacer) Finish(t Ticket, r Reply) (resetAt time.Time) {
+func (p *Pacer) enqueue(b *bucket, c call, at rule.Moment) *waiter {
+	p.arrivals++
+	c.done = make(chan struct{})
+	w := &waiter{Value: c, Lane: queue.Plain, Arrival: p.arrivals, Impatient: c.NoWait}
+	if c.Urgent {
+		w.Lane = queue.Urgent
+	} else if c.Retry {
+		w.Lane = queue.Retry
+	}
+	b.queue.Push(w)
+	p.dispatch(at)
+	return w
+}
+
+// await blocks until w is answered or its context ends.
+func (p *Pacer) await(ctx context.Context, w *waiter) (Ticket, error) {
+	select {
+	case <-w.Value.done:
+	case <-ctx.Done():
+	}
+	if ctx.Err() == nil {
+		return w.Value.ticket, w.Value.err
+	}
 	p.mu.Lock()
-	now := time.Now()
-	p.inFlight--
-	t.bucket.inFlight--
-	t.bucket.advance(&p.clock, now, p.sends)
-	if r.Cached || p.clock.Observe(r.Date, r.Sent, r.Received) {
-		r.Figures = wire.Figures{}
-		if r.Result == Served {
-			r.Result = Failed // an old reply says nothing of today's server
-		}
+	if w.Queued() {
+		w.Leave()
+		p.dispatch(p.moment())
 	}
-	b := p.learnRoute(t, r.Figures.Rate.Bucket, now)
-	current := false
-	if b != nil {
-		current, resetAt = b.finish(t, r, &p.clock, now, p.sends)
-	}
-	if b == p.buckets[0] {
-		p.known.learnRate(t, r, b, current, resetAt, p.sends)
-	}
-	p.known.learnAccount(t, r, p.sends)
-	p.daily.finish(t, r, &p.clock, now, p.sends)
-	report, isNews := p.noteForFleet(b, t, r, current, now)
-	p.dispatch(now)
 	p.mu.Unlock()
-	if isNews {
-		p.report(report)
+	if w.Value.ticket.bucket != nil {
+		p.Return(w.Value.ticket)
+	}
+	return Ticket{}, ctx.Err()
+}
+
+// Return takes back a Ticket that was not used. The next request need not wait for it.
+func (p *Pacer) Return(t Ticket) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	at := p.moment()
+	p.inFlight--
+	t.bucket.minute.Unsend(t.serial, t.minuteBefore, at)
+	t.bucket.share.PutBack(t.pass)
+	p.daily.Unsend(t.serial, t.cost, t.dailyBefore, at)
+	p.dispatch(at)
+}
+
+// Finish takes back a Ticket and learns from its reply. It returns when, on the
+// local clock, the window of that reply ends. News that a fleet must hear at once
+// has been passed on by then, unless ctx ended first.
+func (p *Pacer) Finish(ctx context.Context, t Ticket, r rule.Reply) (resetAt time.Time) {
+	resetAt, reported := p.finish(t, r)
+	if reported != nil {
+		select {
+		case <-reported:
+		case <-ctx.Done():
+		}
 	}
 	return resetAt
 }
 
-// ObserveDate learns the server's clock from a reply that used no Ticket.
-func (p *Pacer) ObserveDate(date, sent, received time.Time) {
+func (p *Pacer) finish(t Ticket, r rule.Reply) (resetAt time.Time, reported <-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.clock.Observe(date, sent, received)
+	at := p.moment()
+	p.inFlight--
+	if b := p.buckets.settle(t, r.Figures.Rate.Bucket, at); b != nil {
+		var current bool
+		current, resetAt = b.minute.Finish(t.serial, r, at)
+		status := b.minute.Status(at)
+		if b == p.buckets.all[0] {
+			p.known.learnRate(t.serial, r, current, status.Lowest, resetAt, at.Sends)
+		}
+		if b != t.bucket {
+			t.pass = fleet.Pass{} // it was for another bucket
+		}
+		if p.store != nil && current && (r.Result == rule.Throttled || b.share.Saw(t.pass, r.Figures.Rate.Remaining, status.Time)) && p.health.Err == nil {
+			reported = p.report(b, at)
+		}
+	}
+	p.known.learnAccount(t.serial, r, at.Sends)
+	p.daily.Finish(t.serial, t.cost, r, at)
+	p.dispatch(at)
+	return resetAt, reported
 }
 
-// ServerDate estimates what a Date header would say now.
-func (p *Pacer) ServerDate() time.Time {
+// Known returns a copy of the best known figures.
+func (p *Pacer) Known() Known {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.clock.Date(time.Now())
-}
-
-// judge applies every rule to a request that is next in its bucket.
-func (p *Pacer) judge(b *bucket, req Request, now time.Time) verdict {
-	day := p.daily.judge(req, &p.config, now)
-	if day.final {
-		return day
-	}
-	left := b.advance(&p.clock, now, p.sends)
-	shared := p.config.Share != nil && p.sharing.err == nil && !b.unmetered
-	v := b.judge(req, &p.config, shared, now, left)
-	switch {
-	case v.firm, v.cause != none && !day.until.After(v.until):
-		return v
-	case day.cause != none:
-		return day
-	case p.inFlight >= p.config.MaxInFlight && (!req.Urgent || b.limit == 0 && !b.unmetered):
-		// An urgent call needs only room, but until a reply the room is unknown.
-		return verdict{cause: InFlight}
-	case shared:
-		return b.share.judge(req.Urgent || b.ramp.opensJob(), p.clock.Time(now), now)
-	}
-	return verdict{}
-}
-
-func (p *Pacer) admit(b *bucket, req Request, now time.Time) Ticket {
-	p.sends++
-	p.inFlight++
-	b.send(now, p.sends)
-	p.daily.send(req.Cost, now)
-	p.retrySharing(b, now)
-	return Ticket{bucket: b, route: req.Route, cost: req.Cost, serial: p.sends, grant: b.share.take()}
+	known := p.known
+	known.Figures.Daily, known.SharingErr = p.daily.Figures(), p.health.Err
+	return known
 }

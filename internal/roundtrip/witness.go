@@ -1,4 +1,3 @@
-// Package roundtrip makes one HTTP exchange, and tells how far a failed one got.
 package roundtrip
 
 import (
@@ -13,9 +12,9 @@ import (
 	"sync/atomic"
 )
 
-// Witness keeps net/http from sending a request twice, and sees how far it got.
+// witness keeps net/http from sending a request twice, and sees how far it got.
 // net/http would resend unseen by the pacer, and even a write that has been applied.
-type Witness struct {
+type witness struct {
 	trace  httptrace.ClientTrace
 	cancel context.CancelFunc
 	body   *watchedBody // nil if there is none
@@ -23,9 +22,9 @@ type Witness struct {
 	dialing, connected, reused, unanswered, stopped atomic.Bool
 }
 
-// Watch prepares req to be sent once with body. cancel must end ctx.
-func Watch(ctx context.Context, cancel context.CancelFunc, req *http.Request, body []byte, repeatable bool) (*http.Request, *Witness) {
-	w := &Witness{cancel: cancel}
+// watch prepares req to be sent once with body. cancel must end ctx.
+func watch(ctx context.Context, cancel context.CancelFunc, req http.Request, body []byte, repeatable bool) (*http.Request, *witness) {
+	w := &witness{cancel: cancel}
 	w.trace = httptrace.ClientTrace{
 		GetConn:              func(string) { w.dialing.Store(true) },
 		GotConn:              w.gotConn,
@@ -52,7 +51,7 @@ func IsRead(method string) bool {
 }
 
 // gotConn stops a second try of a request that is still unanswered.
-func (w *Witness) gotConn(info httptrace.GotConnInfo) {
+func (w *witness) gotConn(info httptrace.GotConnInfo) {
 	if !w.unanswered.Load() {
 		w.connected.Store(true)
 		w.reused.Store(info.Reused)
@@ -66,23 +65,17 @@ func (w *Witness) gotConn(info httptrace.GotConnInfo) {
 	}
 }
 
-// Stopped reports whether the request was ended to keep it from going out again.
-func (w *Witness) Stopped() bool { return w.stopped.Load() }
-
-// NeverLeft reports whether the request that failed with err cannot have been
-// processed. interrupted says that its context ended, perhaps in mid-write.
-func (w *Witness) NeverLeft(err error, interrupted bool) bool {
+// judge tells whether a request that got no answer cannot have been processed, and
+// whether a kept connection was at fault. interrupted says that its context ended,
+// perhaps in mid-write.
+func (w *witness) judge(err error, interrupted bool) (neverLeft, stale bool) {
 	if !w.connected.Load() {
 		var opErr *net.OpError
-		return w.dialing.Load() || errors.As(err, new(*net.DNSError)) || errors.As(err, &opErr) && opErr.Op == "dial"
+		return w.dialing.Load() || errors.As(err, new(*net.DNSError)) || errors.As(err, &opErr) && opErr.Op == "dial", false
 	}
 	// net/http asks for the body as soon as the head has been written.
-	return !interrupted && (w.body != nil && !w.body.asked.Load() || turnedAway(err))
-}
-
-// Stale reports whether a kept connection was at fault, so that another may well work.
-func (w *Witness) Stale(err error, interrupted bool) bool {
-	return w.Stopped() || w.reused.Load() && w.NeverLeft(err, interrupted)
+	neverLeft = !interrupted && (w.body != nil && !w.body.asked.Load() || turnedAway(err))
+	return neverLeft, w.stopped.Load() || neverLeft && w.reused.Load()
 }
 
 // turnedAway recognises the two ways in which HTTP/2 promises that a stream was not

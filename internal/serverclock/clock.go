@@ -2,7 +2,10 @@
 // sends no reset header, so the Date header is all there is to go by.
 package serverclock
 
-import "time"
+import (
+	"sync"
+	"time"
+)
 
 const (
 	disagreementsToRestart = 3
@@ -11,14 +14,12 @@ const (
 )
 
 // Clock bounds the server's offset from the local clock. The zero Clock takes
-// the two as equal. It is not safe for concurrent use.
+// the two as equal. It is safe for concurrent use.
 type Clock struct {
+	mu            sync.Mutex
 	low, high     time.Duration
 	observedAt    time.Time
 	disagreements int
-	// phase is how far past the whole minute, by Date, the counter resets. It is
-	// not zero when Date comes from a proxy or is missing.
-	phase time.Duration
 }
 
 // Observe takes in a reply's Date, and reports whether the reply is older than
@@ -28,6 +29,8 @@ func (c *Clock) Observe(date, sent, received time.Time) (stale bool) {
 		return false
 	}
 	low, high := date.Sub(received), date.Add(time.Second).Sub(sent)
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if !c.observedAt.IsZero() {
 		drift := max(received.Sub(c.observedAt), 0) / driftDivisor
 		c.low, c.high, c.observedAt = c.low-drift, c.high+drift, received
@@ -42,23 +45,8 @@ func (c *Clock) Observe(date, sent, received time.Time) (stale bool) {
 }
 
 // Date returns the earliest that a Date header could say at local.
-func (c *Clock) Date(local time.Time) time.Time { return local.Round(0).Add(c.low) }
-
-// Time is like Date, on a clock whose whole minutes are the counter's resets.
-func (c *Clock) Time(local time.Time) time.Time { return c.Date(local).Add(-c.phase) }
-
-// Minute returns the start, by Time, of the window that has surely begun at
-// local, and how long that window has left at most.
-func (c *Clock) Minute(local time.Time) (start time.Time, left time.Duration) {
-	now := c.Time(local)
-	start = now.Truncate(time.Minute)
-	return start, time.Minute - now.Sub(start)
-}
-
-// AlignTo records that the counter resets at the moment which Date calls reset.
-func (c *Clock) AlignTo(reset time.Time) { c.phase = reset.Sub(reset.Round(time.Minute)) }
-
-// Before reports whether the whole second of a Date lies before a moment given by Time.
-func (c *Clock) Before(date, moment time.Time) bool {
-	return !date.Add(time.Second - c.phase).After(moment)
+func (c *Clock) Date(local time.Time) time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return local.Round(0).Add(c.low)
 }

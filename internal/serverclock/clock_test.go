@@ -39,9 +39,7 @@ func TestThreeDisagreeingDatesInARowRestartIt(t *testing.T) {
 	assert.Equal(t, old, c.Date(start))
 }
 
-func TestAlignToMovesTheMinute(t *testing.T) {
-	var c Clock
-	c.AlignTo(start.Add(2 * time.Second))
-	_, left := c.Minute(start)
+func TestAPhaseMovesTheMinute(t *testing.T) {
+	_, left := PhaseOf(start.Add(2 * time.Second)).Minute(start)
 	assert.Equal(t, 2*time.Second, left)
 }

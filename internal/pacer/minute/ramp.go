@@ -1,6 +1,10 @@
-package pacer
+package minute
 
-import "time"
+import (
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/pacer/rule"
+)
 
 const (
 	idleBeforeJob = time.Second
@@ -49,12 +53,12 @@ func (r *ramp) widen(company bool, remaining int) {
 	}
 }
 
-func (r *ramp) judge(now time.Time, inFlight int) verdict {
+func (r *ramp) judge(now time.Time, inFlight int) rule.Verdict {
 	if r.width > 0 && inFlight >= r.width {
-		return verdict{cause: Probe}
+		return rule.Verdict{Cause: rule.Probe}
 	}
 	if until := r.probeSent.Add(probePatience); !r.answered && r.probe != 0 && now.Before(until) {
-		return verdict{cause: Probe, until: until}
+		return rule.Verdict{Cause: rule.Probe, Until: until}
 	}
-	return verdict{}
+	return rule.Verdict{}
 }

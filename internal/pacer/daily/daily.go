@@ -1,21 +1,31 @@
-package pacer
+// Package daily models the daily quota, which all buckets draw on. It is pure: it
+// reads no clock and takes no lock.
+package daily
 
 import (
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/serverclock"
+	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 const (
-	dailyBrakeShare = 0.1
-	dailyMaxGap     = 2 * time.Second
+	brakeShare = 0.1
+	maxGap     = 2 * time.Second
 	// Credits can be bought at any time, so a spent quota is tried this often.
 	spentProbeEvery = time.Minute
 )
 
-// daily is the state of the daily quota, which all buckets draw on.
-type daily struct {
+// Config holds a client's settings.
+type Config struct {
+	Spread, FreeOnly bool
+	FreeMargin       int
+}
+
+// Model is the state of the quota.
+type Model struct {
+	Config Config
+
 	figures      wire.Daily
 	figuresAfter uint64    // a count of sends
 	validUntil   time.Time // on the local clock
@@ -26,8 +36,7 @@ type daily struct {
 	servesBeyond bool
 	silentUntil  time.Time // a success came with no figures
 
-	lastSend time.Time
-	lastCost int
+	last Send
 
 	spentUntil, spentRetryAt, nextProbe time.Time
 	spentAfter                          uint64
@@ -35,58 +44,59 @@ type daily struct {
 }
 
 // room is the free quota left, not counting requests in flight.
-func (d *daily) room(now time.Time) (int, bool) {
+func (d *Model) room(now time.Time) (int, bool) {
 	room := d.figures.Room()
 	return room.N - d.unseen, room.Known && now.Before(d.validUntil)
 }
 
-func (d *daily) judge(req Request, config *Config, now time.Time) verdict {
-	if now.Before(d.spentUntil) && now.Before(d.nextProbe) {
-		return verdict{cause: DailySpent, until: d.spentRetryAt, final: true, err: d.spentErr}
+// Judge applies the day's rules.
+func (d *Model) Judge(req rule.Request, now time.Time) rule.Verdict {
+	if now.Before(d.spentUntil) && (now.Before(d.nextProbe) || now.Before(d.last.at.Add(spentProbeEvery))) {
+		return rule.Verdict{Cause: rule.DailySpent, Until: d.spentRetryAt, Final: true, Err: d.spentErr}
 	}
 	room, known := d.room(now)
-	if config.FreeOnly {
-		if v := d.judgeFreeOnly(req.Cost+config.FreeMargin, room, known, now); v.cause != none {
+	if d.Config.FreeOnly {
+		if v := d.judgeFreeOnly(req.Cost+d.Config.FreeMargin, room, known, now); v.Cause != rule.None {
 			return v
 		}
 	}
 	// Credits are no way out for a client that will not spend them.
-	spreadsFreeQuota := config.FreeOnly && config.SpreadDaily
+	spreadsFreeQuota := d.Config.FreeOnly && d.Config.Spread
 	paysOn := (d.hasCredits || d.servesBeyond) && !spreadsFreeQuota
 	if !known || req.Urgent || paysOn {
-		return verdict{}
+		return rule.Verdict{}
 	}
 	room -= d.inFlight
-	gap := dailyBrakeGap(room, d.figures.Limit.N)
-	if config.SpreadDaily && d.resetKnown && room > 0 {
-		gap = spreadGap(room, d.lastCost, d.validUntil.Sub(d.lastSend))
+	gap := brakeGap(room, d.figures.Limit.N)
+	if d.Config.Spread && d.resetKnown && room > 0 {
+		gap = spreadGap(room, d.last.cost, d.validUntil.Sub(d.last.at))
 	}
-	if until := d.lastSend.Add(gap); until.After(now) {
-		return verdict{cause: DailyBrake, until: until}
+	if until := d.last.at.Add(gap); until.After(now) {
+		return rule.Verdict{Cause: rule.DailyBrake, Until: until}
 	}
-	return verdict{}
+	return rule.Verdict{}
 }
 
-func (d *daily) judgeFreeOnly(need, room int, known bool, now time.Time) verdict {
+func (d *Model) judgeFreeOnly(need, room int, known bool, now time.Time) rule.Verdict {
 	switch {
 	case known && room < need:
-		return verdict{cause: FreeSpent, until: d.validUntil, final: true}
+		return rule.Verdict{Cause: rule.FreeSpent, Until: d.validUntil, Final: true}
 	case !known && now.Before(d.silentUntil):
-		return verdict{cause: NoFigures, final: true}
+		return rule.Verdict{Cause: rule.NoFigures, Final: true}
 	case d.inFlight > 0 && (!known || room-d.inFlight < need):
-		return verdict{cause: Probe}
+		return rule.Verdict{Cause: rule.Probe}
 	}
-	return verdict{}
+	return rule.Verdict{}
 }
 
-// dailyBrakeGap grows from nothing to dailyMaxGap over the last of the quota.
-func dailyBrakeGap(room, limit int) time.Duration {
-	start := dailyBrakeShare * float64(limit)
+// brakeGap grows from nothing to maxGap over the last of the quota.
+func brakeGap(room, limit int) time.Duration {
+	start := brakeShare * float64(limit)
 	if float64(max(room, 0)) >= start {
 		return 0
 	}
 	depth := 1 - float64(max(room, 0))/start
-	return time.Duration(float64(dailyMaxGap) * depth * depth)
+	return time.Duration(float64(maxGap) * depth * depth)
 }
 
 // spreadGap gives the last call its share of the time left.
@@ -94,42 +104,62 @@ func spreadGap(room, lastCost int, left time.Duration) time.Duration {
 	return time.Duration(float64(left) * float64(lastCost) / (float64(room) + float64(lastCost)))
 }
 
-func (d *daily) send(cost int, now time.Time) {
-	d.inFlight += cost
-	d.lastSend, d.lastCost = now, cost
-	d.nextProbe = now.Add(spentProbeEvery)
+// Figures returns the best known figures.
+func (d *Model) Figures() wire.Daily { return d.figures }
+
+// Send is a request that left.
+type Send struct {
+	at   time.Time
+	cost int
 }
 
-func (d *daily) finish(t Ticket, r Reply, clock *serverclock.Clock, now time.Time, sends uint64) {
-	d.inFlight -= t.cost
+// Unsend takes back a request that never left, given what Send returned for it.
+func (d *Model) Unsend(serial uint64, cost int, before Send, at rule.Moment) {
+	if d.inFlight -= cost; serial == at.Sends {
+		d.last = before
+	}
+}
+
+// Send counts a request, and returns the one before it.
+func (d *Model) Send(cost int, now time.Time) (before Send) {
+	d.inFlight += cost
+	before, d.last = d.last, Send{at: now, cost: cost}
+	return before
+}
+
+// Finish learns from the reply to a request.
+func (d *Model) Finish(serial uint64, cost int, r rule.Reply, at rule.Moment) {
+	now, sends := at.Now, at.Sends
+	d.inFlight -= cost
 	if r.Figures.Credits != "" {
 		d.hasCredits = r.Figures.Credits.Positive()
 	}
 	_, known := d.room(now)
 	switch {
 	case r.Figures.Daily.Room().Known:
-		d.read(t, r, clock, now, sends)
-	case r.Result == Served && !known:
+		d.read(serial, r, at)
+	case r.Result == rule.Served && !known:
 		d.silentUntil = now.Add(wire.MaxWait)
-	case r.Result == Served || r.Result == Failed:
-		d.unseen += t.cost
+	case r.Result == rule.Served || r.Result == rule.Failed:
+		d.unseen += cost
 	}
 	switch {
-	case r.Result == Exhausted:
+	case r.Result == rule.Exhausted:
 		d.servesBeyond = false
 		d.spentAfter, d.spentErr, d.nextProbe = sends, r.Err, now.Add(spentProbeEvery)
 		d.spentUntil, d.spentRetryAt = now.Add(r.Wait), now.Add(r.Wait)
 		if r.Wait == 0 { // no reset was given: only a probe can tell
 			d.spentUntil, d.spentRetryAt = now.Add(wire.MaxWait), d.nextProbe
 		}
-	case r.Result == Served && t.serial > d.spentAfter:
+	case r.Result == rule.Served && serial > d.spentAfter:
 		d.spentUntil = time.Time{}
 	}
 }
 
-func (d *daily) read(t Ticket, r Reply, clock *serverclock.Clock, now time.Time, sends uint64) {
+func (d *Model) read(serial uint64, r rule.Reply, at rule.Moment) {
+	now, sends := at.Now, at.Sends
 	old, fresh := d.figures, r.Figures.Daily
-	newer := t.serial > d.figuresAfter
+	newer := serial > d.figuresAfter
 	resetMoved := fresh.Reset.Sub(old.Reset)
 	if old.Reset.IsZero() || fresh.Reset.IsZero() {
 		resetMoved = 0
@@ -149,9 +179,9 @@ func (d *daily) read(t Ticket, r Reply, clock *serverclock.Clock, now time.Time,
 	}
 	wasEmpty := sameDay && newer && old.Room() == wire.Count{Known: true}
 	overdrawn := fresh.Limit.Known && max(fresh.Used.N, fresh.Network.N) > fresh.Limit.N
-	d.servesBeyond = fresh.Room().N == 0 && (d.servesBeyond || r.Result == Served && (wasEmpty || overdrawn))
+	d.servesBeyond = fresh.Room().N == 0 && (d.servesBeyond || r.Result == rule.Served && (wasEmpty || overdrawn))
 	d.figures, d.figuresAfter, d.unseen, d.silentUntil = fresh, sends, 0, time.Time{}
-	left := fresh.Reset.Sub(clock.Date(now))
+	left := fresh.Reset.Sub(at.Date)
 	if d.resetKnown = left > 0; !d.resetKnown {
 		left = wire.MaxWait
 		if !fresh.Reset.IsZero() {

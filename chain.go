@@ -1,0 +1,36 @@
+package linkharbor
+
+import (
+	"context"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/pacer"
+	"github.com/linkharbor/linkharbor/internal/retry"
+)
+
+// chain makes calls.
+type chain struct {
+	first    stage
+	pacer    *pacer.Pacer
+	audience *audience
+	policy   retry.Policy
+	timeout  time.Duration // of an attempt, unless the call gives its own
+}
+
+// newChain states the order of the stages, from the wire upwards. last sends.
+func newChain(s *settings, tokens bearer, last stage) *chain {
+	c := &chain{pacer: pacer.New(s.pacer, s.clock), audience: newAudience(s.hooks, s.thresholds), policy: s.retry, timeout: s.timeout()}
+	var next stage = &admitStage{next: last, tokens: tokens, pacer: c.pacer, hooks: s.hooks}
+	next = &decodeStage{next: next}
+	next = &observeStage{next: next, audience: c.audience, known: c.pacer.Known}
+	c.first = &retryStage{next: next, policy: s.retry, hooks: s.hooks}
+	return c
+}
+
+func (c *chain) run(ctx context.Context, req *request) result {
+	res := c.first.do(ctx, req)
+	if req.capture != nil && res.reply != nil {
+		*req.capture = Response{StatusCode: res.reply.Status, Header: res.reply.Header, Attempts: res.attempts, Quota: res.snapshot()}
+	}
+	return res
+}

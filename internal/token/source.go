@@ -1,0 +1,163 @@
+package token
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/retry"
+	"github.com/linkharbor/linkharbor/internal/secret"
+	"github.com/linkharbor/linkharbor/internal/timebox"
+)
+
+// Key is the body of an exchange.
+type Key struct {
+	ID     string `json:"key_id"`
+	Secret string `json:"key_secret"`
+}
+
+// Credentials gives the key as the user has it.
+type Credentials func(context.Context) (id, secret string, err error)
+
+// Exchange makes one request for a token. number counts the passing failures in a
+// row, from 1. The Until of a Refusal is the Source's to set.
+type Exchange func(ctx context.Context, key Key, number int, background bool) (*Token, *Failure)
+
+// Config is what a Source needs.
+type Config struct {
+	URL         url.URL // of the exchange; it names the stored entries
+	Credentials Credentials
+	Exchange    Exchange
+	Timeout     time.Duration
+	Retry       retry.Policy
+	Store       Store // may be nil
+	Logger      *slog.Logger
+}
+
+// Source trades the key for tokens, and remembers why it should not.
+type Source struct {
+	config  Config
+	entries entries
+
+	locked  atomic.Pointer[Failure]
+	name    string // fingerprint of the credentials that refused is about
+	refused *Failure
+	stalled Failure // the last passing failure
+	stalls  int     // how many in a row
+}
+
+// NewSource does no I/O.
+func NewSource(config Config) *Source {
+	return &Source{config: config, entries: entries{config.Store, config.Logger}}
+}
+
+// Provide is a Provider. It returns a token from the store or from at most one exchange.
+func (s *Source) Provide(ctx context.Context, rejected *Token, background bool) (*Token, *Failure) {
+	if lock := s.locked.Load(); lock.stands() {
+		return nil, lock
+	}
+	if stalled := s.stalled; time.Now().Before(stalled.Outcome.NotBefore) {
+		return nil, &stalled
+	}
+	key, err := timebox.Run(ctx, s.config.Timeout, s.askCredentials)
+	if err != nil {
+		return nil, &Failure{Err: fmt.Errorf("getting the credentials: %w", err)}
+	}
+	if name := secret.Fingerprint(s.config.URL.String(), key.ID, key.Secret); name != s.name {
+		s.name, s.refused = name, nil
+	}
+	if s.refused.stands() {
+		return nil, s.refused
+	}
+	e := s.entries.load(ctx, s.name)
+	stored := e.token()
+	if !stored.validAt(time.Now()) || rejected != nil && stored.Header == rejected.Header {
+		stored = nil
+	} else if time.Now().Before(stored.refreshAt) {
+		return stored, nil
+	}
+	// A stored token near its end is renewed now, since a short job would exit
+	// before a background refresh was saved. It still serves if that fails.
+	t, failure := s.exchangeUnlessBarred(ctx, key, e, background)
+	if t == nil && stored != nil {
+		return stored, nil
+	}
+	return t, failure
+}
+
+func (s *Source) askCredentials(ctx context.Context) (key Key, err error) {
+	if key.ID, key.Secret, err = s.config.Credentials(ctx); err != nil {
+		return Key{}, err
+	}
+	if key.ID, err = secret.Clean("the key id", key.ID); err != nil {
+		return Key{}, err
+	}
+	key.Secret, err = secret.Clean("the key secret", key.Secret)
+	return key, err
+}
+
+func (s *Source) exchangeUnlessBarred(ctx context.Context, key Key, e entry, background bool) (*Token, *Failure) {
+	if lock := s.entries.load(ctx, s.lockName()).failure(); lock.stands() {
+		s.locked.Store(lock)
+		return nil, lock
+	}
+	if s.refused = cmp.Or(e.failure(), s.refused); s.refused.stands() {
+		return nil, s.refused
+	}
+	t, failure := s.config.Exchange(ctx, key, s.stalls+1, background)
+	switch {
+	case t != nil:
+		s.refused, s.stalls = nil, 0
+		s.entries.save(ctx, s.name, entry{Token: t.value(), RefreshAt: t.refreshAt, ExpiresAt: t.expiresAt}, time.Until(t.expiresAt))
+	case failure.Refusal == nil:
+		s.stall(failure)
+	case failure.Refusal.Code == LockCode:
+		s.Lock(ctx, failure)
+	default:
+		s.refuse(ctx, e, failure)
+	}
+	return t, failure
+}
+
+func (s *Source) refuse(ctx context.Context, e entry, failure *Failure) {
+	const maxDoublings = 10 // past maxCoolDown, and short of overflow
+	r := failure.Refusal
+	if s.refused != nil {
+		r.Repeats = min(max(s.refused.Refusal.Repeats+1, 0), maxDoublings)
+	}
+	r.Until = time.Now().Round(0).Add(min(firstCoolDown<<r.Repeats, maxCoolDown))
+	s.refused, e.Refusal = failure, r
+	s.entries.save(ctx, s.name, e, time.Until(r.Until)+maxCoolDown) // outlives it, to count repeats
+}
+
+// stall sets one time for all callers to try again, so that they do not each back
+// off into an exchange of their own.
+func (s *Source) stall(failure *Failure) {
+	if failure.Outcome.Class == retry.Final {
+		return
+	}
+	least, extra := s.config.Retry.Pause(failure.Outcome, s.stalls, rand.Float64())
+	if s.stalls++; s.stalls > s.config.Retry.Limits[retry.Transient] {
+		s.stalls = 0
+	}
+	now := time.Now()
+	failure.Outcome.NotBefore = now.Add(least + extra)
+	s.stalled = *failure
+	s.stalled.Remembered = now
+}
+
+// lockName names the host alone, as a lock covers the IP address whatever the key.
+func (s *Source) lockName() string { return secret.Fingerprint("lock", s.config.URL.Host) }
+
+// Lock stops exchanges for as long as the server said. It may be called at any time.
+func (s *Source) Lock(ctx context.Context, failure *Failure) {
+	r := failure.Refusal
+	r.Until = time.Now().Round(0).Add(cmp.Or(failure.Outcome.Wait, firstCoolDown))
+	s.locked.Store(failure)
+	s.entries.save(ctx, s.lockName(), entry{Refusal: r}, time.Until(r.Until))
+}

@@ -1,0 +1,86 @@
+package token
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/timebox"
+	"github.com/linkharbor/linkharbor/internal/wire"
+)
+
+const (
+	storeFormat  = 1
+	storeTimeout = 500 * time.Millisecond
+)
+
+// Store is the root package's TokenStore, where it is documented.
+type Store interface {
+	Load(ctx context.Context, key string) ([]byte, error)
+	Save(ctx context.Context, key string, value []byte, ttl time.Duration) error
+}
+
+// entry is the stored format, which later releases must go on reading.
+type entry struct {
+	Version   int       `json:"v"`
+	Token     string    `json:"token,omitempty"`
+	RefreshAt time.Time `json:"refresh_at,omitzero"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	Refusal   *Refusal  `json:"refusal,omitempty"`
+}
+
+func (e entry) token() *Token {
+	if e.Token == "" || wire.HasControl(e.Token) {
+		return nil
+	}
+	return &Token{Header: "Bearer " + e.Token, refreshAt: e.RefreshAt, expiresAt: e.ExpiresAt}
+}
+
+func (e entry) failure() *Failure {
+	if e.Refusal == nil {
+		return nil
+	}
+	return &Failure{Refusal: e.Refusal}
+}
+
+// entries turns whatever goes wrong with a Store into a missing entry.
+type entries struct {
+	store  Store // may be nil
+	logger *slog.Logger
+}
+
+func (s entries) load(ctx context.Context, name string) entry {
+	if s.store == nil {
+		return entry{}
+	}
+	data, err := timebox.Run(ctx, storeTimeout, func(ctx context.Context) ([]byte, error) { return s.store.Load(ctx, name) })
+	if err != nil {
+		s.logger.WarnContext(ctx, "linkharbor: token store not read", "error", err)
+	}
+	var e entry
+	if err != nil || json.Unmarshal(data, &e) != nil || e.Version != storeFormat {
+		return entry{}
+	}
+	if e.Refusal != nil && time.Until(e.Refusal.Until) > wire.MaxWait {
+		e.Refusal = nil // no client writes that
+	}
+	return e
+}
+
+func (s entries) save(ctx context.Context, name string, e entry, ttl time.Duration) {
+	if s.store == nil {
+		return
+	}
+	e.Version = storeFormat
+	_, err := timebox.Run(ctx, storeTimeout, func(ctx context.Context) (struct{}, error) {
+		data, err := json.Marshal(e)
+		if err != nil {
+			return struct{}{}, err
+		}
+		return struct{}{}, s.store.Save(ctx, name, data, max(ttl, time.Second))
+	})
+	if err != nil {
+		s.logger.WarnContext(ctx, "linkharbor: token store not written", "error", err)
+	}
+}

@@ -1,0 +1,63 @@
+// Package token keeps one access token fresh, and avoids exchanges that would fail.
+// A Cache knows only its Provider; a Source is the Provider that exchanges a key.
+package token
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/retry"
+)
+
+// Each failed exchange brings a lock-out nearer, so refusals are remembered.
+const (
+	firstCoolDown = time.Minute
+	maxCoolDown   = time.Hour
+)
+
+// Token never changes once made. Its times are wall-clock times, which run on
+// through a suspend.
+type Token struct {
+	Header               string // the value of Authorization
+	refreshAt, expiresAt time.Time
+}
+
+// New returns the token that an exchange brought. life is 0 if the reply gave none.
+func New(value string, life time.Duration, sent, received time.Time) *Token {
+	const documentedLife, minLife, refreshLead = 15 * time.Minute, 2 * time.Second, time.Minute
+	// The life may have begun when the request left, but a token is good for a try.
+	life = max(cmp.Or(life, documentedLife)-received.Sub(sent), minLife)
+	end := received.Round(0).Add(life)
+	return &Token{Header: "Bearer " + value, refreshAt: end.Add(-min(refreshLead, life/2)), expiresAt: end}
+}
+
+func (t *Token) value() string { return strings.TrimPrefix(t.Header, "Bearer ") }
+
+func (t *Token) validAt(now time.Time) bool { return t != nil && now.Before(t.expiresAt) }
+
+// Failure says why there is no token. Many calls may share one.
+type Failure struct {
+	Err     error    // nil for a Refusal that came from a store
+	Refusal *Refusal // set for a no that stands for a while
+	Outcome retry.Outcome
+	// Remembered is when it happened, if this is not the first time that it is told.
+	Remembered time.Time
+}
+
+// Refusal is the service's no to a key, or its lock. It is part of the stored format.
+type Refusal struct {
+	Until     time.Time `json:"until"`
+	Repeats   int       `json:"repeats,omitempty"`
+	Status    int       `json:"status"`
+	Code      string    `json:"code,omitempty"`
+	RequestID string    `json:"request_id,omitempty"`
+}
+
+// LockCode is the Code of a lock, which covers the IP address whatever the key.
+const LockCode = "api_key_locked"
+
+// stands reports whether f is a refusal that is still in force.
+func (f *Failure) stands() bool {
+	return f != nil && f.Refusal != nil && time.Now().Before(f.Refusal.Until)
+}
