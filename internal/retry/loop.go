@@ -19,16 +19,20 @@ type Attempts interface {
 	Next() (status int, wait time.Duration, again bool)
 }
 
-// Loop has go-retryablehttp make attempts until one is the last. It returns an error
-// only if ctx ended a wait.
+// Loop makes an attempt and, if that is not the last, has go-retryablehttp wait and
+// repeat. It returns an error only if ctx ended a wait.
 //
 // The library goes through http.Client.Do, which follows redirects, prints the query
 // and drops a reply that comes with an error. So it is shown only each status.
 func Loop(ctx context.Context, attempts Attempts) error {
-	a := &adapter{attempts: attempts}
-	a.http.Transport = a
-	req := http.Request{URL: &a.url, Header: http.Header{}} // a nil Header would cost a copy
-	library := retryablehttp.Client{HTTPClient: &a.http, RetryMax: math.MaxInt, CheckRetry: a.checkRetry, Backoff: a.backoff}
+	// Most calls end here. Setting the library up was half of their overhead.
+	status, wait, again := attempts.Next()
+	if !again {
+		return nil
+	}
+	a := &adapter{attempts: attempts, status: status, wait: wait, again: again}
+	req := http.Request{URL: new(url.URL)}
+	library := retryablehttp.Client{HTTPClient: &http.Client{Transport: a}, RetryMax: math.MaxInt, CheckRetry: a.checkRetry, Backoff: a.backoff}
 	resp, err := library.Do(&retryablehttp.Request{Request: req.WithContext(ctx)})
 	if err == nil {
 		return resp.Body.Close()
@@ -41,19 +45,20 @@ func Loop(ctx context.Context, attempts Attempts) error {
 
 type adapter struct {
 	attempts Attempts
-	http     http.Client
-	url      url.URL
-	head     http.Response
+	begun    bool // the library has been shown the first attempt
+	status   int
 	wait     time.Duration
 	again    bool
 }
 
 func (a *adapter) RoundTrip(*http.Request) (*http.Response, error) {
-	a.head.Body = http.NoBody
-	if a.head.StatusCode, a.wait, a.again = a.attempts.Next(); a.head.StatusCode == 0 {
+	if a.begun {
+		a.status, a.wait, a.again = a.attempts.Next()
+	}
+	if a.begun = true; a.status == 0 {
 		return nil, errNoReply
 	}
-	return &a.head, nil
+	return &http.Response{StatusCode: a.status, Body: http.NoBody}, nil
 }
 
 func (a *adapter) checkRetry(context.Context, *http.Response, error) (bool, error) {
