@@ -16,6 +16,8 @@ type Request struct {
 	Header http.Header
 	Body   []byte
 	Status int // 0 if the connection was dropped or hung
+	// Applied says that the service handled it with a 2xx, whatever a fault made of the reply.
+	Applied bool
 }
 
 // Stats counts all requests so far.

@@ -13,8 +13,10 @@ package linkharbortest
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -45,7 +47,7 @@ type Server struct {
 	latency  func() time.Duration
 	maxBody  int
 	pages    []byte
-	faults   []*Fault
+	faults   []*armedFault
 	requests []Request
 	stats    Stats
 	auth     auth
@@ -124,15 +126,24 @@ func (s *Server) SetMaxBodyBytes(n int) { s.locked(func() { s.maxBody = n }) }
 
 // ServeHTTP answers as the service would.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if s.serve(w, r) != nil {
+		panic(http.ErrAbortHandler)
+	}
+}
+
+// serve returns what the client sees in place of a reply.
+func (s *Server) serve(w http.ResponseWriter, r *http.Request) error {
 	body, err := io.ReadAll(r.Body)
 	if err != nil || !s.travel(r) {
-		panic(http.ErrAbortHandler)
+		return io.ErrUnexpectedEOF
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	arrived, reply := time.Now(), httptest.NewRecorder()
 	fault := s.takeFault(r)
-	if fault == nil || fault.AfterHandling {
+	applied := false
+	if fault == nil || fault.AfterHandling && !fault.Refuse {
 		s.answer(reply, r, body)
+		applied = reply.Code/100 == 2
 	}
 	if fault != nil {
 		reply = fault.apply(reply)
@@ -141,19 +152,23 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if _, ok := reply.Header()["Date"]; !ok {
 			reply.Header().Set("Date", s.now().UTC().Format(http.TimeFormat))
 		}
-		s.record(Request{At: arrived, Method: r.Method, URI: r.URL.RequestURI(), Header: r.Header.Clone(), Body: body, Status: reply.Code})
+		s.record(Request{At: arrived, Method: r.Method, URI: r.URL.RequestURI(), Header: r.Header.Clone(), Body: body, Status: reply.Code, Applied: applied})
 	})
 	if fault != nil && fault.Hang {
 		<-r.Context().Done()
 	}
+	if fault != nil && fault.Refuse {
+		return &net.OpError{Op: "dial", Net: "tcp", Err: errors.New("connection refused")}
+	}
 	if reply.Code == 0 || !s.travel(r) {
-		panic(http.ErrAbortHandler)
+		return io.ErrUnexpectedEOF
 	}
 	for name, values := range reply.Header() {
 		w.Header()[name] = values
 	}
 	w.WriteHeader(reply.Code)
 	_, _ = reply.Body.WriteTo(w) // the client may have left
+	return nil
 }
 
 func (s *Server) answer(w *httptest.ResponseRecorder, r *http.Request, body []byte) {

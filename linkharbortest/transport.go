@@ -30,7 +30,9 @@ func (t transport) RoundTrip(req *http.Request) (resp *http.Response, err error)
 		}
 	}(inbound.Body)
 	recorder := httptest.NewRecorder()
-	t.server.ServeHTTP(recorder, inbound)
+	if err := t.server.serve(recorder, inbound); err != nil {
+		return nil, cmp.Or(req.Context().Err(), err)
+	}
 	resp = recorder.Result()
 	resp.Request = req
 	return resp, nil
