@@ -4,12 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
-	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/token"
 )
 
@@ -23,22 +22,30 @@ type bearer interface {
 	answered(ctx context.Context, t *token.Token, req *request, res result) result
 }
 
-// admitStage holds a request until it has a token and budget, and tells each what
-// came back.
+// admitStage holds a request until the service is up and there are a token and budget
+// for it, and tells each what came back. The gate comes first, so that in an outage
+// only its probes ask for a token.
 type admitStage struct {
 	next   stage
+	gate   *outage.Gate
 	tokens bearer
 	pacer  *pacer.Pacer
 	hooks  hookList
 }
 
 func (s *admitStage) do(ctx context.Context, req *request) result {
-	for {
-		if res, settled := s.try(ctx, req); settled {
-			return res
-		}
+	res, settled := s.try(ctx, req)
+	for !settled {
 		req.pace.Retry = true // it has queued once already
+		res, settled = s.try(ctx, req)
 	}
+	// Wherever the deadline found it, an outage is why it had not got through.
+	if errors.Is(res.err, context.DeadlineExceeded) && ctx.Err() != nil && (req.http.Repeatable || !res.MayHaveRun) {
+		if down := s.gate.Down(); down != nil {
+			res.err = unavailableError(down, res.err)
+		}
+	}
+	return res
 }
 
 // try gives up unsettled if what it had waited for was lost during a later wait.
@@ -46,86 +53,68 @@ func (s *admitStage) try(ctx context.Context, req *request) (res result, settled
 	if err := ctx.Err(); err != nil {
 		return result{err: fmt.Errorf("linkharbor: %w", err)}, true
 	}
-	// An exchange comes first, so that it holds no place in the pacer.
+	var atGate, queued pause
+	defer func() { // only once the pass and the ticket are back
+		atGate.report(ctx)
+		queued.report(ctx)
+	}()
+	pass, err := s.gate.Enter(ctx, &req.atGate, func(planned time.Duration) { atGate = s.hooks.begin(ctx, WaitOutage, planned) })
+	if atGate.stop(ctx); err != nil {
+		return result{err: gateError(err)}, true
+	}
+	defer func() {
+		if !res.Sent && res.NotBefore.IsZero() {
+			s.gate.Unused(pass)
+		}
+	}()
 	if s.tokens.current(ctx) == nil {
-		if res := s.tokens.await(ctx, req); res.err != nil {
+		if res = s.tokens.await(ctx, req); res.err != nil {
+			s.tellGate(ctx, pass, req, &res)
 			return res, true
 		}
 	}
-	var queued pause
-	defer queued.report(ctx) // only once the ticket is back
 	var announce func(rule.Verdict)
 	if len(s.hooks) > 0 {
 		announce = func(v rule.Verdict) { queued = s.hooks.begin(ctx, WaitCause(v.Cause), max(time.Until(v.Until), 0)) }
 	}
-	ticket, err := s.pacer.Acquire(ctx, req.route, req.pace, announce)
+	pace := req.pace
+	pace.Retry = pace.Retry || pass.InOutage() // a probe goes before those who are yet to learn of it
+	ticket, err := s.pacer.Acquire(ctx, req.atGate.Route, pace, announce)
 	if queued.stop(ctx); err != nil {
-		return result{err: budgetError(err)}, true
+		return result{err: budgetError(err, req.attempt.number > 1)}, true
 	}
 	t := s.tokens.current(ctx)
-	if t == nil {
+	checked, open := s.gate.Check(&req.atGate, pass)
+	if t == nil || !open {
 		s.pacer.Return(ticket)
 		return result{}, false
 	}
 	req.http.Authorization = t.Header
-	return s.tokens.answered(ctx, t, req, s.spend(ctx, ticket, req)), true
+	return s.tokens.answered(ctx, t, req, s.spend(ctx, checked, ticket, req)), true
 }
 
 // spend uses a ticket, and gives it back even if the transport panics.
-func (s *admitStage) spend(ctx context.Context, ticket pacer.Ticket, req *request) (res result) {
+func (s *admitStage) spend(ctx context.Context, pass outage.Pass, ticket pacer.Ticket, req *request) (res result) {
 	defer func() {
 		if res.resetAt = s.pacer.Finish(ctx, ticket, toldToPacer(&res)); res.apiErr != nil {
 			res.apiErr.Quota = res.snapshot()
 		}
 	}()
-	return s.next.do(ctx, req)
+	res = s.next.do(ctx, req)
+	s.tellGate(ctx, pass, req, &res) // before the ticket goes to another call
+	return res
 }
 
-func toldToPacer(res *result) rule.Reply {
-	r := res.reply
-	if r == nil {
-		return rule.Reply{Result: rule.Failed}
+func (s *admitStage) tellGate(ctx context.Context, pass outage.Pass, req *request, res *result) {
+	switch {
+	case isAnswer(res):
+		if pass.InOutage() {
+			s.pacer.Restart()
+		}
+		s.gate.Answered(pass)
+	case isOutage(res) && ctx.Err() == nil:
+		res.Held = s.gate.Failed(&req.atGate, pass, toldToGate(res))
+	case res.Sent && ctx.Err() != nil && req.http.Repeatable:
+		s.gate.Unused(pass)
 	}
-	told := rule.Reply{Sent: r.Sent, Received: r.Received, Date: r.Date}
-	if !r.Cached {
-		told.Figures = r.Figures
-	}
-	switch e := res.apiErr; {
-	case r.Succeeded() && !r.Cached:
-		told.Result = rule.Served
-	case e != nil && e.Is(ErrQuotaExhausted):
-		told.Result, told.Wait, told.Err = rule.Exhausted, res.Wait, sharedCopy(res)
-	case res.Class == retry.Throttled:
-		told.Result, told.Wait, told.Err = rule.Throttled, res.Wait, sharedCopy(res)
-	case e != nil && isFree(e), r.Status == 0 && !res.MayHaveRun:
-		told.Result = rule.Uncounted
-	}
-	return told
-}
-
-// sharedCopy is an answer as other calls get to see it, while this one still writes to it.
-func sharedCopy(res *result) *APIError {
-	shared := *res.apiErr
-	shared.Quota = newSnapshot(res.reply.Figures, res.reply.Received, res.reply.Received.Add(res.Wait))
-	return &shared
-}
-
-// isFree lists the failures that the service does not count.
-func isFree(e *APIError) bool {
-	return e.StatusCode == http.StatusBadRequest || e.StatusCode == http.StatusUnauthorized ||
-		e.Code == "insufficient_scope" || e.Code == "validation_failed"
-}
-
-func budgetError(err error) error {
-	var r *pacer.Refusal
-	if !errors.As(err, &r) {
-		return fmt.Errorf("linkharbor: waiting for budget: %w", err)
-	}
-	switch r.Cause {
-	case rule.DailySpent, rule.FreeSpent, rule.NoFigures:
-		err = fmt.Errorf("%w: not sent, as %s", ErrQuotaExhausted, r.Cause)
-	default:
-		err = fmt.Errorf("%w: not sent, as there is no budget for %v (%s)", ErrRateLimited, time.Until(r.Until).Round(time.Millisecond), r.Cause)
-	}
-	return &heldError{after(err, r.Err), r.Until}
 }

@@ -18,6 +18,7 @@ const (
 	AlertIPSlotsFull      = AlertKind(alert.IPSlotsFull)      // one more address would block the key
 	AlertNetworkAhead     = AlertKind(alert.NetworkAhead)     // others on the network use the quota
 	AlertSharedBudgetDown = AlertKind(alert.SharedBudgetDown) // the client paces itself meanwhile
+	AlertOutage           = AlertKind(alert.Outage)           // the service is down, and calls wait for it
 )
 
 // Alert says that a condition began or cleared.
@@ -25,7 +26,7 @@ type Alert struct {
 	Kind   AlertKind
 	Active bool          // true when it begins, false when it clears
 	Quota  QuotaSnapshot // the best known figures
-	Err    error         // why the shared budget is down
+	Err    error         // why the shared budget or the service is down
 }
 
 // AlertThresholds says when conditions begin. Start from [DefaultAlertThresholds].
@@ -51,8 +52,11 @@ func WithAlertThresholds(t AlertThresholds) Option {
 func newAlertWatch(deliver func(context.Context, Alert)) *alert.Watch {
 	return &alert.Watch{Deliver: func(ctx context.Context, c alert.Change) {
 		a := Alert{Kind: AlertKind(c.Kind), Active: c.Active, Quota: newSnapshot(c.State.Figures, c.State.ObservedAt, c.State.ResetAt)}
-		if c.Kind == alert.SharedBudgetDown {
+		switch c.Kind {
+		case alert.SharedBudgetDown:
 			a.Err = c.State.SharingErr
+		case alert.Outage:
+			a.Err = c.State.OutageErr
 		}
 		deliver(ctx, a)
 	}}

@@ -19,6 +19,15 @@ type CallOption struct {
 	apply func(*request) error
 }
 
+// isOption catches the slip of leaving out an argument of Do, which still compiles.
+func isOption(argument any) bool {
+	switch argument.(type) {
+	case CallOption, *CallOption, []CallOption:
+		return true
+	}
+	return false
+}
+
 // Response describes the last reply of a call; see [Capture].
 type Response struct {
 	StatusCode int // 0 if the last attempt got no reply

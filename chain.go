@@ -4,7 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer"
+	"github.com/linkharbor/linkharbor/internal/pacer/routes"
 	"github.com/linkharbor/linkharbor/internal/retry"
 )
 
@@ -20,14 +22,16 @@ type chain struct {
 // newChain states the order of the stages, from the wire upwards. last sends.
 func newChain(s *settings, tokens bearer, last stage) *chain {
 	c := &chain{pacer: pacer.New(s.pacer, s.clock), audience: newAudience(s.hooks, s.thresholds), policy: s.retry, timeout: s.timeout()}
-	var next stage = &admitStage{next: last, tokens: tokens, pacer: c.pacer, hooks: s.hooks}
+	gate := outage.New(s.retry.Limits[retry.Transient], s.retry.MaxWait)
+	var next stage = &admitStage{next: last, gate: gate, tokens: tokens, pacer: c.pacer, hooks: s.hooks}
 	next = &decodeStage{next: next}
-	next = &observeStage{next: next, audience: c.audience, known: c.pacer.Known}
+	next = &observeStage{next: next, audience: c.audience, pacer: c.pacer, gate: gate}
 	c.first = &retryStage{next: next, policy: s.retry, hooks: s.hooks}
 	return c
 }
 
 func (c *chain) run(ctx context.Context, req *request) result {
+	req.atGate = outage.Call{Route: routes.Of(req.http.Method, req.http.URL.Path), Repeatable: req.http.Repeatable, Urgent: req.pace.Urgent, NoWait: req.pace.NoWait}
 	res := c.first.do(ctx, req)
 	if req.capture != nil && res.reply != nil {
 		*req.capture = Response{StatusCode: res.reply.Status, Header: res.reply.Header, Attempts: res.attempts, Quota: res.snapshot()}

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/linkharbor/linkharbor/internal/address"
 )
@@ -71,19 +72,19 @@ func NewClient(opts ...Option) (*Client, error) {
 func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error {
 	target, err := address.Resolve(c.base, path)
 	if err != nil {
-		return err
+		return notSent(err)
 	}
 	req, err := c.chain.newRequest(method, target, opts)
 	if err != nil {
-		return err
+		return notSent(err)
 	}
 	body, err := encode(in)
 	if err != nil {
-		return err
+		return notSent(err)
 	}
 	req.http.ContentType, req.http.Body = body.contentType, body.data
 	if req.decode, err = decoderFor(out); err != nil {
-		return err
+		return notSent(err)
 	}
 	return c.chain.run(ctx, req).err
 }
@@ -100,8 +101,11 @@ func (c *Client) OnQuota(fn func(QuotaSnapshot)) (stop func()) {
 
 // Quota returns the best known figures, which a late reply does not raise. Rate is
 // the "user" bucket. It reports false until a reply has had any.
+//
+// Once its minute or its day has ended, a part shows its whole limit as left and a
+// zero ResetAt: nothing is known to have been spent since. ObservedAt tells its age.
 func (c *Client) Quota() (QuotaSnapshot, bool) {
-	known := c.chain.pacer.Known()
+	known := c.chain.pacer.Known().At(time.Now())
 	s := newSnapshot(known.Figures, known.ObservedAt, known.ResetAt)
 	return s, s.known()
 }

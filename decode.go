@@ -12,6 +12,9 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
+// errNotAccepted is a decoder's word that a 2xx reports no success.
+var errNotAccepted = errors.New(`it does not say "ok"`)
+
 // decodeStage hands a success to the caller. It is below the retry stage, so that
 // JSON which was cut short can be asked for again.
 type decodeStage struct{ next stage }
@@ -27,13 +30,19 @@ func (s *decodeStage) do(ctx context.Context, req *request) result {
 	}
 	e := req.describe(res.reply, res.resetAt)
 	e.cause, res.err, res.apiErr, res.MayHaveRun = err, e, e, true
-	if wire.EndsEarly(res.reply.Body) {
+	switch {
+	case wire.EndsEarly(res.reply.Body):
 		res.Class = retry.Transient
+	case !res.reply.IsWebPage() && !errors.Is(err, errNotAccepted):
+		e.cause = &markedError{fmt.Errorf("the call succeeded, and only decoding failed: %w", err), ErrDecode}
 	}
 	return res
 }
 
 func decoderFor(out any) (decoder, error) {
+	if isOption(out) {
+		return nil, errors.New("linkharbor: a CallOption was given as out; pass nil for in and out before the options")
+	}
 	if v := reflect.ValueOf(out); out != nil && (v.Kind() != reflect.Pointer || v.IsNil()) {
 		return nil, fmt.Errorf("linkharbor: out must be nil or a pointer to a value, not %T", out)
 	}

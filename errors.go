@@ -32,8 +32,18 @@ var (
 	ErrTooLarge = errors.New("linkharbor: request too large")
 	// ErrValidation is a 422 or invalid_json, or an ingest field refused locally.
 	ErrValidation = errors.New("linkharbor: validation failed")
-	// ErrOutcomeUnknown marks a write that may have happened, and so was not repeated.
+	// ErrOutcomeUnknown marks a write that may have happened. Check before you send it
+	// again, unless a repeat is harmless.
 	ErrOutcomeUnknown = errors.New("linkharbor: outcome unknown")
+	// ErrUnavailable means that the service was down for longer than the call could
+	// wait. See [RetryAt].
+	ErrUnavailable = errors.New("linkharbor: service unavailable")
+	// ErrNotSent marks a call that ended with its request unsent, and of which no
+	// attempt can have taken effect. It comes beside the error that says why.
+	ErrNotSent = errors.New("linkharbor: not sent")
+	// ErrDecode means that the call succeeded, but its reply does not fit the value it
+	// was to be decoded into. See [APIError.Body]. A write also matches [ErrOutcomeUnknown].
+	ErrDecode = errors.New("linkharbor: the call succeeded, but its reply could not be decoded")
 )
 
 // APIError is a failure that the server answered with, or a success that could
@@ -50,9 +60,13 @@ type APIError struct {
 	Quota      QuotaSnapshot // the figures on this reply
 
 	receivedAt time.Time
-	namesWait  bool  // tells "Retry-After: 0" from none
-	exhausted  bool  // a 429 whose headers show a spent daily quota
-	cause      error // why a success could not be used
+	namesWait  bool             // tells "Retry-After: 0" from none
+	exhausted  bool             // a 429 whose headers show a spent daily quota
+	cause      error            // why a success could not be used
+	foreign    bool             // it is a gateway's, so its status says nothing of the key
+	reply      *roundtrip.Reply // behind a pointer, out of reach of %#v
+	// call is the error of the whole call, for CheckResponse, which returns no other type.
+	call error
 }
 
 func newAPIError(r *roundtrip.Reply, secrets []string) *APIError {
@@ -96,10 +110,20 @@ func (e *APIError) Error() string {
 }
 
 // Is matches the sentinel for the error's code, or else for its status.
-func (e *APIError) Is(target error) bool { return target != nil && target == e.kind() }
+func (e *APIError) Is(target error) bool {
+	return target != nil && target == e.kind() || e.call != nil && errors.Is(e.call, target)
+}
 
 // Unwrap returns the decoding error of a success that could not be used.
 func (e *APIError) Unwrap() error { return e.cause }
+
+// Body returns the reply that could not be decoded, for [ErrDecode], and else nil.
+func (e *APIError) Body() []byte {
+	if e.reply == nil || !errors.Is(e.cause, ErrDecode) {
+		return nil
+	}
+	return e.reply.Body
+}
 
 // MaxBytes returns the size limit that a 413 names.
 func (e *APIError) MaxBytes() (int64, bool) {
@@ -126,7 +150,7 @@ func (e *APIError) kind() error {
 		return ErrFeatureNotAvailable
 	case e.Code == "rate_limited", e.StatusCode == http.StatusTooManyRequests:
 		return ErrRateLimited
-	case e.Code == "invalid_secret", e.Code == "signature_invalid", e.StatusCode == http.StatusUnauthorized:
+	case e.Code == "invalid_secret", e.Code == "signature_invalid", e.StatusCode == http.StatusUnauthorized && !e.foreign:
 		return ErrUnauthorized
 	case e.Code == "request_too_large", e.Code == "payload_too_large", e.StatusCode == http.StatusRequestEntityTooLarge:
 		return ErrTooLarge
@@ -137,14 +161,20 @@ func (e *APIError) kind() error {
 }
 
 // RetryAt returns when to come back, on the local clock, whether the server or
-// the client said no.
+// the client said no. It names no time for a write that must not be sent again.
 func RetryAt(err error) (time.Time, bool) {
+	var apiErr *APIError
+	if errors.As(err, &apiErr) && apiErr.call != nil {
+		return RetryAt(apiErr.call)
+	}
+	if errors.Is(err, errNotRepeated) {
+		return time.Time{}, false
+	}
 	var local *heldError
 	if errors.As(err, &local) && !local.until.IsZero() {
 		return local.until, true
 	}
-	var apiErr *APIError
-	if !errors.As(err, &apiErr) || apiErr.RetryAfter <= 0 {
+	if apiErr == nil || apiErr.RetryAfter <= 0 {
 		return time.Time{}, false
 	}
 	if apiErr.receivedAt.IsZero() {
@@ -160,6 +190,20 @@ type heldError struct {
 }
 
 func (e *heldError) Unwrap() error { return e.error }
+
+var errNotRepeated = fmt.Errorf("%w, so not repeated", ErrOutcomeUnknown)
+
+// markedError matches a sentinel that its text does not name.
+type markedError struct {
+	error
+	mark error
+}
+
+func (e *markedError) Unwrap() error { return e.error }
+
+func (e *markedError) Is(target error) bool { return target == e.mark }
+
+func notSent(err error) error { return &markedError{err, ErrNotSent} }
 
 // after adds the failure that came before err, if any.
 func after(err, earlier error) error {

@@ -62,7 +62,7 @@ type GameServer struct {
 	// PlayersOnline is always sent. If it is 0, the length of Players stands for it.
 	PlayersOnline int
 	PlayersMax    int      // left out if 0
-	Players       []string // cut at 50 names of 32
+	Players       []string // cut at 50 names of 32; blank ones do not count
 	Version       string   // cut at 40
 	Map           string   // cut at 80
 	Game          string   // cut at 60
@@ -107,9 +107,15 @@ func cardFields(kind, imageURL, url, cta string) *ingestbody.Fields {
 func (g GameServer) fields() *ingestbody.Fields {
 	const maxPlayers, maxPlayerName = 50, 32
 	f := cardFields("game_server", g.ImageURL, g.URL, g.CTA)
+	var players []string
+	for _, name := range g.Players {
+		if name = strings.TrimSpace(name); name != "" { // strings.Split gives one for no text
+			players = append(players, wire.Cut(name, maxPlayerName))
+		}
+	}
 	// Left out, the server would take these as true, and as the length of the cut list.
 	f.Set("online", g.Online)
-	f.Set("players_online", cmp.Or(g.PlayersOnline, len(g.Players)))
+	f.Set("players_online", cmp.Or(g.PlayersOnline, len(players)))
 	if g.PlayersOnline < 0 {
 		f.Refuse("players_online", "is negative")
 	}
@@ -118,12 +124,8 @@ func (g GameServer) fields() *ingestbody.Fields {
 	} else if g.PlayersMax > 0 {
 		f.Set("players_max", g.PlayersMax)
 	}
-	if len(g.Players) > 0 {
-		names := make([]string, min(len(g.Players), maxPlayers))
-		for i := range names {
-			names[i] = wire.Cut(strings.TrimSpace(g.Players[i]), maxPlayerName)
-		}
-		f.Set("players", names)
+	if len(players) > 0 {
+		f.Set("players", players[:min(len(players), maxPlayers)])
 	}
 	f.Text("name", g.Name, 80)
 	f.Text("version", g.Version, 40)

@@ -9,7 +9,8 @@ import (
 
 // Hooks report what calls do, each with the call's context. Any may be nil. They
 // run concurrently and hold up their own call, but no other: none runs while the
-// call holds budget. So the end of a wait for budget is told after the request.
+// call holds budget. So the end of a wait for budget, or for an outage to end,
+// is told after the request.
 type Hooks struct {
 	Attempt   func(context.Context, Attempt) // after each request
 	WaitStart func(context.Context, Wait)
@@ -46,6 +47,7 @@ type WaitCause string
 const (
 	WaitToken        WaitCause = "token"                    // for an exchange
 	WaitBackoff      WaitCause = "backoff"                  // after a 5xx or a network failure
+	WaitOutage       WaitCause = "outage"                   // for the service to come back
 	WaitRateLimited            = WaitCause(rule.Hold)       // after a 429
 	WaitProbe                  = WaitCause(rule.Probe)      // for the reply that shows the budget
 	WaitInFlight               = WaitCause(rule.InFlight)   // for other calls of this client

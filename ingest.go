@@ -140,7 +140,7 @@ func (r *IngestReply) decodeReply(reply *roundtrip.Reply) error {
 		return err
 	}
 	if !r.OK {
-		return errors.New(`it does not say "ok"`)
+		return errNotAccepted
 	}
 	return nil
 }

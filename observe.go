@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/alert"
+	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer"
 	"github.com/linkharbor/linkharbor/internal/subscribers"
+	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 // audience is everyone who listens to a client's attempts.
@@ -33,14 +35,24 @@ func newAudience(hooks hookList, t AlertThresholds) *audience {
 type observeStage struct {
 	next     stage
 	audience *audience
-	known    func() pacer.Known
+	pacer    *pacer.Pacer
+	gate     *outage.Gate
 }
 
 func (s *observeStage) do(ctx context.Context, req *request) result {
 	res := s.next.do(ctx, req)
-	if !res.Sent {
-		return res
+	var figures wire.Figures
+	if res.Sent {
+		figures = res.reply.Figures
+		s.tellOfAttempt(ctx, req, &res)
 	}
+	for _, sub := range s.audience.alerts.All() { // a failed exchange can begin an outage too
+		sub.Value.Check(ctx, figures, s.state, s.audience.thresholds, sub.Stopped.Load)
+	}
+	return res
+}
+
+func (s *observeStage) tellOfAttempt(ctx context.Context, req *request, res *result) {
 	r := res.reply
 	for _, h := range s.audience.hooks {
 		if h.Attempt != nil {
@@ -56,10 +68,12 @@ func (s *observeStage) do(ctx context.Context, req *request) result {
 			sub.Value(snapshot)
 		}
 	}
-	for _, sub := range s.audience.alerts.All() {
-		sub.Value.Check(ctx, r.Figures, s.state, s.audience.thresholds, sub.Stopped.Load)
-	}
-	return res
 }
 
-func (s *observeStage) state() alert.State { return alert.State{Known: s.known()} }
+func (s *observeStage) state() alert.State {
+	state := alert.State{Known: s.pacer.Known()}
+	if down := s.gate.Down(); down != nil {
+		state.OutageErr = down.Last
+	}
+	return state
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"net/http"
 
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
@@ -22,6 +23,10 @@ type PageList struct {
 // Page is a link-in-bio page. The service publishes no page fields, so ID, Slug
 // and Title are filled in only where the reply has them, and a field of an
 // unexpected type fails nothing. Use Decode for the rest.
+//
+// Do not embed Page in a struct that goes through encoding/json: that struct takes
+// over Page's JSON methods, and its own fields are silently skipped. Give the Page a
+// field name, or Decode into a struct of your own.
 type Page struct {
 	ID    ID
 	Slug  string
@@ -36,7 +41,7 @@ type ID string
 func (c *Client) ListPages(ctx context.Context, opts ...CallOption) (*PageList, error) {
 	req, err := c.chain.newRequest(http.MethodGet, c.pages, opts)
 	if err != nil {
-		return nil, err
+		return nil, notSent(err)
 	}
 	list := new(PageList)
 	req.decode = list
@@ -68,13 +73,39 @@ func (p *Page) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// MarshalJSON returns Raw, so that a stored page loses nothing. A page built by
-// hand gives its three fields.
+// MarshalJSON returns Raw with any of the three fields that has been changed, so
+// that a stored page loses nothing. One empty field beside others that are set counts
+// as cleared; several, as never filled in. A page without Raw gives its three fields.
 func (p Page) MarshalJSON() ([]byte, error) {
-	if p.Raw != nil {
+	values := p.fields()
+	if p.Raw == nil {
+		return json.Marshal(values)
+	}
+	var was Page
+	_ = was.UnmarshalJSON(p.Raw) // it never fails
+	changes, emptied := p.fields(), 0
+	for name, old := range was.fields() {
+		if values[name] == old {
+			delete(changes, name)
+		} else if values[name] == "" {
+			emptied++
+		}
+	}
+	if emptied > 1 || string(p.ID)+p.Slug+p.Title == "" {
+		maps.DeleteFunc(changes, func(_, value string) bool { return value == "" })
+	}
+	object := wire.ParseObject(p.Raw)
+	if len(changes) == 0 || object == nil {
 		return p.Raw, nil
 	}
-	return json.Marshal(map[string]string{"id": string(p.ID), "slug": p.Slug, "title": p.Title})
+	for name, value := range changes {
+		object[name], _ = json.Marshal(value) // a string always encodes
+	}
+	return json.Marshal(object)
+}
+
+func (p Page) fields() map[string]string {
+	return map[string]string{"id": string(p.ID), "slug": p.Slug, "title": p.Title}
 }
 
 // UnmarshalJSON accepts a string or a number.

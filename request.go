@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/linkharbor/linkharbor/internal/address"
-	"github.com/linkharbor/linkharbor/internal/pacer/routes"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/wire"
@@ -31,9 +30,8 @@ func (c *chain) newRequest(method string, target url.URL, opts []CallOption) (*r
 		return nil, errors.New("linkharbor: the method must be a word such as GET or POST")
 	}
 	req := &request{
-		http:  roundtrip.Request{Method: method, URL: target, Timeout: c.timeout, Repeatable: c.policy.Repeats(method)},
-		route: routes.Of(method, target.Path),
-		pace:  rule.Request{Cost: 1},
+		http: roundtrip.Request{Method: method, URL: target, Timeout: c.timeout, Repeatable: c.policy.Repeats(method)},
+		pace: rule.Request{Cost: 1},
 	}
 	for _, opt := range opts {
 		if opt.apply == nil {
@@ -62,6 +60,9 @@ func Body(contentType string, data []byte) RawBody {
 }
 
 func encode(in any) (RawBody, error) {
+	if isOption(in) {
+		return RawBody{}, errors.New("linkharbor: a CallOption was given as in; pass nil for in and out before the options")
+	}
 	switch v := reflect.ValueOf(in); v.Kind() {
 	case reflect.Invalid:
 		return RawBody{}, nil

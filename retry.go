@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/retry"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
 // retryStage repeats the stages below it for as long as the policy says. Its result
@@ -28,7 +29,7 @@ func (s *retryStage) do(ctx context.Context, req *request) result {
 		a.last.err = after(fmt.Errorf("linkharbor: waiting to retry: %w", interrupted), a.last.err)
 	}
 	if a.last.err != nil {
-		a.last.err = a.explain(a.last.err)
+		a.last.err, a.last.apiErr = a.explain(a.last.err), a.answered
 	}
 	return a.last
 }
@@ -39,10 +40,11 @@ type attempts struct {
 	ctx   context.Context
 	req   *request
 
-	call     retry.Call
-	last     result
-	answered *APIError // the last one, of any attempt
-	waiting  pause
+	call       retry.Call
+	last       result
+	answered   *APIError // the last answer that still stands
+	mayHaveRun bool      // any attempt
+	waiting    pause
 }
 
 // Next makes an attempt, and decides on the one after it.
@@ -59,13 +61,11 @@ func (a *attempts) Next() (status int, wait time.Duration, again bool) {
 	} else {
 		res.reply, res.resetAt = a.last.reply, a.last.resetAt
 	}
-	if a.last = res; res.apiErr != nil {
-		a.answered = res.apiErr
-	}
+	a.note(res)
 	if res.err == nil || a.ctx.Err() != nil {
 		return status, 0, false
 	}
-	if wait, again = a.stage.policy.Decide(a.call, res.Outcome, time.Now(), rand.Float64()); again && !res.Free {
+	if wait, again = a.stage.policy.Decide(a.call, res.Outcome, time.Now(), rand.Float64()); again && !res.Free && !res.Held {
 		retries[res.Class]++
 	}
 	if wait > 0 {
@@ -73,6 +73,18 @@ func (a *attempts) Next() (status int, wait time.Duration, again bool) {
 	}
 	return status, wait, again
 }
+
+func (a *attempts) note(res result) {
+	a.last, a.mayHaveRun = res, a.mayHaveRun || res.MayHaveRun
+	switch e := a.answered; {
+	case res.apiErr != nil:
+		a.answered = res.apiErr
+	case e != nil && res.MayHaveRun && a.isWrite() && (e.kind() != nil || e.StatusCode < 500):
+		a.answered = nil // that refusal would now pass for leave to send the write again
+	}
+}
+
+func (a *attempts) isWrite() bool { return !a.call.Repeatable || !roundtrip.IsRead(a.req.http.Method) }
 
 func waitCause(last retry.Outcome) WaitCause {
 	switch {
@@ -96,8 +108,13 @@ func (a *attempts) explain(err error) error {
 	if last.attempts > 1 && last.Sent && last.apiErr == nil {
 		err = fmt.Errorf("%w (%d attempts in all)", err, last.attempts)
 	}
-	if last.MayHaveRun && !a.call.Repeatable {
-		err = fmt.Errorf("%w, so not repeated: %w", ErrOutcomeUnknown, err)
+	switch {
+	case a.mayHaveRun && !a.call.Repeatable:
+		return fmt.Errorf("%w: %w", errNotRepeated, err)
+	case a.mayHaveRun && a.isWrite():
+		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+	case !a.mayHaveRun && (!last.Sent || last.reply.Status == 0 || last.Class != retry.Final && a.ctx.Err() != nil):
+		return notSent(err)
 	}
 	return err
 }

@@ -58,6 +58,8 @@ func judgeAnswer(e *APIError, defaultWait time.Duration) result {
 		}
 	case e.StatusCode == http.StatusUnauthorized:
 		res.Class, res.Wait = retry.Unauthorized, 0
+	case e.StatusCode == http.StatusRequestTimeout: // it was not processed
+		res.Class = retry.Transient
 	case e.StatusCode >= 500 && e.StatusCode != http.StatusNotImplemented:
 		res.Class, res.MayHaveRun = retry.Transient, true
 	}

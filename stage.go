@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/pacer/routes"
+	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
@@ -21,7 +21,7 @@ type stage interface {
 // request is what a call asks for. It belongs to that call's goroutine.
 type request struct {
 	http    roundtrip.Request
-	route   routes.Route
+	atGate  outage.Call
 	pace    rule.Request
 	decode  decoder // nil takes any success
 	capture *Response
@@ -46,7 +46,7 @@ type decoder interface {
 type result struct {
 	retry.Outcome
 	err      error
-	apiErr   *APIError        // set if err is about an answer
+	apiErr   *APIError        // the answer that err is about; from the retry stage, the last one that it tells of
 	reply    *roundtrip.Reply // nil if nothing was sent
 	resetAt  time.Time        // when the window of reply ends
 	attempts int              // set by the retry stage
@@ -63,6 +63,9 @@ func (r *request) setHeader(name, value string) {
 func (r *request) describe(reply *roundtrip.Reply, resetAt time.Time) *APIError {
 	plainQuery, _ := url.QueryUnescape(r.http.URL.RawQuery) // empty if malformed
 	e := newAPIError(reply, []string{r.secret, strings.TrimPrefix(r.http.Authorization, "Bearer "), r.http.URL.RawQuery, plainQuery})
+	if r.secret == "" {
+		e.reply = reply
+	}
 	e.Attempts, e.Quota = r.attempt.number, newSnapshot(reply.Figures, reply.Received, resetAt)
 	return e
 }

@@ -45,14 +45,17 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	call, err := t.newRequest(req)
 	if err != nil {
-		return nil, err
+		return nil, notSent(err)
 	}
 	ctx := req.Context()
 	res := t.client.chain.run(ctx, call)
-	if res.err != nil && (!res.Sent || res.apiErr == nil || ctx.Err() != nil) {
-		return nil, res.err
-	}
 	r := res.reply
+	if res.err != nil {
+		if !endsInAnswer(ctx, res) {
+			return nil, res.err
+		}
+		r = res.apiErr.reply
+	}
 	resp := &http.Response{
 		StatusCode: r.Status, Status: strconv.Itoa(r.Status) + " " + http.StatusText(r.Status),
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Request: req,
@@ -65,11 +68,28 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		resp.ContentLength = r.DeclaredLength
 	}
 	if res.err != nil {
-		resp.Header.Del("Content-Length") // the body may have been cut
-		resp.Request = req.WithContext(context.WithValue(ctx, failureKey{}, res.apiErr))
+		e := *res.apiErr
+		e.call = res.err
+		resp.Request = req.WithContext(context.WithValue(ctx, failureKey{}, &e))
+	}
+	if r.Cut != nil {
+		resp.Body, resp.ContentLength = io.NopCloser(io.MultiReader(resp.Body, brokenReader{r.Cut})), r.DeclaredLength
 	}
 	return resp, nil
 }
+
+// endsInAnswer reports whether a failed call has a response to show for it.
+func endsInAnswer(ctx context.Context, res result) bool {
+	if res.apiErr == nil || res.apiErr.reply == nil {
+		return false
+	}
+	return errors.Is(res.err, ErrUnavailable) || res.Sent && res.apiErr.reply == res.reply && ctx.Err() == nil
+}
+
+// brokenReader ends a body as net/http does one that was cut short.
+type brokenReader struct{ err error }
+
+func (r brokenReader) Read([]byte) (int, error) { return 0, r.err }
 
 func (t *transport) newRequest(req *http.Request) (*request, error) {
 	if base := t.client.base; req.URL == nil || !address.SameOrigin(req.URL, base) {
@@ -77,8 +97,8 @@ func (t *transport) newRequest(req *http.Request) (*request, error) {
 	}
 	target := *req.URL
 	target.User, target.Fragment, target.RawFragment = nil, "", ""
-	if target.Opaque != "" {
-		return nil, errors.New("linkharbor: not sent: the URL is opaque")
+	if target.Opaque != "" || wire.HasControl(target.RawQuery) || strings.Contains(target.RawQuery, " ") {
+		return nil, errors.New("linkharbor: not sent: the URL is opaque, or its query is not escaped")
 	}
 	c, err := t.client.chain.newRequest(cmp.Or(req.Method, http.MethodGet), target, t.opts)
 	if err != nil {
@@ -87,7 +107,7 @@ func (t *transport) newRequest(req *http.Request) (*request, error) {
 	header := http.Header{}
 	for name, values := range req.Header {
 		for _, value := range values {
-			if !wire.IsToken(name) || strings.ContainsAny(value, "\r\n\x00") {
+			if !wire.IsToken(name) || strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }) {
 				return nil, errors.New("linkharbor: not sent: a header holds a character that HTTP forbids")
 			}
 			header.Add(name, value)
@@ -99,17 +119,21 @@ func (t *transport) newRequest(req *http.Request) (*request, error) {
 	for name, values := range c.http.Header {
 		header[name] = values
 	}
-	c.http.Header = header
+	c.http.Header, c.http.WholeFailure = header, true
 	if req.Body != nil {
 		if c.http.Body, err = io.ReadAll(req.Body); err != nil {
 			return nil, fmt.Errorf("linkharbor: reading the request body: %w", err)
 		}
 	}
+	if size := int64(len(c.http.Body)); req.ContentLength > 0 && size != req.ContentLength {
+		return nil, fmt.Errorf("linkharbor: not sent: ContentLength is %d, but the body has %d bytes", req.ContentLength, size)
+	}
 	return c, nil
 }
 
-// CheckResponse returns nil for a 2xx, and an *[APIError] for anything else. The
-// body can still be read afterwards, and the caller still closes it.
+// CheckResponse returns nil for a 2xx, and an *[APIError] for anything else, which
+// matches the same sentinels as the error of [Client.Do] would. The body can still be
+// read afterwards, and the caller still closes it.
 func CheckResponse(resp *http.Response) error {
 	if resp == nil {
 		return errors.New("linkharbor: CheckResponse needs a response")
@@ -123,7 +147,7 @@ func CheckResponse(resp *http.Response) error {
 		if e, ours := sent.Context().Value(failureKey{}).(*APIError); ours && e.StatusCode == resp.StatusCode {
 			return e
 		}
-		req.http.URL, req.http.Authorization = *sent.URL, sent.Header.Get("Authorization")
+		req.http.Method, req.http.URL, req.http.Authorization = sent.Method, *sent.URL, sent.Header.Get("Authorization")
 	}
 	if resp.Body != nil {
 		r.Body, _ = io.ReadAll(io.LimitReader(resp.Body, roundtrip.MaxErrorBytes)) // the status stands without it
@@ -132,5 +156,9 @@ func CheckResponse(resp *http.Response) error {
 			io.Closer
 		}{io.MultiReader(bytes.NewReader(r.Body), resp.Body), resp.Body}
 	}
-	return req.describe(&r, time.Time{})
+	e := req.describe(&r, time.Time{})
+	if judgeAnswer(e, 0).MayHaveRun && req.http.Method != "" && !roundtrip.IsRead(req.http.Method) {
+		e.call = errNotRepeated
+	}
+	return e
 }

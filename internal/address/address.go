@@ -43,6 +43,9 @@ func Resolve(base *url.URL, path string) (url.URL, error) {
 	if path == "" || strings.Contains(path, "//") {
 		return url.URL{}, errors.New("linkharbor: the path must look like /v1/pages, with no host and no empty segment")
 	}
+	if strings.Contains(path, "{") && placeholder.MatchString(path) {
+		return url.URL{}, fmt.Errorf("linkharbor: the path holds the unfilled placeholder %q; fill it with Path", placeholder.FindString(path))
+	}
 	if path[0] != '/' {
 		path = "/" + path
 	}

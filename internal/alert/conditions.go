@@ -17,6 +17,7 @@ const (
 	IPSlotsFull      Kind = "ip_slots_full"
 	NetworkAhead     Kind = "network_ahead"
 	SharedBudgetDown Kind = "shared_budget_down"
+	Outage           Kind = "outage"
 )
 
 // Thresholds is the root package's AlertThresholds, where it is documented.
@@ -28,6 +29,7 @@ type Thresholds struct {
 // State is what the client knows.
 type State struct {
 	pacer.Known
+	OutageErr error // the latest failure, while the gate is closed
 }
 
 type conditions struct {
@@ -72,5 +74,6 @@ func (c *conditions) judge(onReply wire.Figures, state State, t Thresholds) (cha
 		set(NetworkAhead, lead > threshold)
 	}
 	set(SharedBudgetDown, state.SharingErr != nil)
+	set(Outage, state.OutageErr != nil)
 	return changes
 }

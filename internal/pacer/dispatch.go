@@ -11,7 +11,10 @@ import (
 )
 
 // Refusal is the pacer's no.
-type Refusal struct{ rule.Verdict }
+type Refusal struct {
+	rule.Verdict
+	Expired error // the context's, if its deadline ended the wait
+}
 
 func (r *Refusal) Error() string { return string(r.Cause) }
 
@@ -68,7 +71,7 @@ func (d *dispatcher) refusal(v rule.Verdict, c *call, now time.Time) error {
 	pastDeadline := v.Firm && !c.deadline.IsZero() && !v.Until.Before(c.deadline)
 	tooLong := v.Cause == rule.Hold && v.Until.Sub(now) > d.maxHold
 	if v.Final || pastDeadline || tooLong || c.NoWait && v.ForBudget() {
-		return &Refusal{v}
+		return &Refusal{Verdict: v}
 	}
 	return nil
 }

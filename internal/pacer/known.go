@@ -12,10 +12,22 @@ type Known struct {
 	Figures    wire.Figures // Rate is the user bucket's
 	ObservedAt time.Time
 	ResetAt    time.Time
-	SharingErr error // why the fleet's store is not in use
+	dayEnds    time.Time // on the local clock
+	SharingErr error     // why the fleet's store is not in use
 
 	// Counts of sends when each part was set: a higher serial is newer.
 	rateAfter, creditsAfter, ipsAfter uint64
+}
+
+// At shows a minute or a day that has ended by now as unspent.
+func (k Known) At(now time.Time) Known {
+	if rate := &k.Figures.Rate; !now.Before(k.ResetAt) {
+		rate.Remaining, k.ResetAt = rate.Limit, time.Time{}
+	}
+	if day := &k.Figures.Daily; !now.Before(k.dayEnds) {
+		*day = wire.Daily{Limit: day.Limit, Used: wire.Count{Known: true}, Free: day.Limit}
+	}
+	return k
 }
 
 func (k *Known) learnRate(serial uint64, r rule.Reply, current bool, lowest int, resetAt time.Time, sends uint64) {

@@ -11,6 +11,7 @@ package pacer
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/pacer/daily"
@@ -108,16 +109,31 @@ func (p *Pacer) await(ctx context.Context, w *waiter) (Ticket, error) {
 	if ctx.Err() == nil {
 		return w.Value.ticket, w.Value.err
 	}
+	err := ctx.Err()
 	p.mu.Lock()
 	if w.Queued() {
+		at := p.moment()
+		if v := p.judge(p.buckets.of(w.Value.route), w.Value.Request, at); v.ForBudget() && errors.Is(err, context.DeadlineExceeded) {
+			err = &Refusal{Verdict: v, Expired: err}
+		}
 		w.Leave()
-		p.dispatch(p.moment())
+		p.dispatch(at)
 	}
 	p.mu.Unlock()
 	if w.Value.ticket.bucket != nil {
 		p.Return(w.Value.ticket)
 	}
-	return Ticket{}, ctx.Err()
+	return Ticket{}, err
+}
+
+// Restart has every bucket begin again with one request, as after an outage, when
+// other clients are starting too.
+func (p *Pacer) Restart() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, b := range p.buckets.all {
+		b.minute.Restart(p.moment())
+	}
 }
 
 // Return takes back a Ticket that was not used. The next request need not wait for it.
@@ -176,6 +192,7 @@ func (p *Pacer) Known() Known {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	known := p.known
-	known.Figures.Daily, known.SharingErr = p.daily.Figures(), p.health.Err
+	known.Figures.Daily, known.dayEnds = p.daily.Figures()
+	known.SharingErr = p.health.Err
 	return known
 }

@@ -30,6 +30,7 @@ type Outcome struct {
 	Wait       time.Duration // ordered by the server
 	NotBefore  time.Time     // in place of a backoff, where many calls share one failure
 	Free       bool          // it costs the call no retry
+	Held       bool          // the outage gate decides when the next attempt goes, at no cost
 }
 
 // Call is what the rule needs to know of a call.
@@ -72,9 +73,11 @@ func (p *Policy) Repeats(method string) bool {
 func (p *Policy) Decide(c Call, last Outcome, now time.Time, luck float64) (wait time.Duration, again bool) {
 	earlier := c.Retries[last.Class]
 	switch {
-	case last.Class == Final, !last.Free && earlier >= p.Limits[last.Class]:
+	case last.Class == Final, last.MayHaveRun && !c.Repeatable:
 		return 0, false
-	case last.MayHaveRun && !c.Repeatable, last.Class == Throttled && c.NoWait && last.Sent:
+	case last.Held:
+		return 0, true
+	case !last.Free && earlier >= p.Limits[last.Class], last.Class == Throttled && c.NoWait && last.Sent:
 		return 0, false
 	}
 	least, extra := p.Pause(last, earlier, luck)

@@ -20,6 +20,7 @@ type Reply struct {
 	Status         int
 	Header         http.Header
 	Body           []byte
+	Cut            error // why the Body of a failure is not whole
 	DeclaredLength int64
 	Sent, Received time.Time
 	Date           time.Time // zero if the reply has none

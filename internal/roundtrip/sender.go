@@ -30,6 +30,7 @@ type Request struct {
 	Body          []byte
 	Timeout       time.Duration
 	Repeatable    bool
+	WholeFailure  bool // read a failure's body as far as a success's
 }
 
 // Failure is an exchange that brought no whole reply. Err is safe to print.
@@ -58,7 +59,7 @@ func (s *Sender) Send(ctx context.Context, r *Request) (*Reply, *Failure) {
 	defer cancel()
 	req, witness := watch(attempt, cancel, s.httpRequest(r), r.Body, r.Repeatable)
 	reply := &Reply{Sent: time.Now()}
-	err := s.exchange(req, reply)
+	err := s.exchange(req, reply, r.WholeFailure)
 	if err == nil {
 		return reply, nil
 	}
@@ -98,7 +99,7 @@ func (s *Sender) httpRequest(r *Request) http.Request {
 	return http.Request{Method: r.Method, URL: &target, Host: target.Host, Header: header, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
 }
 
-func (s *Sender) exchange(req *http.Request, reply *Reply) (err error) {
+func (s *Sender) exchange(req *http.Request, reply *Reply, wholeFailure bool) error {
 	transport := s.Transport
 	if transport == nil {
 		transport = http.DefaultTransport
@@ -129,7 +130,11 @@ func (s *Sender) exchange(req *http.Request, reply *Reply) (err error) {
 	defer func() { _ = resp.Body.Close() }() // all that is wanted has been read
 	if !reply.Succeeded() {
 		// The status is the answer, even if the explanation is cut short.
-		reply.Body, _ = readUpTo(resp, MaxErrorBytes)
+		limit := int64(MaxErrorBytes)
+		if wholeFailure {
+			limit = max(limit, s.MaxReply)
+		}
+		reply.Body, reply.Cut = readUpTo(resp, limit)
 		return nil
 	}
 	body, err := readUpTo(resp, s.MaxReply)

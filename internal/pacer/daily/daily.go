@@ -104,8 +104,8 @@ func spreadGap(room, lastCost int, left time.Duration) time.Duration {
 	return time.Duration(float64(left) * float64(lastCost) / (float64(room) + float64(lastCost)))
 }
 
-// Figures returns the best known figures.
-func (d *Model) Figures() wire.Daily { return d.figures }
+// Figures returns the best known figures, and until when they hold.
+func (d *Model) Figures() (wire.Daily, time.Time) { return d.figures, d.validUntil }
 
 // Send is a request that left.
 type Send struct {

@@ -201,14 +201,15 @@ func (b *Model) Finish(serial uint64, r rule.Reply, at rule.Moment) (current boo
 	if current {
 		b.ramp.widen(b.window.showsCompany(rate.Limit, rate.Remaining), rate.Remaining)
 	}
-	b.ramp.finish(serial, current || r.Result == rule.Served && rate.Limit == 0)
+	bare := r.Result == rule.Served && rate.Limit == 0
+	b.ramp.finish(serial, current || bare)
 	if r.Result == rule.Uncounted && b.window.owns(serial) {
 		b.window.expected++
 	}
 	switch {
 	case current:
 		return true, now.Add(b.read(serial, rate.Remaining, at))
-	case r.Result == rule.Served && rate.Limit == 0 && !b.window.read:
+	case bare && b.limit == 0:
 		b.unmetered = true
 	case r.Result != rule.Uncounted && (r.Date.IsZero() || !b.phase.Before(r.Date, b.minute)):
 		b.window.miss(sends)
@@ -253,6 +254,11 @@ func (b *Model) throttle(r rule.Reply, at rule.Moment, left time.Duration) {
 		b.claimedReset = date.Add(r.Wait)
 	}
 	b.reopen(sends)
+}
+
+// Restart begins again with a probe, and with no allowance for a new job.
+func (b *Model) Restart(at rule.Moment) {
+	b.ramp, b.offLine, b.lastActive = ramp{beganAfter: at.Sends}, false, at.Now
 }
 
 // Adopt counts a request that was sent under another counter, and turned out to be this one's.
