@@ -49,7 +49,7 @@ type BudgetGrant struct {
 // budget. An outage raises [AlertSharedBudgetDown] and fails no call.
 func WithSharedBudget(budget SharedBudget) Option {
 	return Option{func(s *settings) error {
-		if budget == nil {
+		if isNil(budget) {
 			return errors.New("linkharbor: WithSharedBudget needs a budget")
 		}
 		s.pacer.Store = func(ctx context.Context, claim fleet.Claim) (fleet.Grant, error) {

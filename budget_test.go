@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	lh "github.com/linkharbor/linkharbor"
 	fake "github.com/linkharbor/linkharbor/linkharbortest"
@@ -62,4 +63,32 @@ func TestAFailingSharedBudgetIsReportedOnceAndResumed(t *testing.T) {
 			time.Sleep(10 * time.Second)
 		})
 	}
+}
+
+func TestASlowOrBrokenStoreKeepsNoCallPastItsDeadline(t *testing.T) {
+	bubble(t, "a report", func(t *testing.T) {
+		_, client := fake.Start(t, lh.WithSharedBudget(claimFunc(func(_ context.Context, c lh.BudgetClaim) (lh.BudgetGrant, error) {
+			if c.ReportOnly {
+				time.Sleep(time.Second)
+			}
+			return lh.BudgetGrant{Ticket: 1, Room: -1}, nil
+		})))
+		start := time.Now()
+		require.NoError(t, listWithin(t, client, 50*time.Millisecond))
+		assert.LessOrEqual(t, time.Since(start), 50*time.Millisecond)
+		time.Sleep(time.Second)
+	})
+	bubble(t, "a lock that is saved", func(t *testing.T) {
+		server, client := fake.Start(t, lh.WithTokenStore(hungStore{}))
+		mustList(t, client, 1)
+		server.Inject(fake.Fault{Status: 403, Body: `{"error":"api_key_locked"}`})
+		start := time.Now()
+		require.ErrorIs(t, listWithin(t, client, 50*time.Millisecond), lh.ErrKeyLocked)
+		assert.LessOrEqual(t, time.Since(start), 50*time.Millisecond)
+		time.Sleep(time.Second)
+	})
+	bubble(t, "a panic", func(t *testing.T) {
+		_, client := fake.Start(t, lh.WithTokenStore(struct{ lh.TokenStore }{}), lh.WithSharedBudget(claimFunc(nil)))
+		assert.NoError(t, listWithin(t, client, 50*time.Millisecond))
+	})
 }

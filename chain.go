@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/latest"
 	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer"
 	"github.com/linkharbor/linkharbor/internal/pacer/routes"
@@ -28,6 +29,12 @@ func newChain(s *settings, tokens bearer, last stage) *chain {
 	next = &observeStage{next: next, audience: c.audience, pacer: c.pacer, gate: gate}
 	c.first = &retryStage{next: next, policy: s.retry, hooks: s.hooks}
 	return c
+}
+
+// newIngestChain has two more stages at the wire, where they see each request as it leaves.
+func newIngestChain(s *settings, order *latest.Order) *chain {
+	sign := &signStage{next: newSendStage(s), key: []byte(s.signingKey)}
+	return newChain(s, newFixedBearer(s.bearer), &supersedeStage{next: sign, order: order})
 }
 
 func (c *chain) run(ctx context.Context, req *request) result {

@@ -250,3 +250,19 @@ func TestUploadIsRepeatedIntact(t *testing.T) {
 		}
 	})
 }
+
+func TestAChangedPageIsWritten(t *testing.T) {
+	const raw = `{"id":7,"slug":"a","title":"Old","views":9007199254740993}`
+	for want, change := range map[string]func(*lh.Page){
+		`{"id":7,"slug":"a","title":"New","views":9007199254740993}`: func(p *lh.Page) { p.Title = "New" },
+		`{"id":7,"slug":"","title":"Old","views":9007199254740993}`:  func(p *lh.Page) { p.Slug = "" },
+		raw: func(p *lh.Page) { *p = lh.Page{ID: "7", Raw: p.Raw} },
+	} {
+		var page lh.Page
+		require.NoError(t, json.Unmarshal([]byte(raw), &page))
+		change(&page)
+		got, err := json.Marshal(page)
+		require.NoError(t, err)
+		assert.Equal(t, want, string(got))
+	}
+}

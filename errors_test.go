@@ -3,14 +3,17 @@ package linkharbor_test
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -153,4 +156,74 @@ func TestReplyCapAppliesAfterDecompression(t *testing.T) {
 	defer web.Close()
 	client := another(t, server, lh.WithBaseURL(web.URL), lh.WithHTTPClient(web.Client()), lh.WithMaxReplyBytes(100_000))
 	assert.ErrorContains(t, list(t, client), "WithMaxReplyBytes")
+}
+
+func TestWhatAnErrorSaysOfAWrite(t *testing.T) {
+	lost := fake.Fault{AfterHandling: true, Times: always}
+	for name, c := range map[string]struct {
+		method  string
+		faults  []fake.Fault
+		matches []error
+		retryAt bool
+	}{
+		"POST: a 429, then a lost reply":  {"POST", []fake.Fault{throttle("30"), lost}, []error{lh.ErrOutcomeUnknown}, false},
+		"POST: a 401, then a lost reply":  {"POST", []fake.Fault{{Status: 401}, lost}, []error{lh.ErrOutcomeUnknown}, false},
+		"POST: a 408, then a lost reply":  {"POST", []fake.Fault{{Status: 408, Header: header("Retry-After", "1")}, lost}, []error{lh.ErrOutcomeUnknown}, false},
+		"POST: a 503 with Retry-After":    {"POST", []fake.Fault{{Status: 503, Header: header("Retry-After", "9")}}, []error{lh.ErrOutcomeUnknown}, false},
+		"POST: refused connections":       {"POST", []fake.Fault{{Refuse: true, Times: always}}, []error{lh.ErrNotSent}, false},
+		"POST: a long 429":                {"POST", []fake.Fault{throttle("7200")}, []error{lh.ErrRateLimited}, true},
+		"POST: no token":                  {"POST", []fake.Fault{{Path: tokenPath, Times: always}}, []error{lh.ErrNotSent}, false},
+		"POST: a web page":                {"POST", []fake.Fault{fake.GatewayPage(200)}, []error{lh.ErrOutcomeUnknown}, false},
+		"POST: a reply that does not fit": {"POST", []fake.Fault{{Status: 201, Body: `{"id":"x"}`}}, []error{lh.ErrOutcomeUnknown, lh.ErrDecode}, false},
+		"PUT: a 429, then lost replies":   {"PUT", []fake.Fault{throttle("30"), lost}, []error{lh.ErrOutcomeUnknown}, false},
+		"PUT: a lost reply, then refused": {"PUT", []fake.Fault{{AfterHandling: true}, {Refuse: true, Times: always}}, []error{lh.ErrOutcomeUnknown}, false},
+		"DELETE: a lost reply, then 404":  {"DELETE", []fake.Fault{{AfterHandling: true}, {Status: 404}}, []error{lh.ErrOutcomeUnknown}, false},
+		"GET: lost replies":               {"GET", []fake.Fault{lost}, nil, false},
+		"GET: a reply that does not fit":  {"GET", []fake.Fault{{Status: 200, Body: `{"id":"x"}`}}, []error{lh.ErrDecode}, false},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			server, client := fake.Start(t)
+			server.Handle("/v1/x", func(http.ResponseWriter, *http.Request) {})
+			server.Inject(c.faults...)
+			err := client.Do(t.Context(), c.method, "/v1/x", nil, new(struct{ ID int }))
+			require.Error(t, err)
+			for _, sentinel := range []error{lh.ErrOutcomeUnknown, lh.ErrNotSent, lh.ErrDecode, lh.ErrRateLimited, lh.ErrUnauthorized, lh.ErrUnavailable} {
+				assert.Equal(t, slices.Contains(c.matches, sentinel), errors.Is(err, sentinel), "%v as %v", err, sentinel)
+			}
+			_, known := lh.RetryAt(err)
+			assert.Equal(t, c.retryAt, known)
+			if errors.Is(err, lh.ErrDecode) {
+				assert.JSONEq(t, `{"id":"x"}`, string(asAPIError(t, err).Body()))
+				assert.ErrorContains(t, err, "the call succeeded")
+			}
+		})
+	}
+}
+
+func TestADeadlineThatEndsInTheQueueSaysNotSent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, client := fake.Start(t)
+		server.SetLimit(2)
+		mustList(t, client, 1)
+		server.Inject(fake.Fault{Hang: true})
+		go func() { _ = listWithin(t, client, 20*time.Second) }() // it may yet turn out to be free
+		time.Sleep(10 * time.Second)
+		err := listWithin(t, client, time.Second)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		require.ErrorIs(t, err, lh.ErrNotSent)
+		assertRetryIn(t, err, 49*time.Second)
+	})
+}
+
+func TestSlipsAreNamed(t *testing.T) {
+	server, client := fake.Start(t)
+	for want, err := range map[string]error{
+		"CallOption was given as in":  client.Do(t.Context(), "POST", "/v1/x", lh.Idempotent(), nil),
+		"CallOption was given as out": client.Do(t.Context(), "GET", "/v1/x", nil, lh.Query("a", "b")),
+		`placeholder "{id}"`:          client.Do(t.Context(), "DELETE", "/v1/x/{id}", nil, nil),
+	} {
+		require.ErrorContains(t, err, want)
+		require.ErrorIs(t, err, lh.ErrNotSent)
+	}
+	assert.Empty(t, server.Requests())
 }

@@ -2,9 +2,8 @@ package linkharbor
 
 import (
 	"cmp"
-	"crypto/rand"
 	"fmt"
-	"reflect"
+
 	"strings"
 
 	"github.com/linkharbor/linkharbor/internal/ingestbody"
@@ -18,7 +17,8 @@ import (
 type Event struct {
 	// Name, such as "player.joined", fires push rules. Up to 80 characters.
 	Name string
-	// ID makes a repeat harmless. Up to 255 characters; a random one if empty.
+	// ID makes a repeat harmless. Up to 255 characters; a random one if empty,
+	// which [EventID] gets from an error.
 	ID string
 	// Data has up to 40 keys, with scalars or lists of scalars. Text is cut at 500
 	// characters, but a URL that long is refused.
@@ -27,27 +27,34 @@ type Event struct {
 	State Card
 }
 
-func (e Event) encode() (body []byte, hasState bool, err error) {
+// encode needs an ID.
+func (e Event) encode() ([]byte, error) {
 	const maxBodyBytes = 64 << 10
 	f := ingestbody.New("")
 	f.Exact("event", e.Name, 80)
-	f.Exact("event_id", cmp.Or(strings.TrimSpace(e.ID), rand.Text()), 255)
+	f.Exact("event_id", e.ID, 255)
 	if len(e.Data) > 0 {
 		f.Nest("data", ingestbody.Data(e.Data))
 	}
-	if v := reflect.ValueOf(e.State); v.IsValid() && (v.Kind() != reflect.Pointer || !v.IsNil()) {
-		hasState = true
+	if !isNil(e.State) {
 		f.Nest("state", e.State.fields())
 	} else if strings.TrimSpace(e.Name) == "" {
 		f.Refuse("event", "or state must be given")
 	}
-	if body, err = f.Encode(); err != nil {
-		return nil, false, fmt.Errorf("%w: %w", ErrValidation, err)
+	body, err := f.Encode()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrValidation, err)
 	}
 	if len(body) > maxBodyBytes {
-		return nil, false, fmt.Errorf("%w: data makes the body %d bytes, and the limit is 64 KB", ErrTooLarge, len(body))
+		return nil, fmt.Errorf("%w: data makes the body %d bytes, and the limit is 64 KB", ErrTooLarge, len(body))
 	}
-	return body, hasState, nil
+	return body, nil
+}
+
+// withoutState has the name that the server would have given the whole event.
+func (e Event) withoutState() Event {
+	e.Name, e.State = cmp.Or(strings.TrimSpace(e.Name), "state.updated"), nil
+	return e
 }
 
 // Card is the live state shown on a page: a [GameServer] or a [StatusCard].

@@ -15,7 +15,7 @@ type Hooks struct {
 	Attempt   func(context.Context, Attempt) // after each request
 	WaitStart func(context.Context, Wait)
 	WaitEnd   func(context.Context, Wait)
-	Exchange  func(context.Context, Exchange) // on the exchange's goroutine; it must not call the client
+	Exchange  func(context.Context, Exchange) // on a goroutine of its own; calls wait 100 ms for it at most, and a panic is dropped
 	Alert     func(context.Context, Alert)    // as for [Client.OnAlert]
 }
 
@@ -109,12 +109,4 @@ func (p *pause) report(ctx context.Context) {
 func (p *pause) end(ctx context.Context) {
 	p.stop(ctx)
 	p.report(ctx)
-}
-
-func (hooks hookList) exchange(ctx context.Context, e Exchange) {
-	for _, h := range hooks {
-		if h.Exchange != nil {
-			h.Exchange(ctx, e)
-		}
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -71,4 +72,51 @@ func TestTheLoggerIsQuietUntilSomethingIsWrong(t *testing.T) {
 			assert.Contains(t, out.String(), want)
 		}
 	})
+}
+
+func TestAHookHoldsUpNoOtherCall(t *testing.T) {
+	for _, hook := range []string{"WaitStart", "WaitEnd"} {
+		for name, misbehave := range map[string]func(*testing.T, *lh.Client){
+			"calls the client": func(t *testing.T, c *lh.Client) { assert.NoError(t, list(t, c)) },
+			"blocks":           func(*testing.T, *lh.Client) { time.Sleep(time.Hour) },
+			"panics":           func(*testing.T, *lh.Client) { panic("hook") },
+		} {
+			bubble(t, hook+" "+name, func(t *testing.T) {
+				type key struct{}
+				var client *lh.Client
+				fn := func(ctx context.Context, _ lh.Wait) {
+					if ctx.Value(key{}) != nil {
+						misbehave(t, client)
+					}
+				}
+				hooks := map[string]lh.Hooks{"WaitStart": {WaitStart: fn}, "WaitEnd": {WaitEnd: fn}}[hook]
+				var server *fake.Server
+				server, client = fake.Start(t, lh.WithHooks(hooks), lh.WithMaxInFlight(2))
+				server.SetLatency(100 * time.Millisecond)
+				mustList(t, client, 1)
+				var callers sync.WaitGroup
+				for range 40 {
+					callers.Go(func() {
+						defer func() { _ = recover() }()
+						_, err := client.ListPages(context.WithValue(t.Context(), key{}, true))
+						assert.NoError(t, err)
+					})
+				}
+				time.Sleep(time.Second)
+				assert.Less(t, listAtOnce(t, client, 10), 10*time.Second)
+				callers.Wait()
+			})
+		}
+	}
+}
+
+func TestTheTokenIsUsedWhateverTheExchangeHookDoes(t *testing.T) {
+	for name, misbehave := range map[string]func(){"blocks": func() { time.Sleep(time.Hour) }, "panics": func() { panic("hook") }} {
+		bubble(t, name, func(t *testing.T) {
+			server, client := fake.Start(t, lh.WithHooks(lh.Hooks{Exchange: func(context.Context, lh.Exchange) { misbehave() }}))
+			assert.LessOrEqual(t, mustList(t, client, 3), 100*time.Millisecond)
+			assert.Equal(t, 1, server.Stats().Exchanges)
+			time.Sleep(time.Hour)
+		})
+	}
 }

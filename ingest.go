@@ -1,10 +1,9 @@
 package linkharbor
 
 import (
+	"cmp"
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,9 +12,8 @@ import (
 	"os"
 	"strings"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/linkharbor/linkharbor/internal/address"
+	"github.com/linkharbor/linkharbor/internal/latest"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/secret"
 )
@@ -24,12 +22,8 @@ import (
 // key, and is safe for concurrent use.
 type IngestClient struct {
 	chain *chain
-	hooks hookList
 	url   *url.URL
-	sign  func(body []byte) string // nil without a signing key
-	// stateTurn lets one state through at a time, first come first served, so that a
-	// retry never lands after a newer state.
-	stateTurn *semaphore.Weighted
+	order *latest.Order
 }
 
 // IngestReply is the server's answer to an [Event].
@@ -38,6 +32,8 @@ type IngestReply struct {
 	EventID   ID     `json:"event_id"`  // the server's own number, not Event.ID
 	Duplicate bool   `json:"duplicate"` // Event.ID was seen before, perhaps from a retry
 	EventType string `json:"event_type"`
+	// Superseded says that a newer state went out first, so this event was delivered without its own.
+	Superseded bool `json:"-"`
 }
 
 // WithIngest sets the URL and secret that the dashboard shows. The default is
@@ -83,57 +79,62 @@ func NewIngestClient(opts ...Option) (*IngestClient, error) {
 	if !strings.Contains(strings.ToLower(target.Path), "/ingest/") {
 		return nil, errors.New("linkharbor: the ingest URL must end in /v1/ingest/{id}; copy all of it from the dashboard")
 	}
-	c := &IngestClient{chain: newChain(s, newFixedBearer(s.bearer), newSendStage(s)), hooks: s.hooks, url: target, stateTurn: semaphore.NewWeighted(1)}
-	if key := []byte(s.signingKey); len(key) > 0 {
-		c.sign = func(body []byte) string {
-			mac := hmac.New(sha256.New, key)
-			mac.Write(body)
-			return "sha256=" + hex.EncodeToString(mac.Sum(nil))
-		}
-	}
-	return c, nil
+	order := new(latest.Order)
+	return &IngestClient{chain: newIngestChain(s, order), url: target, order: order}, nil
 }
 
 // Send delivers an event, a state or both. Its id makes repeats harmless, so a 5xx
-// is retried. Events with a State go one at a time, in the order of the calls.
+// is retried. The state of the latest call is the one that stays on the page: it waits
+// at most a second for an older request, whose event then goes on without its state.
 func (c *IngestClient) Send(ctx context.Context, event Event, opts ...CallOption) (*IngestReply, error) {
+	event.ID = cmp.Or(strings.TrimSpace(event.ID), rand.Text())
+	req, err := c.newRequest(event, opts)
+	if err != nil {
+		return nil, notSent(err)
+	}
+	reply := new(IngestReply)
+	req.decode = reply
+	if err := c.chain.run(ctx, req).err; errors.Is(err, ErrOutcomeUnknown) {
+		return nil, &eventError{err, event.ID}
+	} else if err != nil {
+		return nil, err
+	}
+	reply.Superseded = req.card != nil && req.card.superseded
+	return reply, nil
+}
+
+func (c *IngestClient) newRequest(event Event, opts []CallOption) (*request, error) {
 	req, err := c.chain.newRequest(http.MethodPost, *c.url, opts)
 	if err != nil {
 		return nil, err
 	}
-	body, hasState, err := event.encode()
-	if err != nil {
-		return nil, err
+	req.http.ContentType, req.http.Repeatable = "application/json", true
+	if req.http.Body, err = event.encode(); err != nil || isNil(event.State) {
+		return req, err
 	}
-	reply := new(IngestReply)
-	req.http.ContentType, req.http.Body, req.http.Repeatable, req.decode = "application/json", body, true, reply
-	if c.sign != nil {
-		req.setHeader("X-LinkHarbor-Signature", c.sign(body))
-	}
-	if hasState {
-		if err := c.takeStateTurn(ctx); err != nil {
-			return nil, err
-		}
-		defer c.stateTurn.Release(1)
-	}
-	if err := c.chain.run(ctx, req).err; err != nil {
-		return nil, err
-	}
-	return reply, nil
+	req.card = &card{number: c.order.Next()}
+	req.card.eventAlone, err = event.withoutState().encode()
+	return req, err
 }
 
-func (c *IngestClient) takeStateTurn(ctx context.Context) error {
-	if c.stateTurn.TryAcquire(1) {
-		return nil
+// EventID returns the id of the event whose Send ended in [ErrOutcomeUnknown]. Sent
+// again with that ID, the event takes effect once.
+func EventID(err error) (string, bool) {
+	var e *eventError
+	if !errors.As(err, &e) {
+		return "", false
 	}
-	waiting := c.hooks.begin(ctx, WaitInFlight, 0)
-	err := c.stateTurn.Acquire(ctx, 1)
-	waiting.end(ctx)
-	if err != nil {
-		return fmt.Errorf("linkharbor: waiting for an earlier state to be sent: %w", err)
-	}
-	return nil
+	return e.id, true
 }
+
+type eventError struct {
+	err error
+	id  string
+}
+
+func (e *eventError) Error() string { return fmt.Sprintf("%v (event id %q)", e.err, e.id) }
+
+func (e *eventError) Unwrap() error { return e.err }
 
 func (r *IngestReply) decodeReply(reply *roundtrip.Reply) error {
 	if err := json.Unmarshal(reply.Body, r); err != nil {

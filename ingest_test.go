@@ -1,8 +1,10 @@
 package linkharbor_test
 
 import (
+	"context"
 	"encoding/json"
 	"math"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strconv"
@@ -10,6 +12,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -118,7 +121,7 @@ func TestIngestRetries(t *testing.T) {
 			})
 			synctest.Wait()
 		}
-		assert.Len(t, server.IngestedEvents(), 1, "an event without a state does not wait")
+		assert.Len(t, server.IngestedEvents(), 2, "neither a newer state nor an event without one waits")
 		sends.Wait()
 		assert.Len(t, server.IngestedEvents(), 3)
 		assert.Contains(t, string(server.IngestedState()), `"online":false`)
@@ -153,4 +156,83 @@ func TestIngestSettings(t *testing.T) {
 		_, err := lh.NewIngestClient(opt)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestANewerStateEndsAnOlderOne(t *testing.T) {
+	bubble(t, "that hangs, whose event still arrives", func(t *testing.T) {
+		server := fake.New()
+		server.SetSigningKey("signing-key")
+		client, err := server.IngestClient(lh.WithSigningKey("signing-key"))
+		require.NoError(t, err)
+		server.Inject(fake.Fault{Hang: true})
+		var older sync.WaitGroup
+		older.Go(func() {
+			reply, err := client.Send(t.Context(), lh.Event{Name: "heartbeat", State: lh.GameServer{Online: true}})
+			assert.True(t, assert.NoError(t, err) && reply.Superseded && reply.EventType == "heartbeat")
+		})
+		synctest.Wait()
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+		reply, err := client.Send(ctx, lh.Event{State: lh.GameServer{}})
+		require.NoError(t, err)
+		assert.False(t, reply.Superseded)
+		older.Wait()
+		assert.Contains(t, string(server.IngestedState()), `"online":false`)
+		assert.Len(t, server.IngestedEvents(), 2)
+	})
+	for seed := range uint64(20) {
+		bubble(t, "however requests overtake each other", func(t *testing.T) {
+			server, send := startIngest(t)
+			random := rand.New(rand.NewPCG(seed, 0))
+			server.SetLatencyFunc(func() time.Duration { return time.Duration(random.Int64N(int64(400 * time.Millisecond))) })
+			server.Inject(fake.Fault{Status: 502, After: int(seed), Times: 2})
+			var sends sync.WaitGroup
+			for i := range 30 {
+				sends.Go(func() {
+					_, err := send(lh.Event{State: lh.GameServer{PlayersOnline: i}})
+					assert.NoError(t, err)
+				})
+				time.Sleep(30 * time.Millisecond)
+			}
+			sends.Wait()
+			assert.Contains(t, string(server.IngestedState()), `"players_online":29`)
+			assert.Len(t, server.IngestedEvents(), 30)
+		})
+	}
+}
+
+func TestAnIngestHookMaySendAState(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var send func(lh.Event) (*lh.IngestReply, error)
+		var server *fake.Server
+		server, send = startIngest(t, lh.WithHooks(lh.Hooks{WaitStart: func(context.Context, lh.Wait) {
+			_, err := send(lh.Event{State: lh.StatusCard{Title: "from the hook"}})
+			assert.NoError(t, err)
+		}}))
+		server.Inject(fake.Fault{Status: 503})
+		_, err := send(lh.Event{State: lh.StatusCard{Title: "first"}})
+		require.NoError(t, err)
+		assert.Contains(t, string(server.IngestedState()), "from the hook")
+	})
+}
+
+func TestAnEventOfUnknownOutcomeCanBeSentAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, send := startIngest(t)
+		server.Inject(fake.Fault{AfterHandling: true, Times: 6})
+		_, err := send(lh.Event{Name: "e"})
+		require.ErrorIs(t, err, lh.ErrOutcomeUnknown)
+		id, known := lh.EventID(err)
+		require.True(t, known)
+		reply, err := send(lh.Event{Name: "e", ID: id})
+		require.NoError(t, err)
+		assert.True(t, reply.Duplicate)
+	})
+}
+
+func TestBlankNamesAreNoPlayers(t *testing.T) {
+	server, send := startIngest(t)
+	_, err := send(lh.Event{State: lh.GameServer{Players: strings.Split("", ",")}})
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"type":"game_server","online":false,"players_online":0}`, string(server.IngestedState()))
 }

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"reflect"
 	"strings"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/pacer"
 	"github.com/linkharbor/linkharbor/internal/pacer/minute"
 	"github.com/linkharbor/linkharbor/internal/retry"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/secret"
 	"github.com/linkharbor/linkharbor/internal/serverclock"
 	"github.com/linkharbor/linkharbor/internal/token"
@@ -48,7 +50,7 @@ type settings struct {
 
 func newSettings(opts []Option) (*settings, error) {
 	s := &settings{
-		httpClient: &http.Client{},
+		httpClient: new(http.Client),
 		userAgent:  "linkharbor-go",
 		maxReply:   32 << 20,
 		retry:      retry.Default(),
@@ -72,6 +74,12 @@ func newSettings(opts []Option) (*settings, error) {
 // timeout is the time limit of an attempt.
 func (s *settings) timeout() time.Duration {
 	return cmp.Or(max(s.httpClient.Timeout, 0), 30*time.Second)
+}
+
+// isNil also sees a nil pointer inside an interface.
+func isNil[T any](value T) bool {
+	v := reflect.ValueOf(value)
+	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
 // option returns an Option that fails with problem unless it is valid.
@@ -151,8 +159,16 @@ func WithInsecureHTTP() Option {
 
 // WithHTTPClient sends through hc, which is never changed. Its Timeout applies to
 // each attempt (30 s if 0) and never covers a wait. Redirects are not followed.
+// Without this option a client has a pool of its own; docs/outages.md says what to set
+// on yours to match it.
 func WithHTTPClient(hc *http.Client) Option {
-	return option(hc != nil, "WithHTTPClient needs a client", func(s *settings) { s.httpClient = hc })
+	return option(hc != nil, "WithHTTPClient needs a client", func(s *settings) {
+		own := *hc
+		if own.Transport == nil {
+			own.Transport = roundtrip.Shared{}
+		}
+		s.httpClient = &own
+	})
 }
 
 // WithUserAgent replaces the User-Agent header.
@@ -168,7 +184,8 @@ func WithMaxReplyBytes(n int64) Option {
 }
 
 // WithRetries sets how often a 5xx or a network failure is repeated, and the first
-// wait, which then doubles. The defaults are 5 and 500 ms.
+// wait, which then doubles. The defaults are 5 and 500 ms. With 0, calls do not wait
+// out an outage either.
 func WithRetries(n int, firstWait time.Duration) Option {
 	return option(n == 0 || n > 0 && firstWait > 0, "WithRetries needs a count of 0 or more, and a wait above 0",
 		func(s *settings) {
@@ -200,7 +217,8 @@ func WithRepeatedWrites() Option {
 }
 
 // WithMaxWait sets the longest wait that the server may order; a call that is told
-// to wait longer fails at once. The default is 2 minutes.
+// to wait longer fails at once. It also bounds a call's waits for an outage, in all.
+// The default is 2 minutes.
 func WithMaxWait(d time.Duration) Option {
 	return option(d >= 0, "WithMaxWait takes no negative time", func(s *settings) { s.retry.MaxWait = d })
 }

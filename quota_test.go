@@ -122,3 +122,19 @@ func TestCreditsAreExact(t *testing.T) {
 	_, err := lh.ParseCredits("1e9")
 	assert.ErrorContains(t, err, "decimal")
 }
+
+func TestAnEndedWindowIsNotPassedOffAsCurrent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, client := startDaily(t, fake.DailyQuota{Limit: 100, Used: 99})
+		server.SetLimit(1)
+		mustList(t, client, 1)
+		time.Sleep(3 * time.Hour)
+		q, _ := client.Quota()
+		assert.Equal(t, &lh.RateLimit{Bucket: "user", Limit: 1, Remaining: 1}, q.Rate)
+		assert.Zero(t, q.Daily.FreeRemaining)
+		time.Sleep(21 * time.Hour)
+		q, _ = client.Quota()
+		assert.Equal(t, &lh.DailyQuota{Limit: 100, FreeRemaining: 100}, q.Daily)
+		assert.Equal(t, 24*time.Hour, time.Since(q.ObservedAt))
+	})
+}

@@ -284,3 +284,45 @@ func TestOverRealConnections(t *testing.T) {
 		assert.Equal(t, before+1, server.Stats().Calls)
 	})
 }
+
+func TestOtherStatuses(t *testing.T) {
+	bubble(t, "a 408 is repeated for any method, and for the exchange", func(t *testing.T) {
+		server, client := fake.Start(t)
+		server.Inject(fake.Fault{Path: tokenPath, Status: 408}, fake.Fault{Status: 408}, fake.Fault{Status: 201})
+		start := time.Now()
+		require.NoError(t, client.Do(t.Context(), "POST", "/v1/x", nil, nil))
+		assert.GreaterOrEqual(t, time.Since(start), 500*time.Millisecond)
+		assert.Equal(t, fake.Stats{Exchanges: 2, Calls: 2}, server.Stats())
+	})
+	bubble(t, "a malformed Location is a redirect like any other", func(t *testing.T) {
+		server, client := fake.Start(t)
+		server.Inject(fake.Fault{Status: 302, Header: header("Location", "http://%zz/"), Times: always})
+		assert.Equal(t, 302, asAPIError(t, list(t, client)).StatusCode)
+		assert.Equal(t, 1, server.Stats().Calls)
+	})
+}
+
+func TestAHoldThatBeginsDuringAnExchangeIsKept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := fake.New()
+		var slowExchange atomic.Bool
+		client := another(t, server, lh.WithHTTPClient(&http.Client{Transport: transportFunc(func(r *http.Request) (*http.Response, error) {
+			if r.URL.Path == tokenPath && slowExchange.Load() {
+				time.Sleep(3 * time.Second)
+			}
+			return server.Transport().RoundTrip(r)
+		})}))
+		mustList(t, client, 1)
+		time.Sleep(15*time.Minute - time.Second)
+		slowExchange.Store(true)
+		server.SetLatency(2 * time.Second)
+		server.Inject(throttle("30"))
+		var first sync.WaitGroup
+		first.Go(func() { mustList(t, client, 1) })
+		time.Sleep(1500 * time.Millisecond) // the token has ended, and the 429 is on its way
+		mustList(t, client, 1)
+		first.Wait()
+		calls := apiCalls(server)
+		assert.GreaterOrEqual(t, calls[2].At.Sub(calls[1].At), 30*time.Second)
+	})
+}

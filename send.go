@@ -18,6 +18,7 @@ type sendStage struct {
 
 func newSendStage(s *settings) *sendStage {
 	sender := &roundtrip.Sender{Transport: s.httpClient.Transport, Jar: s.httpClient.Jar, UserAgent: s.userAgent, MaxReply: s.maxReply, Clock: s.clock}
+	sender.Pool.Size = s.pacer.MaxInFlight
 	return &sendStage{sender: sender, defaultWait: s.retry.DefaultWait}
 }
 

@@ -26,7 +26,15 @@ type request struct {
 	decode  decoder // nil takes any success
 	capture *Response
 	secret  string // in the body, and to be struck out of answers
+	card    *card  // nil but for an ingest event with a state
 	attempt attempt
+}
+
+// card is the state that an ingest event carries.
+type card struct {
+	number     uint64
+	eventAlone []byte // the body without it
+	superseded bool
 }
 
 // attempt is what the retry stage tells those below it.

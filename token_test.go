@@ -239,3 +239,66 @@ func TestATokenThatEndsDuringAWaitIsReplaced(t *testing.T) {
 		assert.Zero(t, server.Stats().Unauthorized)
 	})
 }
+
+func TestAGatewaysAnswerIsNotHeldAgainstTheKey(t *testing.T) {
+	for _, status := range []int{400, 401, 403, 404} {
+		bubble(t, strconv.Itoa(status), func(t *testing.T) {
+			c := newCron(t)
+			store, err := lh.FileTokenStore(c.dir)
+			require.NoError(t, err)
+			client := another(t, c.Server, lh.WithTokenStore(store))
+			page := fake.GatewayPage(status)
+			page.Path = tokenPath
+			c.Inject(page)
+			for range 20 {
+				err := list(t, client)
+				require.ErrorContains(t, err, "a gateway answered")
+				require.NotErrorIs(t, err, lh.ErrUnauthorized)
+				assertRetryIn(t, err, 2*time.Second)
+			}
+			assert.Empty(t, c.files())
+			time.Sleep(10 * time.Second)
+			mustList(t, client, 1)
+			assert.Equal(t, 2, c.Stats().Exchanges)
+		})
+	}
+}
+
+func TestWithoutAuthRetries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, client := fake.Start(t, lh.WithAuthRetries(0))
+		for range 3 { // a token that has worked is always replaced
+			mustList(t, client, 1)
+			server.ExpireTokens()
+			require.ErrorIs(t, list(t, client), lh.ErrUnauthorized)
+		}
+		server.Inject(fake.Fault{Status: 401, Times: always})
+		for range 100 {
+			require.ErrorIs(t, list(t, client), lh.ErrUnauthorized)
+		}
+		assert.Equal(t, 4, server.Stats().Exchanges)
+	})
+}
+
+func TestAPanicDuringAnExchangeIsTheWaitersError(t *testing.T) {
+	for name, option := range map[string]func(*fake.Server, func()) lh.Option{
+		"credentials": func(_ *fake.Server, trip func()) lh.Option {
+			return lh.WithCredentials(func(context.Context) (string, string, error) { trip(); return fake.KeyID, fake.KeySecret, nil })
+		},
+		"transport": func(s *fake.Server, trip func()) lh.Option {
+			return lh.WithHTTPClient(&http.Client{Transport: transportFunc(func(r *http.Request) (*http.Response, error) { trip(); return s.Transport().RoundTrip(r) })})
+		},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			server, tripped := fake.New(), false
+			client := another(t, server, option(server, func() {
+				if !tripped {
+					tripped = true
+					panic("vault")
+				}
+			}))
+			require.ErrorContains(t, list(t, client), "panic: vault")
+			mustList(t, client, 1)
+		})
+	}
+}

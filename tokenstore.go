@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/filelock"
 	"github.com/linkharbor/linkharbor/internal/filestore"
 )
 
@@ -24,14 +25,19 @@ type TokenStore interface {
 // WithTokenStore shares tokens with other processes, and with later runs. See
 // [FileTokenStore].
 func WithTokenStore(store TokenStore) Option {
-	return option(store != nil, "WithTokenStore needs a store", func(s *settings) { s.tokenStore = store })
+	return option(!isNil(store), "WithTokenStore needs a store", func(s *settings) { s.tokenStore = store })
 }
 
 // FileTokenStore returns a store of files in dir, or in "linkharbor" under the
 // user's cache folder if dir is empty. Each entry is a file of mode 0600 that is
 // replaced atomically, so processes can share the folder. It is made when needed.
+// One process makes an exchange while the others wait for its result, and entries
+// are removed a day after they end.
 func FileTokenStore(dir string) (TokenStore, error) {
 	if dir = strings.TrimSpace(dir); dir != "" {
+		if err := filelock.CheckPath(dir); err != nil {
+			return nil, fmt.Errorf("linkharbor: %w", err)
+		}
 		return filestore.Dir(dir), nil
 	}
 	cache, err := os.UserCacheDir()

@@ -33,11 +33,15 @@ func (c cron) job(opts ...lh.Option) error {
 	return list(c.t, another(c.t, c.Server, append(opts, lh.WithTokenStore(store))...))
 }
 
-func (c cron) onlyFile() string {
+func (c cron) files() []string {
 	files, err := filepath.Glob(filepath.Join(c.dir, "*"))
 	require.NoError(c.t, err)
-	require.Len(c.t, files, 1)
-	return files[0]
+	return files
+}
+
+func (c cron) onlyFile() string {
+	require.Len(c.t, c.files(), 1)
+	return c.files()[0]
 }
 
 func TestAJobEveryMinuteForADay(t *testing.T) {
@@ -91,12 +95,15 @@ func TestStoredEntries(t *testing.T) {
 		for i, entry := range []string{
 			``, `{"v":1,"tok`, `{"v":2,"token":"future"}`, `{"v":1,"refusal":{"until":"2999-01-01T00:00:00Z","status":401}}`,
 			`{"v":1,"token":"revoked","refresh_at":"2999-01-01T00:00:00Z","expires_at":"2999-01-01T00:00:00Z"}`,
+			`{"v":1,"refusal":{"until":"2000-01-01T01:00:00Z"}}`,
+			`{"v":1,"token":"` + strings.Repeat("x", 2<<20) + `","refresh_at":"2999-01-01T00:00:00Z","expires_at":"2999-01-01T00:00:00Z"}`,
 		} {
 			require.NoError(t, os.WriteFile(c.onlyFile(), []byte(entry), 0o600))
 			require.NoError(t, c.job())
 			require.NoError(t, c.job())
-			assert.Equal(t, i+2, c.Stats().Exchanges, entry)
+			assert.Equal(t, i+2, c.Stats().Exchanges, "%.80s", entry)
 		}
+		assert.Equal(t, 1, c.Stats().Unauthorized, "only the revoked token was tried")
 	})
 	bubble(t, "serve to their end if renewal fails", func(t *testing.T) {
 		c := newCron(t)

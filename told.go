@@ -52,7 +52,10 @@ func unavailableError(down *outage.Unavailable, cause error) error {
 
 func toldToPacer(res *result) rule.Reply {
 	r := res.reply
-	if r == nil {
+	if r == nil && res.err != nil {
+		return rule.Reply{Result: rule.Uncounted}
+	}
+	if r == nil { // a panic
 		return rule.Reply{Result: rule.Failed}
 	}
 	told := rule.Reply{Sent: r.Sent, Received: r.Received, Date: r.Date}

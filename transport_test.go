@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/iotest"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -92,4 +94,52 @@ func TestHTTPClient(t *testing.T) {
 		}
 		assert.Empty(t, server.Requests())
 	})
+}
+
+func TestCheckResponseSaysWhatDoWould(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := fake.New()
+		client := scripted(t, server.Transport().RoundTrip)
+		for name, hc := range map[string]*http.Client{"ours": client.HTTPClient(), "another": {Transport: server.Transport()}} {
+			hc.Timeout = time.Minute
+			server.Inject(fake.Fault{Status: 502, Header: header("Retry-After", "5"), Body: map[string]string{"ours": "bad fixed-key", "another": "bad placeholder"}[name]})
+			got, err := post(t, hc, fake.BaseURL+"/v1/x")
+			require.NoError(t, err)
+			require.IsType(t, new(lh.APIError), got.checked)
+			require.ErrorIs(t, got.checked, lh.ErrOutcomeUnknown, name)
+			require.ErrorContains(t, got.checked, "bad [hidden]")
+			_, known := lh.RetryAt(got.checked)
+			assert.False(t, known)
+		}
+	})
+}
+
+func TestHTTPClientPassesOffNoPartAsWhole(t *testing.T) {
+	t.Run("of a reply", func(t *testing.T) {
+		long := strings.Repeat("x", 100_000)
+		for want, end := range map[error]error{nil: io.EOF, io.ErrUnexpectedEOF: io.ErrUnexpectedEOF} {
+			got, err := post(t, scripted(t, func(*http.Request) (*http.Response, error) {
+				return &http.Response{StatusCode: 404, Body: io.NopCloser(io.MultiReader(strings.NewReader(long), iotest.ErrReader(end)))}, nil
+			}).HTTPClient(), fake.BaseURL+"/v1/x")
+			require.ErrorIs(t, err, want)
+			assert.Len(t, got.body, len(long))
+		}
+	})
+	for want, spoil := range map[string]func(*http.Request){
+		"ContentLength is 99": func(r *http.Request) { r.ContentLength = 99 },
+		"ContentLength is 2":  func(r *http.Request) { r.ContentLength = 2 },
+		"HTTP forbids":        func(r *http.Request) { r.Header.Set("X-A", "a\x01b") },
+		"not escaped":         func(r *http.Request) { r.URL.RawQuery = "a=\n" },
+	} {
+		t.Run(want, func(t *testing.T) {
+			server, client := fake.Start(t)
+			req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, fake.BaseURL+"/v1/x", strings.NewReader("payload"))
+			require.NoError(t, err)
+			spoil(req)
+			_, err = client.HTTPClient().Do(req) //nolint:bodyclose // there is no response
+			require.ErrorContains(t, err, want)
+			require.ErrorIs(t, err, lh.ErrNotSent)
+			assert.Empty(t, server.Requests())
+		})
+	}
 }

@@ -13,7 +13,7 @@ import (
 type instruments struct {
 	requestDuration, waitDuration metric.Float64Histogram
 	waiting                       metric.Int64UpDownCounter
-	exchanges                     metric.Int64Counter
+	exchanges, outages            metric.Int64Counter
 	credits                       metric.Float64Gauge
 
 	alerts, rateLimit, rateRemaining, ipsUsed, ipsLimit                  metric.Int64Gauge
@@ -33,6 +33,7 @@ func newInstruments(m metric.Meter) instruments {
 		waitDuration:  seconds("linkharbor.wait.duration", "Time that calls waited.", 0.01, 0.1, 0.5, 1, 2, 5, 15, 30, 60, 120),
 		waiting:       reported(m.Int64UpDownCounter("linkharbor.waiting", metric.WithUnit("{call}"), metric.WithDescription("Calls waiting now."))),
 		exchanges:     reported(m.Int64Counter("linkharbor.token.exchanges", metric.WithUnit("{exchange}"), metric.WithDescription("Requests for a token."))),
+		outages:       reported(m.Int64Counter("linkharbor.outages", metric.WithUnit("{outage}"), metric.WithDescription("Outages that began."))),
 		credits:       reported(m.Float64Gauge("linkharbor.credits.remaining", metric.WithUnit("{credit}"), metric.WithDescription("The prepaid balance."))),
 		alerts:        gauge("alert.active", "{alert}", "1 while an alert's condition holds."),
 		rateLimit:     gauge("rate.limit", "{request}", "The minute's limit."),

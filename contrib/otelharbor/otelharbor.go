@@ -75,6 +75,9 @@ type recorder struct {
 }
 
 func (r *recorder) attempt(ctx context.Context, a linkharbor.Attempt) {
+	if a.StatusCode/100 == 3 {
+		a.Err = nil // by the conventions, a 304 or a redirect is no error
+	}
 	name, labels := describeAttempt(a)
 	r.requestDuration.Record(ctx, a.Duration.Seconds(), r.with(labels...))
 	r.recordQuota(ctx, a.Quota)
@@ -108,6 +111,9 @@ func (r *recorder) alert(ctx context.Context, a linkharbor.Alert) {
 	var active int64
 	if a.Active {
 		active = 1
+	}
+	if a.Active && a.Kind == linkharbor.AlertOutage {
+		r.outages.Add(ctx, 1, r.with())
 	}
 	r.alerts.Record(ctx, active, r.with(attribute.String("kind", string(a.Kind))))
 }

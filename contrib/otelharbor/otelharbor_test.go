@@ -133,3 +133,27 @@ func TestSpans(t *testing.T) {
 		})
 	})
 }
+
+func TestA304IsNoError(t *testing.T) {
+	recorded := tracetest.NewSpanRecorder()
+	fake, client := linkharbortest.Start(t, otelharbor.Instrument(otelharbor.WithTracerProvider(trace.NewTracerProvider(trace.WithSpanProcessor(recorded)))))
+	fake.Inject(linkharbortest.Fault{Status: 304})
+	require.Error(t, client.Do(t.Context(), "GET", "/v1/pages", nil, nil))
+	span := recorded.Ended()[2]
+	assert.Contains(t, span.Attributes(), attribute.Int("http.response.status_code", 304))
+	assert.NotContains(t, span.Attributes(), attribute.String("error.type", "304"))
+	assert.Equal(t, codes.Unset, span.Status().Code)
+}
+
+func TestAnOutageIsMeasured(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		reader := metric.NewManualReader()
+		fake, client := linkharbortest.Start(t, otelharbor.Instrument(otelharbor.WithMeterProvider(metric.NewMeterProvider(metric.WithReader(reader)))))
+		fake.Inject(linkharbortest.Maintenance(time.Minute))
+		_, err := client.ListPages(t.Context())
+		require.NoError(t, err)
+		assert.Subset(t, collect(t, reader), map[string]float64{
+			"linkharbor.outages{}": 1, "linkharbor.alert.active{kind=outage}": 0, "linkharbor.wait.duration{cause=outage}": 1,
+		})
+	})
+}

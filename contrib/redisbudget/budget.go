@@ -15,6 +15,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"reflect"
 	"strconv"
 	"strings"
 	"time"
@@ -42,7 +43,7 @@ func New(rdb redis.UniversalClient, workspace string) linkharbor.SharedBudget {
 }
 
 func (b *budget) Validate() error {
-	if b.rdb == nil || b.workspace == "" {
+	if isNil(b.rdb) || b.workspace == "" {
 		return errors.New("redisbudget: New needs a Redis client and a workspace name")
 	}
 	return nil
@@ -66,6 +67,12 @@ func (b *budget) Claim(ctx context.Context, c linkharbor.BudgetClaim) (linkharbo
 		grant.Next = time.UnixMilli(reply[2])
 	}
 	return grant, nil
+}
+
+// isNil also sees a nil *redis.Client, which would panic on its first use.
+func isNil(rdb redis.UniversalClient) bool {
+	v := reflect.ValueOf(rdb)
+	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
 func millis(t time.Time) int64 {

@@ -146,6 +146,8 @@ func TestBadSetUpFailsInNewClient(t *testing.T) {
 		linkharbor.WithSharedBudget(redisbudget.New(nil, "w")),
 		linkharbor.WithSharedBudget(redisbudget.New(rdb, " ")),
 		linkharbor.WithTokenStore(redisbudget.TokenStore(nil)),
+		linkharbor.WithSharedBudget(redisbudget.New((*redis.Client)(nil), "w")),
+		linkharbor.WithTokenStore(redisbudget.TokenStore((*redis.ClusterClient)(nil))),
 	} {
 		_, err := linkharbortest.New().Client(opt)
 		assert.ErrorContains(t, err, "needs a")

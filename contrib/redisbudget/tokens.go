@@ -17,7 +17,7 @@ type tokenStore struct{ rdb redis.UniversalClient }
 // TokenStore keeps tokens, refusals and locks in Redis. Whoever can read that Redis
 // can use the tokens until they end.
 func TokenStore(rdb redis.UniversalClient) linkharbor.TokenStore {
-	if rdb == nil {
+	if isNil(rdb) {
 		return nil // which WithTokenStore refuses
 	}
 	return tokenStore{rdb}

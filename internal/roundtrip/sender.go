@@ -44,7 +44,8 @@ type Failure struct {
 // Sender is safe for concurrent use. It follows no redirect, and so has no use for
 // http.Client, which would also print the query in its errors.
 type Sender struct {
-	Transport http.RoundTripper // http.DefaultTransport if nil
+	Transport http.RoundTripper // the user's, which is left as it is
+	Pool      Pool              // used if Transport is nil
 	Jar       http.CookieJar    // may be nil
 	UserAgent string
 	MaxReply  int64
@@ -59,13 +60,20 @@ func (s *Sender) Send(ctx context.Context, r *Request) (*Reply, *Failure) {
 	defer cancel()
 	req, witness := watch(attempt, cancel, s.httpRequest(r), r.Body, r.Repeatable)
 	reply := &Reply{Sent: time.Now()}
-	err := s.exchange(req, reply, r.WholeFailure)
+	transport := s.Transport
+	if transport == nil {
+		transport = s.Pool.transport()
+	}
+	err := s.exchange(transport, req, reply, r.WholeFailure)
 	if err == nil {
 		return reply, nil
 	}
 	f := &Failure{Lasting: errors.Is(err, errTooLarge)}
 	if reply.Status == 0 {
 		f.NeverLeft, f.Stale = witness.judge(err, attempt.Err() != nil)
+	}
+	if errors.Is(attempt.Err(), context.DeadlineExceeded) && ctx.Err() == nil {
+		s.Pool.retire(transport)
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -99,11 +107,7 @@ func (s *Sender) httpRequest(r *Request) http.Request {
 	return http.Request{Method: r.Method, URL: &target, Host: target.Host, Header: header, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
 }
 
-func (s *Sender) exchange(req *http.Request, reply *Reply, wholeFailure bool) error {
-	transport := s.Transport
-	if transport == nil {
-		transport = http.DefaultTransport
-	}
+func (s *Sender) exchange(transport http.RoundTripper, req *http.Request, reply *Reply, wholeFailure bool) error {
 	if s.Jar != nil {
 		for _, cookie := range s.Jar.Cookies(req.URL) {
 			req.AddCookie(cookie)

@@ -1,14 +1,15 @@
-// Package timebox bounds calls into stores that may ignore their context, as
-// go-redis does by default.
+// Package timebox runs functions of the user's on a goroutine of ours. They may panic,
+// or ignore their context as go-redis does by default.
 package timebox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 )
 
-// Run returns fn's result, or an error once limit has passed.
+// Run returns fn's result, or an error if it panics or once limit has passed.
 func Run[T any](ctx context.Context, limit time.Duration, fn func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -18,8 +19,10 @@ func Run[T any](ctx context.Context, limit time.Duration, fn func(context.Contex
 	}
 	done := make(chan result, 1)
 	go func() {
-		value, err := fn(ctx)
-		done <- result{value, err}
+		r := result{err: errors.New("it ended its goroutine")}
+		defer func() { done <- r }()
+		defer Recover(func(err error) { r.err = err })
+		r.value, r.err = fn(ctx)
 	}()
 	select {
 	case r := <-done:
@@ -27,5 +30,12 @@ func Run[T any](ctx context.Context, limit time.Duration, fn func(context.Contex
 	case <-ctx.Done():
 		var none T
 		return none, fmt.Errorf("no answer within %v: %w", limit, ctx.Err())
+	}
+}
+
+// Recover, when deferred, hands a panic to fail. No caller could catch it on our goroutine.
+func Recover(fail func(error)) {
+	if p := recover(); p != nil {
+		fail(fmt.Errorf("panic: %v", p))
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/singleflight"
+
+	"github.com/linkharbor/linkharbor/internal/timebox"
 )
 
 const refreshPause = 10 * time.Second
@@ -65,7 +67,8 @@ func (c *Cache) renew(ctx context.Context, background bool) <-chan singleflight.
 	})
 }
 
-func (c *Cache) replace(ctx context.Context, background bool) *Failure {
+func (c *Cache) replace(ctx context.Context, background bool) (failure *Failure) {
+	defer timebox.Recover(func(err error) { failure = &Failure{Err: err} }) // a transport or a logger of the user's
 	c.mu.Lock()
 	current, rejected := c.current, c.rejected
 	c.mu.Unlock()
@@ -83,12 +86,13 @@ func (c *Cache) replace(ctx context.Context, background bool) *Failure {
 }
 
 // Reject drops t after a 401, and no other token. It reports whether a retry would
-// carry a different one. hopeless says that t already replaced such a token.
-func (c *Cache) Reject(t *Token, hopeless bool) bool {
+// carry a different one. replay says that the call has had a 401 before, and last that
+// it will not try again.
+func (c *Cache) Reject(t *Token, replay, last bool) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
-	if hopeless {
+	if neverWorked := t == c.current && c.rejected != nil && !t.served.Load(); last && (replay || neverWorked) {
 		c.keepUntil = now.Add(firstCoolDown)
 	}
 	if t != c.current {

@@ -43,6 +43,7 @@ type Config struct {
 type Source struct {
 	config  Config
 	entries entries
+	tally   tally
 
 	locked  atomic.Pointer[Failure]
 	name    string // fingerprint of the credentials that refused is about
@@ -53,7 +54,8 @@ type Source struct {
 
 // NewSource does no I/O.
 func NewSource(config Config) *Source {
-	return &Source{config: config, entries: entries{config.Store, config.Logger}}
+	stored := entries{config.Store, config.Logger}
+	return &Source{config: config, entries: stored, tally: tally{stored, secret.Fingerprint("refusals", config.URL.Host)}}
 }
 
 // Provide is a Provider. It returns a token from the store or from at most one exchange.
@@ -74,12 +76,17 @@ func (s *Source) Provide(ctx context.Context, rejected *Token, background bool) 
 	if s.refused.stands() {
 		return nil, s.refused
 	}
-	e := s.entries.load(ctx, s.name)
-	stored := e.token()
-	if !stored.validAt(time.Now()) || rejected != nil && stored.Header == rejected.Header {
-		stored = nil
-	} else if time.Now().Before(stored.refreshAt) {
+	e, stored, fresh := s.load(ctx, rejected)
+	if fresh {
 		return stored, nil
+	}
+	// One process exchanges, and the others find its result.
+	unlock, locked := s.entries.lock(ctx, s.name, s.patience())
+	defer unlock()
+	if locked {
+		if e, stored, fresh = s.load(ctx, rejected); fresh {
+			return stored, nil
+		}
 	}
 	// A stored token near its end is renewed now, since a short job would exit
 	// before a background refresh was saved. It still serves if that fails.
@@ -88,6 +95,18 @@ func (s *Source) Provide(ctx context.Context, rejected *Token, background bool) 
 		return stored, nil
 	}
 	return t, failure
+}
+
+// patience outlasts another's exchange, and its dealings with the store.
+func (s *Source) patience() time.Duration { return s.config.Timeout + 5*time.Second }
+
+// load returns the key's entry, its token if that is of use, and whether it needs no renewal.
+func (s *Source) load(ctx context.Context, rejected *Token) (e entry, stored *Token, fresh bool) {
+	e = s.entries.load(ctx, s.name)
+	if stored = e.token(); !stored.validAt(time.Now()) || rejected != nil && stored.Header == rejected.Header {
+		return e, nil, false
+	}
+	return e, stored, time.Now().Before(stored.refreshAt)
 }
 
 func (s *Source) askCredentials(ctx context.Context) (key Key, err error) {
@@ -109,6 +128,12 @@ func (s *Source) exchangeUnlessBarred(ctx context.Context, key Key, e entry, bac
 	if s.refused = cmp.Or(e.failure(), s.refused); s.refused.stands() {
 		return nil, s.refused
 	}
+	if s.refused != nil {
+		defer s.tally.hold(ctx, s.patience())()
+		if s.refused = s.refused.until(s.tally.pause(ctx)); s.refused.stands() {
+			return nil, s.refused
+		}
+	}
 	t, failure := s.config.Exchange(ctx, key, s.stalls+1, background)
 	switch {
 	case t != nil:
@@ -119,29 +144,33 @@ func (s *Source) exchangeUnlessBarred(ctx context.Context, key Key, e entry, bac
 	case failure.Refusal.Code == LockCode:
 		s.Lock(ctx, failure)
 	default:
-		s.refuse(ctx, e, failure)
+		failure = s.refuse(ctx, e, failure)
 	}
 	return t, failure
 }
 
-func (s *Source) refuse(ctx context.Context, e entry, failure *Failure) {
-	const maxDoublings = 10 // past maxCoolDown, and short of overflow
-	r := failure.Refusal
-	if s.refused != nil {
-		r.Repeats = min(max(s.refused.Refusal.Repeats+1, 0), maxDoublings)
+func (s *Source) refuse(ctx context.Context, e entry, failure *Failure) *Failure {
+	if s.refused == nil {
+		defer s.tally.hold(ctx, tallyPatience)() // for a key refused before, it is held already
+	} else {
+		failure.Refusal.Repeats = s.refused.Refusal.Repeats + 1
 	}
-	r.Until = time.Now().Round(0).Add(min(firstCoolDown<<r.Repeats, maxCoolDown))
-	s.refused, e.Refusal = failure, r
-	s.entries.save(ctx, s.name, e, time.Until(r.Until)+maxCoolDown) // outlives it, to count repeats
+	failure.Refusal.lastFor(maxCoolDown)
+	s.refused = failure.until(s.tally.add(ctx, *failure.Refusal))
+	e.Refusal = s.refused.Refusal
+	s.entries.save(ctx, s.name, e, time.Until(e.Refusal.Until)+maxCoolDown) // outlives it, to count repeats
+	return s.refused
 }
 
 // stall sets one time for all callers to try again, so that they do not each back
 // off into an exchange of their own.
 func (s *Source) stall(failure *Failure) {
-	if failure.Outcome.Class == retry.Final {
-		return
-	}
 	least, extra := s.config.Retry.Pause(failure.Outcome, s.stalls, rand.Float64())
+	if failure.Outcome.Class == retry.Final {
+		if least = failure.Outcome.Wait; least == 0 {
+			return
+		}
+	}
 	if s.stalls++; s.stalls > s.config.Retry.Limits[retry.Transient] {
 		s.stalls = 0
 	}
@@ -154,10 +183,14 @@ func (s *Source) stall(failure *Failure) {
 // lockName names the host alone, as a lock covers the IP address whatever the key.
 func (s *Source) lockName() string { return secret.Fingerprint("lock", s.config.URL.Host) }
 
-// Lock stops exchanges for as long as the server said. It may be called at any time.
+// Lock stops exchanges for as long as the server said. It may be called at any time,
+// and waits for the store only until ctx ends.
 func (s *Source) Lock(ctx context.Context, failure *Failure) {
 	r := failure.Refusal
 	r.Until = time.Now().Round(0).Add(cmp.Or(failure.Outcome.Wait, firstCoolDown))
 	s.locked.Store(failure)
-	s.entries.save(ctx, s.lockName(), entry{Refusal: r}, time.Until(r.Until))
+	_, _ = timebox.Run(ctx, 2*storeTimeout, func(ctx context.Context) (struct{}, error) { // save logs its own failure
+		s.entries.save(context.WithoutCancel(ctx), s.lockName(), entry{Refusal: r}, time.Until(r.Until))
+		return struct{}{}, nil
+	})
 }

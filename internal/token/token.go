@@ -5,6 +5,7 @@ package token
 import (
 	"cmp"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/retry"
@@ -16,11 +17,11 @@ const (
 	maxCoolDown   = time.Hour
 )
 
-// Token never changes once made. Its times are wall-clock times, which run on
-// through a suspend.
+// Token has wall-clock times, which run on through a suspend.
 type Token struct {
 	Header               string // the value of Authorization
 	refreshAt, expiresAt time.Time
+	served               atomic.Bool // a request with it got past the check of tokens
 }
 
 // New returns the token that an exchange brought. life is 0 if the reply gave none.
@@ -31,6 +32,9 @@ func New(value string, life time.Duration, sent, received time.Time) *Token {
 	end := received.Round(0).Add(life)
 	return &Token{Header: "Bearer " + value, refreshAt: end.Add(-min(refreshLead, life/2)), expiresAt: end}
 }
+
+// Served notes that the service accepted t.
+func (t *Token) Served() { t.served.Store(true) }
 
 func (t *Token) value() string { return strings.TrimPrefix(t.Header, "Bearer ") }
 
@@ -54,10 +58,27 @@ type Refusal struct {
 	RequestID string    `json:"request_id,omitempty"`
 }
 
+// lastFor sets Until by Repeats: a minute, doubling up to longest.
+func (r *Refusal) lastFor(longest time.Duration) {
+	const maxDoublings = 10 // past maxCoolDown, and short of overflow
+	r.Repeats = min(max(r.Repeats, 0), maxDoublings)
+	r.Until = time.Now().Round(0).Add(min(firstCoolDown<<r.Repeats, longest))
+}
+
 // LockCode is the Code of a lock, which covers the IP address whatever the key.
 const LockCode = "api_key_locked"
 
 // stands reports whether f is a refusal that is still in force.
 func (f *Failure) stands() bool {
 	return f != nil && f.Refusal != nil && time.Now().Before(f.Refusal.Until)
+}
+
+// until returns the refusal f, made to last until end if that is later.
+func (f *Failure) until(end time.Time) *Failure {
+	if !end.After(f.Refusal.Until) {
+		return f
+	}
+	longer, refusal := *f, *f.Refusal
+	longer.Refusal, refusal.Until = &refusal, end
+	return &longer
 }

@@ -31,11 +31,24 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "One more source address would block the key."}
 
+      # A series is born with its first 429s, and increase() does not see those.
       - alert: LinkHarborRefused
         expr: |
           increase(http_client_request_duration_seconds_count{http_response_status_code="429", otel_scope_name=~".*/otelharbor"}[10m]) > 10
+            or sum without (__name__) (
+              http_client_request_duration_seconds_count{http_response_status_code="429", otel_scope_name=~".*/otelharbor"} > 10
+                unless http_client_request_duration_seconds_count{http_response_status_code="429"} offset 10m)
+            or increase(linkharbor_token_exchanges_total{error_type="429"}[10m]) > 0
+            or sum without (__name__) (
+              linkharbor_token_exchanges_total{error_type="429"} unless linkharbor_token_exchanges_total offset 10m)
         labels: {severity: warning}
-        annotations: {summary: "Over ten requests got a 429 in ten minutes."}
+        annotations: {summary: "Over ten requests, or a token exchange, got a 429 in ten minutes."}
+
+      - alert: LinkHarborOutage
+        expr: linkharbor_alert_active{kind="outage"} == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations: {summary: "The service is down, and calls are waiting for it or failing."}
 
       - alert: LinkHarborSharedBudgetDown
         expr: linkharbor_alert_active{kind="shared_budget_down"} == 1

@@ -57,9 +57,33 @@ tests:
         alertname: LinkHarborRefused
         exp_alerts:
           - exp_labels: {severity: warning, http_response_status_code: "429", otel_scope_name: x/otelharbor}
-            exp_annotations: {summary: "Over ten requests got a 429 in ten minutes."}
+            exp_annotations: {summary: "Over ten requests, or a token exchange, got a 429 in ten minutes."}
       - eval_time: 15m
         alertname: LinkHarborSharedBudgetDown
         exp_alerts:
           - exp_labels: {severity: warning, job: bad, kind: shared_budget_down}
             exp_annotations: {summary: "The client cannot use the shared budget, and paces itself."}
+
+  - name: the first 429s of a process, and an outage
+    interval: 1m
+    input_series:
+      - {series: 'http_client_request_duration_seconds_count{job="burst", http_response_status_code="429", otel_scope_name="x/otelharbor"}', values: _x20 16x20}
+      - {series: 'http_client_request_duration_seconds_count{job="few", http_response_status_code="429", otel_scope_name="x/otelharbor"}', values: _x20 2x20}
+      - {series: 'linkharbor_token_exchanges_total{job="refused", error_type="429"}', values: _x20 1x20}
+      - {series: 'linkharbor_token_exchanges_total{job="served"}', values: _x20 1x20}
+      - {series: 'linkharbor_alert_active{job="bad", kind="outage"}', values: 1x20}
+      - {series: 'linkharbor_alert_active{job="good", kind="outage"}', values: 0x20}
+    alert_rule_test:
+      - eval_time: 22m
+        alertname: LinkHarborRefused
+        exp_alerts:
+          - exp_labels: {severity: warning, job: burst, http_response_status_code: "429", otel_scope_name: x/otelharbor}
+            exp_annotations: {summary: "Over ten requests, or a token exchange, got a 429 in ten minutes."}
+          - exp_labels: {severity: warning, job: refused, error_type: "429"}
+            exp_annotations: {summary: "Over ten requests, or a token exchange, got a 429 in ten minutes."}
+      - {eval_time: 35m, alertname: LinkHarborRefused, exp_alerts: []}
+      - eval_time: 5m
+        alertname: LinkHarborOutage
+        exp_alerts:
+          - exp_labels: {severity: warning, job: bad, kind: outage}
+            exp_annotations: {summary: "The service is down, and calls are waiting for it or failing."}

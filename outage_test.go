@@ -1,0 +1,193 @@
+package linkharbor_test
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	lh "github.com/linkharbor/linkharbor"
+	fake "github.com/linkharbor/linkharbor/linkharbortest"
+)
+
+// startDown returns a client that has found the service down, with no call waiting.
+func startDown(t *testing.T, d time.Duration, opts ...lh.Option) (*fake.Server, *lh.Client) {
+	server, client := fake.Start(t, opts...)
+	mustList(t, client, 1)
+	server.Inject(fake.Outage(d, 502))
+	for range 5 {
+		require.NotErrorIs(t, listWithin(t, client, time.Millisecond), lh.ErrNotSent)
+	}
+	return server, client
+}
+
+func TestAJobWaitsOutAnOutage(t *testing.T) {
+	hang := fake.Outage(90*time.Second, 503)
+	hang.Hang = true
+	for name, fault := range map[string]fake.Fault{
+		"502": fake.Outage(90*time.Second, 502), "refused": fake.Outage(90*time.Second, 0), "maintenance": fake.Maintenance(90 * time.Second), "hang": hang,
+	} {
+		for _, warm := range []int{0, 1} {
+			bubble(t, fmt.Sprint(name, ", calls before it: ", warm), func(t *testing.T) {
+				var waits recorder[lh.Wait]
+				server, client := fake.Start(t, lh.WithHooks(lh.Hooks{WaitEnd: waits.hook}))
+				server.SetLatency(80 * time.Millisecond)
+				alerts := watchAlerts(client)
+				mustList(t, client, warm)
+				server.Inject(fault)
+				assertBetween(t, listAtOnce(t, client, 100), 90*time.Second, 121*time.Second)
+				assert.LessOrEqual(t, len(server.Requests()), 100+60)
+				if name == "hang" && warm == 0 {
+					return // three exchanges time out, which is too few for an outage
+				}
+				assert.Equal(t, []string{"+outage", "-outage"}, alerts.take())
+				assert.True(t, slices.ContainsFunc(waits.take(), func(w lh.Wait) bool { return w.Cause == lh.WaitOutage }))
+			})
+		}
+	}
+	bubble(t, "ingest too", func(t *testing.T) {
+		server, send := startIngest(t)
+		server.Inject(fake.Outage(90*time.Second, 502))
+		var sends sync.WaitGroup
+		for range 20 {
+			sends.Go(func() {
+				_, err := send(lh.Event{Name: "e"})
+				assert.NoError(t, err)
+			})
+		}
+		sends.Wait()
+		assert.Len(t, server.IngestedEvents(), 20)
+	})
+}
+
+func TestACallInAnOutage(t *testing.T) {
+	bubble(t, "is held for WithMaxWait in all", func(t *testing.T) {
+		_, client := startDown(t, time.Hour, lh.WithMaxWait(time.Minute))
+		start := time.Now()
+		err := list(t, client)
+		require.ErrorIs(t, err, lh.ErrUnavailable)
+		require.NotErrorIs(t, err, lh.ErrNotSent, "it has probed")
+		assert.Equal(t, time.Minute, time.Since(start))
+		at, _ := lh.RetryAt(err)
+		assertBetween(t, time.Until(at), 1, 5*time.Second)
+	})
+	bubble(t, "or until its deadline, unsent", func(t *testing.T) {
+		server, client := startDown(t, time.Hour)
+		err := listWithin(t, client, 100*time.Millisecond)
+		for _, want := range []error{lh.ErrUnavailable, lh.ErrNotSent, context.DeadlineExceeded} {
+			require.ErrorIs(t, err, want)
+		}
+		assert.Equal(t, 6, server.Stats().Calls)
+	})
+	bubble(t, "with NoWait probes if that is due, and else fails at once", func(t *testing.T) {
+		server, client := startDown(t, 10*time.Second)
+		err := list(t, client, lh.NoWait())
+		require.ErrorIs(t, err, lh.ErrUnavailable)
+		require.ErrorIs(t, err, lh.ErrNotSent)
+		time.Sleep(10 * time.Second)
+		assert.Zero(t, mustList(t, client, 1, lh.NoWait()))
+		assert.Equal(t, 7, server.Stats().Calls)
+	})
+	bubble(t, "with Urgent passes, on its own retries", func(t *testing.T) {
+		_, client := startDown(t, time.Hour)
+		assert.Equal(t, 6, asAPIError(t, list(t, client, lh.Urgent())).Attempts)
+	})
+	bubble(t, "probes in place of a write, which is not lost", func(t *testing.T) {
+		server, client := startDown(t, time.Minute)
+		server.Handle("POST /v1/x", func(http.ResponseWriter, *http.Request) {})
+		require.ErrorIs(t, client.Do(t.Context(), "POST", "/v1/x", nil, nil), lh.ErrOutcomeUnknown, "a new route is tried at once")
+		var writes sync.WaitGroup
+		for range 10 {
+			writes.Go(func() { assert.NoError(t, client.Do(t.Context(), "POST", "/v1/x", nil, nil)) })
+		}
+		mustList(t, client, 1)
+		writes.Wait()
+	})
+	bubble(t, "through HTTPClient gets its last response", func(t *testing.T) {
+		_, client := startDown(t, time.Hour)
+		got, err := post(t, client.HTTPClient(lh.Idempotent()), fake.BaseURL+"/v1/x")
+		require.NoError(t, err)
+		assert.Equal(t, 502, got.status)
+		require.ErrorIs(t, got.checked, lh.ErrUnavailable)
+		_, err = post(t, client.HTTPClient(lh.NoWait()), fake.BaseURL+"/v1/x")
+		assert.ErrorIs(t, err, lh.ErrNotSent)
+	})
+	bubble(t, "is not held without retries", func(t *testing.T) {
+		server, client := fake.Start(t, lh.WithRetries(0, 0))
+		server.Inject(fake.Fault{Status: 503, Header: header("Retry-After", "60"), Times: 20})
+		for range 20 {
+			require.NotErrorIs(t, list(t, client), lh.ErrUnavailable)
+		}
+		assert.Zero(t, mustList(t, client, 1))
+	})
+}
+
+func TestWhatIsNoOutage(t *testing.T) {
+	for name, fail := range map[string]transportFunc{
+		"501": func(*http.Request) (*http.Response, error) { return respond(501, nil, "") },
+		"a bad certificate": func(*http.Request) (*http.Response, error) {
+			return nil, &tls.CertificateVerificationError{Err: io.EOF}
+		},
+		"a caller that leaves": func(r *http.Request) (*http.Response, error) {
+			<-r.Context().Done()
+			return nil, r.Context().Err()
+		},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			client := scripted(t, fail)
+			alerts := watchAlerts(client)
+			for range 20 {
+				require.NotErrorIs(t, listWithin(t, client, time.Second), lh.ErrUnavailable)
+			}
+			assert.Empty(t, alerts.take())
+		})
+	}
+}
+
+func TestOneBrokenEndpointDoesNotHoldTheOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, client := fake.Start(t)
+		server.Inject(fake.Fault{Path: "/v1/broken/{id}", Status: 500, Times: always})
+		var broken sync.WaitGroup
+		for i := range 16 {
+			broken.Go(func() { assert.Error(t, client.Do(t.Context(), "GET", fmt.Sprint("/v1/broken/", i), nil, nil)) })
+		}
+		for range 30 {
+			time.Sleep(3 * time.Second)
+			assert.Zero(t, mustList(t, client, 1))
+		}
+		broken.Wait()
+	})
+}
+
+func TestA503WithRetryAfterHoldsEveryCall(t *testing.T) {
+	bubble(t, "urgent ones too", func(t *testing.T) {
+		server, client := fake.Start(t)
+		server.Inject(fake.Fault{Status: 503, Header: header("Retry-After", "30")})
+		require.ErrorIs(t, client.Do(t.Context(), "POST", "/v1/x", nil, nil), lh.ErrOutcomeUnknown)
+		assert.Equal(t, 30*time.Second, mustList(t, client, 1, lh.Urgent()))
+	})
+	bubble(t, "and beyond the maximum fails them locally", func(t *testing.T) {
+		server, client := fake.Start(t)
+		mustList(t, client, 1)
+		server.Inject(fake.Maintenance(2 * time.Hour))
+		for range 3 {
+			err := list(t, client)
+			require.ErrorIs(t, err, lh.ErrUnavailable)
+			assert.Equal(t, 503, asAPIError(t, err).StatusCode)
+			assertRetryIn(t, err, 2*time.Hour)
+		}
+		assert.Equal(t, 2, server.Stats().Calls)
+		time.Sleep(2 * time.Hour)
+		assert.Zero(t, mustList(t, client, 1))
+	})
+}
