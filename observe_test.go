@@ -1,0 +1,25 @@
+package linkharbor
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/linkharbor/linkharbor/internal/wire"
+)
+
+func TestTheObserveStageTellsOnlyOfRequestsThatLeft(t *testing.T) {
+	var told []string
+	hooks := hookList{{Attempt: func(_ context.Context, a Attempt) { told = append(told, fmt.Sprint(a.URL, " ", a.StatusCode)) }}}
+	metered := answered(200, "")
+	metered.reply.Figures.Rate = wire.Rate{Limit: 10, Remaining: 4}
+	stage := observeStage{next: script(result{err: io.EOF}, answered(503, ""), metered), audience: newAudience(hooks, AlertThresholds{})}
+	stage.audience.quota.Add(func(q QuotaSnapshot) { told = append(told, fmt.Sprint("remaining ", q.Rate.Remaining)) })
+	for range 3 {
+		stage.do(t.Context(), requestTo("GET"))
+	}
+	assert.Equal(t, []string{"https://a.test/v1/x 503", "https://a.test/v1/x 200", "remaining 4"}, told)
+}
