@@ -79,6 +79,7 @@ func (s *admitStage) try(ctx context.Context, req *request) (res result, settled
 	}
 	pace := req.pace
 	pace.Retry = pace.Retry || pass.InOutage() // a probe goes before those who are yet to learn of it
+	pace.Yields = pace.Yields || pass.Yield
 	ticket, err := s.pacer.Acquire(ctx, req.atGate.Route, pace, announce)
 	if queued.stop(ctx); err != nil {
 		return result{err: budgetError(err, req.attempt.number > 1)}, true

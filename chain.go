@@ -2,6 +2,8 @@ package linkharbor
 
 import (
 	"context"
+	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/latest"
@@ -9,6 +11,7 @@ import (
 	"github.com/linkharbor/linkharbor/internal/pacer"
 	"github.com/linkharbor/linkharbor/internal/pacer/routes"
 	"github.com/linkharbor/linkharbor/internal/retry"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
 // chain makes calls.
@@ -20,13 +23,17 @@ type chain struct {
 	timeout  time.Duration // of an attempt, unless the call gives its own
 }
 
-// newChain states the order of the stages, from the wire upwards. last sends.
-func newChain(s *settings, tokens bearer, last stage) *chain {
+// newChain states the order of the stages, from the wire upwards. last sends, and
+// cheapRead, which may be nil, shows the daily quota.
+func newChain(s *settings, tokens bearer, last stage, cheapRead *url.URL) *chain {
 	c := &chain{pacer: pacer.New(s.pacer, s.clock), audience: newAudience(s.hooks, s.thresholds), policy: s.retry, timeout: s.timeout()}
 	gate := outage.New(s.retry.Limits[retry.Transient], s.retry.MaxWait)
 	var next stage = &admitStage{next: last, gate: gate, tokens: tokens, pacer: c.pacer, hooks: s.hooks}
 	next = &decodeStage{next: next}
 	next = &observeStage{next: next, audience: c.audience, pacer: c.pacer, gate: gate}
+	if s.pacer.Daily.FreeOnly && cheapRead != nil {
+		next = &recountStage{next: next, look: roundtrip.Request{Method: http.MethodGet, URL: *cheapRead, Timeout: c.timeout, Repeatable: true}}
+	}
 	c.first = &retryStage{next: next, policy: s.retry, hooks: s.hooks}
 	return c
 }
@@ -34,7 +41,7 @@ func newChain(s *settings, tokens bearer, last stage) *chain {
 // newIngestChain has two more stages at the wire, where they see each request as it leaves.
 func newIngestChain(s *settings, order *latest.Order) *chain {
 	sign := &signStage{next: newSendStage(s), key: []byte(s.signingKey)}
-	return newChain(s, newFixedBearer(s.bearer), &supersedeStage{next: sign, order: order})
+	return newChain(s, newFixedBearer(s.bearer), &supersedeStage{next: sign, order: order}, nil)
 }
 
 func (c *chain) run(ctx context.Context, req *request) result {

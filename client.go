@@ -60,7 +60,7 @@ func NewClient(opts ...Option) (*Client, error) {
 	if s.credentials != nil {
 		tokens = newKeyBearer(s, tokenURL, send)
 	}
-	return &Client{chain: newChain(s, tokens, send), base: base, pages: pages}, nil
+	return &Client{chain: newChain(s, tokens, send, &pages), base: base, pages: pages}, nil
 }
 
 // Do calls any endpoint. path starts at the base URL and may hold a query; build

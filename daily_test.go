@@ -1,9 +1,15 @@
 package linkharbor_test
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
 	"net/http"
+	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -153,5 +159,127 @@ func TestDailyFiguresFollowTheReset(t *testing.T) {
 		assert.Zero(t, mustList(t, client, 10))
 		q, _ := client.Quota()
 		assert.Equal(t, 90, q.Daily.FreeRemaining)
+	})
+}
+
+func TestFreeQuotaOnlyAfterLostReplies(t *testing.T) {
+	cost := func(r *http.Request) int { return map[bool]int{false: 1, true: 833}[r.URL.RawQuery != ""] }
+	batch := []lh.CallOption{lh.Cost(833), lh.Query("batch", "1")}
+	for _, limit := range []int{1000, 2500} {
+		for _, charged := range []bool{false, true} {
+			bubble(t, fmt.Sprint("finds out what was spent of ", limit, ", charged ", charged), func(t *testing.T) {
+				server, client := startDaily(t, fake.DailyQuota{Limit: limit, PaidRequests: 10_000, Cost: cost}, lh.WithFreeQuotaOnly(0))
+				mustList(t, client, 1)
+				lost := fake.Fault{Status: 502, Times: always}
+				if charged {
+					lost = fake.Fault{AfterHandling: true, Times: always}
+				}
+				server.Inject(lost)
+				require.Error(t, list(t, client, batch...))
+				server.ClearFaults()
+				fits := limit-server.DailyQuota().Used > 833
+				assert.Equal(t, fits, list(t, client, batch...) == nil)
+				for list(t, client, lh.Urgent()) == nil { //nolint:revive // it spends what is left
+				}
+				assert.Equal(t, []int{limit, 10_000}, []int{server.DailyQuota().Used, server.DailyQuota().PaidRequests})
+			})
+		}
+	}
+	bubble(t, "and the limit outlives the reset", func(t *testing.T) {
+		server, client := startDaily(t, fake.DailyQuota{Limit: 100, PaidRequests: 1000}, lh.WithFreeQuotaOnly(0))
+		mustList(t, client, 1)
+		for range 3 {
+			err := list(t, client, lh.Cost(500))
+			require.ErrorIs(t, err, lh.ErrQuotaExhausted)
+			assertRetryIn(t, err, 24*time.Hour)
+			time.Sleep(24 * time.Hour)
+		}
+		assert.Equal(t, 1, server.Stats().Calls)
+	})
+}
+
+func TestFreeQuotaOnlyNeverSpendsACredit(t *testing.T) {
+	const credits = 1_000_000
+	var quota, spent int
+	for seed := *firstSeed; seed < *firstSeed+5**simulations; seed++ {
+		bubble(t, fmt.Sprint("seed ", seed), func(t *testing.T) {
+			d, server := dice{rand.New(rand.NewPCG(seed, 1))}, fake.New()
+			limit, network := 3+d.IntN(60), d.fork()
+			server.SetClockSkew(d.upTo(2*time.Minute) - time.Minute)
+			time.Sleep(24*time.Hour - 70*time.Second - d.upTo(time.Minute))
+			server.SetDailyQuota(fake.DailyQuota{Limit: limit, PaidRequests: credits, Cost: func(r *http.Request) int {
+				units, _ := strconv.Atoi(r.FormValue("units"))
+				return max(units, 1)
+			}})
+			// A request reaches the server even if its caller has left, and replies overtake each other.
+			var mu sync.Mutex
+			var calm atomic.Bool
+			client := another(t, server, lh.WithFreeQuotaOnly(0), lh.WithHTTPClient(&http.Client{Transport: transportFunc(func(r *http.Request) (*http.Response, error) {
+				mu.Lock()
+				out, back, fate := network.upTo(3*time.Second), network.upTo(3*time.Second), network.IntN(10)
+				mu.Unlock()
+				if calm.Load() {
+					return server.Transport().RoundTrip(r)
+				}
+				replies := make(chan *http.Response, 1)
+				go func() {
+					var resp *http.Response
+					if time.Sleep(out); fate > 0 {
+						resp, _ = server.Transport().RoundTrip(r.WithContext(context.Background())) //nolint:bodyclose // it is handed on
+					}
+					time.Sleep(back)
+					replies <- resp
+				}()
+				select {
+				case resp := <-replies:
+					if fate < 2 {
+						return respond(502, nil, "")
+					} else if fate == 2 {
+						return nil, io.ErrUnexpectedEOF
+					}
+					return resp, nil
+				case <-r.Context().Done():
+					return nil, r.Context().Err()
+				}
+			})}))
+			calm.Store(true)
+			mustList(t, client, 1) // nobody can vouch for the first call
+			calm.Store(false)
+			var workers sync.WaitGroup
+			for range 1 + d.IntN(32) {
+				d := d.fork()
+				workers.Go(func() {
+					for range 10 {
+						time.Sleep(d.upTo(40 * time.Second))
+						units := 1 + d.IntN(2)*d.IntN(limit)
+						ctx, cancel := context.WithTimeout(t.Context(), d.upTo(time.Minute)>>d.IntN(6))
+						_, _ = client.ListPages(ctx, lh.Cost(units), lh.Query("units", strconv.Itoa(units))) // the account is what is checked
+						cancel()
+					}
+				})
+			}
+			workers.Wait()
+			time.Sleep(time.Minute)
+			assert.Equal(t, credits, server.DailyQuota().PaidRequests)
+			quota, spent = quota+limit, spent+server.DailyQuota().Used
+		})
+	}
+	assert.Greater(t, spent, quota/2, "refusing everything would be safe too")
+}
+
+func TestASpreadTurnPastTheDeadlineIsRefusedAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, client := startDaily(t, fake.DailyQuota{Limit: 24}, lh.WithDailySpread())
+		mustList(t, client, 1)
+		start := time.Now()
+		err := listWithin(t, client, time.Minute)
+		require.ErrorIs(t, err, lh.ErrNotSent)
+		assertRetryIn(t, err, time.Hour)
+
+		go func() { _ = listWithin(t, client, 2*time.Hour) }()
+		synctest.Wait()
+		at, _ := lh.RetryAt(listWithin(t, client, 90*time.Minute))
+		assert.InDelta(t, 2, time.Until(at).Hours(), 0.1, "behind another call")
+		assert.Zero(t, time.Since(start))
 	})
 }

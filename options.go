@@ -249,9 +249,10 @@ func WithDailySpread() Option {
 
 // WithFreeQuotaOnly refuses, with [ErrQuotaExhausted], any call that would leave
 // less than margin of the free daily quota, and every call once the server has
-// shown that it sends no daily figures. It cannot vouch for the first call of a
-// day, nor for what others on the same network spend meanwhile: that is what the
-// margin is for.
+// shown that it sends no daily figures. A request whose reply is lost counts as
+// charged; where that would refuse a call with a [Cost], one ListPages request finds out.
+// It cannot vouch for calls before the client's first figures, nor for what others on
+// the same network spend between two replies: that is what the margin is for.
 func WithFreeQuotaOnly(margin int) Option {
 	return option(margin >= 0 && margin <= maxCost, "WithFreeQuotaOnly needs a margin from 0 to 1,000,000",
 		func(s *settings) { s.pacer.Daily.FreeOnly, s.pacer.Daily.FreeMargin = true, margin })

@@ -191,3 +191,13 @@ func TestA503WithRetryAfterHoldsEveryCall(t *testing.T) {
 		assert.Zero(t, mustList(t, client, 1))
 	})
 }
+
+func TestOnASmallBudgetTheRetriesOfOneCallDoNotHideAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, client := fake.Start(t, lh.WithDailySpread())
+		server.SetDailyQuota(fake.DailyQuota{Limit: 8640}) // a call every 10 s
+		mustList(t, client, 1)
+		server.Inject(fake.Outage(90*time.Second, 502))
+		listAtOnce(t, client, 16)
+	})
+}

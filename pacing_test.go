@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -241,4 +242,50 @@ func TestAPanickingTransportLosesNoSlot(t *testing.T) {
 		broken = false
 		assert.Zero(t, mustList(t, client, 1))
 	})
+}
+
+func TestSlugsAsIDsKeepToTheirBucket(t *testing.T) {
+	took := map[string]time.Duration{}
+	for kind, first := range map[string]rune{"numbers": '0', "slugs": 'a'} {
+		bubble(t, kind, func(t *testing.T) {
+			server := fake.New()
+			server.SetLimit(60)
+			server.SetLatency(80 * time.Millisecond)
+			server.Handle("/v1/pages/{id}/stats", func(http.ResponseWriter, *http.Request) {})
+			client := another(t, server, lh.WithHTTPClient(&http.Client{Transport: transportFunc(func(r *http.Request) (*http.Response, error) {
+				resp, err := server.Transport().RoundTrip(r)
+				if err == nil {
+					resp.Header.Set("X-RateLimit-Bucket", "stats")
+				}
+				return resp, err
+			})}))
+			start := time.Now()
+			var calls sync.WaitGroup
+			for i := range 600 {
+				id := strings.Map(func(digit rune) rune { return digit - '0' + first }, strconv.Itoa(i))
+				calls.Go(func() { assert.NoError(t, client.Do(t.Context(), "GET", "/v1/pages/"+id+"/stats", nil, nil)) })
+			}
+			calls.Wait()
+			took[kind] = time.Since(start)
+			assert.Zero(t, server.Stats().RateLimited)
+		})
+	}
+	assert.InDelta(t, took["numbers"].Seconds(), took["slugs"].Seconds(), 1)
+}
+
+func TestOneBareReplyDoesNotTurnPacingOff(t *testing.T) {
+	for _, before := range []int{0, 1} {
+		bubble(t, fmt.Sprint("after calls: ", before), func(t *testing.T) {
+			server, client := fake.Start(t)
+			server.SetLimit(10)
+			server.SetLatency(80 * time.Millisecond)
+			mustList(t, client, before)
+			time.Sleep(time.Minute)
+			server.Spend(1)
+			server.Inject(ok(nil))
+			mustList(t, client, 1)
+			listAtOnce(t, client, 30)
+			assert.Zero(t, server.Stats().RateLimited)
+		})
+	}
 }

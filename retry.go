@@ -52,6 +52,7 @@ func (a *attempts) Next() (status int, wait time.Duration, again bool) {
 	a.waiting.end(a.ctx)
 	req, retries, sent := a.req, &a.call.Retries, a.last.attempts
 	req.pace.Retry, req.pace.WasThrottled = sent > 0, retries[retry.Throttled] > 0
+	req.pace.Yields = a.last.Guessed // let another call find out whether the guess was right
 	req.attempt.number, req.attempt.replay = sent+1, retries[retry.Unauthorized] > 0
 	req.attempt.lastReplay = retries[retry.Unauthorized] >= a.stage.policy.Limits[retry.Unauthorized]
 

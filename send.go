@@ -52,7 +52,7 @@ func judgeAnswer(e *APIError, defaultWait time.Duration) result {
 	case e.Is(ErrKeyLocked), e.Is(ErrQuotaExhausted):
 	case e.StatusCode == http.StatusTooManyRequests:
 		if !e.namesWait {
-			res.Wait = defaultWait
+			res.Wait, res.Guessed = defaultWait, e.Quota.Rate != nil && e.Quota.Rate.Remaining == 0
 		}
 		if res.Class, res.Wait = retry.Throttled, max(res.Wait, minThrottleWait); res.Wait != e.RetryAfter {
 			res.err = &heldError{e, e.receivedAt.Add(res.Wait)}

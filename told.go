@@ -59,6 +59,7 @@ func toldToPacer(res *result) rule.Reply {
 		return rule.Reply{Result: rule.Failed}
 	}
 	told := rule.Reply{Sent: r.Sent, Received: r.Received, Date: r.Date}
+	told.Settled = r.Status != 0 && r.Status != http.StatusGatewayTimeout
 	if !r.Cached {
 		told.Figures = r.Figures
 	}
@@ -88,6 +89,9 @@ func isFree(e *APIError) bool {
 		e.Code == "insufficient_scope" || e.Code == "validation_failed"
 }
 
+// errInDoubt marks a refusal that fresh figures might lift.
+var errInDoubt = errors.New("the daily figures are in doubt")
+
 func budgetError(err error, sentBefore bool) error {
 	var r *pacer.Refusal
 	if !errors.As(err, &r) {
@@ -102,6 +106,8 @@ func budgetError(err error, sentBefore bool) error {
 		err = fmt.Errorf("linkharbor: waiting for budget: %w", r.Expired)
 	case r.Cause == rule.DailySpent, r.Cause == rule.FreeSpent, r.Cause == rule.NoFigures:
 		err = after(fmt.Errorf("%w: %s, as %s", ErrQuotaExhausted, fate, r.Cause), r.Err)
+	case r.Cause == rule.InDoubt:
+		err = &markedError{fmt.Errorf("%w: %s, as %s", ErrQuotaExhausted, fate, r.Cause), errInDoubt}
 	default:
 		err = after(fmt.Errorf("%w: %s, as there is no budget for %v (%s)", ErrRateLimited, fate, time.Until(r.Until).Round(time.Millisecond), r.Cause), r.Err)
 	}

@@ -22,6 +22,7 @@ import (
 
 const (
 	tokenPath = "/v1/token"
+	writePath = "/v1/example"
 	pagesURL  = linkharbortest.BaseURL + "/v1/pages"
 )
 
@@ -34,6 +35,9 @@ func sdk(opts ...linkharbor.Option) contender {
 				var opts []linkharbor.CallOption
 				if urgent {
 					opts = append(opts, linkharbor.Urgent())
+				}
+				if w.writes {
+					return client.Do(ctx, http.MethodPost, writePath, nil, nil, opts...)
 				}
 				_, err := client.ListPages(ctx, opts...)
 				return err
@@ -68,7 +72,7 @@ func oracle() contender {
 			}
 		}
 		return func() call {
-			return viaRetryable(&http.Client{Transport: gated(newTokenCache(w), admit, func() { inFlight.Add(-1) })}, func(c *retryablehttp.Client) {
+			return viaRetryable(w, &http.Client{Transport: gated(newTokenCache(w), admit, func() { inFlight.Add(-1) })}, func(c *retryablehttp.Client) {
 				c.RetryWaitMin, c.RetryMax = 500*time.Millisecond, 5
 			})
 		}
@@ -78,25 +82,30 @@ func oracle() contender {
 func peers() []contender {
 	return []contender{
 		{"retryablehttp", func(w *world) func() call {
-			return func() call { return viaRetryable(&http.Client{Transport: newTokenCache(w)}, nil) }
+			return func() call { return viaRetryable(w, &http.Client{Transport: newTokenCache(w)}, nil) }
 		}},
 		{"+ x/time/rate", func(w *world) func() call {
 			return func() call {
-				return viaRetryable(&http.Client{Transport: gated(newTokenCache(w), rate.NewLimiter(10, 1).Wait, func() {})}, nil)
+				return viaRetryable(w, &http.Client{Transport: gated(newTokenCache(w), rate.NewLimiter(10, 1).Wait, func() {})}, nil)
 			}
 		}},
 		{"GitLab client-go", func(w *world) func() call { return func() call { return viaGitLab(w) } }},
 	}
 }
 
-func viaRetryable(hc *http.Client, adjust func(*retryablehttp.Client)) call {
+func viaRetryable(w *world, hc *http.Client, adjust func(*retryablehttp.Client)) call {
 	client := retryablehttp.NewClient()
 	client.HTTPClient, client.Logger = hc, nil
+	hc.Timeout = w.peerTimeout()
 	if adjust != nil {
 		adjust(client)
 	}
+	method, url := http.MethodGet, pagesURL
+	if w.writes {
+		method, url = http.MethodPost, linkharbortest.BaseURL+writePath
+	}
 	return func(ctx context.Context, _ bool) error {
-		req, err := retryablehttp.NewRequestWithContext(ctx, http.MethodGet, pagesURL, nil)
+		req, err := retryablehttp.NewRequestWithContext(ctx, method, url, nil)
 		if err != nil {
 			return err
 		}
@@ -105,8 +114,19 @@ func viaRetryable(hc *http.Client, adjust func(*retryablehttp.Client)) call {
 			return err
 		}
 		defer func() { _ = resp.Body.Close() }()
+		if w.writes && resp.StatusCode == http.StatusOK {
+			return nil
+		}
 		return decode(resp, new(linkharbor.PageList))
 	}
+}
+
+// peerTimeout gives a peer the SDK's limit on an attempt where it would else hang for ever.
+func (w *world) peerTimeout() time.Duration {
+	if w.outage != nil && w.outage.fault.Hang {
+		return 30 * time.Second
+	}
+	return 0
 }
 
 func viaGitLab(w *world) call {

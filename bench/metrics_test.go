@@ -1,8 +1,11 @@
 package bench
 
 import (
+	"cmp"
+	"flag"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +13,8 @@ import (
 )
 
 const seeds = 3
+
+var firstSeed = flag.Uint64("seed", 0, "the first seed; the model's constants were chosen on those from 1000 on")
 
 // metric is one figure of a run. ideal gives the oracle's time for the same seed.
 type metric struct {
@@ -40,6 +45,9 @@ var (
 	timeMultiple = metric{format: "%.3f×", of: func(_ workload, r result, ideal func() time.Duration) float64 {
 		return r.elapsed.Seconds() / ideal().Seconds()
 	}}
+	secondsBehind = metric{format: "%.1f s behind", of: func(_ workload, r result, ideal func() time.Duration) float64 {
+		return (r.elapsed - ideal()).Seconds()
+	}}
 	seconds        = plain("%.1f s", func(_ workload, r result) float64 { return r.elapsed.Seconds() })
 	throttledCount = plain("%.4g 429s", func(_ workload, r result) float64 { return float64(r.throttled) })
 	lostCount      = plain("**%.4g lost**", func(_ workload, r result) float64 { return float64(r.lost) })
@@ -47,7 +55,7 @@ var (
 	sideP95        = plain("p95 %.2f s", func(_ workload, r result) float64 { return percentile(r.sideCalls, 0.95).Seconds() })
 
 	outsiderRefused = plain("outsider refused %.1f%%", func(_ workload, r result) float64 {
-		return 100 * float64(r.outsiderRefused) / float64(r.outsiderTries)
+		return 100 * float64(r.outsiderRefused) / float64(max(r.outsiderTries, 1))
 	})
 	// A call waited if it took longer than the slowest round trip.
 	sideWaited = plain("%.1f%% waited", func(w workload, r result) float64 {
@@ -71,14 +79,19 @@ var (
 // measure returns each target's figure, and the calls lost, as means over the seeds.
 func measure(t *testing.T, s scenario, c contender) (values []float64, lost float64) {
 	t.Helper()
+	runs := cmp.Or(s.runs, seeds)
 	values = make([]float64, len(s.targets))
-	for seed := range uint64(seeds) {
-		r := simulate(t, s.workload, c, seed)
-		ideal := func() time.Duration { return simulate(t, s.workload, oracle(), seed).elapsed }
-		for i, target := range s.targets {
-			values[i] += target.of(s.workload, r, ideal) / seeds
+	for seed := *firstSeed; seed < *firstSeed+uint64(runs); seed++ {
+		w := s.workload
+		if s.draw != nil {
+			w = s.draw(rand.New(rand.NewPCG(seed, 5)))
 		}
-		lost += float64(r.lost) / seeds
+		r := simulate(t, w, c, seed)
+		ideal := func() time.Duration { return simulate(t, w, oracle(), seed).elapsed }
+		for i, target := range s.targets {
+			values[i] += target.of(w, r, ideal) / float64(runs)
+		}
+		lost += float64(r.lost) / float64(runs)
 	}
 	return values, lost
 }

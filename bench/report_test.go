@@ -20,7 +20,11 @@ func TestReport(t *testing.T) {
 		name  string
 		table func(*testing.T) string
 	}{
-		{"workloads", workloadTable},
+		{"workloads", func(t *testing.T) string { return scenarioTable(t, scenarios(), peers()) }},
+		{"short", func(t *testing.T) string { return scenarioTable(t, shortJobs(), peers()) }},
+		{"outages", func(t *testing.T) string {
+			return scenarioTable(t, outages(), []contender{peers()[0], behindBreaker()})
+		}},
 		{"sweep", func(t *testing.T) string { return sweepTable(sweep(t, 400)) }},
 		{"fleet", fleetTable},
 	} {
@@ -31,21 +35,24 @@ func TestReport(t *testing.T) {
 	})
 }
 
-func workloadTable(t *testing.T) string {
+func scenarioTable(t *testing.T, scenarios []scenario, peers []contender) string {
 	var out strings.Builder
 	out.WriteString("| Workload | Target | linkharbor |")
-	for _, peer := range peers() {
+	for _, peer := range peers {
 		fmt.Fprintf(&out, " %s |", peer.name)
 	}
-	out.WriteString("\n|---|---|---|---|---|---|\n")
-	for _, s := range scenarios() {
+	out.WriteString("\n|" + strings.Repeat("---|", 3+len(peers)) + "\n")
+	for _, s := range scenarios {
 		var bounds []float64
 		for _, target := range s.targets {
 			bounds = append(bounds, target.bound)
 		}
 		fmt.Fprintf(&out, "| %s | %s |", s.name, describe(s.targets, bounds, 0))
-		for _, c := range append([]contender{sdk(s.options...)}, peers()...) {
+		for _, c := range append([]contender{sdk(s.options...)}, peers...) {
 			values, lost := measure(t, s, c)
+			if s.outage != nil {
+				lost = 0 // it is among the targets
+			}
 			fmt.Fprintf(&out, " %s |", describe(s.targets, values, lost))
 		}
 		out.WriteString("\n")

@@ -1,20 +1,23 @@
 package bench
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 )
 
 func TestTargets(t *testing.T) {
-	for _, s := range scenarios() {
+	for _, s := range slices.Concat(scenarios(), shortJobs(), outages()) {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			values, lost := measure(t, s, sdk(s.options...))
 			for i, target := range s.targets {
 				assert.True(t, target.met(values[i]), "%s misses the target of %s", target.show(values[i]), target.show(target.bound))
 			}
-			assert.Zero(t, lost, "calls lost")
+			if !s.writes { // a write that meets an outage has its own target
+				assert.Zero(t, lost, "calls lost")
+			}
 		})
 	}
 }

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
@@ -31,6 +32,8 @@ func saturating(name string, clients, workers int) workload {
 // scenario is a workload, and the SDK's targets for it.
 type scenario struct {
 	workload
+	draw    func(*rand.Rand) workload // a new one for each run, if set
+	runs    int                       // the number of seeds, if not the usual
 	options []linkharbor.Option
 	targets []target
 }
@@ -56,9 +59,14 @@ func scenarios() []scenario {
 	urgent := func(name string, waited float64) scenario {
 		return scenario{workload: syncJob(name).with(func(w *workload) { w.beside = urgentEvery2s }), targets: []target{{sideWaited, waited}, {throttledCount, 0}}}
 	}
+	urgentAt := func(limit int) scenario {
+		s := urgent(fmt.Sprint("urgent, limit ", limit), 5)
+		s.limit, s.calls = limit, 7*limit
+		return s
+	}
 	return []scenario{
 		timed(job("burst", 250, 1, 8), 1.05, 0),
-		timed(job("near-limit", 500, 1, 8), 2.3, 0),
+		timed(job("near-limit", 500, 1, 8), 1.3, 0),
 		using(timed(job("near-limit, brake off", 500, 1, 8), 1.05, 0), linkharbor.WithBrakeThreshold(0)),
 		timed(syncJob("sync"), 1.005, 0),
 		timed(syncJob("skew").with(func(w *workload) { w.skew = skew }), 1.005, 0),
@@ -68,6 +76,7 @@ func scenarios() []scenario {
 		timed(job("fleet", 6200, 8, 8), 1.05, 3),
 		timed(job("big-fleet", 6200, 30, 4).with(func(w *workload) { w.start = 44 * time.Second }), 1.06, 30),
 		timed(job("neighbour", 4200, 1, 16).with(func(w *workload) { w.outsiderPerMinute = 200 }), 1.05, 3, target{outsiderRefused, 1}),
+		timed(job("neighbour, from minute 5", 5400, 1, 16).with(func(w *workload) { w.outsiderPerMinute, w.outsiderFrom = 200, 283*time.Second }), 1.05, 3, target{outsiderRefused, 5}),
 		interactive("interactive, beside 1", 1),
 		interactive("interactive, beside 8", 8),
 		joiner("joiner, of 1", 1),
@@ -77,6 +86,7 @@ func scenarios() []scenario {
 			targets:  []target{{callsPerMinute, 90}, {throttledPerMinute, 2}},
 		},
 		{workload: job("cron", 200, 10, 4).with(func(w *workload) { w.start = 0 }), targets: []target{{seconds, 2}, {throttledCount, 0}}},
+		{workload: job("cron, 2 clients", 200, 2, 4).with(func(w *workload) { w.start = 0 }), targets: []target{{seconds, 4}, {throttledCount, 0}}},
 		{workload: job("multi-flood", 3200, 4, 500), targets: []target{{seconds, 315}, {throttledCount, 5}}},
 
 		clocks("step 5 s ahead", func(w *workload) { w.beside = stepClock(5 * time.Second) }),
@@ -88,6 +98,12 @@ func scenarios() []scenario {
 		{workload: syncJob("flaky").with(func(w *workload) { w.proxy = failOneInTen }), targets: []target{{throttledCount, 0}}},
 		urgent("urgent", 5),
 		using(urgent("urgent, 10% reserve", 0), linkharbor.WithReserve(0.1)),
+		urgentAt(120),
+		urgentAt(2000),
+		{
+			workload: job("crowded", 235, 28, 1).with(func(w *workload) { w.limit, w.roundTrip = 48, 400*time.Millisecond }),
+			targets:  []target{{secondsBehind, 90}, {throttledCount, 20}},
+		},
 	}
 }
 

@@ -27,7 +27,12 @@ type workload struct {
 	roundTrip, skew  time.Duration
 
 	outsiderPerMinute float64 // at random moments, never retried
+	outsiderFrom      time.Duration
 	proxy             proxy
+	writes            bool // POST in place of ListPages
+	outage            *outage
+	// limiter takes the place of the fake's own.
+	limiter func(testing.TB) func(http.Handler) http.Handler
 	// beside runs until the workers are done.
 	beside func(context.Context, *world)
 }
@@ -42,7 +47,7 @@ func (w workload) with(change func(*workload)) workload {
 
 func (w workload) firstFullMinute() time.Duration { return (time.Minute - w.start) % time.Minute }
 
-// call makes one ListPages call.
+// call makes one call.
 type call func(ctx context.Context, urgent bool) error
 
 // contender makes the clients of one run.
@@ -56,6 +61,7 @@ type world struct {
 	workload
 	tb        testing.TB
 	fake      *linkharbortest.Server
+	server    http.RoundTripper
 	began     time.Time
 	newClient func() call
 	first     call // the first of the workload's clients
@@ -72,6 +78,7 @@ type world struct {
 type result struct {
 	elapsed                        time.Duration
 	throttled, lost                int
+	intoOutage                     int // requests
 	outsiderTries, outsiderRefused int
 	replies                        []replyMark
 	done, outsiderDone             []doneMark
@@ -103,7 +110,14 @@ func run(tb testing.TB, load workload, c contender, seed uint64) result {
 	w.fake.SetClockSkew(w.skew)
 	w.fake.SetLatencyFunc(func() time.Duration { return time.Duration(float64(w.roundTrip) / 2 * (0.5 + legs.Float64())) })
 	time.Sleep((w.untilNextMinute() + w.start) % time.Minute)
-	w.began, w.newClient = time.Now(), c.clients(w)
+	w.began, w.newClient, w.server = time.Now(), c.clients(w), w.fake.Transport()
+	w.fake.Handle("POST "+writePath, func(http.ResponseWriter, *http.Request) {})
+	if w.limiter != nil {
+		w.server = behind(w.limiter(tb), w.fake)
+	}
+	if w.outage != nil {
+		defer w.outage.stage(w.fake).Stop()
+	}
 
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
@@ -145,7 +159,7 @@ func (w *world) work(ctx context.Context, client int, do call, more func() bool)
 		w.mu.Lock()
 		if err == nil {
 			w.done = append(w.done, doneMark{time.Since(w.began), client})
-		} else if ctx.Err() == nil && !sixFailures(err) {
+		} else if ctx.Err() == nil && (w.outage != nil || !sixFailures(err)) {
 			w.lost++
 		}
 		w.mu.Unlock()
@@ -178,7 +192,7 @@ func (w *world) outsiderAt(i int) time.Duration {
 	defer w.mu.Unlock()
 	for len(w.arrivals) <= i {
 		w.lastArrival += time.Duration(w.arrivalGaps.ExpFloat64() / w.outsiderPerMinute * float64(time.Minute))
-		w.arrivals = append(w.arrivals, w.lastArrival)
+		w.arrivals = append(w.arrivals, w.outsiderFrom+w.lastArrival)
 	}
 	return w.arrivals[i]
 }
@@ -210,7 +224,12 @@ func (w *world) timeCall(ctx context.Context, do call, urgent bool) {
 
 // RoundTrip is every client's way to the server.
 func (w *world) RoundTrip(req *http.Request) (*http.Response, error) {
-	send := w.fake.Transport().RoundTrip
+	if w.outage != nil && w.outage.covers(time.Since(w.began)) {
+		w.mu.Lock()
+		w.intoOutage++
+		w.mu.Unlock()
+	}
+	send := w.server.RoundTrip
 	if w.proxy != nil {
 		send = func(req *http.Request) (*http.Response, error) { return w.proxy(w, req) }
 	}

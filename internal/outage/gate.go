@@ -26,6 +26,8 @@ type Pass struct {
 	outage uint64 // the streak that it was given or checked in, if that was closed
 	probe  int    // its number in that outage; 0 for a trial, or if it is none
 	since  time.Time
+	// Yield asks a retry not to go before other calls. Only they can tell its bad luck from an outage.
+	Yield  bool
 	before time.Time // when the probe before it went
 }
 
@@ -74,9 +76,9 @@ func New(retries int, maxHold time.Duration) *Gate {
 // context's error. If it must wait, it first calls announce, holding nothing.
 func (g *Gate) Enter(ctx context.Context, c *Call, announce func(planned time.Duration)) (Pass, error) {
 	g.mu.Lock()
-	if !g.streak.closed {
-		g.mu.Unlock()
-		return Pass{}, nil
+	if s := &g.streak; !s.closed {
+		defer g.mu.Unlock()
+		return Pass{Yield: s.failures > 1 && c.countedIn == s.serial}, nil
 	}
 	start := time.Now()
 	defer func() { c.held += time.Since(start) }()

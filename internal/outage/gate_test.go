@@ -74,8 +74,8 @@ func TestPasses(t *testing.T) {
 		_, good := g.Check(new(Call), second)
 		assert.False(t, good, "a later probe replaces one that has not left")
 
-		for route := range routes.Route(maxTrials + 1) {
-			_, waited := enter(t, g, Call{Route: route + 1})
+		for route := range uint64(maxTrials + 1) {
+			_, waited := enter(t, g, Call{Route: routes.Route{route + 1}})
 			assert.Equal(t, route == maxTrials, waited > 0, "a few new routes go at once")
 		}
 		g.Answered(Pass{})

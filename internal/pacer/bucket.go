@@ -96,7 +96,7 @@ func (bs *buckets) named(name string) *bucket {
 }
 
 // settle returns the bucket that the reply to t names, or nil, and moves t's request
-// and its route's waiters there.
+// and the waiters of routes like its own there.
 func (bs *buckets) settle(t Ticket, name string, at rule.Moment) *bucket {
 	if name == "" || name == t.bucket.name {
 		return t.bucket
@@ -110,7 +110,7 @@ func (bs *buckets) settle(t Ticket, name string, at rule.Moment) *bucket {
 	if bs.of(t.route) != b {
 		bs.routes.Learn(t.route, b)
 		for w := range t.bucket.queue.All() {
-			if w.Value.route == t.route {
+			if bs.of(w.Value.route) == b {
 				w.Leave()
 				b.queue.Push(w)
 			}

@@ -49,7 +49,7 @@ func (d *dispatcher) judge(b *bucket, req rule.Request, at rule.Moment) rule.Ver
 	inFleet := d.store != nil && d.health.Err == nil
 	v := b.minute.Judge(req, inFleet, at)
 	switch {
-	case v.Firm, v.Cause != rule.None && !day.Until.After(v.Until):
+	case v.Firm && !day.Firm, v.Cause != rule.None && !day.Until.After(v.Until):
 		return v
 	case day.Cause != rule.None:
 		return day
@@ -80,8 +80,8 @@ func (d *dispatcher) admit(b *bucket, c *call, at *rule.Moment) Ticket {
 	d.sends++
 	d.inFlight++
 	at.Sends = d.sends
-	t := Ticket{bucket: b, route: c.route, cost: c.Cost, serial: d.sends, pass: b.share.Take(), minuteBefore: b.minute.LastSend()}
-	b.minute.Send(*at)
+	t := Ticket{bucket: b, route: c.route, cost: c.Cost, serial: d.sends, pass: b.share.Take()}
+	t.minuteBefore = b.minute.Send(c.Urgent, *at)
 	t.dailyBefore = d.daily.Send(c.Cost, at.Now)
 	if d.health.TakeRetry(at.Now) {
 		d.report(b, *at) // in the background, so that no call waits for a failed store

@@ -21,6 +21,7 @@ import (
 	"github.com/linkharbor/linkharbor/internal/pacer/routes"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 	"github.com/linkharbor/linkharbor/internal/serverclock"
+	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 // Config holds a client's settings.
@@ -61,6 +62,9 @@ func (p *Pacer) Acquire(ctx context.Context, route routes.Route, req rule.Reques
 		b.minute.Arrive(at)
 	}
 	v := p.judge(b, req, at)
+	if v.PerUnit > 0 && !req.Retry {
+		v.Until = v.Until.Add(time.Duration(min(float64(v.PerUnit)*float64(b.queue.Weight()), float64(wire.MaxWait))))
+	}
 	if refusal := p.refusal(v, &c, at.Now); refusal != nil {
 		p.mu.Unlock()
 		return Ticket{}, refusal
@@ -80,7 +84,10 @@ func (p *Pacer) Acquire(ctx context.Context, route routes.Route, req rule.Reques
 		}
 		announce(v)
 		p.mu.Lock()
-		w = p.enqueue(p.buckets.of(route), c, p.moment())
+		at, b = p.moment(), p.buckets.of(route)
+		if w = p.enqueue(b, c, at); w.Queued() {
+			p.turnAway(w, p.judge(b, req, at), at.Now) // it may have missed a sweep
+		}
 	}
 	p.mu.Unlock()
 	return p.await(ctx, w)
@@ -89,10 +96,10 @@ func (p *Pacer) Acquire(ctx context.Context, route routes.Route, req rule.Reques
 func (p *Pacer) enqueue(b *bucket, c call, at rule.Moment) *waiter {
 	p.arrivals++
 	c.done = make(chan struct{})
-	w := &waiter{Value: c, Lane: queue.Plain, Arrival: p.arrivals, Impatient: c.NoWait}
+	w := &waiter{Value: c, Lane: queue.Plain, Arrival: p.arrivals, Impatient: c.NoWait, Weight: c.Cost}
 	if c.Urgent {
 		w.Lane = queue.Urgent
-	} else if c.Retry {
+	} else if c.Retry && !c.Yields {
 		w.Lane = queue.Retry
 	}
 	b.queue.Push(w)

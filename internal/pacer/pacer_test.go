@@ -58,7 +58,7 @@ func TestAloneItKeepsToTheLimitAndEveryWaiterIsServedOrLeaves(t *testing.T) {
 			p := New(config, &server.clock)
 			leg, spread := 1+upTo(random, 2*time.Second), 1+upTo(random, 3*time.Minute)
 			time.Sleep(upTo(random, time.Minute))
-			first, err := p.Acquire(t.Context(), 0, rule.Request{}, nil)
+			first, err := p.Acquire(t.Context(), routes.Route{}, rule.Request{}, nil)
 			require.NoError(t, err)
 			p.Finish(t.Context(), first, server.serve(0, 0, false)) // no limit can be kept before it is known
 
@@ -74,7 +74,7 @@ func TestAloneItKeepsToTheLimitAndEveryWaiterIsServedOrLeaves(t *testing.T) {
 					if leaves {
 						defer time.AfterFunc(patience, cancel).Stop()
 					}
-					ticket, err := p.Acquire(ctx, 0, req, func(rule.Verdict) {})
+					ticket, err := p.Acquire(ctx, routes.Route{}, req, func(rule.Verdict) {})
 					if err != nil {
 						assert.True(t, leaves || req.NoWait, "seed %d: %v", seed, err)
 						return
@@ -95,7 +95,7 @@ func TestAloneItKeepsToTheLimitAndEveryWaiterIsServedOrLeaves(t *testing.T) {
 func TestRoutesAndBucketsAreBounded(t *testing.T) {
 	p := New(Config{MaxInFlight: 1}, new(serverclock.Clock))
 	for i := range 10 * routes.MaxRoutes {
-		ticket, err := p.Acquire(t.Context(), routes.Route(i), rule.Request{}, nil)
+		ticket, err := p.Acquire(t.Context(), routes.Route{uint64(i), uint64(i), uint64(i)}, rule.Request{}, nil)
 		require.NoError(t, err)
 		p.Finish(t.Context(), ticket, rule.Reply{Result: rule.Served, Figures: wire.Figures{Rate: wire.Rate{Bucket: string(rune('A' + i%50)), Limit: 1e6, Remaining: 1e6}}})
 	}

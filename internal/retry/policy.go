@@ -28,6 +28,7 @@ type Outcome struct {
 	Sent       bool
 	MayHaveRun bool          // the server may have acted on it
 	Wait       time.Duration // ordered by the server
+	Guessed    bool          // the window is spent, and Wait is not the server's word on when it ends
 	NotBefore  time.Time     // in place of a backoff, where many calls share one failure
 	Free       bool          // it costs the call no retry
 	Held       bool          // the outage gate decides when the next attempt goes, at no cost
@@ -85,6 +86,11 @@ func (p *Policy) Decide(c Call, last Outcome, now time.Time, luck float64) (wait
 	if !last.NotBefore.IsZero() {
 		least, extra = max(last.NotBefore.Sub(now), 0), 0
 		ordered = min(ordered, least)
+	}
+	// The last retry outwaits a whole minute, whenever that began.
+	if rest := time.Minute - time.Duration(earlier)*last.Wait; last.Guessed && earlier+1 == p.Limits[Throttled] &&
+		rest <= p.MaxWait && (c.Deadline.IsZero() || now.Add(rest).Before(c.Deadline)) {
+		least = max(least, rest)
 	}
 	if ordered > p.MaxWait {
 		return 0, false

@@ -8,7 +8,7 @@ import (
 
 const (
 	// Below maxCoolDown, so that keys which stay refused leave turns to one that is mended.
-	maxSharedPause = 15 * time.Minute
+	maxSharedPause = 11 * time.Minute
 	tallyPatience  = time.Second
 	// A store without locks is not read and written by two refused keys at one moment.
 	stagger = 50 * time.Millisecond

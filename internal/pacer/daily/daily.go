@@ -34,7 +34,7 @@ type Model struct {
 	inFlight     int // cost
 	hasCredits   bool
 	servesBeyond bool
-	silentUntil  time.Time // a success came with no figures
+	guard        guard
 
 	last Send
 
@@ -56,7 +56,8 @@ func (d *Model) Judge(req rule.Request, now time.Time) rule.Verdict {
 	}
 	room, known := d.room(now)
 	if d.Config.FreeOnly {
-		if v := d.judgeFreeOnly(req.Cost+d.Config.FreeMargin, room, known, now); v.Cause != rule.None {
+		a := account{room: wire.Count{N: d.figures.Room().N, Known: known}, limit: d.figures.Limit, inFlight: d.inFlight}
+		if v := d.guard.judge(req.Cost, d.Config.FreeMargin, a, now); v.Cause != rule.None {
 			return v
 		}
 	}
@@ -67,26 +68,15 @@ func (d *Model) Judge(req rule.Request, now time.Time) rule.Verdict {
 		return rule.Verdict{}
 	}
 	room -= d.inFlight
-	gap := brakeGap(room, d.figures.Limit.N)
+	v := rule.Verdict{Cause: rule.DailyBrake, Until: d.last.at.Add(brakeGap(room, d.figures.Limit.N))}
 	if d.Config.Spread && d.resetKnown && room > 0 {
-		gap = spreadGap(room, d.last.cost, d.validUntil.Sub(d.last.at))
+		v.Until, v.Firm = d.last.at.Add(spreadGap(room, d.last.cost, d.validUntil.Sub(d.last.at))), true
+		v.PerUnit = spreadGap(room, 1, d.validUntil.Sub(v.Until))
 	}
-	if until := d.last.at.Add(gap); until.After(now) {
-		return rule.Verdict{Cause: rule.DailyBrake, Until: until}
+	if !v.Until.After(now) {
+		return rule.Verdict{}
 	}
-	return rule.Verdict{}
-}
-
-func (d *Model) judgeFreeOnly(need, room int, known bool, now time.Time) rule.Verdict {
-	switch {
-	case known && room < need:
-		return rule.Verdict{Cause: rule.FreeSpent, Until: d.validUntil, Final: true}
-	case !known && now.Before(d.silentUntil):
-		return rule.Verdict{Cause: rule.NoFigures, Final: true}
-	case d.inFlight > 0 && (!known || room-d.inFlight < need):
-		return rule.Verdict{Cause: rule.Probe}
-	}
-	return rule.Verdict{}
+	return v
 }
 
 // brakeGap grows from nothing to maxGap over the last of the quota.
@@ -135,11 +125,10 @@ func (d *Model) Finish(serial uint64, cost int, r rule.Reply, at rule.Moment) {
 		d.hasCredits = r.Figures.Credits.Positive()
 	}
 	_, known := d.room(now)
+	d.guard.finish(serial, cost, r, known, at)
 	switch {
 	case r.Figures.Daily.Room().Known:
 		d.read(serial, r, at)
-	case r.Result == rule.Served && !known:
-		d.silentUntil = now.Add(wire.MaxWait)
 	case r.Result == rule.Served || r.Result == rule.Failed:
 		d.unseen += cost
 	}
@@ -180,7 +169,7 @@ func (d *Model) read(serial uint64, r rule.Reply, at rule.Moment) {
 	wasEmpty := sameDay && newer && old.Room() == wire.Count{Known: true}
 	overdrawn := fresh.Limit.Known && max(fresh.Used.N, fresh.Network.N) > fresh.Limit.N
 	d.servesBeyond = fresh.Room().N == 0 && (d.servesBeyond || r.Result == rule.Served && (wasEmpty || overdrawn))
-	d.figures, d.figuresAfter, d.unseen, d.silentUntil = fresh, sends, 0, time.Time{}
+	d.figures, d.figuresAfter, d.unseen = fresh, sends, 0
 	left := fresh.Reset.Sub(at.Date)
 	if d.resetKnown = left > 0; !d.resetKnown {
 		left = wire.MaxWait
@@ -189,4 +178,5 @@ func (d *Model) read(serial uint64, r rule.Reply, at rule.Moment) {
 		}
 	}
 	d.validUntil = now.Add(min(left, wire.MaxWait))
+	d.guard.dayEnds = d.validUntil
 }

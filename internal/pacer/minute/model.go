@@ -1,20 +1,19 @@
-// Package minute models one of the server's per-minute counters. It is pure: it
-// reads no clock and takes no lock.
+// Package minute models one of the server's per-minute counters. It is pure: it reads no
+// clock and takes no lock. Each rule's comment gives its name and its reason.
 package minute
 
 import (
+	"cmp"
+	"math"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 	"github.com/linkharbor/linkharbor/internal/serverclock"
-	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 const (
-	lookAgainAfter = 5 * time.Second
-	// Others seen once may have left, and are forgotten. Seen this often, they are
-	// taken to be there until a reading says otherwise.
-	minSightings = 2
+	staleAfter    = time.Second // a dozen round trips, in which the room can go
+	bareToUnmeter = 4           // more replies in a row than a passing proxy strips
 )
 
 // Config holds shares of the limit.
@@ -24,278 +23,202 @@ type Config struct{ Brake, Reserve float64 }
 type Model struct {
 	Config Config
 
-	phase     serverclock.Phase
-	limit     int  // 0 until a reply gives it
-	unmetered bool // successes carry no headers
-	inFlight  int
-	minute    time.Time // the window's start, on the server's clock
+	limit, inFlight int // limit is 0 until a reply gives it
+	bare            int // successes in a row that had no figures
+	phase           serverclock.Phase
+	minute          time.Time // the window's start, by phase
+	window          window
+	probe           probe
+	others          others
+	hold            rule.Verdict
+	claimedReset    time.Time // by Date, according to a 429
+	firstWindow     bool      // of the job
 
-	window window
-	crowd  crowd
-	ramp   ramp
-
-	lastSend, lastActive time.Time
-	lastRemaining        wire.Count // of the newest reading, in any window
-
-	// A new job, or one that was crowded out, may leave the line for a while.
-	offLine      bool
-	offLineSends int
-	drainedEarly bool
-
-	holdUntil time.Time
-	holdErr   error
-	// claimedReset is when, by Date, a 429 said that the counter would reset. It is
-	// believed once Remaining has risen: not every 429 ends with the minute.
-	claimedReset time.Time
+	jobBegan, lastSend, lastActive, lastReading, lastReset time.Time
 }
 
-// advance opens a new window if the server's minute has changed, and returns the
-// time left in it.
-func (b *Model) advance(at rule.Moment) time.Duration {
-	now, sends := at.Now, at.Sends
-	minute, left := b.phase.Minute(at.Date)
-	if !minute.Equal(b.minute) {
-		if b.window.sightings >= minSightings && minute.Sub(b.minute) == time.Minute {
-			b.crowd.carryOver(now)
+// Status describes the counter.
+func (m *Model) Status(at rule.Moment) rule.Counter {
+	return rule.Counter{Limit: m.limit, Reserve: m.reserve(), Lowest: m.window.lowest, Unmetered: m.unmetered(), OpensJob: m.probe.opensJob(), HoldUntil: m.hold.Until, Time: m.phase.Time(at.Date)}
+}
+
+func (m *Model) unmetered() bool { return m.bare >= bareToUnmeter && !m.window.read }
+
+func (m *Model) reserve() int { return int(m.Config.Reserve * float64(m.limit)) }
+
+// advance opens a new window if the server's minute has changed, and returns the time left in it.
+func (m *Model) advance(at rule.Moment) time.Duration {
+	minute, left := m.phase.Minute(at.Date)
+	if !minute.Equal(m.minute) {
+		if m.others = m.others.next(float64(m.window.urgent)); minute.Sub(m.minute).Abs() > 2*time.Minute {
+			m.others = others{} // we have slept through a whole window, and then some
 		}
-		b.minute = minute
-		if !b.ramp.opensJob() {
-			b.offLine, b.offLineSends = b.drainedEarly, 0
-		}
-		b.drainedEarly = false
-		b.reopen(sends)
+		m.minute, m.firstWindow = minute, m.probe.opensJob()
+		m.reopen(at.Sends)
 	}
 	return left
 }
 
 // reopen forgets the counter, so that a probe reads it afresh.
-func (b *Model) reopen(sends uint64) {
-	b.window = window{openedAfter: sends}
-	b.ramp = ramp{beganAfter: sends, forJob: b.ramp.opensJob()}
+func (m *Model) reopen(sends uint64) {
+	m.window, m.probe = window{openedAfter: sends, lowest: m.window.lowest}, probe{beganAfter: sends, forJob: m.probe.opensJob()}
 }
 
-// Arrive notes a new call that finds no other waiting.
-func (b *Model) Arrive(at rule.Moment) {
-	sends := at.Sends
-	if at.Now.Sub(b.lastActive) >= idleBeforeJob {
-		b.ramp = ramp{beganAfter: sends, forJob: true}
-		b.offLine, b.offLineSends = true, 0
+// Arrive notes a new call that finds no other waiting. After a rest, it begins a job.
+func (m *Model) Arrive(at rule.Moment) {
+	if at.Now.Sub(m.lastActive) >= staleAfter {
+		m.probe, m.jobBegan, m.firstWindow = probe{beganAfter: at.Sends, forJob: true}, at.Now, true
 	}
-}
-
-// Send counts the request whose serial is at.Sends.
-func (b *Model) Send(at rule.Moment) {
-	now, serial := at.Now, at.Sends
-	b.inFlight++
-	b.offLineSends++
-	b.window.sent++
-	b.window.expected--
-	b.lastSend, b.lastActive = now, now
-	b.ramp.send(now, serial)
-}
-
-// Judge applies the minute's rules. In a fleet, the store takes over those that
-// deal with other users.
-func (b *Model) Judge(req rule.Request, inFleet bool, at rule.Moment) rule.Verdict {
-	now, left := at.Now, b.advance(at)
-	if now.Before(b.holdUntil) {
-		return rule.Verdict{Cause: rule.Hold, Until: b.holdUntil, Firm: true, Err: b.holdErr}
-	}
-	if b.unmetered {
-		return rule.Verdict{}
-	}
-	p := pace{limit: b.limit, room: b.window.room(b.limit, b.inFlight), inFlight: b.inFlight, left: left}
-	if !req.Urgent {
-		p.reserve = b.reserve()
-	}
-	if b.limit > 0 && p.room <= p.reserve {
-		return b.judgeEmpty(p, now)
-	}
-	if req.Urgent || b.ramp.needsProbe() {
-		return rule.Verdict{}
-	}
-	if v := b.ramp.judge(now, b.inFlight); v.Cause != rule.None || !b.window.read || inFleet {
-		return v
-	}
-	if req.WasThrottled && b.likelyDrained(p, now) {
-		// A call has few retries, so it waits to be the next window's probe.
-		b.drainedEarly = b.drainedEarly || left > time.Minute/2
-		return rule.Verdict{Cause: rule.Others, Until: now.Add(left)}
-	}
-	return b.judgePace(p, b.Config.Brake, now)
-}
-
-// likelyDrained reports whether others, at their pace in this window, have taken half
-// the room or more since the last reading.
-func (b *Model) likelyDrained(p pace, now time.Time) bool {
-	unwatched := now.Sub(b.crowd.lastReading)
-	watched := max(time.Minute-p.left-unwatched, time.Second)
-	othersSpent := float64(b.limit - b.window.lowest - b.window.sent)
-	return b.window.sightings >= minSightings && othersSpent*unwatched.Seconds()/watched.Seconds() >= float64(p.room)/2
-}
-
-func (b *Model) reserve() int { return int(b.Config.Reserve * float64(b.limit)) }
-
-func (b *Model) judgeEmpty(p pace, now time.Time) rule.Verdict {
-	// Requests in flight may be in the reading already, or turn out to be free.
-	v := rule.Verdict{Cause: rule.Empty, Until: now.Add(p.left), Firm: p.room+p.inFlight <= p.reserve}
-	if at := b.window.lookAgainAt; !at.IsZero() {
-		if !now.Before(at) {
-			return rule.Verdict{}
-		}
-		v.Until = at
-	}
-	return v
-}
-
-func (b *Model) judgePace(p pace, brake float64, now time.Time) rule.Verdict {
-	asOf := now
-	if b.window.sightings >= minSightings {
-		asOf = b.crowd.lastReading
-	}
-	var othersSpent int
-	othersSpent, p.crowd = b.crowd.recent(asOf)
-	if p.free() < 1 {
-		return rule.Verdict{Cause: rule.Others, Until: now.Add(min(p.left, maxGap))}
-	}
-	v := rule.Verdict{Cause: rule.Brake, Until: b.lastSend.Add(p.brakeGap(brake))}
-	if othersSpent >= minOthersForLine && (!b.offLine || b.offLineSends >= b.limit/2) {
-		delay := min(p.lineDelay(), maxGap-now.Sub(b.lastSend))
-		if until := now.Add(delay); until.After(v.Until) {
-			v = rule.Verdict{Cause: rule.Others, Until: until}
-		}
-	}
-	if !v.Until.After(now) {
-		return rule.Verdict{}
-	}
-	return v
-}
-
-// Finish learns from a reply. It reports whether that told of the current
-// window, and when the reply's window ends.
-func (b *Model) Finish(serial uint64, r rule.Reply, at rule.Moment) (current bool, resetAt time.Time) {
-	b.inFlight--
-	now, sends := at.Now, at.Sends
-	b.lastActive = now
-	if minute, left := b.phase.Minute(at.Date); !b.window.read && now.Sub(r.Sent) <= time.Minute-left+time.Second {
-		// The reply's Date may have moved the clock. With nothing read, there is nothing to forget.
-		b.minute = minute
-	}
-	left := b.advance(at)
-	rate := r.Figures.Rate
-	if rate.Limit > 0 {
-		if rate.Limit != b.limit {
-			b.window.read = false // a changed limit is nobody's spending
-		}
-		b.limit, b.unmetered = rate.Limit, false
-	}
-	if r.Result == rule.Throttled {
-		current = b.window.owns(serial)
-		b.throttle(r, at, left)
-		return current, b.holdUntil
-	}
-	if !now.Before(b.window.lookAgainAt) {
-		b.window.lookAgainAt = time.Time{}
-	}
-	current = rate.Limit > 0 && b.window.owns(serial)
-	if current {
-		b.ramp.widen(b.window.showsCompany(rate.Limit, rate.Remaining), rate.Remaining)
-	}
-	bare := r.Result == rule.Served && rate.Limit == 0
-	b.ramp.finish(serial, current || bare)
-	if r.Result == rule.Uncounted && b.window.owns(serial) {
-		b.window.expected++
-	}
-	switch {
-	case current:
-		return true, now.Add(b.read(serial, rate.Remaining, at))
-	case bare && b.limit == 0:
-		b.unmetered = true
-	case r.Result != rule.Uncounted && (r.Date.IsZero() || !b.phase.Before(r.Date, b.minute)):
-		b.window.miss(sends)
-	}
-	return false, now.Add(left - time.Minute)
-}
-
-// read takes in a reading of the current window, and returns the time left in it.
-func (b *Model) read(serial uint64, remaining int, at rule.Moment) time.Duration {
-	now, sends := at.Now, at.Sends
-	if !b.claimedReset.IsZero() && remaining > b.lastRemaining.N {
-		b.phase = serverclock.PhaseOf(b.claimedReset)
-		b.minute, _ = b.phase.Minute(at.Date)
-	}
-	b.claimedReset, b.lastRemaining = time.Time{}, wire.Count{N: remaining, Known: true}
-	_, left := b.phase.Minute(at.Date)
-	if b.window.showsReset(serial, remaining) {
-		b.window = window{openedAfter: sends}
-	}
-	if !b.window.read && left > time.Minute-lookAgainAfter && remaining+b.inFlight+1 < b.limit/2 {
-		b.window.lookAgainAt = now.Add(lookAgainAfter)
-	}
-	b.crowd.add(now, b.window.record(serial, b.limit, remaining, b.inFlight, sends))
-	if b.window.lowest == 0 && left > time.Minute/2 {
-		b.drainedEarly = true
-	}
-	return left
-}
-
-func (b *Model) throttle(r rule.Reply, at rule.Moment, left time.Duration) {
-	now, sends := at.Now, at.Sends
-	if until := now.Add(r.Wait); until.After(b.holdUntil) {
-		b.holdUntil, b.holdErr = until, r.Err
-	}
-	b.drainedEarly = b.drainedEarly || left > time.Minute/2
-	// If our own minute ends before the wait does, a rise in Remaining proves nothing.
-	if rate := r.Figures.Rate; rate.Limit > 0 && rate.Remaining == 0 && r.Wait < left && b.lastRemaining.Known {
-		date := r.Date
-		if date.IsZero() {
-			date = at.Date
-		}
-		b.claimedReset = date.Add(r.Wait)
-	}
-	b.reopen(sends)
 }
 
 // Restart begins again with a probe, and with no allowance for a new job.
-func (b *Model) Restart(at rule.Moment) {
-	b.ramp, b.offLine, b.lastActive = ramp{beganAfter: at.Sends}, false, at.Now
+func (m *Model) Restart(at rule.Moment) {
+	m.probe, m.firstWindow, m.lastActive = probe{beganAfter: at.Sends}, false, at.Now
 }
 
-// Adopt counts a request that was sent under another counter, and turned out to be this one's.
-func (b *Model) Adopt() {
-	b.inFlight++
-	b.window.expected--
-}
-
-// Unsend takes back a request that never left. before is what LastSend said before it.
-func (b *Model) Unsend(serial uint64, before time.Time, at rule.Moment) {
-	b.inFlight--
-	b.offLineSends--
-	b.ramp.finish(serial, false)
-	if b.window.owns(serial) {
-		b.window.sent--
-		b.window.expected++
+// Judge applies the rules in order. In a fleet, the store takes over those of share.go.
+func (m *Model) Judge(req rule.Request, inFleet bool, at rule.Moment) rule.Verdict {
+	now, left, w := at.Now, m.advance(at), &m.window
+	if now.Before(m.hold.Until) {
+		return m.hold // hold: the server has ordered it
 	}
-	if serial == at.Sends {
-		b.lastSend = before
+	room, reserve := w.room(m.limit, m.inFlight), m.reserve()
+	if req.Urgent {
+		reserve = 0
+	}
+	empty := m.limit > 0 && room <= reserve
+	if m.unmetered() || empty && !w.lookAgainAt.IsZero() && !now.Before(w.lookAgainAt) {
+		return rule.Verdict{}
+	}
+	if empty { // requests in flight may be in the reading already, or turn out to be free
+		return rule.Verdict{Cause: rule.Empty, Until: cmp.Or(w.lookAgainAt, now.Add(left)), Firm: room+m.inFlight <= reserve}
+	}
+	if req.Urgent || m.probe.isDue() {
+		return rule.Verdict{}
+	}
+	if v := m.probe.judge(m.inFlight, now); v.Cause != rule.None || !w.read || inFleet {
+		return v
+	}
+	// second chance: a call has few retries, so after a 429 it does not trust a stale reading.
+	if req.WasThrottled && m.others.eager && now.Sub(m.lastReading) > staleAfter {
+		return rule.Verdict{Cause: rule.Others, Until: now.Add(left)}
+	}
+	s := share{
+		limit: float64(m.limit), room: float64(room), reserve: float64(reserve), inFlight: float64(m.inFlight), brake: m.Config.Brake,
+		urgent: float64(w.urgent), ahead: float64(w.ahead), left: left, jobAge: now.Sub(m.jobBegan), sinceSend: now.Sub(m.lastSend),
+		firstWindow: m.firstWindow, others: &m.others, rolling: now.Sub(m.lastReset) < time.Minute,
+	}
+	return s.judge(now)
+}
+
+// Send counts the request whose serial is at.Sends, and returns when the one before it left.
+func (m *Model) Send(urgent bool, at rule.Moment) (before time.Time) {
+	w := &m.window
+	if m.Adopt(); urgent {
+		w.urgent++
+	}
+	if isAhead(float64(m.limit), float64(w.room(m.limit, m.inFlight)), m.advance(at), 0) {
+		w.ahead++
+	}
+	if m.probe.isDue() {
+		m.probe.serial, m.probe.sent = at.Sends, at.Now
+	}
+	before, m.lastSend, m.lastActive = m.lastSend, at.Now, at.Now
+	return before
+}
+
+// Adopt counts a request that has left already, under another counter.
+func (m *Model) Adopt() { m.inFlight, m.window.sent = m.inFlight+1, m.window.sent+1 }
+
+// Unsend takes back a request that never left, given what Send returned for it.
+func (m *Model) Unsend(serial uint64, before time.Time, at rule.Moment) {
+	if m.Finish(serial, rule.Reply{Result: rule.Uncounted}, at); serial == at.Sends {
+		m.lastSend = before
 	}
 }
 
-// LastSend returns when the latest request left.
-func (b *Model) LastSend() time.Time { return b.lastSend }
-
-// Status is what the pacer's other parts need to know of a counter.
-type Status struct {
-	Limit, Reserve, Lowest int // Limit is 0 until a reply gives it
-	Unmetered, OpensJob    bool
-	HoldUntil              time.Time
-	Time                   time.Time // on the clock whose whole minutes are the windows
+// Finish learns from a reply. It reports whether that told of the current window, and
+// when the reply's window ends.
+func (m *Model) Finish(serial uint64, r rule.Reply, at rule.Moment) (current bool, resetAt time.Time) {
+	m.inFlight, m.lastActive = m.inFlight-1, at.Now
+	if minute, left := m.phase.Minute(at.Date); m.lastReading.IsZero() && at.Now.Sub(r.Sent) <= time.Minute-left+time.Second {
+		m.minute = minute // the first Date may have moved the clock
+	}
+	left, w, rate := m.advance(at), &m.window, r.Figures.Rate
+	if rate.Limit > 0 {
+		w.read, m.limit, m.bare = w.read && rate.Limit == m.limit, rate.Limit, 0 // a changed limit is nobody's spending
+	}
+	if current = serial > w.openedAfter; r.Result == rule.Throttled {
+		m.throttle(r, at, left)
+		return current, m.hold.Until
+	}
+	if !at.Now.Before(w.lookAgainAt) {
+		w.lookAgainAt = time.Time{}
+	}
+	counted := r.Result != rule.Uncounted && (r.Date.IsZero() || !m.phase.Before(r.Date, m.minute))
+	if current && r.Result == rule.Uncounted {
+		w.sent--
+	} else if !current && counted {
+		w.sent++
+	}
+	if current && rate.Limit > 0 {
+		return true, at.Now.Add(m.read(serial, rate.Remaining, at))
+	}
+	if counted {
+		w.unseen, w.unseenAfter = w.unseen+1, at.Sends
+	}
+	width := 0
+	if r.Result == rule.Served && rate.Limit == 0 {
+		m.bare, width = m.bare+1, blindWidth
+	}
+	m.probe.finish(serial, width)
+	return false, at.Now.Add(left - time.Minute)
 }
 
-// Status describes the counter.
-func (b *Model) Status(at rule.Moment) Status {
-	return Status{
-		Limit: b.limit, Reserve: b.reserve(), Lowest: b.window.lowest, Unmetered: b.unmetered, OpensJob: b.ramp.opensJob(),
-		HoldUntil: b.holdUntil, Time: b.phase.Time(at.Date),
+// read takes in a reading of the current window, and returns the time left in it.
+func (m *Model) read(serial uint64, remaining int, at rule.Moment) (left time.Duration) {
+	w, o, limit := &m.window, &m.others, float64(m.limit)
+	// phase: where Date is wrong, a 429 names the reset, but not every 429 ends with the minute.
+	if !m.claimedReset.IsZero() && remaining > w.lowest {
+		m.phase = serverclock.PhaseOf(m.claimedReset)
 	}
+	m.minute, left = m.phase.Minute(at.Date)
+	// reset: Remaining rose on a later request, so the counter keeps other windows than we thought.
+	if w.read && remaining > w.lowest && serial > w.lowestAfter {
+		*w, m.lastReset = window{openedAfter: at.Sends, sent: 1 + m.inFlight}, at.Now
+	}
+	spent, first := w.record(serial, at.Sends, m.limit, remaining)
+	if !first { // what was spent before we looked tells of no rate, and may be our own
+		if o.note(float64(spent), at.Now.Sub(m.lastReading).Minutes(), limit, float64(w.sent)); isAhead(limit, float64(w.lowest), left, o.crowd()) {
+			o.ahead += float64(spent)
+		}
+	}
+	// look again: a drained counter may be about to refill, if it has done so early or our clock is fast.
+	if first && left > time.Minute-lookAgainAfter && remaining+m.inFlight+1 < m.limit/2 || remaining == 0 && at.Now.Sub(m.lastReset) < time.Minute {
+		w.lookAgainAt = at.Now.Add(lookAgainAfter)
+	}
+	// slow start: others that are starting too are not yet in any reading.
+	width := math.MaxInt / 2
+	if w.foreign > 0 || o.eager {
+		width = 1
+	}
+	m.probe.finish(serial, width)
+	m.claimedReset, m.lastReading = time.Time{}, at.Now
+	return left
+}
+
+func (m *Model) throttle(r rule.Reply, at rule.Moment, left time.Duration) {
+	if until := at.Now.Add(r.Wait); until.After(m.hold.Until) {
+		m.hold = rule.Verdict{Cause: rule.Hold, Until: until, Firm: true, Err: r.Err}
+	}
+	if rate := r.Figures.Rate; rate.Limit > 0 && rate.Remaining == 0 && !m.lastReading.IsZero() {
+		if w := &m.window; w.read { // a 429 is a reading too: others took all that we saw
+			m.others.note(float64(w.lowest), at.Now.Sub(m.lastReading).Minutes(), float64(m.limit), float64(w.sent))
+		}
+		if r.Wait < left { // if our own minute ends first, a rise in Remaining proves nothing
+			m.claimedReset = cmp.Or(r.Date, at.Date).Add(r.Wait)
+		}
+	}
+	m.jobBegan = at.Now // no patience: beside a user that drains the window, holding back gets nothing
+	m.reopen(at.Sends)
 }

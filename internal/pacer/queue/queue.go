@@ -25,6 +25,7 @@ type Waiter[T any] struct {
 	Lane      Lane
 	Arrival   uint64
 	Impatient bool
+	Weight    int
 
 	queue   *Queue[T]
 	element *list.Element
@@ -41,6 +42,7 @@ func (w *Waiter[T]) Before(other *Waiter[T]) bool {
 // Leave takes w out of its Queue.
 func (w *Waiter[T]) Leave() {
 	w.queue.lanes[w.Lane].Remove(w.element)
+	w.queue.weight -= w.Weight
 	delete(w.queue.impatient, w)
 	w.queue = nil
 }
@@ -49,7 +51,11 @@ func (w *Waiter[T]) Leave() {
 type Queue[T any] struct {
 	lanes     [laneCount]list.List
 	impatient map[*Waiter[T]]struct{}
+	weight    int
 }
+
+// Weight sums that of all waiters.
+func (q *Queue[T]) Weight() int { return q.weight }
 
 // Head returns the waiter that is next, or nil.
 func (q *Queue[T]) Head() *Waiter[T] {
@@ -64,7 +70,7 @@ func (q *Queue[T]) Head() *Waiter[T] {
 // Push puts w at the end of its lane.
 func (q *Queue[T]) Push(w *Waiter[T]) {
 	w.queue, w.element = q, q.lanes[w.Lane].PushBack(w)
-	if w.Impatient {
+	if q.weight += w.Weight; w.Impatient {
 		if q.impatient == nil {
 			q.impatient = map[*Waiter[T]]struct{}{}
 		}

@@ -19,7 +19,7 @@ type Moment struct {
 type Request struct {
 	Cost           int
 	Urgent, NoWait bool
-	Retry          bool
+	Retry, Yields  bool // a retry goes first, unless it yields
 	WasThrottled   bool // an earlier attempt got a 429
 }
 
@@ -40,6 +40,7 @@ type Reply struct {
 	Result               Result
 	Sent, Received, Date time.Time
 	Figures              wire.Figures
+	Settled              bool          // the server has finished with it
 	Wait                 time.Duration // how long the server said to stay away
 	Err                  error         // shown to calls refused because of this reply
 }
@@ -59,21 +60,30 @@ const (
 	DailyBrake Cause = "daily_brake"
 	Fleet      Cause = "shared_budget"
 
-	// These three only ever refuse.
+	// These only ever refuse.
 	DailySpent Cause = "the daily quota is spent"
 	FreeSpent  Cause = "the call could spend credits"
+	InDoubt    Cause = "the call could spend credits, if requests that got no figures were charged"
 	NoFigures  Cause = "the server sends no daily quota figures to keep to"
 )
 
 // Verdict is a rule's answer. The zero Verdict lets the request go.
 type Verdict struct {
-	Cause Cause
-	Until time.Time // zero: until a reply comes
-	Firm  bool      // no reply can end the wait sooner
-	Final bool      // refuse the call
-	Ask   bool      // the fleet's store must be asked
-	Err   error     // the reply that led to it, if any
+	Cause   Cause
+	Until   time.Time     // zero: until a reply comes
+	Firm    bool          // no reply can end the wait sooner
+	PerUnit time.Duration // how much later each unit of cost that is queued ahead makes it
+	Final   bool          // refuse the call
+	Ask     bool          // the fleet's store must be asked
+	Err     error         // the reply that led to it, if any
 }
 
 // ForBudget tells a wait for budget from a wait for a reply.
 func (v Verdict) ForBudget() bool { return v.Cause != Probe && !v.Until.IsZero() }
+
+// Counter is what the pacer's other parts need to know of a per-minute counter.
+type Counter struct {
+	Limit, Reserve, Lowest int // Limit is 0 until a reply gives it
+	Unmetered, OpensJob    bool
+	HoldUntil, Time        time.Time // Time is on the clock whose whole minutes are the windows
+}

@@ -1,0 +1,73 @@
+package bench
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/sony/gobreaker/v2"
+
+	"github.com/linkharbor/linkharbor/linkharbortest"
+)
+
+// outage takes the whole service down during a job.
+type outage struct {
+	from  time.Duration
+	fault linkharbortest.Fault
+}
+
+func (o *outage) stage(fake *linkharbortest.Server) *time.Timer {
+	return time.AfterFunc(o.from, func() { fake.Inject(o.fault) })
+}
+
+func (o *outage) end() time.Duration { return o.from + o.fault.For }
+
+func (o *outage) covers(at time.Duration) bool { return at >= o.from && at < o.end() }
+
+var (
+	callsLost  = plain("%.4g lost", func(_ workload, r result) float64 { return float64(r.lost) })
+	sentIntoIt = plain("%.4g sent", func(_ workload, r result) float64 { return float64(r.intoOutage) })
+	// resumption is 0 for a job that had failed all its calls by then.
+	resumption = plain("%.1f s", func(w workload, r result) float64 {
+		for _, d := range r.done {
+			if d.at >= w.outage.end() {
+				return (d.at - w.outage.end()).Seconds()
+			}
+		}
+		return 0
+	})
+)
+
+func outages() []scenario {
+	const length, from = 90 * time.Second, 55 * time.Second
+	row := func(name string, workers int, o outage, lost, sent float64) scenario {
+		w := job(name, 3000, 1, workers).with(func(w *workload) { w.outage, w.writes = &o, strings.HasPrefix(name, "POST") })
+		return scenario{workload: w, targets: []target{{callsLost, lost}, {sentIntoIt, sent}, {resumption, 31}, {throttledCount, 0}}}
+	}
+	hang := linkharbortest.Outage(length, 503)
+	hang.Hang = true
+	return []scenario{
+		row("GET, an HTML 503", 16, outage{from, linkharbortest.Outage(length, 503)}, 0, 80),
+		row("GET, connection refused", 16, outage{from, linkharbortest.Outage(length, 0)}, 0, 80),
+		row("GET, 2,000 workers, an HTML 503", 2000, outage{from, linkharbortest.Outage(length, 503)}, 0, 80),
+		row("POST, an HTML 502", 16, outage{from, linkharbortest.Outage(length, 502)}, 40, 40),
+		row("GET, down from the start", 16, outage{0, linkharbortest.Outage(length, 503)}, 0, 40),
+		row("GET, requests hang", 16, outage{from, hang}, 0, 80),
+		row("POST, at full speed", 16, outage{44 * time.Second, linkharbortest.Outage(length, 502)}, 40, 40),
+		row("POST, a 503 with Retry-After", 16, outage{from, linkharbortest.Maintenance(length)}, 40, 40),
+	}
+}
+
+// behindBreaker is go-retryablehttp behind sony/gobreaker, both with their defaults.
+func behindBreaker() contender {
+	return contender{"+ gobreaker", func(w *world) func() call {
+		newClient := peers()[0].clients(w)
+		return func() call {
+			do, breaker := newClient(), gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{})
+			return func(ctx context.Context, urgent bool) error {
+				_, err := breaker.Execute(func() (struct{}, error) { return struct{}{}, do(ctx, urgent) })
+				return err
+			}
+		}
+	}}
+}
