@@ -32,7 +32,7 @@ func isOption(argument any) bool {
 type Response struct {
 	StatusCode int // 0 if the last attempt got no reply
 	Header     http.Header
-	Attempts   int
+	Attempts   int // 0 if [MaxAge] reused an earlier reply
 	Quota      QuotaSnapshot
 }
 
@@ -62,6 +62,22 @@ func Cost(units int) CallOption {
 			return fmt.Errorf("linkharbor: Cost needs 1 to 1,000,000 units, not %d", units)
 		}
 		r.pace.Cost = units
+		return nil
+	}}
+}
+
+// MaxAge lets a GET reuse a success that is younger than d, and share the request of an
+// equal GET with MaxAge that is under way. Equal means the same path, query and headers.
+// Any write through this client ends the reuse of all that was asked for before it finished.
+//
+// Each caller gets its own copy, and errors are not kept. A client keeps at most 1,024
+// replies and 16 MiB. Calls that differ in [Urgent] or [NoWait] share replies, but not waits.
+func MaxAge(d time.Duration) CallOption {
+	return CallOption{func(r *request) error {
+		if d < 0 {
+			return errors.New("linkharbor: MaxAge takes no negative time")
+		}
+		r.reuses, r.maxAge = true, d
 		return nil
 	}}
 }

@@ -18,6 +18,7 @@ import (
 type chain struct {
 	first    stage
 	pacer    *pacer.Pacer
+	gate     *outage.Gate
 	audience *audience
 	policy   retry.Policy
 	timeout  time.Duration // of an attempt, unless the call gives its own
@@ -27,14 +28,15 @@ type chain struct {
 // cheapRead, which may be nil, shows the daily quota.
 func newChain(s *settings, tokens bearer, last stage, cheapRead *url.URL) *chain {
 	c := &chain{pacer: pacer.New(s.pacer, s.clock), audience: newAudience(s.hooks, s.thresholds), policy: s.retry, timeout: s.timeout()}
-	gate := outage.New(s.retry.Limits[retry.Transient], s.retry.MaxWait)
-	var next stage = &admitStage{next: last, gate: gate, tokens: tokens, pacer: c.pacer, hooks: s.hooks}
+	c.gate = outage.New(s.retry.Limits[retry.Transient], s.retry.MaxWait)
+	var next stage = &admitStage{next: last, gate: c.gate, tokens: tokens, pacer: c.pacer, hooks: s.hooks}
 	next = &decodeStage{next: next}
-	next = &observeStage{next: next, audience: c.audience, pacer: c.pacer, gate: gate}
+	next = &observeStage{next: next, audience: c.audience, pacer: c.pacer, gate: c.gate}
 	if s.pacer.Daily.FreeOnly && cheapRead != nil {
 		next = &recountStage{next: next, look: roundtrip.Request{Method: http.MethodGet, URL: *cheapRead, Timeout: c.timeout, Repeatable: true}}
 	}
-	c.first = &retryStage{next: next, policy: s.retry, hooks: s.hooks}
+	next = &retryStage{next: next, policy: s.retry, hooks: s.hooks}
+	c.first = &reuseStage{next: next}
 	return c
 }
 

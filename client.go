@@ -3,6 +3,7 @@ package linkharbor
 import (
 	"context"
 	"errors"
+	"net/http"
 	"net/url"
 	"os"
 	"strings"
@@ -78,6 +79,9 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts 
 	if err != nil {
 		return notSent(err)
 	}
+	if req.reuses && req.http.Method != http.MethodGet {
+		return notSent(errors.New("linkharbor: MaxAge is for GET only"))
+	}
 	body, err := encode(in)
 	if err != nil {
 		return notSent(err)
@@ -108,6 +112,15 @@ func (c *Client) Quota() (QuotaSnapshot, bool) {
 	known := c.chain.pacer.Known().At(time.Now())
 	s := newSnapshot(known.Figures, known.ObservedAt, known.ResetAt)
 	return s, s.known()
+}
+
+// Waiting says what holds the client's calls back now: an outage, a 429 or the budget.
+// It is empty if nothing does, or only replies that are under way.
+func (c *Client) Waiting() WaitCause {
+	if c.chain.gate.Down() != nil {
+		return WaitOutage
+	}
+	return WaitCause(c.chain.pacer.Waiting())
 }
 
 // OnAlert calls fn once when a condition begins and once when it clears, judged

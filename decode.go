@@ -21,7 +21,14 @@ type decodeStage struct{ next stage }
 
 func (s *decodeStage) do(ctx context.Context, req *request) result {
 	res := s.next.do(ctx, req)
-	if res.err != nil || req.decode == nil {
+	if res.err != nil {
+		return res
+	}
+	return decodeInto(req, res)
+}
+
+func decodeInto(req *request, res result) result {
+	if req.decode == nil {
 		return res
 	}
 	err := req.decode.decodeReply(res.reply)
@@ -50,6 +57,17 @@ func decoderFor(out any) (decoder, error) {
 		return (*bytesDecoder)(raw), nil
 	}
 	return jsonDecoder{out}, nil
+}
+
+// wantsJSON is false for a decoder that takes any bytes.
+func wantsJSON(d decoder) bool {
+	switch d := d.(type) {
+	case nil, *bytesDecoder:
+		return false
+	case jsonDecoder:
+		return d.out != nil
+	}
+	return true
 }
 
 type bytesDecoder []byte

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"time"
 
 	"github.com/linkharbor/linkharbor"
 	"github.com/linkharbor/linkharbor/linkharbortest"
@@ -180,4 +181,64 @@ func ExampleIngestClient_Send() {
 	}))
 	fmt.Println(reply.EventType, string(fake.IngestedState()))
 	// Output: server.offline {"name":"Survival","online":false,"players_online":0,"type":"game_server"}
+}
+
+func ExampleMaxAge() {
+	fake := linkharbortest.New()
+	client := must(fake.Client())
+	for range 1000 {
+		must(client.ListPages(context.Background(), linkharbor.MaxAge(time.Minute)))
+	}
+	fmt.Println(fake.Stats().Calls, "request")
+	// Output: 1 request
+}
+
+func ExampleGraceful() {
+	fake := linkharbortest.New()
+	client := must(fake.Client())
+	ctx, stop := linkharbor.Graceful(context.Background(), 5*time.Second) // often of signal.NotifyContext
+	defer stop()
+	fake.Handle("POST /v1/example", func(http.ResponseWriter, *http.Request) { stop() }) // Ctrl-C, in mid-request
+
+	fmt.Println(client.Do(ctx, "POST", "/v1/example", nil, nil))
+	fmt.Println(errors.Is(client.Do(ctx, "POST", "/v1/example", nil, nil), linkharbor.ErrNotSent))
+	// Output:
+	// <nil>
+	// true
+}
+
+func ExampleClient_Waiting() {
+	fake := linkharbortest.New()
+	fake.Inject(linkharbortest.Maintenance(time.Hour))
+	client := must(fake.Client())
+
+	_, err := client.ListPages(context.Background())
+	fmt.Println(errors.Is(err, linkharbor.ErrUnavailable), client.Waiting())
+	// Output: true outage
+}
+
+func ExampleEventID() {
+	fake := linkharbortest.New()
+	fake.Inject(linkharbortest.Fault{AfterHandling: true}) // the reply is lost
+	client := must(fake.IngestClient(linkharbor.WithRetries(0, 0)))
+
+	event := linkharbor.Event{Name: "player.joined"}
+	_, err := client.Send(context.Background(), event)
+	if id, ok := linkharbor.EventID(err); ok {
+		event.ID = id
+		fmt.Println(must(client.Send(context.Background(), event)).Duplicate)
+	}
+	// Output: true
+}
+
+func ExampleAPIError_Body() {
+	fake := linkharbortest.New()
+	fake.Inject(linkharbortest.Fault{Status: 201, Body: `{"id":"a7"}`})
+	err := must(fake.Client()).Do(context.Background(), "POST", "/v1/example", nil, new(struct{ ID int }))
+
+	var apiErr *linkharbor.APIError
+	if errors.Is(err, linkharbor.ErrDecode) && errors.As(err, &apiErr) {
+		fmt.Printf("created: %s", apiErr.Body())
+	}
+	// Output: created: {"id":"a7"}
 }

@@ -27,6 +27,8 @@ type request struct {
 	capture *Response
 	secret  string // in the body, and to be struck out of answers
 	card    *card  // nil but for an ingest event with a state
+	reuses  bool
+	maxAge  time.Duration
 	attempt attempt
 }
 

@@ -83,7 +83,7 @@ func endsInAnswer(ctx context.Context, res result) bool {
 	if res.apiErr == nil || res.apiErr.reply == nil {
 		return false
 	}
-	return errors.Is(res.err, ErrUnavailable) || res.Sent && res.apiErr.reply == res.reply && ctx.Err() == nil
+	return errors.Is(res.err, ErrUnavailable) || res.Sent && res.apiErr.StatusCode == res.reply.Status && ctx.Err() == nil
 }
 
 // brokenReader ends a body as net/http does one that was cut short.

@@ -203,3 +203,21 @@ func (p *Pacer) Known() Known {
 	known.SharingErr = p.health.Err
 	return known
 }
+
+// Waiting returns the cause of a hold, or of a queue's wait for budget.
+func (p *Pacer) Waiting() rule.Cause {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	at := p.moment()
+	for _, b := range p.buckets.all {
+		if b.minute.Status(at).HoldUntil.After(at.Now) {
+			return rule.Hold
+		}
+		if w := b.queue.Head(); w != nil {
+			if v := p.judge(b, w.Value.Request, at); v.ForBudget() {
+				return v.Cause
+			}
+		}
+	}
+	return rule.None
+}

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/grace"
 	"github.com/linkharbor/linkharbor/internal/secret"
 	"github.com/linkharbor/linkharbor/internal/serverclock"
 	"github.com/linkharbor/linkharbor/internal/wire"
@@ -56,7 +57,7 @@ type Sender struct {
 
 // Send returns as much of the answer as came.
 func (s *Sender) Send(ctx context.Context, r *Request) (*Reply, *Failure) {
-	attempt, cancel := context.WithTimeout(ctx, r.Timeout)
+	attempt, cancel := grace.Request(ctx, r.Timeout)
 	defer cancel()
 	req, witness := watch(attempt, cancel, s.httpRequest(r), r.Body, r.Repeatable)
 	reply := &Reply{Sent: time.Now()}
