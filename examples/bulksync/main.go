@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"fmt"
 	"io"
 	"log"
 	"net/http/httptest"
@@ -15,9 +16,8 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/linkharbor/linkharbor"
+	"github.com/linkharbor/linkharbor/bulk"
 	"github.com/linkharbor/linkharbor/linkharbortest"
 )
 
@@ -29,58 +29,37 @@ func main() {
 	if flag.NArg() > 0 {
 		log.Fatalf("bulksync: unexpected argument %q; the flags are -calls and -workers", flag.Arg(0))
 	}
-
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	info, err := os.Stdout.Stat()
-	err = run(ctx, os.Stdout, err == nil && info.Mode()&os.ModeCharDevice != 0, *calls, *workers)
-	stop()
-	if err != nil {
+	err := run(ctx, os.Stdout, *calls, *workers)
+	if stop(); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, out io.Writer, terminal bool, calls, workers int) error {
+func run(ctx context.Context, out io.Writer, calls, workers int) error {
 	if calls < 1 || workers < 1 {
 		return errors.New("bulksync: -calls and -workers must be at least 1")
 	}
-	p := &progress{out: out, terminal: terminal, total: calls, start: time.Now()}
-	opts := []linkharbor.Option{linkharbor.WithHooks(p.hooks())}
+	var opts []linkharbor.Option
 	if strings.TrimSpace(os.Getenv("LH_KEY_ID")+os.Getenv("LH_KEY_SECRET")) == "" {
-		server := httptest.NewServer(newFake())
+		fake := linkharbortest.New()
+		fake.SetLatency(80 * time.Millisecond)
+		server := httptest.NewServer(fake)
 		defer server.Close()
-		p.printf("LH_KEY_ID and LH_KEY_SECRET are not set: using the fake service at %s\n", server.URL)
+		_, _ = fmt.Fprintln(out, "LH_KEY_ID and LH_KEY_SECRET are not set: using the fake service at", server.URL)
+		defer func() {
+			_, _ = fmt.Fprintf(out, "429s: %d  token exchanges: %d\n", fake.Stats().RateLimited, fake.Stats().Exchanges)
+		}()
 		opts = append(opts, linkharbor.WithBaseURL(server.URL), linkharbor.WithAPIKey(linkharbortest.KeyID, linkharbortest.KeySecret))
 	}
 	client, err := linkharbor.NewClient(opts...)
 	if err != nil {
 		return err
 	}
-	client.OnQuota(p.show)
-
-	// No sleeps and no limiter: the client paces the workers.
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(workers)
-	for i := 0; i < calls && groupCtx.Err() == nil; i++ {
-		group.Go(func() error {
-			_, err := client.ListPages(groupCtx)
-			if err == nil {
-				p.done.Add(1)
-			}
-			return err
-		})
-	}
-	err = group.Wait()
-	p.summarize()
-	if ctx.Err() != nil {
-		p.printf("interrupted\n")
-		return nil
-	}
+	// No sleeps, no limiter and no worker pool.
+	_, err = bulk.Run(ctx, client, make([]struct{}, calls), func(ctx context.Context, _ struct{}) error {
+		_, err := client.ListPages(ctx)
+		return err
+	}, bulk.Workers(workers), bulk.Progress(bulk.Printer(out)))
 	return err
-}
-
-func newFake() *linkharbortest.Server {
-	fake := linkharbortest.New()
-	fake.SetLatency(80 * time.Millisecond)
-	fake.SetPages(linkharbor.Page{ID: "1", Slug: "home", Title: "Home"})
-	return fake
 }

@@ -1,0 +1,81 @@
+package bulk_test
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	lh "github.com/linkharbor/linkharbor"
+	"github.com/linkharbor/linkharbor/bulk"
+	fake "github.com/linkharbor/linkharbor/linkharbortest"
+)
+
+func TestTheTimeLeftKnowsTheBudget(t *testing.T) {
+	for name, c := range map[string]struct {
+		items, workers, limit, callsEach, outsider int
+	}{
+		"paced by the budget":  {3300, 16, 600, 1, 0},
+		"a small limit":        {700, 16, 120, 1, 0},
+		"three calls an item":  {1100, 16, 600, 3, 0},
+		"paced by its workers": {1500, 1, 6000, 3, 0},
+		"beside an outsider":   {2500, 16, 600, 1, 150},
+	} {
+		for _, second := range []time.Duration{0, 4, 9, 11, 17, 35, 57} {
+			bubble(t, fmt.Sprintf("%s, from second %d", name, second), func(t *testing.T) {
+				time.Sleep(second * time.Second)
+				s := newShop(t)
+				s.SetLimit(c.limit)
+				ctx, cancel := context.WithCancel(t.Context())
+				go func() {
+					for ; c.outsider > 0 && ctx.Err() == nil; time.Sleep(time.Minute / time.Duration(c.outsider)) {
+						s.Spend(1)
+					}
+				}()
+				var statuses []bulk.Status
+				_, err := bulk.Run(ctx, s.client, upTo(c.items), func(ctx context.Context, item int) (err error) {
+					for range c.callsEach {
+						err = errors.Join(err, s.read(ctx, item))
+					}
+					return err
+				}, bulk.Workers(c.workers), bulk.Progress(func(s bulk.Status) { statuses = append(statuses, s) }))
+				require.NoError(t, err)
+				cancel()
+				time.Sleep(time.Second)
+				last := statuses[len(statuses)-1]
+				require.True(t, last.Final && last.Done == c.items && last.Elapsed > 4*time.Minute, "%+v", last)
+				for _, status := range statuses {
+					if left := (last.Elapsed - status.Elapsed).Seconds(); status.Elapsed >= time.Minute {
+						require.InDelta(t, left, status.Left.Seconds(), max(0.15*left, 1.5), "at %v", status.Elapsed)
+					}
+				}
+			})
+		}
+	}
+	bubble(t, "and the daily quota", func(t *testing.T) {
+		s := newShop(t)
+		s.SetDailyQuota(fake.DailyQuota{Limit: 1000})
+		var left time.Duration
+		_, err := bulk.Run(t.Context(), s.client, upTo(1200), s.read, bulk.Progress(func(s bulk.Status) { left = cmp.Or(s.Left, left) }))
+		require.ErrorIs(t, err, lh.ErrQuotaExhausted)
+		assert.InDelta(t, 24, left.Hours(), 0.5)
+	})
+}
+
+func TestThePrinterWritesPlainLinesToALog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, out := newShop(t), new(strings.Builder)
+		s.Inject(at(5, fake.Fault{Status: 404}))
+		_, err := bulk.Run(t.Context(), s.client, upTo(700), s.write, bulk.Progress(bulk.Printer(out)))
+		require.Error(t, err)
+		assert.Regexp(t, `^(\d+/700 done, 1 failed, \S+ left(, [a-z ]+)?\n){6}699/700 done, 1 failed, took 1m\S+\n$`, out.String())
+		assert.Contains(t, out.String(), "little budget left this minute")
+	})
+}
