@@ -86,7 +86,7 @@ func (s *admitStage) try(ctx context.Context, req *request) (res result, settled
 	}
 	t := s.tokens.current(ctx)
 	checked, open := s.gate.Check(&req.atGate, pass)
-	if t == nil || !open {
+	if t == nil || !open || ctx.Err() != nil {
 		s.pacer.Return(ticket)
 		return result{}, false
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
@@ -105,17 +106,12 @@ func Header(name, value string) CallOption {
 			return errors.New("linkharbor: Header needs a name of letters, digits and dashes")
 		case wire.HasControl(value):
 			return fmt.Errorf("linkharbor: the value of header %s holds a control character", name)
-		case slices.Contains(managedHeaders(), name):
+		case slices.Contains(roundtrip.ManagedHeaders(), name):
 			return fmt.Errorf("linkharbor: header %s is set by the client", name)
 		}
 		r.setHeader(name, value)
 		return nil
 	}}
-}
-
-// managedHeaders holds Accept-Encoding because setting it turns off decompression.
-func managedHeaders() []string {
-	return []string{"Authorization", "Host", "Content-Length", "Transfer-Encoding", "Accept-Encoding"}
 }
 
 // AttemptTimeout replaces the time limit of each attempt. It never covers a wait;

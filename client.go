@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/address"
+	"github.com/linkharbor/linkharbor/internal/token"
 )
 
 const defaultBaseURL = "https://dock.at-harbor.com"
@@ -44,7 +45,7 @@ func NewClient(opts ...Option) (*Client, error) {
 		return nil, err
 	}
 	if s.credentialOption == "" {
-		if s.credentials, err = fixedKey("LH_KEY_ID", os.Getenv("LH_KEY_ID"), "LH_KEY_SECRET", os.Getenv("LH_KEY_SECRET")); err != nil {
+		if s.credentials, err = token.Fixed("LH_KEY_ID", os.Getenv("LH_KEY_ID"), "LH_KEY_SECRET", os.Getenv("LH_KEY_SECRET")); err != nil {
 			return nil, err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/linkharbor/linkharbor/internal/errs"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/wire"
@@ -41,7 +42,7 @@ func decodeInto(req *request, res result) result {
 	case wire.EndsEarly(res.reply.Body):
 		res.Class = retry.Transient
 	case !res.reply.IsWebPage() && !errors.Is(err, errNotAccepted):
-		e.cause = &markedError{fmt.Errorf("the call succeeded, and only decoding failed: %w", err), ErrDecode}
+		e.cause = errs.Mark(fmt.Errorf("the call succeeded, and only decoding failed: %w", err), ErrDecode)
 	}
 	return res
 }

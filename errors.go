@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/errs"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
@@ -126,17 +126,7 @@ func (e *APIError) Body() []byte {
 }
 
 // MaxBytes returns the size limit that a 413 names.
-func (e *APIError) MaxBytes() (int64, bool) {
-	details := wire.ParseObject(e.Details)
-	if n, err := strconv.ParseInt(strings.Trim(string(details["max_bytes"]), `"`), 10, 64); err == nil {
-		return n, true
-	}
-	kb, err := strconv.ParseInt(strings.Trim(string(details["max_kb"]), `"`), 10, 32)
-	if err != nil {
-		return 0, false
-	}
-	return kb << 10, true
-}
+func (e *APIError) MaxBytes() (int64, bool) { return wire.MaxBytes(e.Details) }
 
 func (e *APIError) kind() error {
 	switch {
@@ -170,9 +160,8 @@ func RetryAt(err error) (time.Time, bool) {
 	if errors.Is(err, errNotRepeated) {
 		return time.Time{}, false
 	}
-	var local *heldError
-	if errors.As(err, &local) && !local.until.IsZero() {
-		return local.until, true
+	if until, known := errs.Until(err); known {
+		return until, true
 	}
 	if apiErr == nil || apiErr.RetryAfter <= 0 {
 		return time.Time{}, false
@@ -183,32 +172,6 @@ func RetryAt(err error) (time.Time, bool) {
 	return apiErr.receivedAt.Add(apiErr.RetryAfter), true
 }
 
-// heldError is a failure that lasts until a known time.
-type heldError struct {
-	error
-	until time.Time
-}
-
-func (e *heldError) Unwrap() error { return e.error }
-
 var errNotRepeated = fmt.Errorf("%w, so not repeated", ErrOutcomeUnknown)
 
-// markedError matches a sentinel that its text does not name.
-type markedError struct {
-	error
-	mark error
-}
-
-func (e *markedError) Unwrap() error { return e.error }
-
-func (e *markedError) Is(target error) bool { return target == e.mark }
-
-func notSent(err error) error { return &markedError{err, ErrNotSent} }
-
-// after adds the failure that came before err, if any.
-func after(err, earlier error) error {
-	if earlier == nil {
-		return err
-	}
-	return fmt.Errorf("%w; before that: %w", err, earlier)
-}
+func notSent(err error) error { return errs.Mark(err, ErrNotSent) }

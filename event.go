@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/linkharbor/linkharbor/internal/ingestbody"
-	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 // Event is one message to an ingest URL. It needs a Name, a State or both.
@@ -114,12 +113,7 @@ func cardFields(kind, imageURL, url, cta string) *ingestbody.Fields {
 func (g GameServer) fields() *ingestbody.Fields {
 	const maxPlayers, maxPlayerName = 50, 32
 	f := cardFields("game_server", g.ImageURL, g.URL, g.CTA)
-	var players []string
-	for _, name := range g.Players {
-		if name = strings.TrimSpace(name); name != "" { // strings.Split gives one for no text
-			players = append(players, wire.Cut(name, maxPlayerName))
-		}
-	}
+	players := ingestbody.Names(g.Players, maxPlayerName)
 	// Left out, the server would take these as true, and as the length of the cut list.
 	f.Set("online", g.Online)
 	f.Set("players_online", cmp.Or(g.PlayersOnline, len(players)))

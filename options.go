@@ -103,22 +103,11 @@ func credentialOption(name string, set func(*settings) error) Option {
 	}}
 }
 
-func fixedKey(idName, id, secretName, keySecret string) (token.Credentials, error) {
-	id, err := secret.Clean(idName, id)
-	if err != nil {
-		return nil, err
-	}
-	if keySecret, err = secret.Clean(secretName, keySecret); err != nil {
-		return nil, err
-	}
-	return func(context.Context) (string, string, error) { return id, keySecret, nil }, nil
-}
-
 // WithAPIKey sets the key to exchange for tokens. The default is LH_KEY_ID and
 // LH_KEY_SECRET; empty values fail, and never fall back to those.
 func WithAPIKey(id, secret string) Option {
 	return credentialOption("WithAPIKey", func(s *settings) (err error) {
-		s.credentials, err = fixedKey("the key id", id, "the key secret", secret)
+		s.credentials, err = token.Fixed("the key id", id, "the key secret", secret)
 		return err
 	})
 }

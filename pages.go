@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
 	"net/http"
 
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
@@ -77,31 +76,12 @@ func (p *Page) UnmarshalJSON(data []byte) error {
 // that a stored page loses nothing. One empty field beside others that are set counts
 // as cleared; several, as never filled in. A page without Raw gives its three fields.
 func (p Page) MarshalJSON() ([]byte, error) {
-	values := p.fields()
 	if p.Raw == nil {
-		return json.Marshal(values)
+		return json.Marshal(p.fields())
 	}
 	var was Page
 	_ = was.UnmarshalJSON(p.Raw) // it never fails
-	changes, emptied := p.fields(), 0
-	for name, old := range was.fields() {
-		if values[name] == old {
-			delete(changes, name)
-		} else if values[name] == "" {
-			emptied++
-		}
-	}
-	if emptied > 1 || string(p.ID)+p.Slug+p.Title == "" {
-		maps.DeleteFunc(changes, func(_, value string) bool { return value == "" })
-	}
-	object := wire.ParseObject(p.Raw)
-	if len(changes) == 0 || object == nil {
-		return p.Raw, nil
-	}
-	for name, value := range changes {
-		object[name], _ = json.Marshal(value) // a string always encodes
-	}
-	return json.Marshal(object)
+	return wire.Amend(p.Raw, was.fields(), p.fields())
 }
 
 func (p Page) fields() map[string]string {

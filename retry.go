@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/errs"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
@@ -26,7 +27,7 @@ func (s *retryStage) do(ctx context.Context, req *request) result {
 	interrupted := retry.Loop(ctx, a)
 	a.waiting.end(ctx)
 	if interrupted != nil {
-		a.last.err = after(fmt.Errorf("linkharbor: waiting to retry: %w", interrupted), a.last.err)
+		a.last.err = errs.After(fmt.Errorf("linkharbor: waiting to retry: %w", interrupted), a.last.err)
 	}
 	if a.last.err != nil {
 		a.last.err, a.last.apiErr = a.explain(a.last.err), a.answered
@@ -101,10 +102,10 @@ func waitCause(last retry.Outcome) WaitCause {
 func (a *attempts) explain(err error) error {
 	last := &a.last
 	if a.answered != nil && !errors.As(err, new(*APIError)) {
-		err = after(err, a.answered)
+		err = errs.After(err, a.answered)
 	}
 	if ctxErr := a.ctx.Err(); ctxErr != nil && last.Class != retry.Final && !errors.Is(err, ctxErr) {
-		err = after(fmt.Errorf("linkharbor: %w", ctxErr), err)
+		err = errs.After(fmt.Errorf("linkharbor: %w", ctxErr), err)
 	}
 	if last.attempts > 1 && last.Sent && last.apiErr == nil {
 		err = fmt.Errorf("%w (%d attempts in all)", err, last.attempts)

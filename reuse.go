@@ -1,7 +1,6 @@
 package linkharbor
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -32,7 +31,7 @@ func (s *reuseStage) do(ctx context.Context, req *request) result {
 	if !req.reuses || req.http.Method != http.MethodGet {
 		return s.next.do(ctx, req)
 	}
-	key, shared := reuseKey(req), *req
+	key, shared := reuse.Key{Request: req.http.Key(), Urgent: req.pace.Urgent, NoWait: req.pace.NoWait}, *req
 	shared.decode = wholeness{wantsJSON(req.decode)}
 	got, kept, err := s.cache.Get(ctx, key, req.maxAge, func(ctx context.Context) reuse.Result[sharedResult] { return s.fetch(ctx, shared) })
 	if err != nil {
@@ -40,8 +39,7 @@ func (s *reuseStage) do(ctx context.Context, req *request) result {
 	}
 	res := got.result
 	if res.reply != nil && (res.err == nil || req.capture != nil) {
-		own := *res.reply
-		own.Header, own.Body, res.reply = own.Header.Clone(), bytes.Clone(own.Body), &own
+		res.reply = res.reply.Clone()
 	}
 	if kept {
 		res.attempts = 0
@@ -62,24 +60,7 @@ func (s *reuseStage) fetch(ctx context.Context, req request) (fetched reuse.Resu
 	if res.err != nil {
 		return reuse.Result[sharedResult]{Value: sharedResult{result: res}, Hurried: res.Class != retry.Final || !res.Sent}
 	}
-	size := 1 + cap(res.reply.Body)
-	for name, values := range res.reply.Header {
-		for _, value := range values {
-			size += len(name) + len(value)
-		}
-	}
-	return reuse.Result[sharedResult]{Value: sharedResult{res, req.http.Authorization}, Bytes: size}
-}
-
-func reuseKey(req *request) (key reuse.Key) {
-	// fmt sorts a map's keys, and %q keeps the parts apart.
-	key.Request = fmt.Sprintf("%q %q %q", req.http.URL.RequestURI(), map[string][]string(req.http.Header), req.http.Body)
-	for _, differs := range []bool{req.pace.Urgent, req.pace.NoWait} {
-		if key.Mode *= 2; differs {
-			key.Mode++
-		}
-	}
-	return key
+	return reuse.Result[sharedResult]{Value: sharedResult{res, req.http.Authorization}, Bytes: res.reply.Size()}
 }
 
 // wholeness stands in for the callers' decoders, so that JSON cut short is asked for again.

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/errs"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
@@ -26,22 +27,12 @@ func (s *sendStage) do(ctx context.Context, req *request) (res result) {
 	reply, failure := s.sender.Send(ctx, &req.http)
 	switch {
 	case failure != nil:
-		res = judgeNetwork(failure)
+		res.Outcome = failure.Outcome()
 		res.err = fmt.Errorf("linkharbor: %s %s: %w", req.http.Method, req.http.URL.EscapedPath(), failure.Err)
 	case !reply.Succeeded():
 		res = judgeAnswer(req.describe(reply, time.Time{}), s.defaultWait)
 	}
 	res.reply, res.Sent = reply, true
-	return res
-}
-
-func judgeNetwork(f *roundtrip.Failure) (res result) {
-	res.MayHaveRun = !f.NeverLeft
-	if f.Stale {
-		res.Class = retry.Stale
-	} else if !f.Lasting {
-		res.Class = retry.Transient
-	}
 	return res
 }
 
@@ -55,7 +46,7 @@ func judgeAnswer(e *APIError, defaultWait time.Duration) result {
 			res.Wait, res.Guessed = defaultWait, e.Quota.Rate != nil && e.Quota.Rate.Remaining == 0
 		}
 		if res.Class, res.Wait = retry.Throttled, max(res.Wait, minThrottleWait); res.Wait != e.RetryAfter {
-			res.err = &heldError{e, e.receivedAt.Add(res.Wait)}
+			res.err = errs.Lasting(e, e.receivedAt.Add(res.Wait))
 		}
 	case e.StatusCode == http.StatusUnauthorized:
 		res.Class, res.Wait = retry.Unauthorized, 0

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 
+	"github.com/linkharbor/linkharbor/internal/errs"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/token"
 )
@@ -62,7 +63,7 @@ func (b *keyBearer) await(ctx context.Context, req *request) (res result) {
 		res.err, res.Outcome = fmt.Errorf("linkharbor: getting a token: %w", f.Err), f.Outcome
 		res.Free = !f.Remembered.IsZero() && !f.Remembered.After(req.attempt.callBegan)
 		if errors.As(f.Err, &res.apiErr); !res.NotBefore.IsZero() && res.Class == retry.Final {
-			res.err = &heldError{res.err, res.NotBefore}
+			res.err = errs.Lasting(res.err, res.NotBefore)
 		}
 	}
 	return res
@@ -73,9 +74,9 @@ func refusalError(f *token.Failure) error {
 	e := &APIError{StatusCode: r.Status, Code: r.Code, RequestID: r.RequestID}
 	errors.As(f.Err, &e) // the whole answer, unless it came from a store
 	if e.Is(ErrKeyLocked) || e.Is(ErrQuotaExhausted) {
-		return &heldError{fmt.Errorf("linkharbor: getting a token: %w", e), r.Until}
+		return errs.Lasting(fmt.Errorf("linkharbor: getting a token: %w", e), r.Until)
 	}
-	return &heldError{fmt.Errorf("%w: the credentials were refused; check the key id and secret: %w", ErrUnauthorized, e), r.Until}
+	return errs.Lasting(fmt.Errorf("%w: the credentials were refused; check the key id and secret: %w", ErrUnauthorized, e), r.Until)
 }
 
 func (b *keyBearer) answered(ctx context.Context, t *token.Token, req *request, res result) result {

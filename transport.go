@@ -1,15 +1,11 @@
 package linkharbor
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/address"
@@ -49,33 +45,15 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	ctx := req.Context()
 	res := t.client.chain.run(ctx, call)
-	r := res.reply
-	if res.err != nil {
-		if !endsInAnswer(ctx, res) {
-			return nil, res.err
-		}
-		r = res.apiErr.reply
+	if res.err == nil {
+		return res.reply.Response(req), nil
 	}
-	resp := &http.Response{
-		StatusCode: r.Status, Status: strconv.Itoa(r.Status) + " " + http.StatusText(r.Status),
-		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Request: req,
-		Header: r.Header.Clone(), Body: io.NopCloser(bytes.NewReader(r.Body)), ContentLength: int64(len(r.Body)),
+	if !endsInAnswer(ctx, res) {
+		return nil, res.err
 	}
-	if resp.Header == nil {
-		resp.Header = http.Header{}
-	}
-	if req.Method == http.MethodHead {
-		resp.ContentLength = r.DeclaredLength
-	}
-	if res.err != nil {
-		e := *res.apiErr
-		e.call = res.err
-		resp.Request = req.WithContext(context.WithValue(ctx, failureKey{}, &e))
-	}
-	if r.Cut != nil {
-		resp.Body, resp.ContentLength = io.NopCloser(io.MultiReader(resp.Body, brokenReader{r.Cut})), r.DeclaredLength
-	}
-	return resp, nil
+	e := *res.apiErr
+	e.call = res.err
+	return e.reply.Response(req.WithContext(context.WithValue(ctx, failureKey{}, &e))), nil
 }
 
 // endsInAnswer reports whether a failed call has a response to show for it.
@@ -86,49 +64,20 @@ func endsInAnswer(ctx context.Context, res result) bool {
 	return errors.Is(res.err, ErrUnavailable) || res.Sent && res.apiErr.StatusCode == res.reply.Status && ctx.Err() == nil
 }
 
-// brokenReader ends a body as net/http does one that was cut short.
-type brokenReader struct{ err error }
-
-func (r brokenReader) Read([]byte) (int, error) { return 0, r.err }
-
 func (t *transport) newRequest(req *http.Request) (*request, error) {
 	if base := t.client.base; req.URL == nil || !address.SameOrigin(req.URL, base) {
 		return nil, fmt.Errorf("linkharbor: not sent: this client serves only %s://%s", base.Scheme, base.Host)
 	}
 	target := *req.URL
 	target.User, target.Fragment, target.RawFragment = nil, "", ""
-	if target.Opaque != "" || wire.HasControl(target.RawQuery) || strings.Contains(target.RawQuery, " ") {
-		return nil, errors.New("linkharbor: not sent: the URL is opaque, or its query is not escaped")
-	}
-	c, err := t.client.chain.newRequest(cmp.Or(req.Method, http.MethodGet), target, t.opts)
+	call, err := t.client.chain.newRequest(cmp.Or(req.Method, http.MethodGet), target, t.opts)
 	if err != nil {
 		return nil, err
 	}
-	header := http.Header{}
-	for name, values := range req.Header {
-		for _, value := range values {
-			if !wire.IsToken(name) || strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }) {
-				return nil, errors.New("linkharbor: not sent: a header holds a character that HTTP forbids")
-			}
-			header.Add(name, value)
-		}
+	if err := call.http.Adopt(req); err != nil {
+		return nil, fmt.Errorf("linkharbor: not sent: %w", err)
 	}
-	for _, name := range managedHeaders() {
-		header.Del(name)
-	}
-	for name, values := range c.http.Header {
-		header[name] = values
-	}
-	c.http.Header, c.http.WholeFailure = header, true
-	if req.Body != nil {
-		if c.http.Body, err = io.ReadAll(req.Body); err != nil {
-			return nil, fmt.Errorf("linkharbor: reading the request body: %w", err)
-		}
-	}
-	if size := int64(len(c.http.Body)); req.ContentLength > 0 && size != req.ContentLength {
-		return nil, fmt.Errorf("linkharbor: not sent: ContentLength is %d, but the body has %d bytes", req.ContentLength, size)
-	}
-	return c, nil
+	return call, nil
 }
 
 // CheckResponse returns nil for a 2xx, and an *[APIError] for anything else, which
@@ -149,13 +98,7 @@ func CheckResponse(resp *http.Response) error {
 		}
 		req.http.Method, req.http.URL, req.http.Authorization = sent.Method, *sent.URL, sent.Header.Get("Authorization")
 	}
-	if resp.Body != nil {
-		r.Body, _ = io.ReadAll(io.LimitReader(resp.Body, roundtrip.MaxErrorBytes)) // the status stands without it
-		resp.Body = struct {
-			io.Reader
-			io.Closer
-		}{io.MultiReader(bytes.NewReader(r.Body), resp.Body), resp.Body}
-	}
+	r.Body = roundtrip.Peek(resp)
 	e := req.describe(&r, time.Time{})
 	if judgeAnswer(e, 0).MayHaveRun && req.http.Method != "" && !roundtrip.IsRead(req.http.Method) {
 		e.call = errNotRepeated

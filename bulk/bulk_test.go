@@ -34,8 +34,8 @@ type shop struct {
 	client *lh.Client
 }
 
-func newShop(t *testing.T, opts ...lh.Option) shop {
-	server, client := fake.Start(t, opts...)
+func newShop(t *testing.T) shop {
+	server, client := fake.Start(t)
 	server.SetLatency(80 * time.Millisecond)
 	server.Handle("/v1/things/{id}", func(http.ResponseWriter, *http.Request) {})
 	return shop{server, client}

@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	recentSpan = 3 * time.Second // over which the present pace is measured
+	tick       = 250 * time.Millisecond // between samples
+	recentSpan = 3 * time.Second        // over which the present pace is measured
 	// If the job saw less of its first minute, the second's fast part is over when it is a minute old.
 	nearlyWhole = 50 * time.Second
 	// A minute with fewer items than this says less than the job's mean pace.

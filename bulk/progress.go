@@ -10,8 +10,6 @@ import (
 	"github.com/linkharbor/linkharbor"
 )
 
-const tick = 250 * time.Millisecond
-
 // Status is a job's progress.
 type Status struct {
 	Total, Done, Failed, Unknown int

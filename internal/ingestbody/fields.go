@@ -123,3 +123,13 @@ func isWebURL(text string) bool {
 	u, err := url.Parse(text)
 	return err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
 }
+
+// Names cuts each name to limit, and leaves out blank ones, as strings.Split gives for no text.
+func Names(names []string, limit int) (cut []string) {
+	for _, name := range names {
+		if name = strings.TrimSpace(name); name != "" {
+			cut = append(cut, wire.Cut(name, limit))
+		}
+	}
+	return cut
+}

@@ -8,17 +8,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/pacer/queue"
-	"github.com/linkharbor/linkharbor/internal/pacer/routes"
 )
-
-// Call is one call, across its attempts.
-type Call struct {
-	Route                      routes.Route
-	Repeatable, Urgent, NoWait bool
-
-	countedIn uint64 // the last streak that it failed in
-	held      time.Duration
-}
 
 // Pass is leave to go on towards the wire. A probe's Pass blocks nobody: the next
 // probe is due by the clock, and replaces one that has not left yet.

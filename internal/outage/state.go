@@ -23,6 +23,15 @@ const (
 	maxFailedRoutes = 64 // with more, it is not one endpoint that is broken
 )
 
+// Call is one call, across its attempts.
+type Call struct {
+	Route                      routes.Route
+	Repeatable, Urgent, NoWait bool
+
+	countedIn uint64 // the last streak that it failed in
+	held      time.Duration
+}
+
 // Failure is a 5xx or a network error.
 type Failure struct {
 	Err  error

@@ -22,11 +22,11 @@ type Result[V any] struct {
 	Hurried bool
 }
 
-// Key says which requests are equal. Those of different Modes share results but not
-// flights, as they would wait in different ways.
+// Key says which requests are equal. Those that wait in different ways share results,
+// but not flights.
 type Key struct {
-	Request string
-	Mode    int
+	Request        string
+	Urgent, NoWait bool
 }
 
 type flight[V any] struct {

@@ -1,6 +1,7 @@
 package roundtrip
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -76,4 +77,23 @@ func publicHeader(h http.Header, hide func(string) string) http.Header {
 		}
 	}
 	return h
+}
+
+// Clone returns a copy that shares nothing that can be changed.
+func (r *Reply) Clone() *Reply {
+	own := *r
+	own.Header, own.Body = r.Header.Clone(), bytes.Clone(r.Body)
+	return &own
+}
+
+// Size is about how many bytes r keeps in memory.
+func (r *Reply) Size() int {
+	const fixedBytes = 1 << 10 // the struct, and the header's map
+	size := fixedBytes + cap(r.Body)
+	for name, values := range r.Header {
+		for _, value := range values {
+			size += len(name) + len(value)
+		}
+	}
+	return size
 }

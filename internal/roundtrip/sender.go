@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/grace"
+	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/secret"
 	"github.com/linkharbor/linkharbor/internal/serverclock"
 	"github.com/linkharbor/linkharbor/internal/wire"
@@ -34,12 +35,29 @@ type Request struct {
 	WholeFailure  bool // read a failure's body as far as a success's
 }
 
+// Key is the same for requests that ask the same thing.
+func (r *Request) Key() string {
+	// fmt sorts a map's keys, and %q keeps the parts apart.
+	return fmt.Sprintf("%q %q %q", r.URL.RequestURI(), map[string][]string(r.Header), r.Body)
+}
+
 // Failure is an exchange that brought no whole reply. Err is safe to print.
 type Failure struct {
 	Err       error
 	NeverLeft bool // the server cannot have acted on it
 	Stale     bool // a kept connection was at fault, so another may well work
 	Lasting   bool // a repeat would fail in the same way
+}
+
+// Outcome puts f in the words of the retry rule.
+func (f *Failure) Outcome() retry.Outcome {
+	o := retry.Outcome{MayHaveRun: !f.NeverLeft}
+	if f.Stale {
+		o.Class = retry.Stale
+	} else if !f.Lasting {
+		o.Class = retry.Transient
+	}
+	return o
 }
 
 // Sender is safe for concurrent use. It follows no redirect, and so has no use for

@@ -33,7 +33,7 @@ func Run[T any](ctx context.Context, limit time.Duration, fn func(context.Contex
 	}
 }
 
-// Recover, when deferred, hands a panic to fail. No caller could catch it on our goroutine.
+// Recover hands a panic to fail, when deferred. No caller could catch it on our goroutine.
 func Recover(fail func(error)) {
 	if p := recover(); p != nil {
 		fail(fmt.Errorf("panic: %v", p))

@@ -24,6 +24,18 @@ type Key struct {
 // Credentials gives the key as the user has it.
 type Credentials func(context.Context) (id, secret string, err error)
 
+// Fixed returns a key that never changes. The names are for its errors.
+func Fixed(idName, id, secretName, keySecret string) (Credentials, error) {
+	id, err := secret.Clean(idName, id)
+	if err != nil {
+		return nil, err
+	}
+	if keySecret, err = secret.Clean(secretName, keySecret); err != nil {
+		return nil, err
+	}
+	return func(context.Context) (string, string, error) { return id, keySecret, nil }, nil
+}
+
 // Exchange makes one request for a token. number counts the passing failures in a
 // row, from 1. The Until of a Refusal is the Source's to set.
 type Exchange func(ctx context.Context, key Key, number int, background bool) (*Token, *Failure)

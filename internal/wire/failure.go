@@ -2,6 +2,9 @@ package wire
 
 import (
 	"encoding/json"
+	"net/http"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -53,4 +56,22 @@ func ParseFailure(body []byte) Failure {
 		f.RetryAfter, f.HasRetryAfter = max(f.RetryAfter, wait), f.HasRetryAfter || ok
 	}
 	return f
+}
+
+// MaxBytes reads the size limit in the details of a 413.
+func MaxBytes(details json.RawMessage) (int64, bool) {
+	fields := ParseObject(details)
+	if n, err := strconv.ParseInt(strings.Trim(string(fields["max_bytes"]), `"`), 10, 64); err == nil {
+		return n, true
+	}
+	kb, err := strconv.ParseInt(strings.Trim(string(fields["max_kb"]), `"`), 10, 32)
+	if err != nil {
+		return 0, false
+	}
+	return kb << 10, true
+}
+
+// IsFree lists the failures that the service does not count.
+func IsFree(status int, code string) bool {
+	return status == http.StatusBadRequest || status == http.StatusUnauthorized || code == "insufficient_scope" || code == "validation_failed"
 }

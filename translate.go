@@ -6,14 +6,13 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/errs"
 	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 	"github.com/linkharbor/linkharbor/internal/retry"
+	"github.com/linkharbor/linkharbor/internal/wire"
 )
-
-// This file puts results into the words of the gate and the pacer, and their refusals
-// into the user's.
 
 // isAnswer reports a reply that shows the service to be up.
 func isAnswer(res *result) bool {
@@ -47,7 +46,7 @@ func unavailableError(down *outage.Unavailable, cause error) error {
 	if cause != nil {
 		err = fmt.Errorf("%w: %w", err, cause)
 	}
-	return &heldError{fmt.Errorf("%w; the last failure: %w", err, down.Last), down.Until}
+	return errs.Lasting(fmt.Errorf("%w; the last failure: %w", err, down.Last), down.Until)
 }
 
 func toldToPacer(res *result) rule.Reply {
@@ -70,7 +69,7 @@ func toldToPacer(res *result) rule.Reply {
 		told.Result, told.Wait, told.Err = rule.Exhausted, res.Wait, sharedCopy(res)
 	case res.Class == retry.Throttled:
 		told.Result, told.Wait, told.Err = rule.Throttled, res.Wait, sharedCopy(res)
-	case e != nil && isFree(e), r.Status == 0 && !res.MayHaveRun:
+	case e != nil && wire.IsFree(e.StatusCode, e.Code), r.Status == 0 && !res.MayHaveRun:
 		told.Result = rule.Uncounted
 	}
 	return told
@@ -81,12 +80,6 @@ func sharedCopy(res *result) *APIError {
 	shared := *res.apiErr
 	shared.Quota = newSnapshot(res.reply.Figures, res.reply.Received, res.reply.Received.Add(res.Wait))
 	return &shared
-}
-
-// isFree lists the failures that the service does not count.
-func isFree(e *APIError) bool {
-	return e.StatusCode == http.StatusBadRequest || e.StatusCode == http.StatusUnauthorized ||
-		e.Code == "insufficient_scope" || e.Code == "validation_failed"
 }
 
 // errInDoubt marks a refusal that fresh figures might lift.
@@ -105,11 +98,11 @@ func budgetError(err error, sentBefore bool) error {
 	case r.Expired != nil:
 		err = fmt.Errorf("linkharbor: waiting for budget: %w", r.Expired)
 	case r.Cause == rule.DailySpent, r.Cause == rule.FreeSpent, r.Cause == rule.NoFigures:
-		err = after(fmt.Errorf("%w: %s, as %s", ErrQuotaExhausted, fate, r.Cause), r.Err)
+		err = errs.After(fmt.Errorf("%w: %s, as %s", ErrQuotaExhausted, fate, r.Cause), r.Err)
 	case r.Cause == rule.InDoubt:
-		err = &markedError{fmt.Errorf("%w: %s, as %s", ErrQuotaExhausted, fate, r.Cause), errInDoubt}
+		err = errs.Mark(fmt.Errorf("%w: %s, as %s", ErrQuotaExhausted, fate, r.Cause), errInDoubt)
 	default:
-		err = after(fmt.Errorf("%w: %s, as there is no budget for %v (%s)", ErrRateLimited, fate, time.Until(r.Until).Round(time.Millisecond), r.Cause), r.Err)
+		err = errs.After(fmt.Errorf("%w: %s, as there is no budget for %v (%s)", ErrRateLimited, fate, time.Until(r.Until).Round(time.Millisecond), r.Cause), r.Err)
 	}
-	return &heldError{err, r.Until}
+	return errs.Lasting(err, r.Until)
 }
