@@ -56,6 +56,10 @@ func scenarioTable(t *testing.T, scenarios []scenario, peers []contender) string
 			fmt.Fprintf(&out, " %s |", describe(s.targets, values, lost))
 		}
 		out.WriteString("\n")
+		if s.runs = s.moreRuns; s.runs > 0 {
+			values, lost := measure(t, s, sdk(s.options...))
+			fmt.Fprintf(&out, "| the same, %d jobs | | %s |%s\n", s.runs, describe(s.targets, values, lost), strings.Repeat(" |", len(peers)))
+		}
 	}
 	return out.String()
 }

@@ -21,13 +21,10 @@ func shortJobs() []scenario {
 		return s
 	}
 	usual, one, none := span{600, 1800}, span{1, 1}, span{}
-	// The few of these that need nearly the whole minute make the mean, so 30 give it only roughly.
-	small := kind("alone, 300-600 calls (300 jobs)", span{300, 600}, one, none, 2, 0)
-	small.runs = 300
 	return []scenario{
-		small,
+		kind("alone, 300-600 calls", span{300, 600}, one, none, 2, 0).rare(),
 		kind("alone", usual, one, none, 1.5, 0),
-		kind("an outsider at 5-40 a minute", usual, one, span{5, 40}, 8, 0.1, 1),
+		kind("an outsider at 5-40 a minute", usual, one, span{5, 40}, 8, 0.1, 1).rare(),
 		kind("an outsider at 100-300 a minute", usual, one, span{100, 300}, 15, 0.2, 3),
 		kind("2-10 clients", usual, span{2, 10}, none, 18, 0.2),
 		kind("2-10 clients, an outsider at 20-200", usual, span{2, 10}, span{20, 200}, 19, 0.3, 2),
@@ -36,3 +33,9 @@ func shortJobs() []scenario {
 }
 
 var throttledMean = plain("%.2f 429s", func(_ workload, r result) float64 { return float64(r.throttled) })
+
+// rare marks a kind whose mean is made by a few jobs in a hundred, so that 30 give it only roughly.
+func (s scenario) rare() scenario {
+	s.moreRuns = 200
+	return s
+}

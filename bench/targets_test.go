@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"slices"
 	"testing"
 
@@ -11,6 +12,7 @@ func TestTargets(t *testing.T) {
 	for _, s := range slices.Concat(scenarios(), shortJobs(), outages()) {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
+			s.runs = cmp.Or(s.moreRuns, s.runs)
 			values, lost := measure(t, s, sdk(s.options...))
 			for i, target := range s.targets {
 				assert.True(t, target.met(values[i]), "%s misses the target of %s", target.show(values[i]), target.show(target.bound))

@@ -32,10 +32,11 @@ func saturating(name string, clients, workers int) workload {
 // scenario is a workload, and the SDK's targets for it.
 type scenario struct {
 	workload
-	draw    func(*rand.Rand) workload // a new one for each run, if set
-	runs    int                       // the number of seeds, if not the usual
-	options []linkharbor.Option
-	targets []target
+	draw     func(*rand.Rand) workload // a new one for each run, if set
+	runs     int                       // the number of seeds, if not the usual
+	moreRuns int                       // if set, the test goes by this many, and the report gives both
+	options  []linkharbor.Option
+	targets  []target
 }
 
 func scenarios() []scenario {

@@ -67,7 +67,7 @@ func finish(err error, std streams) int {
 	}
 	say(std.err, "linkharbor: "+strings.ReplaceAll(err.Error(), "linkharbor: ", "")+"\n")
 	at, later := linkharbor.RetryAt(err)
-	if later {
+	if later && !errors.Is(err, linkharbor.ErrUnauthorized) { // waiting mends no key
 		say(std.err, fmt.Sprintf("linkharbor: try again in %v\n", max(time.Until(at).Round(time.Second), time.Second)))
 	}
 	var answer *linkharbor.APIError
