@@ -29,8 +29,8 @@ func (g *graceful) Err() error {
 	return g.Context.Err()
 }
 
-// With returns a context that ends with parent or by stop, and grants period.
-func With(parent context.Context, period time.Duration) (ctx context.Context, stop context.CancelFunc) {
+// With returns a context that ends with parent or by the function, and grants period.
+func With(parent context.Context, period time.Duration) (context.Context, context.CancelFunc) {
 	ctx, release := context.WithoutCancel(parent), context.CancelFunc(func() {})
 	deadline, limited := parent.Deadline()
 	if limited {
