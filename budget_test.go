@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -90,5 +91,26 @@ func TestASlowOrBrokenStoreKeepsNoCallPastItsDeadline(t *testing.T) {
 	bubble(t, "a panic", func(t *testing.T) {
 		_, client := fake.Start(t, lh.WithTokenStore(struct{ lh.TokenStore }{}), lh.WithSharedBudget(claimFunc(nil)))
 		assert.NoError(t, listWithin(t, client, 50*time.Millisecond))
+	})
+}
+
+func TestACallThatWaitsWhileTheStoreIsDownGoesWhenItIsBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var down atomic.Bool
+		server, client := fake.Start(t, lh.WithSharedBudget(claimFunc(func(context.Context, lh.BudgetClaim) (lh.BudgetGrant, error) {
+			if down.Load() {
+				return lh.BudgetGrant{}, errors.ErrUnsupported
+			}
+			return lh.BudgetGrant{Ticket: 1}, nil
+		})))
+		alerts := watchAlerts(client)
+		for range 10 { // the rest of the fleet is busy, so that pacing alone means a long wait
+			server.Spend(45)
+			mustList(t, client, 1)
+		}
+		down.Store(true)
+		time.AfterFunc(time.Second, func() { down.Store(false) })
+		assert.Equal(t, 2*time.Second, mustList(t, client, 2))
+		assert.Equal(t, []string{"+shared_budget_down", "-shared_budget_down"}, alerts.take())
 	})
 }

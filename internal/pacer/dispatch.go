@@ -138,6 +138,14 @@ func (d *dispatcher) settleHead(b *bucket, at rule.Moment) (*waiter, rule.Verdic
 			d.ask(b, w.Value.Urgent, at)
 		}
 		d.sweep(b, v, at.Now)
+		if v.Cause == rule.Others && d.health.Err != nil { // the store, once back, would have a turn for it
+			if d.health.TakeRetry(at.Now) {
+				d.report(b, at)
+			}
+			if d.health.RetryAt.Before(v.Until) {
+				v.Until = d.health.RetryAt
+			}
+		}
 		return w, v
 	}
 	return nil, rule.Verdict{}

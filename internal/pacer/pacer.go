@@ -188,6 +188,7 @@ func (p *Pacer) finish(t Ticket, r rule.Reply) (resetAt time.Time, reported <-ch
 			reported = p.report(b, at)
 		}
 	}
+	p.known.SharingErr = p.health.Tell()
 	p.known.learnAccount(t.serial, r, at.Sends)
 	p.daily.Finish(t.serial, t.cost, r, at)
 	p.dispatch(at)
@@ -200,7 +201,6 @@ func (p *Pacer) Known() Known {
 	defer p.mu.Unlock()
 	known := p.known
 	known.Figures.Daily, known.dayEnds = p.daily.Figures()
-	known.SharingErr = p.health.Err
 	return known
 }
 

@@ -2,6 +2,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -53,17 +54,26 @@ func (store Store) Trip(c Claim) (Grant, error) {
 // Health is how the last trip went.
 type Health struct {
 	Err     error
-	retryAt time.Time
+	RetryAt time.Time
+	untold  error
 }
 
 // Note records the end of a trip.
-func (h *Health) Note(err error, now time.Time) { *h = Health{err, now.Add(storeRetryAfter)} }
+func (h *Health) Note(err error, now time.Time) {
+	*h = Health{err, now.Add(storeRetryAfter), cmp.Or(err, h.untold)}
+}
 
 // TakeRetry reports whether a failed store is due another try, which the caller then makes.
 func (h *Health) TakeRetry(now time.Time) bool {
-	due := h.Err != nil && !now.Before(h.retryAt)
+	due := h.Err != nil && !now.Before(h.RetryAt)
 	if due {
-		h.Note(h.Err, now)
+		h.RetryAt = now.Add(storeRetryAfter)
 	}
 	return due
+}
+
+// Tell returns Err, or else once a failure that ended before anyone asked.
+func (h *Health) Tell() (err error) {
+	err, h.untold = cmp.Or(h.Err, h.untold), nil
+	return err
 }
