@@ -10,6 +10,7 @@ import (
 
 	"github.com/linkharbor/linkharbor/internal/errs"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
+	"github.com/linkharbor/linkharbor/internal/token"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
@@ -130,7 +131,7 @@ func (e *APIError) MaxBytes() (int64, bool) { return wire.MaxBytes(e.Details) }
 
 func (e *APIError) kind() error {
 	switch {
-	case e.Code == "api_key_locked":
+	case e.Code == token.LockCode:
 		return ErrKeyLocked
 	case e.Code == "quota_exceeded", e.exhausted:
 		return ErrQuotaExhausted

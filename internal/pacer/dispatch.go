@@ -83,9 +83,7 @@ func (d *dispatcher) admit(b *bucket, c *call, at *rule.Moment) Ticket {
 	t := Ticket{bucket: b, route: c.route, cost: c.Cost, serial: d.sends, pass: b.share.Take()}
 	t.minuteBefore = b.minute.Send(c.Urgent, *at)
 	t.dailyBefore = d.daily.Send(c.Cost, at.Now)
-	if d.health.TakeRetry(at.Now) {
-		d.report(b, *at) // in the background, so that no call waits for a failed store
-	}
+	d.retryStore(b, *at)
 	return t
 }
 
@@ -139,9 +137,7 @@ func (d *dispatcher) settleHead(b *bucket, at rule.Moment) (*waiter, rule.Verdic
 		}
 		d.sweep(b, v, at.Now)
 		if v.Cause == rule.Others && d.health.Err != nil { // the store, once back, would have a turn for it
-			if d.health.TakeRetry(at.Now) {
-				d.report(b, at)
-			}
+			d.retryStore(b, at)
 			if d.health.RetryAt.Before(v.Until) {
 				v.Until = d.health.RetryAt
 			}
@@ -182,6 +178,13 @@ func (d *dispatcher) ask(b *bucket, urgent bool, at rule.Moment) {
 		c.Reserve = status.Reserve
 	}
 	d.trip(b, b.share.Ask(c))
+}
+
+// retryStore tries a failed store again when that is due. No call waits for it.
+func (d *dispatcher) retryStore(b *bucket, at rule.Moment) {
+	if d.health.TakeRetry(at.Now) {
+		d.report(b, at)
+	}
 }
 
 // report tells the store what this client has learnt.

@@ -124,8 +124,10 @@ func (d *Model) Finish(serial uint64, cost int, r rule.Reply, at rule.Moment) {
 	if r.Figures.Credits != "" {
 		d.hasCredits = r.Figures.Credits.Positive()
 	}
-	_, known := d.room(now)
-	d.guard.finish(serial, cost, r, known, at)
+	if d.Config.FreeOnly {
+		_, known := d.room(now)
+		d.guard.finish(serial, cost, r, known, at)
+	}
 	switch {
 	case r.Figures.Daily.Room().Known:
 		d.read(serial, r, at)
