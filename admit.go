@@ -54,7 +54,7 @@ func (s *admitStage) try(ctx context.Context, req *request) (res result, settled
 		return result{err: fmt.Errorf("linkharbor: %w", err)}, true
 	}
 	var atGate, queued pause
-	defer func() { // only once the pass and the ticket are back
+	defer func() { // only once the pass and the permit are back
 		atGate.report(ctx)
 		queued.report(ctx)
 	}()
@@ -80,29 +80,29 @@ func (s *admitStage) try(ctx context.Context, req *request) (res result, settled
 	pace := req.pace
 	pace.Retry = pace.Retry || pass.InOutage() // a probe goes before those who are yet to learn of it
 	pace.Yields = pace.Yields || pass.Yield
-	ticket, err := s.pacer.Acquire(ctx, req.atGate.Route, pace, announce)
+	permit, err := s.pacer.Acquire(ctx, req.atGate.Route, pace, announce)
 	if queued.stop(ctx); err != nil {
 		return result{err: budgetError(err, req.attempt.number > 1)}, true
 	}
 	t := s.tokens.current(ctx)
 	checked, open := s.gate.Check(&req.atGate, pass)
 	if t == nil || !open || ctx.Err() != nil {
-		s.pacer.Return(ticket)
+		s.pacer.Return(permit)
 		return result{}, false
 	}
 	req.http.Authorization = t.Header
-	return s.tokens.answered(ctx, t, req, s.spend(ctx, checked, ticket, req)), true
+	return s.tokens.answered(ctx, t, req, s.spend(ctx, checked, permit, req)), true
 }
 
-// spend uses a ticket, and gives it back even if the transport panics.
-func (s *admitStage) spend(ctx context.Context, pass outage.Pass, ticket pacer.Ticket, req *request) (res result) {
+// spend uses a permit, and gives it back even if the transport panics.
+func (s *admitStage) spend(ctx context.Context, pass outage.Pass, permit pacer.Permit, req *request) (res result) {
 	defer func() {
-		if res.resetAt = s.pacer.Finish(ctx, ticket, toldToPacer(&res)); res.apiErr != nil {
+		if res.resetAt = s.pacer.Finish(ctx, permit, toldToPacer(&res)); res.apiErr != nil {
 			res.apiErr.Quota = res.snapshot()
 		}
 	}()
 	res = s.next.do(ctx, req)
-	s.tellGate(ctx, pass, req, &res) // before the ticket goes to another call
+	s.tellGate(ctx, pass, req, &res) // before the permit goes to another call
 	return res
 }
 

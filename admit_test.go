@@ -46,7 +46,7 @@ func TestTheAdmitStageStartsOverIfItsTokenEndsInTheQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		req := requestTo("GET")
 		res := admitting(&fickleBearer{has: []bool{true, false, false, true}}, script(answered(200, ""))).do(t.Context(), req)
-		require.NoError(t, res.err, "the one ticket was given back")
+		require.NoError(t, res.err, "the one permit was given back")
 		assert.Equal(t, "Bearer 1", req.http.Authorization)
 	})
 }

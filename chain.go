@@ -9,9 +9,9 @@ import (
 	"github.com/linkharbor/linkharbor/internal/latest"
 	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer"
-	"github.com/linkharbor/linkharbor/internal/pacer/routes"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
+	"github.com/linkharbor/linkharbor/internal/routes"
 )
 
 // chain makes calls.

@@ -72,7 +72,7 @@ type APIError struct {
 
 func newAPIError(r *roundtrip.Reply, secrets []string) *APIError {
 	const distantReset = 2 * time.Minute // no minute's window accounts for more
-	f, header := r.Failure(secrets)
+	f, header := r.ErrorBody(secrets)
 	e := &APIError{
 		StatusCode: r.Status, Code: f.Code, Message: f.Message, RequestID: f.RequestID, RetryAfter: f.RetryAfter, Details: f.Details,
 		Header: header, receivedAt: r.Received, namesWait: f.HasRetryAfter,

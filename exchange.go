@@ -17,8 +17,8 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-func refusalOf(e *APIError) *token.Failure {
-	return &token.Failure{Err: e, Outcome: retry.Outcome{Wait: e.RetryAfter}, Refusal: &token.Refusal{Status: e.StatusCode, Code: e.Code, RequestID: e.RequestID}}
+func refusalOf(e *APIError) *token.Setback {
+	return &token.Setback{Err: e, Outcome: retry.Outcome{Wait: e.RetryAfter}, Refusal: &token.Refusal{Status: e.StatusCode, Code: e.Code, RequestID: e.RequestID}}
 }
 
 // exchanger asks for tokens through the send stage alone: inside the pacer it would
@@ -30,7 +30,7 @@ type exchanger struct {
 	hooks   hookList
 }
 
-func (x *exchanger) exchange(ctx context.Context, key token.Key, number int, background bool) (*token.Token, *token.Failure) {
+func (x *exchanger) exchange(ctx context.Context, key token.Key, number int, background bool) (*token.Token, *token.Setback) {
 	body, _ := json.Marshal(key) // two strings always encode
 	req := &request{
 		http:    roundtrip.Request{Method: http.MethodPost, URL: x.url, ContentType: "application/json", Body: body, Timeout: x.timeout},
@@ -39,7 +39,7 @@ func (x *exchanger) exchange(ctx context.Context, key token.Key, number int, bac
 	}
 	start := time.Now()
 	t, res := readToken(req, x.send.do(ctx, req))
-	var failure *token.Failure
+	var failure *token.Setback
 	if t == nil {
 		failure = judgeExchange(res)
 	}
@@ -59,7 +59,7 @@ func (x *exchanger) tellHooks(ctx context.Context, e Exchange) {
 	}
 }
 
-func judgeExchange(res result) *token.Failure {
+func judgeExchange(res result) *token.Setback {
 	const gatewayPause = 2 * time.Second // so that a run of calls is not a run of exchanges
 	switch e := res.apiErr; {
 	case e == nil:
@@ -70,12 +70,12 @@ func judgeExchange(res result) *token.Failure {
 		return refusalOf(e)
 	default:
 		e.foreign = true
-		return &token.Failure{Err: fmt.Errorf("a gateway answered in the service's place: %w", e), Outcome: retry.Outcome{Wait: gatewayPause}}
+		return &token.Setback{Err: fmt.Errorf("a gateway answered in the service's place: %w", e), Outcome: retry.Outcome{Wait: gatewayPause}}
 	}
 	if res.Class == retry.Final {
 		res.Wait = 0
 	}
-	return &token.Failure{Err: res.err, Outcome: retry.Outcome{Class: res.Class, Wait: res.Wait}}
+	return &token.Setback{Err: res.err, Outcome: retry.Outcome{Class: res.Class, Wait: res.Wait}}
 }
 
 // isFromService goes by the code that the service's errors have. The codes of the

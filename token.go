@@ -69,7 +69,7 @@ func (b *keyBearer) await(ctx context.Context, req *request) (res result) {
 	return res
 }
 
-func refusalError(f *token.Failure) error {
+func refusalError(f *token.Setback) error {
 	r := f.Refusal
 	e := &APIError{StatusCode: r.Status, Code: r.Code, RequestID: r.RequestID}
 	errors.As(f.Err, &e) // the whole answer, unless it came from a store

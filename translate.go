@@ -21,9 +21,9 @@ func isAnswer(res *result) bool {
 
 func isOutage(res *result) bool { return res.Class == retry.Transient && !isAnswer(res) }
 
-func toldToGate(res *result) outage.Failure {
+func toldToGate(res *result) outage.Evidence {
 	// Other calls see only text of a network error, or a timeout would pass for their own.
-	f := outage.Failure{Err: errors.New(res.err.Error()), Shared: res.NotBefore}
+	f := outage.Evidence{Err: errors.New(res.err.Error()), Shared: res.NotBefore}
 	if e := res.apiErr; e != nil {
 		shared := *e
 		if f.Err = &shared; e.StatusCode == http.StatusServiceUnavailable && e.RetryAfter > 0 {

@@ -53,7 +53,7 @@ func (s *Server) ExpireTokens() {
 func (s *Server) exchange(w http.ResponseWriter, body []byte) {
 	a, now := &s.auth, time.Now()
 	if left := a.lockedUntil.Sub(now); left > 0 {
-		fail(w, http.StatusForbidden, failure{Code: "api_key_locked", Message: "Locked", Details: map[string]int{"retry_after_sec": wholeSeconds(left)}})
+		fail(w, http.StatusForbidden, errorBody{Code: "api_key_locked", Message: "Locked", Details: map[string]int{"retry_after_sec": wholeSeconds(left)}})
 		return
 	}
 	var key struct {
@@ -63,7 +63,7 @@ func (s *Server) exchange(w http.ResponseWriter, body []byte) {
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
 	if decoder.Decode(&key) != nil {
-		fail(w, http.StatusUnprocessableEntity, failure{Code: "validation_failed", Message: "Expected key_id and key_secret"})
+		fail(w, http.StatusUnprocessableEntity, errorBody{Code: "validation_failed", Message: "Expected key_id and key_secret"})
 		return
 	}
 	if secret, ok := a.secrets[key.ID]; !ok || secret != key.Secret {
@@ -71,7 +71,7 @@ func (s *Server) exchange(w http.ResponseWriter, body []byte) {
 		if n := len(a.failures); n >= failuresToLock && now.Sub(a.failures[n-failuresToLock]) < lockLength {
 			a.lockedUntil, a.failures = now.Add(lockLength), nil
 		}
-		fail(w, http.StatusUnauthorized, failure{Message: "Unknown key or wrong secret"}) // no code is documented
+		fail(w, http.StatusUnauthorized, errorBody{Message: "Unknown key or wrong secret"}) // no code is documented
 		return
 	}
 	token := "token-" + rand.Text()

@@ -60,7 +60,7 @@ func (d *dailyCounter) charge(w http.ResponseWriter, r *http.Request, now time.T
 	}
 	d.advance(now)
 	if d.IPsLimit > 0 && d.IPsUsed > d.IPsLimit {
-		fail(w, http.StatusForbidden, failure{Message: "The key was used from too many addresses"})
+		fail(w, http.StatusForbidden, errorBody{Message: "The key was used from too many addresses"})
 		return nil, false
 	}
 	cost := 1

@@ -64,17 +64,17 @@ func (s *Server) receiveIngest(w http.ResponseWriter, r *http.Request, body []by
 	}
 	switch {
 	case r.URL.Path != IngestPath || r.Header.Get("Authorization") != "Bearer "+IngestSecret:
-		fail(w, http.StatusUnauthorized, failure{Code: "invalid_secret", Message: "Invalid secret"})
+		fail(w, http.StatusUnauthorized, errorBody{Code: "invalid_secret", Message: "Invalid secret"})
 	case len(body) > 64<<10:
-		fail(w, http.StatusRequestEntityTooLarge, failure{Code: "payload_too_large", Message: "Payload too large"})
+		fail(w, http.StatusRequestEntityTooLarge, errorBody{Code: "payload_too_large", Message: "Payload too large"})
 	case s.ingest.signingKey != "" && r.Header.Get("X-LinkHarbor-Signature") != fmt.Sprintf("sha256=%x", mac.Sum(nil)):
-		fail(w, http.StatusUnauthorized, failure{Code: "signature_invalid", Message: "Invalid signature"})
+		fail(w, http.StatusUnauthorized, errorBody{Code: "signature_invalid", Message: "Invalid signature"})
 	case !json.Valid(body):
-		fail(w, http.StatusBadRequest, failure{Code: "invalid_json", Message: "Invalid JSON"})
+		fail(w, http.StatusBadRequest, errorBody{Code: "invalid_json", Message: "Invalid JSON"})
 	// Whether the service cuts or refuses these is not known. The fake refuses.
 	case json.Unmarshal(body, &in) != nil, in.Event == "" && in.State == nil,
 		len([]rune(in.Event)) > 80, len([]rune(in.ID)) > 255, len(in.Data) > 40:
-		fail(w, http.StatusUnprocessableEntity, failure{Code: "validation_failed", Message: "Validation failed"})
+		fail(w, http.StatusUnprocessableEntity, errorBody{Code: "validation_failed", Message: "Validation failed"})
 	default:
 		maps.DeleteFunc(in.Data, func(_ string, value json.RawMessage) bool { return value[0] == '{' })
 		eventType := notInEventType.ReplaceAllString(strings.ToLower(cmp.Or(in.Event, "state.updated")), "_")

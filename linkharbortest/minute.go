@@ -44,13 +44,13 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, bodySize int) (un
 	now := s.now()
 	defer s.describeQuota(w.Header())
 	if !s.auth.accepts(r) {
-		fail(w, http.StatusUnauthorized, failure{Message: "Missing or expired token"}) // no code is documented
+		fail(w, http.StatusUnauthorized, errorBody{Message: "Missing or expired token"}) // no code is documented
 		return nil
 	}
 	if s.minute.remaining(now) == 0 {
 		wait := wholeSeconds(s.minute.start.Add(time.Minute).Sub(now))
 		w.Header().Set("Retry-After", strconv.Itoa(wait))
-		fail(w, http.StatusTooManyRequests, failure{Code: "rate_limited", Message: "Too many requests", RetryAfterSec: wait})
+		fail(w, http.StatusTooManyRequests, errorBody{Code: "rate_limited", Message: "Too many requests", RetryAfterSec: wait})
 		return nil
 	}
 	refund, ok := s.daily.charge(w, r, now)
@@ -59,7 +59,7 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, bodySize int) (un
 	}
 	s.minute.used++
 	if bodySize > s.maxBody {
-		fail(w, http.StatusRequestEntityTooLarge, failure{
+		fail(w, http.StatusRequestEntityTooLarge, errorBody{
 			Code: "request_too_large", Message: "Request too large",
 			Details: map[string]int{"max_bytes": s.maxBody, "max_kb": s.maxBody >> 10},
 		})

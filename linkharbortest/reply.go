@@ -6,14 +6,14 @@ import (
 	"net/http/httptest"
 )
 
-type failure struct {
+type errorBody struct {
 	Code          string         `json:"error,omitempty"`
 	Message       string         `json:"message"`
 	Details       map[string]int `json:"details,omitempty"`
 	RetryAfterSec int            `json:"retry_after_sec,omitempty"`
 }
 
-func fail(w http.ResponseWriter, status int, f failure) { writeJSON(w, status, f) }
+func fail(w http.ResponseWriter, status int, f errorBody) { writeJSON(w, status, f) }
 
 func writeJSON[T any](w http.ResponseWriter, status int, body T) {
 	w.Header().Set("Content-Type", "application/json")
@@ -23,7 +23,7 @@ func writeJSON[T any](w http.ResponseWriter, status int, body T) {
 
 // isFree reports whether a route answered with a failure that is not counted.
 func isFree(w *httptest.ResponseRecorder) bool {
-	var f failure
+	var f errorBody
 	switch w.Code {
 	case http.StatusBadRequest, http.StatusUnauthorized:
 		return true

@@ -174,7 +174,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) error {
 func (s *Server) answer(w *httptest.ResponseRecorder, r *http.Request, body []byte) {
 	switch {
 	case len(r.URL.RequestURI()) > maxURIBytes:
-		fail(w, http.StatusRequestURITooLong, failure{Message: "URL too long"}) // the status is the fake's choice
+		fail(w, http.StatusRequestURITooLong, errorBody{Message: "URL too long"}) // the status is the fake's choice
 	case r.Method == http.MethodPost && r.URL.Path == tokenPath:
 		s.locked(func() { s.exchange(w, body) })
 	case r.Method == http.MethodPost && strings.HasPrefix(r.URL.Path, "/v1/ingest/"):

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/pacer/queue"
+	"github.com/linkharbor/linkharbor/internal/queue"
 )
 
 // Pass is leave to go on towards the wire. A probe's Pass blocks nobody: the next
@@ -213,7 +213,7 @@ func (g *Gate) Answered(pass Pass) {
 }
 
 // Failed takes in a failure, and reports whether the gate will space c's next attempt.
-func (g *Gate) Failed(c *Call, pass Pass, f Failure) (held bool) {
+func (g *Gate) Failed(c *Call, pass Pass, f Evidence) (held bool) {
 	if g.enough == 0 {
 		return false
 	}

@@ -8,23 +8,23 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/linkharbor/linkharbor/internal/pacer/routes"
+	"github.com/linkharbor/linkharbor/internal/routes"
 )
 
 func TestWhatCloses(t *testing.T) {
 	now := time.Unix(1e9, 0)
 	for name, c := range map[string]struct {
 		calls   string // who fails, in order
-		failure Failure
+		failure Evidence
 		apart   time.Duration
 		closed  bool
 	}{
 		"five failures of three calls": {calls: "ababc", closed: true},
 		"four failures":                {calls: "abcd"},
 		"two calls":                    {calls: "abababab"},
-		"one exchange of many calls":   {calls: "abcdefgh", failure: Failure{Shared: now}},
+		"one exchange of many calls":   {calls: "abcdefgh", failure: Evidence{Shared: now}},
 		"failures far apart":           {calls: "abcdefgh", apart: time.Hour},
-		"one Retry-After":              {calls: "a", failure: Failure{Wait: time.Second}, closed: true},
+		"one Retry-After":              {calls: "a", failure: Evidence{Wait: time.Second}, closed: true},
 	} {
 		var s streak
 		var calls [128]Call
@@ -38,7 +38,7 @@ func TestWhatCloses(t *testing.T) {
 func closedGate() *Gate {
 	g := New(5, time.Hour)
 	for range failuresToClose {
-		g.Failed(new(Call), Pass{}, Failure{})
+		g.Failed(new(Call), Pass{}, Evidence{})
 	}
 	return g
 }

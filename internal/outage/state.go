@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/pacer/routes"
+	"github.com/linkharbor/linkharbor/internal/routes"
 )
 
 const (
@@ -32,8 +32,8 @@ type Call struct {
 	held      time.Duration
 }
 
-// Failure is a 5xx or a network error.
-type Failure struct {
+// Evidence is a 5xx or a network error.
+type Evidence struct {
 	Err  error
 	Wait time.Duration // the Retry-After of a 503
 	// Shared names a request that many calls waited for, so that it counts once.
@@ -45,7 +45,7 @@ type Failure struct {
 type streak struct {
 	serial          uint64 // from 1
 	calls, failures int
-	last            Failure
+	last            Evidence
 	lastAt          time.Time
 	failedRoutes    []routes.Route
 
@@ -58,7 +58,7 @@ type streak struct {
 func (s *streak) reset() { *s = streak{serial: s.serial + 1} }
 
 // fail counts a failure of c, and closes if there have been enough.
-func (s *streak) fail(c *Call, f Failure, enough int, now time.Time) {
+func (s *streak) fail(c *Call, f Evidence, enough int, now time.Time) {
 	if !s.closed && now.Sub(s.lastAt) > streakMemory {
 		s.reset()
 	}

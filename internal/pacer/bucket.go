@@ -6,9 +6,9 @@ import (
 	"github.com/linkharbor/linkharbor/internal/pacer/daily"
 	"github.com/linkharbor/linkharbor/internal/pacer/fleet"
 	"github.com/linkharbor/linkharbor/internal/pacer/minute"
-	"github.com/linkharbor/linkharbor/internal/pacer/queue"
-	"github.com/linkharbor/linkharbor/internal/pacer/routes"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
+	"github.com/linkharbor/linkharbor/internal/queue"
+	"github.com/linkharbor/linkharbor/internal/routes"
 )
 
 const (
@@ -16,8 +16,8 @@ const (
 	maxBuckets = 16
 )
 
-// Ticket is leave to send one request. It must be handed to Finish or Return.
-type Ticket struct {
+// Permit is leave to send one request. It must be handed to Finish or Return.
+type Permit struct {
 	bucket *bucket
 	route  routes.Route
 	cost   int
@@ -36,15 +36,15 @@ type call struct {
 	deadline time.Time
 
 	done   chan struct{}
-	ticket Ticket
+	permit Permit
 	err    error
 }
 
 type waiter = queue.Waiter[call]
 
-func answer(w *waiter, ticket Ticket, err error) {
+func answer(w *waiter, permit Permit, err error) {
 	w.Leave()
-	w.Value.ticket, w.Value.err = ticket, err
+	w.Value.permit, w.Value.err = permit, err
 	close(w.Value.done)
 }
 
@@ -97,7 +97,7 @@ func (bs *buckets) named(name string) *bucket {
 
 // settle returns the bucket that the reply to t names, or nil, and moves t's request
 // and the waiters of routes like its own there.
-func (bs *buckets) settle(t Ticket, name string, at rule.Moment) *bucket {
+func (bs *buckets) settle(t Permit, name string, at rule.Moment) *bucket {
 	if name == "" || name == t.bucket.name {
 		return t.bucket
 	}

@@ -76,11 +76,11 @@ func (d *dispatcher) refusal(v rule.Verdict, c *call, now time.Time) error {
 	return nil
 }
 
-func (d *dispatcher) admit(b *bucket, c *call, at *rule.Moment) Ticket {
+func (d *dispatcher) admit(b *bucket, c *call, at *rule.Moment) Permit {
 	d.sends++
 	d.inFlight++
 	at.Sends = d.sends
-	t := Ticket{bucket: b, route: c.route, cost: c.Cost, serial: d.sends, pass: b.share.Take()}
+	t := Permit{bucket: b, route: c.route, cost: c.Cost, serial: d.sends, pass: b.share.Take()}
 	t.minuteBefore = b.minute.Send(c.Urgent, *at)
 	t.dailyBefore = d.daily.Send(c.Cost, at.Now)
 	d.retryStore(b, *at)
@@ -166,7 +166,7 @@ func (d *dispatcher) sweep(b *bucket, v rule.Verdict, now time.Time) {
 func (d *dispatcher) turnAway(w *waiter, v rule.Verdict, now time.Time) bool {
 	refusal := d.refusal(v, &w.Value, now)
 	if refusal != nil {
-		answer(w, Ticket{}, refusal)
+		answer(w, Permit{}, refusal)
 	}
 	return refusal != nil
 }

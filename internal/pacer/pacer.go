@@ -4,8 +4,6 @@
 //	minute   one per-minute counter
 //	daily    the daily quota
 //	fleet    a budget shared through a store
-//	routes   which bucket a request falls in
-//	queue    the order of waiters
 //	rule     the words that they share
 package pacer
 
@@ -17,9 +15,9 @@ import (
 	"github.com/linkharbor/linkharbor/internal/pacer/daily"
 	"github.com/linkharbor/linkharbor/internal/pacer/fleet"
 	"github.com/linkharbor/linkharbor/internal/pacer/minute"
-	"github.com/linkharbor/linkharbor/internal/pacer/queue"
-	"github.com/linkharbor/linkharbor/internal/pacer/routes"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
+	"github.com/linkharbor/linkharbor/internal/queue"
+	"github.com/linkharbor/linkharbor/internal/routes"
 	"github.com/linkharbor/linkharbor/internal/serverclock"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
@@ -51,8 +49,8 @@ func New(config Config, clock *serverclock.Clock) *Pacer {
 
 // Acquire waits for leave to send. It fails with a *Refusal or the context's error.
 // If it must wait, it first calls announce, which may be nil, holding nothing: not
-// even a place in the queue, which could turn into a ticket meanwhile.
-func (p *Pacer) Acquire(ctx context.Context, route routes.Route, req rule.Request, announce func(rule.Verdict)) (Ticket, error) {
+// even a place in the queue, which could turn into a permit meanwhile.
+func (p *Pacer) Acquire(ctx context.Context, route routes.Route, req rule.Request, announce func(rule.Verdict)) (Permit, error) {
 	c := call{Request: req, route: route}
 	c.deadline, _ = ctx.Deadline()
 	p.mu.Lock()
@@ -67,12 +65,12 @@ func (p *Pacer) Acquire(ctx context.Context, route routes.Route, req rule.Reques
 	}
 	if refusal := p.refusal(v, &c, at.Now); refusal != nil {
 		p.mu.Unlock()
-		return Ticket{}, refusal
+		return Permit{}, refusal
 	}
 	if v.Cause == rule.None && first {
-		ticket := p.admit(b, &c, &at)
+		permit := p.admit(b, &c, &at)
 		p.mu.Unlock()
-		return ticket, nil
+		return permit, nil
 	}
 	w := p.enqueue(b, c, at)
 	if w.Queued() && announce != nil {
@@ -108,13 +106,13 @@ func (p *Pacer) enqueue(b *bucket, c call, at rule.Moment) *waiter {
 }
 
 // await blocks until w is answered or its context ends.
-func (p *Pacer) await(ctx context.Context, w *waiter) (Ticket, error) {
+func (p *Pacer) await(ctx context.Context, w *waiter) (Permit, error) {
 	select {
 	case <-w.Value.done:
 	case <-ctx.Done():
 	}
 	if ctx.Err() == nil {
-		return w.Value.ticket, w.Value.err
+		return w.Value.permit, w.Value.err
 	}
 	err := ctx.Err()
 	p.mu.Lock()
@@ -127,10 +125,10 @@ func (p *Pacer) await(ctx context.Context, w *waiter) (Ticket, error) {
 		p.dispatch(at)
 	}
 	p.mu.Unlock()
-	if w.Value.ticket.bucket != nil {
-		p.Return(w.Value.ticket)
+	if w.Value.permit.bucket != nil {
+		p.Return(w.Value.permit)
 	}
-	return Ticket{}, err
+	return Permit{}, err
 }
 
 // Restart has every bucket begin again with one request, as after an outage, when
@@ -143,8 +141,8 @@ func (p *Pacer) Restart() {
 	}
 }
 
-// Return takes back a Ticket that was not used. The next request need not wait for it.
-func (p *Pacer) Return(t Ticket) {
+// Return takes back a Permit that was not used. The next request need not wait for it.
+func (p *Pacer) Return(t Permit) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	at := p.moment()
@@ -155,10 +153,10 @@ func (p *Pacer) Return(t Ticket) {
 	p.dispatch(at)
 }
 
-// Finish takes back a Ticket and learns from its reply. It returns when, on the
+// Finish takes back a Permit and learns from its reply. It returns when, on the
 // local clock, the window of that reply ends. News that a fleet must hear at once
 // has been passed on by then, unless ctx ended first.
-func (p *Pacer) Finish(ctx context.Context, t Ticket, r rule.Reply) (resetAt time.Time) {
+func (p *Pacer) Finish(ctx context.Context, t Permit, r rule.Reply) (resetAt time.Time) {
 	resetAt, reported := p.finish(t, r)
 	if reported != nil {
 		select {
@@ -169,7 +167,7 @@ func (p *Pacer) Finish(ctx context.Context, t Ticket, r rule.Reply) (resetAt tim
 	return resetAt
 }
 
-func (p *Pacer) finish(t Ticket, r rule.Reply) (resetAt time.Time, reported <-chan struct{}) {
+func (p *Pacer) finish(t Permit, r rule.Reply) (resetAt time.Time, reported <-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	at := p.moment()

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linkharbor/linkharbor/internal/pacer/minute"
-	"github.com/linkharbor/linkharbor/internal/pacer/routes"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
+	"github.com/linkharbor/linkharbor/internal/routes"
 	"github.com/linkharbor/linkharbor/internal/serverclock"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
@@ -74,12 +74,12 @@ func TestAloneItKeepsToTheLimitAndEveryWaiterIsServedOrLeaves(t *testing.T) {
 					if leaves {
 						defer time.AfterFunc(patience, cancel).Stop()
 					}
-					ticket, err := p.Acquire(ctx, routes.Route{}, req, func(rule.Verdict) {})
+					permit, err := p.Acquire(ctx, routes.Route{}, req, func(rule.Verdict) {})
 					if err != nil {
 						assert.True(t, leaves || req.NoWait, "seed %d: %v", seed, err)
 						return
 					}
-					p.Finish(t.Context(), ticket, server.serve(out, back, lost))
+					p.Finish(t.Context(), permit, server.serve(out, back, lost))
 				})
 			}
 			callers.Wait()
@@ -95,9 +95,9 @@ func TestAloneItKeepsToTheLimitAndEveryWaiterIsServedOrLeaves(t *testing.T) {
 func TestRoutesAndBucketsAreBounded(t *testing.T) {
 	p := New(Config{MaxInFlight: 1}, new(serverclock.Clock))
 	for i := range 10 * routes.MaxRoutes {
-		ticket, err := p.Acquire(t.Context(), routes.Route{uint64(i), uint64(i), uint64(i)}, rule.Request{}, nil)
+		permit, err := p.Acquire(t.Context(), routes.Route{uint64(i), uint64(i), uint64(i)}, rule.Request{}, nil)
 		require.NoError(t, err)
-		p.Finish(t.Context(), ticket, rule.Reply{Result: rule.Served, Figures: wire.Figures{Rate: wire.Rate{Bucket: string(rune('A' + i%50)), Limit: 1e6, Remaining: 1e6}}})
+		p.Finish(t.Context(), permit, rule.Reply{Result: rule.Served, Figures: wire.Figures{Rate: wire.Rate{Bucket: string(rune('A' + i%50)), Limit: 1e6, Remaining: 1e6}}})
 	}
 	assert.LessOrEqual(t, p.buckets.routes.Len(), routes.MaxRoutes)
 	assert.Len(t, p.buckets.all, maxBuckets)

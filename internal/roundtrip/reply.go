@@ -45,13 +45,13 @@ func (r *Reply) IsWebPage() bool {
 	return strings.HasPrefix(strings.ToLower(r.Header.Get("Content-Type")), "text/html")
 }
 
-// Failure reads the reply as a failure, and returns it with a copy of the header.
+// ErrorBody reads the reply as a failure, and returns it with a copy of the header.
 // Both are safe to print: secrets are struck out wherever the server echoes them.
-func (r *Reply) Failure(secrets []string) (wire.Failure, http.Header) {
+func (r *Reply) ErrorBody(secrets []string) (wire.ErrorBody, http.Header) {
 	const maxExcerpt = 120
 	hide := secret.Redactor(secrets)
 	body := r.Body[:min(len(r.Body), MaxErrorBytes)]
-	f := wire.ParseFailure(r.Body)
+	f := wire.ParseErrorBody(r.Body)
 	f.Code, f.Message, f.RequestID = hide(f.Code), hide(f.Message), hide(cmp.Or(f.RequestID, r.Header.Get("X-Request-Id")))
 	if f.Details = json.RawMessage(hide(string(f.Details))); !json.Valid(f.Details) {
 		f.Details = nil

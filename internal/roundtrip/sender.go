@@ -41,8 +41,8 @@ func (r *Request) Key() string {
 	return fmt.Sprintf("%q %q %q", r.URL.RequestURI(), map[string][]string(r.Header), r.Body)
 }
 
-// Failure is an exchange that brought no whole reply. Err is safe to print.
-type Failure struct {
+// Breakdown is an exchange that brought no whole reply. Err is safe to print.
+type Breakdown struct {
 	Err       error
 	NeverLeft bool // the server cannot have acted on it
 	Stale     bool // a kept connection was at fault, so another may well work
@@ -50,7 +50,7 @@ type Failure struct {
 }
 
 // Outcome puts f in the words of the retry rule.
-func (f *Failure) Outcome() retry.Outcome {
+func (f *Breakdown) Outcome() retry.Outcome {
 	o := retry.Outcome{MayHaveRun: !f.NeverLeft}
 	if f.Stale {
 		o.Class = retry.Stale
@@ -74,7 +74,7 @@ type Sender struct {
 }
 
 // Send returns as much of the answer as came.
-func (s *Sender) Send(ctx context.Context, r *Request) (*Reply, *Failure) {
+func (s *Sender) Send(ctx context.Context, r *Request) (*Reply, *Breakdown) {
 	attempt, cancel := grace.Request(ctx, r.Timeout)
 	defer cancel()
 	req, witness := watch(attempt, cancel, s.httpRequest(r), r.Body, r.Repeatable)
@@ -87,7 +87,7 @@ func (s *Sender) Send(ctx context.Context, r *Request) (*Reply, *Failure) {
 	if err == nil {
 		return reply, nil
 	}
-	f := &Failure{Lasting: errors.Is(err, errTooLarge)}
+	f := &Breakdown{Lasting: errors.Is(err, errTooLarge)}
 	if reply.Status == 0 {
 		f.NeverLeft, f.Stale = witness.judge(err, attempt.Err() != nil)
 	}

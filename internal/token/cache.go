@@ -14,7 +14,7 @@ const refreshPause = 10 * time.Second
 
 // Provider gets a token other than rejected, which may be nil. background says that
 // no call is waiting for it. Calls to it never overlap.
-type Provider func(ctx context.Context, rejected *Token, background bool) (*Token, *Failure)
+type Provider func(ctx context.Context, rejected *Token, background bool) (*Token, *Setback)
 
 // Cache keeps one token for all callers. It is safe for concurrent use.
 type Cache struct {
@@ -49,12 +49,12 @@ func (c *Cache) Current(ctx context.Context) *Token {
 
 // Await waits for a renewal, and calls waiting once that is under way. Unless it
 // fails, Current then has the token. The error is the context's.
-func (c *Cache) Await(ctx context.Context, waiting func()) (*Failure, error) {
+func (c *Cache) Await(ctx context.Context, waiting func()) (*Setback, error) {
 	done := c.renew(ctx, false)
 	waiting()
 	select {
 	case result := <-done:
-		return result.Val.(*Failure), nil
+		return result.Val.(*Setback), nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -67,8 +67,8 @@ func (c *Cache) renew(ctx context.Context, background bool) <-chan singleflight.
 	})
 }
 
-func (c *Cache) replace(ctx context.Context, background bool) (failure *Failure) {
-	defer timebox.Recover(func(err error) { failure = &Failure{Err: err} }) // a transport or a logger of the user's
+func (c *Cache) replace(ctx context.Context, background bool) (failure *Setback) {
+	defer timebox.Recover(func(err error) { failure = &Setback{Err: err} }) // a transport or a logger of the user's
 	c.mu.Lock()
 	current, rejected := c.current, c.rejected
 	c.mu.Unlock()

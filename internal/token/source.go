@@ -38,7 +38,7 @@ func Fixed(idName, id, secretName, keySecret string) (Credentials, error) {
 
 // Exchange makes one request for a token. number counts the passing failures in a
 // row, from 1. The Until of a Refusal is the Source's to set.
-type Exchange func(ctx context.Context, key Key, number int, background bool) (*Token, *Failure)
+type Exchange func(ctx context.Context, key Key, number int, background bool) (*Token, *Setback)
 
 // Config is what a Source needs.
 type Config struct {
@@ -57,10 +57,10 @@ type Source struct {
 	entries entries
 	tally   tally
 
-	locked  atomic.Pointer[Failure]
+	locked  atomic.Pointer[Setback]
 	name    string // fingerprint of the credentials that refused is about
-	refused *Failure
-	stalled Failure // the last passing failure
+	refused *Setback
+	stalled Setback // the last passing failure
 	stalls  int     // how many in a row
 }
 
@@ -71,7 +71,7 @@ func NewSource(config Config) *Source {
 }
 
 // Provide is a Provider. It returns a token from the store or from at most one exchange.
-func (s *Source) Provide(ctx context.Context, rejected *Token, background bool) (*Token, *Failure) {
+func (s *Source) Provide(ctx context.Context, rejected *Token, background bool) (*Token, *Setback) {
 	if lock := s.locked.Load(); lock.stands() {
 		return nil, lock
 	}
@@ -80,7 +80,7 @@ func (s *Source) Provide(ctx context.Context, rejected *Token, background bool) 
 	}
 	key, err := timebox.Run(ctx, s.config.Timeout, s.askCredentials)
 	if err != nil {
-		return nil, &Failure{Err: fmt.Errorf("getting the credentials: %w", err)}
+		return nil, &Setback{Err: fmt.Errorf("getting the credentials: %w", err)}
 	}
 	if name := secret.Fingerprint(s.config.URL.String(), key.ID, key.Secret); name != s.name {
 		s.name, s.refused = name, nil
@@ -132,7 +132,7 @@ func (s *Source) askCredentials(ctx context.Context) (key Key, err error) {
 	return key, err
 }
 
-func (s *Source) exchangeUnlessBarred(ctx context.Context, key Key, e entry, background bool) (*Token, *Failure) {
+func (s *Source) exchangeUnlessBarred(ctx context.Context, key Key, e entry, background bool) (*Token, *Setback) {
 	if lock := s.entries.load(ctx, s.lockName()).failure(); lock.stands() {
 		s.locked.Store(lock)
 		return nil, lock
@@ -161,7 +161,7 @@ func (s *Source) exchangeUnlessBarred(ctx context.Context, key Key, e entry, bac
 	return t, failure
 }
 
-func (s *Source) refuse(ctx context.Context, e entry, failure *Failure) *Failure {
+func (s *Source) refuse(ctx context.Context, e entry, failure *Setback) *Setback {
 	if s.refused == nil {
 		defer s.tally.hold(ctx, tallyPatience)() // for a key refused before, it is held already
 	} else {
@@ -176,7 +176,7 @@ func (s *Source) refuse(ctx context.Context, e entry, failure *Failure) *Failure
 
 // stall sets one time for all callers to try again, so that they do not each back
 // off into an exchange of their own.
-func (s *Source) stall(failure *Failure) {
+func (s *Source) stall(failure *Setback) {
 	least, extra := s.config.Retry.Pause(failure.Outcome, s.stalls, rand.Float64())
 	if failure.Outcome.Class == retry.Final {
 		if least = failure.Outcome.Wait; least == 0 {
@@ -197,7 +197,7 @@ func (s *Source) lockName() string { return secret.Fingerprint("lock", s.config.
 
 // Lock stops exchanges for as long as the server said. It may be called at any time,
 // and waits for the store only until ctx ends.
-func (s *Source) Lock(ctx context.Context, failure *Failure) {
+func (s *Source) Lock(ctx context.Context, failure *Setback) {
 	r := failure.Refusal
 	r.Until = time.Now().Round(0).Add(cmp.Or(failure.Outcome.Wait, firstCoolDown))
 	s.locked.Store(failure)

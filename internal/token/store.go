@@ -45,11 +45,11 @@ func (e entry) token() *Token {
 	return &Token{Header: "Bearer " + e.Token, refreshAt: e.RefreshAt, expiresAt: e.ExpiresAt}
 }
 
-func (e entry) failure() *Failure {
+func (e entry) failure() *Setback {
 	if e.Refusal == nil {
 		return nil
 	}
-	return &Failure{Refusal: e.Refusal}
+	return &Setback{Refusal: e.Refusal}
 }
 
 // entries turns whatever goes wrong with a Store into a missing entry.

@@ -40,8 +40,8 @@ func (t *Token) value() string { return strings.TrimPrefix(t.Header, "Bearer ") 
 
 func (t *Token) validAt(now time.Time) bool { return t != nil && now.Before(t.expiresAt) }
 
-// Failure says why there is no token. Many calls may share one.
-type Failure struct {
+// Setback says why there is no token. Many calls may share one.
+type Setback struct {
 	Err     error    // nil for a Refusal that came from a store
 	Refusal *Refusal // set for a no that stands for a while
 	Outcome retry.Outcome
@@ -69,12 +69,12 @@ func (r *Refusal) lastFor(longest time.Duration) {
 const LockCode = "api_key_locked"
 
 // stands reports whether f is a refusal that is still in force.
-func (f *Failure) stands() bool {
+func (f *Setback) stands() bool {
 	return f != nil && f.Refusal != nil && time.Now().Before(f.Refusal.Until)
 }
 
 // until returns the refusal f, made to last until end if that is later.
-func (f *Failure) until(end time.Time) *Failure {
+func (f *Setback) until(end time.Time) *Setback {
 	if !end.After(f.Refusal.Until) {
 		return f
 	}

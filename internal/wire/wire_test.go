@@ -36,11 +36,11 @@ func TestRetryAfter(t *testing.T) {
 	}
 }
 
-func TestParseFailure(t *testing.T) {
-	assert.Equal(t, Failure{Code: "quota_exceeded", Message: "m"}, ParseFailure([]byte(`{"status":"error","error":{"code":"quota_exceeded","message":"m"}}`)))
-	assert.Equal(t, Failure{Code: "c", RetryAfter: 2 * time.Second, HasRetryAfter: true},
-		ParseFailure([]byte(`{"error":"c","message":7,"details":null,"retry_after_sec":"2"}`)))
-	assert.Zero(t, ParseFailure([]byte(`<html>`)))
+func TestParseErrorBody(t *testing.T) {
+	assert.Equal(t, ErrorBody{Code: "quota_exceeded", Message: "m"}, ParseErrorBody([]byte(`{"status":"error","error":{"code":"quota_exceeded","message":"m"}}`)))
+	assert.Equal(t, ErrorBody{Code: "c", RetryAfter: 2 * time.Second, HasRetryAfter: true},
+		ParseErrorBody([]byte(`{"error":"c","message":7,"details":null,"retry_after_sec":"2"}`)))
+	assert.Zero(t, ParseErrorBody([]byte(`<html>`)))
 }
 
 func FuzzFigures(f *testing.F) {
@@ -78,11 +78,11 @@ func FuzzRetryAfter(f *testing.F) {
 	})
 }
 
-func FuzzFailure(f *testing.F) {
+func FuzzErrorBody(f *testing.F) {
 	f.Add([]byte(`{"error":"api_key_locked","message":"a\nb","details":{"retry_after_sec":600}}`))
 	f.Add([]byte(`{"status":"error","error":{"code":"x","param":"q"},"retry_after_sec":1e400}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		got := ParseFailure(body)
+		got := ParseErrorBody(body)
 		require.True(t, 0 <= got.RetryAfter && got.RetryAfter <= MaxWait)
 		require.True(t, got.Details == nil || json.Valid(got.Details))
 		requirePrintable(t, Printable(got.Message+string(body), 20), 20)

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// Failure is an error body, in the flat form or the nested one.
-type Failure struct {
+// ErrorBody is an error body, in the flat form or the nested one.
+type ErrorBody struct {
 	Code, Message, RequestID string
 	Details                  json.RawMessage
 	RetryAfter               time.Duration
@@ -38,10 +38,10 @@ func (o Object) String(key string) string {
 	return s
 }
 
-// ParseFailure reads an error body. Anything else gives the zero Failure.
-func ParseFailure(body []byte) Failure {
+// ParseErrorBody reads an error body. Anything else gives the zero ErrorBody.
+func ParseErrorBody(body []byte) ErrorBody {
 	top := ParseObject(body)
-	f := Failure{Code: top.String("error"), Message: top.String("message"), RequestID: top.String("request_id")}
+	f := ErrorBody{Code: top.String("error"), Message: top.String("message"), RequestID: top.String("request_id")}
 	if details := top["details"]; string(details) != "null" {
 		f.Details = details
 	}
