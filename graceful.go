@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/grace"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
 // Graceful returns a context for stopping without a write of unknown outcome. It ends
@@ -15,5 +15,5 @@ import (
 // That holds for contexts derived from it too, unless they end for a reason of their
 // own. Call stop when done, as for context.WithCancel.
 func Graceful(parent context.Context, period time.Duration) (ctx context.Context, stop context.CancelFunc) {
-	return grace.With(parent, period)
+	return roundtrip.WithGrace(parent, period)
 }

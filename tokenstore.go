@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/filelock"
-	"github.com/linkharbor/linkharbor/internal/filestore"
+	"github.com/linkharbor/linkharbor/internal/token"
 )
 
 // TokenStore keeps tokens, refusals and locks beyond the life of a process.
@@ -38,11 +38,11 @@ func FileTokenStore(dir string) (TokenStore, error) {
 		if err := filelock.CheckPath(dir); err != nil {
 			return nil, fmt.Errorf("linkharbor: %w", err)
 		}
-		return filestore.Dir(dir), nil
+		return token.Dir(dir), nil
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return nil, fmt.Errorf("linkharbor: finding a folder for tokens: %w", err)
 	}
-	return filestore.Dir(filepath.Join(cache, "linkharbor")), nil
+	return token.Dir(filepath.Join(cache, "linkharbor")), nil
 }

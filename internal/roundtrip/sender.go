@@ -13,7 +13,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/grace"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/secret"
 	"github.com/linkharbor/linkharbor/internal/serverclock"
@@ -75,7 +74,7 @@ type Sender struct {
 
 // Send returns as much of the answer as came.
 func (s *Sender) Send(ctx context.Context, r *Request) (*Reply, *Breakdown) {
-	attempt, cancel := grace.Request(ctx, r.Timeout)
+	attempt, cancel := requestContext(ctx, r.Timeout)
 	defer cancel()
 	req, witness := watch(attempt, cancel, s.httpRequest(r), r.Body, r.Repeatable)
 	reply := &Reply{Sent: time.Now()}

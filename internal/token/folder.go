@@ -1,5 +1,4 @@
-// Package filestore keeps private values in files that processes can share.
-package filestore
+package token
 
 import (
 	"context"
