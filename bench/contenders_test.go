@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -29,12 +30,19 @@ const (
 func sdk(opts ...linkharbor.Option) contender {
 	return contender{"linkharbor", func(w *world) func() call {
 		return func() call {
-			client, err := w.fake.Client(append(opts[:len(opts):len(opts)], linkharbor.WithHTTPClient(&http.Client{Transport: w}))...)
+			all := append(slices.Clone(opts), linkharbor.WithHTTPClient(&http.Client{Transport: w}))
+			if w.bearer != "" {
+				all = append(all, linkharbor.WithBearerToken(w.bearer))
+			}
+			client, err := w.fake.Client(all...)
 			require.NoError(w.tb, err)
-			return func(ctx context.Context, urgent bool) error {
+			return func(ctx context.Context, m manner) error {
 				var opts []linkharbor.CallOption
-				if urgent {
+				if m.urgent {
 					opts = append(opts, linkharbor.Urgent())
+				}
+				if m.timeout > 0 {
+					opts = append(opts, linkharbor.AttemptTimeout(m.timeout))
 				}
 				if w.writes {
 					return client.Do(ctx, http.MethodPost, writePath, nil, nil, opts...)
@@ -104,7 +112,7 @@ func viaRetryable(w *world, hc *http.Client, adjust func(*retryablehttp.Client))
 	if w.writes {
 		method, url = http.MethodPost, linkharbortest.BaseURL+writePath
 	}
-	return func(ctx context.Context, _ bool) error {
+	return func(ctx context.Context, _ manner) error {
 		req, err := retryablehttp.NewRequestWithContext(ctx, method, url, nil)
 		if err != nil {
 			return err
@@ -148,7 +156,7 @@ func viaGitLab(w *world) call {
 	})
 	client, err := gitlab.NewClient("unused", gitlab.WithBaseURL(linkharbortest.BaseURL), gitlab.WithHTTPClient(&http.Client{Transport: shim}))
 	require.NoError(w.tb, err)
-	return func(ctx context.Context, _ bool) error {
+	return func(ctx context.Context, _ manner) error {
 		req, err := client.NewRequest(http.MethodGet, "pages", nil, []gitlab.RequestOptionFunc{gitlab.WithContext(ctx)})
 		if err == nil {
 			_, err = client.Do(req, new(linkharbor.PageList))

@@ -82,6 +82,18 @@ func foreignLimiters() (all []scenario) {
 	return all
 }
 
+// perSecondLimiter is judged by its worst run, since the second in which a job starts matters.
+func perSecondLimiter() scenario {
+	const name = "per-second limiter"
+	return scenario{workload: workload{name: name}, runs: 12, targets: []target{{worst(seconds), 298}}, draw: func(r *rand.Rand) workload {
+		w := job(name, 1200, 1, 16)
+		w.start = time.Duration(r.Int64N(int64(time.Minute)))
+		w.bearer = "fixed-key"
+		w.limiter = func(testing.TB) middleware { return httprate.NewRateLimiter(10, time.Second).Handler }
+		return w
+	}}
+}
+
 func TestOtherLimitersLoseNoCall(t *testing.T) {
 	for _, s := range foreignLimiters() {
 		t.Run(s.name, func(t *testing.T) {

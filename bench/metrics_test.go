@@ -20,6 +20,7 @@ var firstSeed = flag.Uint64("seed", 0, "the first seed; the model's constants we
 type metric struct {
 	format       string
 	moreIsBetter bool
+	ofWorstRun   bool // the highest of all runs, in place of their mean
 	of           func(w workload, r result, ideal func() time.Duration) float64
 }
 
@@ -38,6 +39,11 @@ func plain(format string, of func(workload, result) float64) metric {
 
 func atLeast(m metric) metric {
 	m.moreIsBetter = true
+	return m
+}
+
+func worst(m metric) metric {
+	m.ofWorstRun = true
 	return m
 }
 
@@ -89,7 +95,12 @@ func measure(t *testing.T, s scenario, c contender) (values []float64, lost floa
 		r := simulate(t, w, c, seed)
 		ideal := func() time.Duration { return simulate(t, w, oracle(), seed).elapsed }
 		for i, target := range s.targets {
-			values[i] += target.of(w, r, ideal) / float64(runs)
+			value := target.of(w, r, ideal)
+			if target.ofWorstRun {
+				values[i] = max(values[i], value)
+			} else {
+				values[i] += value / float64(runs)
+			}
 		}
 		lost += float64(r.lost) / float64(runs)
 	}

@@ -64,8 +64,8 @@ func behindBreaker() contender {
 		newClient := peers()[0].clients(w)
 		return func() call {
 			do, breaker := newClient(), gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{})
-			return func(ctx context.Context, urgent bool) error {
-				_, err := breaker.Execute(func() (struct{}, error) { return struct{}{}, do(ctx, urgent) })
+			return func(ctx context.Context, m manner) error {
+				_, err := breaker.Execute(func() (struct{}, error) { return struct{}{}, do(ctx, m) })
 				return err
 			}
 		}

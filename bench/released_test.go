@@ -1,50 +1,79 @@
 package bench
 
 import (
+	"context"
 	"fmt"
+	"math"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/redis/go-redis/v9"
-
 	"github.com/stretchr/testify/assert"
 
 	"github.com/linkharbor/linkharbor"
 	"github.com/linkharbor/linkharbor/contrib/redisbudget"
 )
 
-// released makes a client of release 31e0420, on a Redis of the workspace "bench" if
-// budget is set. Only released.sh, which builds that commit beside this one, sets it.
-var released func(w *world, budget linkharbor.SharedBudget) call
+// release is an earlier release of the SDK, built beside this one.
+type release struct {
+	commit string
+	// client uses the shared budget unless that is nil.
+	client func(w *world, budget linkharbor.SharedBudget) call
+	// budget is the release's own Redis script, behind today's interface.
+	budget func(redis.UniversalClient) linkharbor.SharedBudget
+}
 
-// releasedBudget is that release's own script, behind today's interface.
-var releasedBudget func(redis.UniversalClient) linkharbor.SharedBudget
+// releases is empty unless released.sh runs the tests.
+var releases []release
 
-func needReleased(t *testing.T) {
-	if released == nil {
-		t.Skip("it needs release 31e0420; run bench/released.sh")
+func needReleases(t *testing.T) {
+	if len(releases) == 0 {
+		t.Skip("it needs the earlier releases; run bench/released.sh")
 	}
 }
 
+// forEachRelease runs test once for each earlier release.
+func forEachRelease(t *testing.T, test func(*testing.T, release)) {
+	needReleases(t)
+	for _, r := range releases {
+		t.Run(r.commit, func(t *testing.T) { test(t, r) })
+	}
+}
+
+// budgetFunc is a shared budget of whichever release has those two types.
+type budgetFunc[Claim, Grant any] func(context.Context, Claim) (Grant, error)
+
+func (f budgetFunc[Claim, Grant]) Claim(ctx context.Context, c Claim) (Grant, error) {
+	return f(ctx, c)
+}
+
+func (budgetFunc[Claim, Grant]) Validate() error { return nil }
+
+// alone makes every client of a run as the release does.
+func (r release) alone() contender { return r.mixed(math.MaxInt, nil, nil) }
+
 // mixed makes the first clients of a run as the release does, and the rest as today.
-func mixed(old int, oldBudget, newBudget linkharbor.SharedBudget) contender {
-	return contender{"31e0420", func(w *world) func() call {
+func (r release) mixed(old int, oldBudget, newBudget linkharbor.SharedBudget) contender {
+	return contender{r.commit, func(w *world) func() call {
 		today := sdk()
 		if newBudget != nil {
 			today = sdk(linkharbor.WithSharedBudget(newBudget))
 		}
-		newClient, made := today.clients(w), 0
+		newClient := today.clients(w)
+		var made atomic.Int64
 		return func() call {
-			if made++; made <= old {
-				return released(w, oldBudget)
+			if made.Add(1) <= int64(old) {
+				return r.client(w, oldBudget)
 			}
 			return newClient()
 		}
 	}}
 }
 
-func TestReleasedAndNewClientsShareAWorkspace(t *testing.T) {
-	needReleased(t)
+func TestReleasedAndNewClientsShareAWorkspace(t *testing.T) { forEachRelease(t, shareAWorkspace) }
+
+func shareAWorkspace(t *testing.T, earlier release) {
 	for _, onRedis := range []bool{false, true} {
 		for _, c := range []struct{ old, all int }{{1, 2}, {4, 5}, {4, 8}, {1, 5}, {15, 30}} {
 			t.Run(fmt.Sprintf("%d of %d released, Redis %v", c.old, c.all, onRedis), func(t *testing.T) {
@@ -54,9 +83,9 @@ func TestReleasedAndNewClientsShareAWorkspace(t *testing.T) {
 					var oldBudget, newBudget linkharbor.SharedBudget
 					if onRedis {
 						rdb := startRedis(t)
-						oldBudget, newBudget = newOutside(t, releasedBudget(rdb)), newOutside(t, redisbudget.New(rdb, "bench"))
+						oldBudget, newBudget = newOutside(t, earlier.budget(rdb)), newOutside(t, redisbudget.New(rdb, "bench"))
 					}
-					return simulate(t, w, mixed(old, oldBudget, newBudget), *firstSeed)
+					return simulate(t, w, earlier.mixed(old, oldBudget, newBudget), *firstSeed)
 				}
 				r, allOld, allNew := with(c.old), with(c.all), with(0)
 				// A kind's share is its calls a client, against an equal share.
@@ -81,12 +110,15 @@ func TestReleasedAndNewClientsShareAWorkspace(t *testing.T) {
 }
 
 func TestReleasedIsNoFasterBehindOtherLimiters(t *testing.T) {
-	needReleased(t)
+	forEachRelease(t, raceBehindOtherLimiters)
+}
+
+func raceBehindOtherLimiters(t *testing.T, earlier release) {
 	for _, s := range foreignLimiters() {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			now, lost := measure(t, s, sdk())
-			then, lostThen := measure(t, s, mixed(1, nil, nil))
+			then, lostThen := measure(t, s, earlier.alone())
 			t.Logf("%s; released: %s", describe(s.targets, now, lost), describe(s.targets, then, lostThen))
 			assert.Zero(t, lost)
 			assert.LessOrEqual(t, now[0], then[0]*1.05) // one pause of 5 s more or less in each minute

@@ -22,6 +22,7 @@ func TestReport(t *testing.T) {
 	}{
 		{"workloads", func(t *testing.T) string { return scenarioTable(t, scenarios(), peers()) }},
 		{"short", func(t *testing.T) string { return scenarioTable(t, shortJobs(), peers()) }},
+		{"slow", func(t *testing.T) string { return scenarioTable(t, slowReplies(), peers()) }},
 		{"outages", func(t *testing.T) string {
 			return scenarioTable(t, outages(), []contender{peers()[0], behindBreaker()})
 		}},

@@ -9,7 +9,7 @@ import (
 )
 
 func TestTargets(t *testing.T) {
-	for _, s := range slices.Concat(scenarios(), shortJobs(), outages()) {
+	for _, s := range slices.Concat(scenarios(), shortJobs(), slowReplies(), outages()) {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			s.runs = cmp.Or(s.moreRuns, s.runs)

@@ -65,6 +65,12 @@ func scenarios() []scenario {
 		s.limit, s.calls = limit, 7*limit
 		return s
 	}
+	loud := func(perMinute float64) scenario {
+		w := job(fmt.Sprint("loud neighbour, ", perMinute), 1600, 1, 8)
+		w.start = 2 * time.Second
+		w.outsiderPerMinute = perMinute
+		return scenario{workload: w, runs: 10, targets: []target{{outsiderRefused, 4}, {throttledCount, 2}}}
+	}
 	return []scenario{
 		timed(job("burst", 250, 1, 8), 1.05, 0),
 		timed(job("near-limit", 500, 1, 8), 1.3, 0),
@@ -78,6 +84,9 @@ func scenarios() []scenario {
 		timed(job("big-fleet", 6200, 30, 4).with(func(w *workload) { w.start = 44 * time.Second }), 1.06, 30),
 		timed(job("neighbour", 4200, 1, 16).with(func(w *workload) { w.outsiderPerMinute = 200 }), 1.05, 3, target{outsiderRefused, 1}),
 		timed(job("neighbour, from minute 5", 5400, 1, 16).with(func(w *workload) { w.outsiderPerMinute, w.outsiderFrom = 200, 283*time.Second }), 1.05, 3, target{outsiderRefused, 5}),
+		loud(350),
+		loud(450),
+		loud(500),
 		interactive("interactive, beside 1", 1),
 		interactive("interactive, beside 8", 8),
 		joiner("joiner, of 1", 1),
@@ -95,8 +104,9 @@ func scenarios() []scenario {
 		clocks("Date 2 s ahead", func(w *workload) { w.proxy = shiftDate(2 * time.Second) }),
 		clocks("Date 2 s behind", func(w *workload) { w.proxy = shiftDate(-2 * time.Second) }),
 		clocks("no Date, skew", func(w *workload) { w.proxy, w.skew = dropDate, skew }),
+		perSecondLimiter(),
 		{workload: job("hung probe", 250, 1, 8).with(func(w *workload) { w.proxy = hangFirst }), targets: []target{{secondsTo99, 5}}},
-		{workload: syncJob("flaky").with(func(w *workload) { w.proxy = failOneInTen }), targets: []target{{throttledCount, 0}}},
+		{workload: syncJob("flaky").with(func(w *workload) { w.proxy = failBare(0.1) }), targets: []target{{throttledCount, 0}}},
 		urgent("urgent", 5),
 		using(urgent("urgent, 10% reserve", 0), linkharbor.WithReserve(0.1)),
 		urgentAt(120),
@@ -172,15 +182,19 @@ func hangFirst(w *world, req *http.Request) (*http.Response, error) {
 	return w.fake.Transport().RoundTrip(req)
 }
 
-// failOneInTen gives bare 503s, of which the server has counted half.
-func failOneInTen(w *world, req *http.Request) (*http.Response, error) {
-	lot := w.draw((*rand.Rand).Float64, 100)
-	if lot >= 10 {
-		return w.fake.Transport().RoundTrip(req)
+// failBare answers a share of the requests with a 503 that has no quota headers. The
+// server has counted half of those.
+func failBare(share float64) proxy {
+	return func(w *world, req *http.Request) (*http.Response, error) {
+		lot := w.draw((*rand.Rand).Float64, time.Second).Seconds()
+		if lot >= share {
+			return w.fake.Transport().RoundTrip(req)
+		}
+		if lot < share/2 && req.URL.Path != tokenPath {
+			w.fake.Spend(1)
+		}
+
+		sleep(req.Context(), w.roundTrip)
+		return &http.Response{StatusCode: http.StatusServiceUnavailable, Header: http.Header{}, Body: io.NopCloser(strings.NewReader("")), Request: req}, nil
 	}
-	if lot < 5 && req.URL.Path != tokenPath {
-		w.fake.Spend(1)
-	}
-	sleep(req.Context(), w.roundTrip)
-	return &http.Response{StatusCode: http.StatusServiceUnavailable, Header: http.Header{}, Body: io.NopCloser(strings.NewReader("")), Request: req}, nil
 }

@@ -29,7 +29,9 @@ type workload struct {
 	outsiderPerMinute float64 // at random moments, never retried
 	outsiderFrom      time.Duration
 	proxy             proxy
-	writes            bool // POST in place of ListPages
+	callers           []caller
+	writes            bool   // POST in place of ListPages
+	bearer            string // a fixed key in place of the exchange
 	outage            *outage
 	// limiter takes the place of the fake's own.
 	limiter func(testing.TB) func(http.Handler) http.Handler
@@ -48,7 +50,14 @@ func (w workload) with(change func(*workload)) workload {
 func (w workload) firstFullMinute() time.Duration { return (time.Minute - w.start) % time.Minute }
 
 // call makes one call.
-type call func(ctx context.Context, urgent bool) error
+type call func(context.Context, manner) error
+
+// manner is what sets a call apart from the plain calls of a job.
+type manner struct {
+	urgent bool
+	// timeout is the time limit of an attempt, for a call that is known to be slow.
+	timeout time.Duration
+}
 
 // contender makes the clients of one run.
 type contender struct {
@@ -82,7 +91,8 @@ type result struct {
 	outsiderTries, outsiderRefused int
 	replies                        []replyMark
 	done, outsiderDone             []doneMark
-	sideCalls                      []time.Duration // how long each call made by beside took
+	sideCalls                      []time.Duration // how long each quick call outside the job took
+	missed                         int             // calls outside the job that failed
 }
 
 type replyMark struct {
@@ -112,6 +122,9 @@ func run(tb testing.TB, load workload, c contender, seed uint64) result {
 	time.Sleep((w.untilNextMinute() + w.start) % time.Minute)
 	w.began, w.newClient, w.server = time.Now(), c.clients(w), w.fake.Transport()
 	w.fake.Handle("POST "+writePath, func(http.ResponseWriter, *http.Request) {})
+	if w.bearer != "" {
+		w.fake.AddBearerToken(w.bearer)
+	}
 	if w.limiter != nil {
 		w.server = behind(w.limiter(tb), w.fake)
 	}
@@ -143,11 +156,17 @@ func run(tb testing.TB, load workload, c contender, seed uint64) result {
 	if w.beside != nil {
 		others.Go(func() { w.beside(ctx, w) })
 	}
+	for i, c := range w.callers {
+		others.Go(func() { c.run(ctx, w, rand.New(rand.NewPCG(seed, uint64(100+i)))) })
+	}
+	if w.clients == 0 {
+		<-ctx.Done()
+	}
 	workers.Wait()
 	w.elapsed = time.Since(w.began)
 	cancel()
 	others.Wait()
-	time.Sleep(4 * w.roundTrip) // lets a token refresh end
+	time.Sleep(time.Minute) // lets a token refresh end
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.result
@@ -155,7 +174,7 @@ func run(tb testing.TB, load workload, c contender, seed uint64) result {
 
 func (w *world) work(ctx context.Context, client int, do call, more func() bool) {
 	for ctx.Err() == nil && more() {
-		err := do(ctx, false)
+		err := do(ctx, manner{})
 		w.mu.Lock()
 		if err == nil {
 			w.done = append(w.done, doneMark{time.Since(w.began), client})
@@ -213,7 +232,7 @@ func (w *world) outsiderNeeds() (n int) {
 // of the run cuts short counts with the time it had waited.
 func (w *world) timeCall(ctx context.Context, do call, urgent bool) {
 	start := time.Now()
-	err := do(ctx, urgent)
+	err := do(ctx, manner{urgent: urgent})
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.sideCalls = append(w.sideCalls, time.Since(start))
@@ -233,7 +252,7 @@ func (w *world) RoundTrip(req *http.Request) (*http.Response, error) {
 	if w.proxy != nil {
 		send = func(req *http.Request) (*http.Response, error) { return w.proxy(w, req) }
 	}
-	resp, err := send(req)
+	resp, err := delayed(req, send)
 	if err != nil || req.URL.Path == tokenPath {
 		return resp, err
 	}

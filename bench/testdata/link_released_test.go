@@ -1,6 +1,7 @@
 package bench
 
-// released.sh copies this file beside the others, once the packages below exist.
+// released.sh copies this file beside the others once for each release, with the
+// release's commit in place of the word in capitals.
 
 import (
 	"context"
@@ -10,40 +11,51 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linkharbor/linkharbor"
-	old "github.com/linkharbor/linkharbor/bench/released"
-	oldredis "github.com/linkharbor/linkharbor/bench/released/contrib/redisbudget"
+	old "github.com/linkharbor/linkharbor/bench/released/COMMIT"
+	oldredis "github.com/linkharbor/linkharbor/bench/released/COMMIT/contrib/redisbudget"
 	"github.com/linkharbor/linkharbor/linkharbortest"
 )
 
-type asOld struct{ linkharbor.SharedBudget }
-
-func (b asOld) Claim(ctx context.Context, c old.BudgetClaim) (old.BudgetGrant, error) {
-	grant, err := b.SharedBudget.Claim(ctx, linkharbor.BudgetClaim(c))
-	return old.BudgetGrant(grant), err
-}
-
-type asNew struct{ old.SharedBudget }
-
-func (b asNew) Claim(ctx context.Context, c linkharbor.BudgetClaim) (linkharbor.BudgetGrant, error) {
-	grant, err := b.SharedBudget.Claim(ctx, old.BudgetClaim(c))
-	return linkharbor.BudgetGrant(grant), err
-}
-
 func init() {
-	releasedBudget = func(rdb redis.UniversalClient) linkharbor.SharedBudget { return asNew{oldredis.New(rdb, "bench")} }
-	released = func(w *world, budget linkharbor.SharedBudget) call {
-		opts := []old.Option{
-			old.WithAPIKey(linkharbortest.KeyID, linkharbortest.KeySecret), old.WithBaseURL(linkharbortest.BaseURL),
-			old.WithHTTPClient(&http.Client{Transport: w}),
+	releases = append(releases, release{commit: "COMMIT", client: clientOfCOMMIT, budget: budgetOfCOMMIT})
+}
+
+func budgetOfCOMMIT(rdb redis.UniversalClient) linkharbor.SharedBudget {
+	budget := oldredis.New(rdb, "bench")
+	claim := func(ctx context.Context, c linkharbor.BudgetClaim) (linkharbor.BudgetGrant, error) {
+		grant, err := budget.Claim(ctx, old.BudgetClaim(c))
+		return linkharbor.BudgetGrant(grant), err
+	}
+	return budgetFunc[linkharbor.BudgetClaim, linkharbor.BudgetGrant](claim)
+}
+
+func clientOfCOMMIT(w *world, budget linkharbor.SharedBudget) call {
+	credential := old.WithAPIKey(linkharbortest.KeyID, linkharbortest.KeySecret)
+	if w.bearer != "" {
+		credential = old.WithBearerToken(w.bearer)
+	}
+
+	opts := []old.Option{credential, old.WithBaseURL(linkharbortest.BaseURL), old.WithHTTPClient(&http.Client{Transport: w})}
+	if budget != nil {
+		claim := func(ctx context.Context, c old.BudgetClaim) (old.BudgetGrant, error) {
+			grant, err := budget.Claim(ctx, linkharbor.BudgetClaim(c))
+			return old.BudgetGrant(grant), err
 		}
-		if budget != nil {
-			opts = append(opts, old.WithSharedBudget(asOld{budget}))
+		opts = append(opts, old.WithSharedBudget(budgetFunc[old.BudgetClaim, old.BudgetGrant](claim)))
+	}
+
+	client, err := old.NewClient(opts...)
+	require.NoError(w.tb, err)
+
+	return func(ctx context.Context, m manner) error {
+		var opts []old.CallOption
+		if m.urgent {
+			opts = append(opts, old.Urgent())
 		}
-		client, err := old.NewClient(opts...)
-		require.NoError(w.tb, err)
-		return func(ctx context.Context, _ bool) error {
-			_, err := client.ListPages(ctx)
-			return err
+		if m.timeout > 0 {
+			opts = append(opts, old.AttemptTimeout(m.timeout))
 		}
+		_, err := client.ListPages(ctx, opts...)
+		return err
 	}
 }
