@@ -75,7 +75,10 @@ func (s *admitStage) try(ctx context.Context, req *request) (res result, settled
 	}
 	var announce func(rule.Verdict)
 	if len(s.hooks) > 0 {
-		announce = func(v rule.Verdict) { queued = s.hooks.begin(ctx, WaitCause(v.Cause), max(time.Until(v.Until), 0)) }
+		announce = func(v rule.Verdict) {
+			queued.end(ctx) // the wait for an earlier cause, if there was one
+			queued = s.hooks.begin(ctx, WaitCause(v.Cause), max(time.Until(v.Until), 0))
+		}
 	}
 	pace := req.pace
 	pace.Retry = pace.Retry || pass.InOutage() // a probe goes before those who are yet to learn of it

@@ -45,10 +45,11 @@ type Gate struct {
 	enough  int // failures in a row; 0 turns the gate off
 	maxHold time.Duration
 
-	mu      sync.Mutex
-	streak  streak
-	waiters queue.Queue[waiting]
-	timer   *time.Timer
+	mu       sync.Mutex
+	streak   streak
+	waiters  queue.Queue[waiting]
+	timer    *time.Timer
+	arrivals uint64
 }
 
 // New returns a gate for calls that have that many retries, and closes before they
@@ -110,7 +111,8 @@ func (g *Gate) enqueue(ctx context.Context, c *Call, limit time.Time) *queue.Wai
 	if deadline, ok := ctx.Deadline(); ok && !deadline.After(limit) {
 		limit = deadline.Add(-1)
 	}
-	w := &queue.Waiter[waiting]{Value: waiting{call: c, limit: limit, done: make(chan struct{})}, Lane: queue.Plain}
+	w := &queue.Waiter[waiting]{Value: waiting{call: c, limit: limit, done: make(chan struct{})}, Lane: queue.Plain, Arrival: g.arrivals}
+	g.arrivals++
 	if c.Urgent {
 		w.Lane = queue.Urgent
 	} else if c.Repeatable {

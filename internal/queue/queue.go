@@ -1,11 +1,14 @@
-// Package queue orders waiters: first in, first out within each lane. It is not
-// safe for concurrent use.
+// Package queue orders the calls that wait for something: by lane, and within a lane by
+// arrival. A waiter can leave from any place, and get the same place back later.
+//
+// It is not safe for concurrent use.
 package queue
 
 import (
-	"container/list"
+	"container/heap"
 	"iter"
 	"maps"
+	"slices"
 )
 
 // Lane is a priority. Lower lanes go first.
@@ -16,61 +19,70 @@ const (
 	Urgent Lane = iota
 	Retry
 	Plain
-	laneCount
 )
 
-// Waiter is a place in at most one Queue.
+// Waiter is a place in at most one Queue. Only Value may change while it is queued.
 type Waiter[T any] struct {
-	Value     T
-	Lane      Lane
-	Arrival   uint64
-	Impatient bool
-	Weight    int
+	Value   T
+	Lane    Lane
+	Arrival uint64 // a count, which rises with each new waiter
 
-	queue   *Queue[T]
-	element *list.Element
+	Impatient bool // see Queue.Impatient
+	Weight    int  // see Queue.Weight
+
+	queue *Queue[T]
+	index int // in the queue's heap
 }
 
 // Queued reports whether w is in a Queue.
 func (w *Waiter[T]) Queued() bool { return w.queue != nil }
 
-// Before orders waiters of different queues.
+// Before reports whether w goes before other, which may be in another Queue.
 func (w *Waiter[T]) Before(other *Waiter[T]) bool {
-	return w.Lane < other.Lane || w.Lane == other.Lane && w.Arrival < other.Arrival
+	if w.Lane != other.Lane {
+		return w.Lane < other.Lane
+	}
+	return w.Arrival < other.Arrival
 }
 
 // Leave takes w out of its Queue.
 func (w *Waiter[T]) Leave() {
-	w.queue.lanes[w.Lane].Remove(w.element)
-	w.queue.weight -= w.Weight
-	delete(w.queue.impatient, w)
+	q := w.queue
+	heap.Remove(&q.waiters, w.index)
+	delete(q.impatient, w)
+	q.weight -= w.Weight
+
 	w.queue = nil
 }
 
 // Queue is empty when zero.
 type Queue[T any] struct {
-	lanes     [laneCount]list.List
+	waiters   waiterHeap[T]
 	impatient map[*Waiter[T]]struct{}
 	weight    int
 }
 
-// Weight sums that of all waiters.
+// Len returns the number of waiters.
+func (q *Queue[T]) Len() int { return len(q.waiters) }
+
+// Weight returns the sum of the waiters' weights.
 func (q *Queue[T]) Weight() int { return q.weight }
 
 // Head returns the waiter that is next, or nil.
 func (q *Queue[T]) Head() *Waiter[T] {
-	for i := range q.lanes {
-		if front := q.lanes[i].Front(); front != nil {
-			return front.Value.(*Waiter[T])
-		}
+	if len(q.waiters) == 0 {
+		return nil
 	}
-	return nil
+	return q.waiters[0]
 }
 
-// Push puts w at the end of its lane.
+// Push puts w in the place that its lane and arrival give it.
 func (q *Queue[T]) Push(w *Waiter[T]) {
-	w.queue, w.element = q, q.lanes[w.Lane].PushBack(w)
-	if q.weight += w.Weight; w.Impatient {
+	w.queue = q
+	heap.Push(&q.waiters, w)
+	q.weight += w.Weight
+
+	if w.Impatient {
 		if q.impatient == nil {
 			q.impatient = map[*Waiter[T]]struct{}{}
 		}
@@ -78,19 +90,35 @@ func (q *Queue[T]) Push(w *Waiter[T]) {
 	}
 }
 
-// All yields the waiters in order. Each may leave when it is yielded.
-func (q *Queue[T]) All() iter.Seq[*Waiter[T]] {
-	return func(yield func(*Waiter[T]) bool) {
-		for i := range q.lanes {
-			for e := q.lanes[i].Front(); e != nil; {
-				w := e.Value.(*Waiter[T])
-				if e = e.Next(); !yield(w) {
-					return
-				}
-			}
-		}
-	}
-}
+// All yields the waiters, in no particular order. Each may leave when it is yielded.
+func (q *Queue[T]) All() iter.Seq[*Waiter[T]] { return slices.Values(slices.Clone(q.waiters)) }
 
 // Impatient yields the impatient waiters, without a walk past the others.
 func (q *Queue[T]) Impatient() iter.Seq[*Waiter[T]] { return maps.Keys(q.impatient) }
+
+// waiterHeap implements heap.Interface, and keeps each waiter's index up to date.
+type waiterHeap[T any] []*Waiter[T]
+
+func (h *waiterHeap[T]) Len() int { return len(*h) }
+
+func (h *waiterHeap[T]) Less(i, j int) bool { return (*h)[i].Before((*h)[j]) }
+
+func (h *waiterHeap[T]) Swap(i, j int) {
+	waiters := *h
+	waiters[i], waiters[j] = waiters[j], waiters[i]
+	waiters[i].index = i
+	waiters[j].index = j
+}
+
+func (h *waiterHeap[T]) Push(value any) {
+	w := value.(*Waiter[T])
+	w.index = len(*h)
+	*h = append(*h, w)
+}
+
+func (h *waiterHeap[T]) Pop() any {
+	last := len(*h) - 1
+	w := (*h)[last]
+	*h = slices.Delete(*h, last, last+1)
+	return w
+}

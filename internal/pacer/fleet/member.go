@@ -7,95 +7,145 @@ import (
 )
 
 const (
-	// A pass or a turn that lay unused for longer has been given to someone else.
-	passLife  = time.Second
+	// A ticket or a turn that has lain unused for longer has been given to someone else.
+	ticketLife = time.Second
+
+	// minAskGap keeps a store that names no time from being asked in a tight loop.
 	minAskGap = 50 * time.Millisecond
 )
 
-// Pass is the store's leave for one send.
-type Pass struct {
-	ticket, room int
-	at           time.Time
+// Ticket is the store's leave for one request. The zero Ticket is none.
+type Ticket struct {
+	number int // among the fleet's requests in this window, from 1
+	room   int // the Remaining that the reply should show, or -1 if unknown
+	at     time.Time
 }
 
-// Share is one bucket's dealings with the store. It is pure. Times are on the clock
-// whose whole minutes are the windows, unless they are called local.
-type Share struct {
-	asking             bool
-	pass               Pass
-	next, nextSkipping time.Time // when to ask again, in turn and out of turn
-	booked             bool      // next is a turn of ours
-	unreported         Claim
+// goodAt reports whether a request may still leave on t.
+func (t Ticket) goodAt(now time.Time) bool {
+	fresh := now.Sub(t.at).Abs() < ticketLife
+	ofThisWindow := !t.at.Before(now.Truncate(time.Minute))
+	return t.number > 0 && fresh && ofThisWindow
 }
 
-// Judge lets a request go if the store has given leave.
-func (s *Share) Judge(skipQueue bool, now, local time.Time) rule.Verdict {
-	minute := now.Truncate(time.Minute)
-	if s.pass.ticket > 0 && now.Sub(s.pass.at).Abs() < passLife && !s.pass.at.Before(minute) {
+// Member holds one client's dealings with the store about one bucket. It reads no clock
+// and takes no lock. Its times are on the clock whose whole minutes are the windows,
+// unless they are called local.
+type Member struct {
+	asking bool // a claim is on its way
+	ticket Ticket
+
+	nextAsk      time.Time // for a request that queues with the fleet
+	booked       bool      // nextAsk is a turn that the store keeps for us
+	nextSkipping time.Time // for a request that skips the fleet's queue
+
+	unreported sighting
+}
+
+// sighting is a reading that the store has not heard of yet.
+type sighting struct {
+	at        time.Time
+	ticket    int
+	remaining int
+}
+
+// Judge lets a request go if the store has given a ticket. It changes nothing.
+func (m *Member) Judge(skipQueue bool, now, local time.Time) rule.Verdict {
+	if m.ticket.goodAt(now) {
 		return rule.Verdict{}
 	}
-	next := s.next
+	if m.asking {
+		return rule.Verdict{Cause: rule.Fleet}
+	}
+
+	next := m.nextAsk
 	if skipQueue {
-		next = s.nextSkipping
+		next = m.nextSkipping
 	}
-	if wait := next.Sub(now); !s.asking && wait > 0 && wait <= storeHorizon {
-		return rule.Verdict{Cause: rule.Fleet, Until: local.Add(wait), Firm: next.Sub(minute) >= time.Minute}
+
+	// A wait beyond the horizon can only come from a step of the clock.
+	wait := next.Sub(now)
+	if wait <= 0 || wait > storeHorizon {
+		return rule.Verdict{Cause: rule.Fleet, Ask: true}
 	}
-	return rule.Verdict{Cause: rule.Fleet, Ask: !s.asking}
+
+	windowEnd := now.Truncate(time.Minute).Add(time.Minute)
+	return rule.Verdict{Cause: rule.Fleet, Until: local.Add(wait), Firm: !next.Before(windowEnd)}
 }
 
-// Take uses up the leave.
-func (s *Share) Take() (pass Pass) {
-	pass, s.pass = s.pass, Pass{}
-	return pass
+// Take uses up the ticket, and returns it.
+func (m *Member) Take() Ticket {
+	ticket := m.ticket
+	m.ticket = Ticket{}
+	return ticket
 }
 
-// PutBack keeps the leave of a request that never left for the next one.
-func (s *Share) PutBack(pass Pass) {
-	if s.pass.ticket == 0 {
-		s.pass = pass
+// PutBack keeps the ticket of a request that never left for the next one.
+func (m *Member) PutBack(ticket Ticket) {
+	if m.ticket.number == 0 {
+		m.ticket = ticket
 	}
 }
 
-// Tell adds to c all that the store has not yet heard.
-func (s *Share) Tell(c Claim) Claim {
-	c.SeenAt, c.SeenTicket, c.SeenRemaining = s.unreported.SeenAt, s.unreported.SeenTicket, s.unreported.SeenRemaining
-	s.unreported = Claim{}
+// Tell adds to c the reading that the store has not heard of, and forgets it.
+func (m *Member) Tell(c Claim) Claim {
+	c.SeenAt = m.unreported.at
+	c.SeenTicket = m.unreported.ticket
+	c.SeenRemaining = m.unreported.remaining
+
+	m.unreported = sighting{}
 	return c
 }
 
-// Ask completes a claim for leave to send. Answered must follow.
-func (s *Share) Ask(c Claim) Claim {
-	if !c.SkipQueue && s.booked && c.Now.Sub(s.next) < passLife {
-		c.Turn = s.next
+// Ask completes a claim for a ticket, and notes that it is on its way. Answered must follow.
+func (m *Member) Ask(c Claim) Claim {
+	turnStillKept := m.booked && c.Now.Sub(m.nextAsk) < ticketLife
+	if turnStillKept && !c.SkipQueue {
+		c.Turn = m.nextAsk
 	}
-	s.asking = true
-	return s.Tell(c)
+
+	m.asking = true
+	return m.Tell(c)
 }
 
 // Answered takes in the store's answer to a claim from Ask.
-func (s *Share) Answered(c Claim, g Grant, err error) {
-	if s.asking = false; err != nil {
+func (m *Member) Answered(c Claim, g Grant, err error) {
+	m.asking = false
+	if err != nil {
 		return
 	}
-	s.pass = Pass{ticket: g.Ticket, room: g.Room, at: c.Now}
-	if floor := c.Now.Add(minAskGap); g.Ticket <= 0 && !g.Booked && g.Next.Before(floor) {
-		g.Next = floor
+
+	m.ticket = Ticket{number: g.Ticket, room: g.Room, at: c.Now}
+
+	gotNothing := g.Ticket <= 0 && !g.Booked
+	soonest := c.Now.Add(minAskGap)
+	if gotNothing && g.Next.Before(soonest) {
+		g.Next = soonest
 	}
+
 	if c.SkipQueue {
-		s.nextSkipping = g.Next
-	} else {
-		s.next, s.booked = g.Next, g.Booked
+		m.nextSkipping = g.Next
+		return
 	}
+	m.nextAsk = g.Next
+	m.booked = g.Booked
 }
 
-// Saw keeps a reading of the current window for the next claim, and reports whether
-// it is news that cannot wait for one.
-func (s *Share) Saw(pass Pass, remaining int, now time.Time) (isNews bool) {
-	const surprise = 2 // less is only requests passing each other
-	s.unreported = Claim{SeenAt: now, SeenRemaining: remaining}
-	if pass.at.Truncate(time.Minute).Equal(now.Truncate(time.Minute)) {
-		s.unreported.SeenTicket = pass.ticket
+// Saw keeps a reading of the current window for the next claim. It reports whether the
+// fleet must hear of it at once.
+func (m *Member) Saw(ticket Ticket, remaining int, now time.Time) (isNews bool) {
+	m.unreported = sighting{at: now, remaining: remaining}
+
+	sameWindow := ticket.at.Truncate(time.Minute).Equal(now.Truncate(time.Minute))
+	if sameWindow {
+		m.unreported.ticket = ticket.number
 	}
-	return pass.room < 0 || remaining+surprise < pass.room/2 || remaining == 0 && pass.room > surprise
+
+	// A smaller difference than this is only requests overtaking each other.
+	const surprise = 2
+
+	storeKnewNothing := ticket.room < 0
+	farLessThanExpected := remaining+surprise < ticket.room/2
+	emptyTooSoon := remaining == 0 && ticket.room > surprise
+	return storeKnewNothing || farLessThanExpected || emptyTooSoon
 }

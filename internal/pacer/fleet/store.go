@@ -1,4 +1,10 @@
-// Package fleet is a client's side of a budget that many share through a store.
+// Package fleet is a client's side of a budget that many clients use through one store,
+// such as Redis.
+//
+// Before each request the client sends the store a Claim. The Grant that comes back holds
+// a ticket, which lets the request go, or else a time to ask again. Each claim also
+// passes on the client's latest reading of the counter. While the store fails, the
+// client paces itself, and tries the store again every few seconds.
 package fleet
 
 import (
@@ -13,12 +19,12 @@ import (
 const (
 	storeTimeout    = 250 * time.Millisecond
 	storeRetryAfter = 2 * time.Second
-	// A store books turns in this window and the next; anything later is garbage.
+
+	// A store books turns in this window and the next. Anything later is garbage.
 	storeHorizon = 2*time.Minute + 5*time.Second
 )
 
-// Claim and Grant mirror the root package's BudgetClaim and BudgetGrant, where
-// they are documented.
+// Claim mirrors the root package's BudgetClaim, where it is documented.
 type Claim struct {
 	Bucket         string
 	Now            time.Time
@@ -32,7 +38,7 @@ type Claim struct {
 	HoldUntil      time.Time
 }
 
-// Grant answers a Claim.
+// Grant mirrors the root package's BudgetGrant, where it is documented.
 type Grant struct {
 	Ticket, Room int
 	Next         time.Time
@@ -42,38 +48,53 @@ type Grant struct {
 // Store answers claims.
 type Store func(context.Context, Claim) (Grant, error)
 
-// Trip makes one round trip, and takes a slow or absurd answer for a failure.
+// Trip makes one round trip to the store. A slow or absurd answer counts as a failure.
 func (store Store) Trip(c Claim) (Grant, error) {
-	g, err := timebox.Run(context.Background(), storeTimeout, func(ctx context.Context) (Grant, error) { return store(ctx, c) })
-	if wait := g.Next.Sub(c.Now); err == nil && wait > storeHorizon {
-		err = fmt.Errorf("the store asks for a wait of %v", wait)
+	claim := func(ctx context.Context) (Grant, error) { return store(ctx, c) }
+	grant, err := timebox.Run(context.Background(), storeTimeout, claim)
+	if err != nil {
+		return Grant{}, err
 	}
-	return g, err
+
+	wait := grant.Next.Sub(c.Now)
+	if wait > storeHorizon {
+		return Grant{}, fmt.Errorf("the store asks for a wait of %v", wait)
+	}
+	return grant, nil
 }
 
-// Health is how the last trip went.
-type Health struct {
-	Err     error
-	RetryAt time.Time
-	untold  error
+// Link is the state of the connection to the store.
+type Link struct {
+	Err     error     // why the last trip failed; nil if it worked
+	RetryAt time.Time // when a failed store is due another try
+
+	untold error // a failure that Tell has not returned yet
 }
 
 // Note records the end of a trip.
-func (h *Health) Note(err error, now time.Time) {
-	*h = Health{err, now.Add(storeRetryAfter), cmp.Or(err, h.untold)}
-}
-
-// TakeRetry reports whether a failed store is due another try, which the caller then makes.
-func (h *Health) TakeRetry(now time.Time) bool {
-	due := h.Err != nil && !now.Before(h.RetryAt)
-	if due {
-		h.RetryAt = now.Add(storeRetryAfter)
+func (l *Link) Note(err error, now time.Time) {
+	l.Err = err
+	l.RetryAt = now.Add(storeRetryAfter)
+	if err != nil {
+		l.untold = err
 	}
-	return due
 }
 
-// Tell returns Err, or else once a failure that ended before anyone asked.
-func (h *Health) Tell() (err error) {
-	err, h.untold = cmp.Or(h.Err, h.untold), nil
+// TakeRetry reports whether a failed store is due another try. If so, the caller must
+// make it, and the next is due a while later.
+func (l *Link) TakeRetry(now time.Time) bool {
+	if l.Err == nil || now.Before(l.RetryAt) {
+		return false
+	}
+
+	l.RetryAt = now.Add(storeRetryAfter)
+	return true
+}
+
+// Tell returns why the store is not in use. A failure that ended before anyone asked is
+// returned once too, so that no failure goes without an alert.
+func (l *Link) Tell() error {
+	err := cmp.Or(l.Err, l.untold)
+	l.untold = nil
 	return err
 }

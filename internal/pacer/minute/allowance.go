@@ -7,112 +7,221 @@ import (
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 )
 
+// The even line, as shares of the limit. Every release keeps to this one when it takes
+// turns. A client on any other line would starve the rest, or be starved.
 const (
-	// Release 31e0420 keeps to this line. Beside it, a client on any other starves or is starved.
-	evenSlope, evenOffset = 0.95, 0.005
-
-	raceSlope  = 0.36 // leaves a third of the limit to programs that eager clients hide
-	rateFactor = 1.1  // on the rate of steady users
-	deviations = 4    // of their count, which also covers the error in that rate
-	// Held for users not yet seen: a part for good, and a part that fades as we watch.
-	newcomerShare, unseenShare, unseenHalfLife = 0.025, 0.11, 0.15
-
-	crowdShare, crowdDeviations = 0.5, 4.5 // see margin
-	crowdInFlight               = 1.5      // others' requests under way for each of ours, in crowds
-
-	listenFor = 3 * time.Second // a client whose clock is a second late still shows in it
-	shortJob  = 3 * time.Minute // as most jobs are
-	// Less than aheadShare ahead of an even pace is noise. See races.
-	aheadShare, matchFactor, shortLead, longLag = 0.025, 0.9, 0.01, 0.05
-
-	lookAgainAfter = 5 * time.Second // the largest step of a clock that costs no 429
-	brakeSpan      = 3 * time.Second // any longer, and short jobs alone miss their time
+	evenSlope  = 0.95
+	evenOffset = 0.005
 )
 
-// share is the arithmetic of one moment: figures in, verdict out.
-type share struct {
-	limit, room, reserve, inFlight float64
-	brake                          float64
-	urgent, ahead                  float64 // our requests of those kinds in this window
-	left, jobAge, sinceSend        time.Duration
-	firstWindow, rolling           bool // of the job; the counter was lately reset in mid-minute
-	others                         *others
+// What the forecast holds back.
+const (
+	rateFactor = 1.1 // times the rate of steady users
+	deviations = 4   // standard deviations of their count, which also covers the error in that rate
+
+	// Shares of the limit for users who have not shown yet. The first is held back for
+	// good. The second has fallen to half after unseenHalfLife minutes of watching.
+	newcomerShare  = 0.03
+	unseenShare    = 0.11
+	unseenHalfLife = 0.15
+)
+
+// When to take turns, and when to race.
+const (
+	// Others keep pace with us until we have spent keepPaceRatio times as much as they
+	// have, plus keepPaceShare of the limit. That share gives a client whose clock is a
+	// second late the time to show.
+	keepPaceRatio = 1.3
+	keepPaceShare = 0.065
+
+	// raceSlope leaves a third of the limit to steady programs, which eager ones hide.
+	raceSlope = 0.36
+
+	// The workspace is ahead once it is aheadShare of the limit below the even line. Less is noise.
+	aheadShare = 0.025
+
+	// A job follows others ahead of the even line for followFactor of what they spend
+	// there. A short one may lead by shortLead of the limit, and a long one lags by longLag.
+	followFactor = 0.9
+	shortLead    = 0.01
+	longLag      = 0.05
+	shortJob     = 3 * time.Minute // as most jobs are
+)
+
+// What others may spend before our request lands, in crowds.
+const (
+	marginPerRequest = 0.5
+	marginDeviations = 4.5
+	lostPerRequest   = 1.5 // for each of our unanswered requests
+)
+
+// brakeSpan is the gap before the very last request. Any longer, and a short job that is
+// alone in its workspace is held up.
+const brakeSpan = 3 * time.Second
+
+// allowance decides how much of the room is ours to spend at one moment. It is plain
+// arithmetic, and changes nothing. Amounts are requests.
+type allowance struct {
+	limit   float64
+	room    float64
+	reserve float64
+	brake   float64 // a share of the limit
+
+	// Our own requests: those unanswered, and those of this window by kind.
+	unanswered float64
+	sent       float64
+	urgent     float64
+	ahead      float64
+
+	left      time.Duration // of the window
+	sinceSend time.Duration
+	jobAge    time.Duration
+	newJob    bool // the job began in this window
+	light     bool // the client has savings
+
+	others *others
 }
 
-// line is what is held back with t minutes left: slope·t + spread·√t.
+// line is an amount that is held back. With t minutes left it is slope·t + spread·√t, so
+// it falls to nothing as the window ends.
 type line struct{ slope, spread float64 }
 
-// fallsTo returns the minutes left at which the line is down to room.
+// fallsTo returns how many minutes are left when the line is down to room.
 func (l line) fallsTo(room float64) float64 {
+	if room <= 0 {
+		return 0
+	}
+
+	// The quadratic formula in √t, in the form that also works for a slope of 0.
 	root := 2 * room / (l.spread + math.Sqrt(l.spread*l.spread+4*l.slope*room))
 	return root * root
 }
 
-func isAhead(limit, room float64, left time.Duration, slack float64) bool {
-	return (evenSlope*left.Minutes()+evenOffset-aheadShare)*limit-slack > room
+// isAhead reports whether the workspace has spent clearly more than an even pace would have.
+func isAhead(limit, room float64, left time.Duration) bool {
+	return room < (evenSlope*left.Minutes()+evenOffset-aheadShare)*limit
 }
 
-func (s *share) judge(now time.Time) rule.Verdict {
-	if s.room-s.reserve <= s.margin() {
-		return rule.Verdict{Cause: rule.Others, Until: now.Add(s.left)}
-	}
-	crowd, cause := s.others.crowd(), rule.Others
-	held, free := s.forecast(), s.room-crowdInFlight*crowd*s.inFlight
-	switch {
-	case !s.others.eager && s.listens(), s.others.eager && !s.races():
-		// Turns: clients that all keep to one even line get equal shares.
-		held, free = line{slope: evenSlope * s.limit}, s.room-crowd*s.inFlight-evenOffset*s.limit
-	case s.others.eager:
-		held = line{raceSlope * s.limit, deviations * math.Sqrt(raceSlope*s.limit)}
-	case held.spread == 0:
-		cause = rule.Brake
-	}
-	wait := time.Duration(max(s.left.Minutes()-held.fallsTo(max(free, 1e-9)), 0) * float64(time.Minute)).Truncate(time.Millisecond)
-	if gap := s.brakeGap() - s.sinceSend; gap > wait {
-		wait, cause = gap, rule.Brake
-	}
-	if s.rolling { // trickle: a counter that refills early shows that only to a request
-		wait = min(wait, lookAgainAfter-s.sinceSend)
-	}
+func (a *allowance) judge(now time.Time) rule.Verdict {
+	cause, wait := a.wait()
 	if wait <= 0 {
 		return rule.Verdict{}
 	}
 	return rule.Verdict{Cause: cause, Until: now.Add(wait)}
 }
 
-// margin: the last of the room may be gone before our request lands.
-func (s *share) margin() float64 {
-	crowd := s.others.crowd()
-	return crowdShare*crowd*(s.inFlight+1) + crowdDeviations*math.Sqrt(crowd)
+func (a *allowance) wait() (rule.Cause, time.Duration) {
+	inMargin := a.room-a.reserve <= a.margin()
+	switch {
+	case a.light && inMargin:
+		// After a second's rest it would begin anew with a probe, which needs only room.
+		return rule.Others, staleAfter - a.sinceSend
+	case a.light:
+		return rule.None, 0
+	case inMargin:
+		return rule.Others, a.left
+	}
+
+	cause, forLine := a.waitForLine()
+	forBrake := a.brakeGap() - a.sinceSend
+	if forBrake > forLine {
+		return rule.Brake, forBrake
+	}
+	return cause, forLine
 }
 
-// forecast: steady users will go on as they have, and some may not have shown yet.
-func (s *share) forecast() line {
-	rate := s.others.rate(s.urgent)
-	unseen := newcomerShare + unseenShare/(1+(s.others.watched+s.others.pastWatched)/unseenHalfLife)
-	slope := min(min(unseen, s.brake)*s.limit+rateFactor*rate, evenSlope*s.limit)
-	return line{slope, deviations * math.Sqrt(min(rate, slope))}
+// margin is the last of the room, which others may take before our request lands.
+func (a *allowance) margin() float64 {
+	crowd := a.others.crowd()
+	return marginPerRequest*crowd*(a.unanswered+1) + marginDeviations*math.Sqrt(crowd)
 }
 
-// listens: a user that takes only what is left to it shows only if we begin slowly.
-func (s *share) listens() bool { return s.others.seenBefore && s.left > time.Minute-listenFor }
+// waitForLine picks the line to keep to, and returns how long it takes to fall to our room.
+func (a *allowance) waitForLine() (rule.Cause, time.Duration) {
+	crowd := a.others.crowd()
+	even := line{slope: evenSlope * a.limit}
+	evenFalls := even.fallsTo(a.room - crowd*a.unanswered - evenOffset*a.limit)
+	if a.takesTurns() {
+		return rule.Others, a.timeUntil(evenFalls)
+	}
 
-// races: eager clients end their jobs sooner if they all run ahead, but one that runs
-// alone starves the rest. So after its first window a job only matches the others, from
-// a small lead if it is short, and from well behind if it is long and has little to gain.
-func (s *share) races() bool {
+	// Others have requests on their way too, which no reading shows yet.
+	room := a.room - lostPerRequest*crowd*a.unanswered
+	if a.others.eager {
+		race := line{slope: raceSlope * a.limit, spread: deviations * math.Sqrt(raceSlope*a.limit)}
+		return rule.Others, a.timeUntil(race.fallsTo(room))
+	}
+
+	// With nobody else in sight, holding back is only a way of slowing down.
+	cause := rule.Others
+	rate := a.others.rate(a.urgent)
+	if rate == 0 {
+		cause = rule.Brake
+	}
+
+	// However much others want, we do not fall behind an even pace.
+	falls := max(a.forecast(rate).fallsTo(room), evenFalls)
+	return cause, a.timeUntil(falls)
+}
+
+// timeUntil returns how long it is until the window has that many minutes left.
+func (a *allowance) timeUntil(minutesLeft float64) time.Duration {
+	minutes := max(a.left.Minutes()-minutesLeft, 0)
+	return time.Duration(minutes * float64(time.Minute)).Truncate(time.Millisecond)
+}
+
+// forecast is what others will need if they go on at their rate, and a little more for
+// users who have not shown yet.
+func (a *allowance) forecast(rate float64) line {
+	watched := a.others.watched + a.others.pastWatched
+	unseen := newcomerShare + unseenShare/(1+watched/unseenHalfLife)
+	unseen = min(unseen, a.brake) // a sole user turns it off with the brake
+
+	return line{slope: unseen*a.limit + rateFactor*rate, spread: deviations * math.Sqrt(rate)}
+}
+
+// takesTurns reports whether to keep to the even line, which gives all clients on it
+// equal shares.
+func (a *allowance) takesTurns() bool {
+	if !a.others.lastContested {
+		return false
+	}
+	if a.others.eager {
+		return !a.mayRace()
+	}
+
+	// A polite client takes only what is left to it, so it shows only while we go slowly.
+	// We do so until it is clear that nobody keeps pace with us.
+	return a.sent <= keepPaceRatio*a.others.spent+keepPaceShare*a.limit
+}
+
+// mayRace reports whether to run ahead of the even line beside eager users. They all
+// finish sooner if they all do, but one that does it alone starves the rest. So after its
+// first window, a job only follows the others. A long job has little to gain, and follows
+// from well behind.
+func (a *allowance) mayRace() bool {
+	if a.newJob {
+		return true
+	}
+
 	lead := shortLead
-	if s.jobAge > shortJob {
+	if a.jobAge > shortJob {
 		lead = -longLag
 	}
-	return s.firstWindow || s.ahead <= matchFactor*s.others.ahead+lead*s.limit
+	return a.ahead <= followFactor*a.others.ahead+lead*a.limit
 }
 
-// brakeGap: slowing down as Remaining shrinks lets readings catch up with the counter.
-func (s *share) brakeGap() time.Duration {
-	room, start := s.room-s.reserve, s.brake*s.limit
+// brakeGap is the least time between two requests. It grows as the room shrinks, which
+// lets the readings catch up with the counter. A crowd splits that pace among itself.
+func (a *allowance) brakeGap() time.Duration {
+	room := a.room - a.reserve
+	start := a.brake * a.limit
 	if room >= start {
 		return 0
 	}
-	return time.Duration(float64(min(brakeSpan, s.left)) * (1 - room/start) * (1 + s.others.crowd()) / (room + 1))
+
+	depth := 1 - room/start
+	span := float64(min(brakeSpan, a.left))
+	users := 1 + a.others.crowd()
+	return time.Duration(span * depth * users / (room + 1))
 }

@@ -39,7 +39,7 @@ func (r *rig) moveTo(second float64) *rig {
 func (r *rig) second() float64 { return r.at.Now.Sub(midnight).Seconds() }
 
 func (r *rig) send(urgent bool) uint64 {
-	r.Judge(rule.Request{}, false, r.at)
+	r.Advance(r.at)
 	r.at.Sends++
 	r.Send(urgent, r.at)
 	return r.at.Sends
@@ -65,6 +65,7 @@ func (r *rig) refused(wait time.Duration) *rig {
 }
 
 func (r *rig) verdict(req rule.Request) (rule.Cause, float64) {
+	r.Advance(r.at)
 	v := r.Judge(req, false, r.at)
 	return v.Cause, max(v.Until.Sub(r.at.Now).Seconds(), 0)
 }
@@ -123,15 +124,37 @@ func TestRulesOfTheCounter(t *testing.T) {
 	t.Run("probe", func(t *testing.T) {
 		r := startAt(10)
 		assert.Equal(t, 1, r.burst())
-		assert.Equal(t, blindWidth, r.moveTo(11).burst(), "it hangs")
+		assert.Equal(t, 100, r.moveTo(11).burst(), "it hangs")
 		assert.Equal(t, 1, startAt(10).trade(5, 0, 0).moveTo(60).burst(), "a new window")
 	})
 	t.Run("slow start", func(t *testing.T) {
 		assert.Equal(t, 100, startAt(10).trade(1, 0, 0).burst())
 		assert.Equal(t, 3, startAt(10).trade(1, 5, 0).trade(2, 0, 0).burst())
 	})
+	t.Run("slow start ends by the clock", func(t *testing.T) {
+		plenty := startAt(10).trade(1, 5, 0)
+		assert.Equal(t, 1, plenty.burst())
+		assert.Equal(t, 100, plenty.moveTo(11).burst())
+
+		scarce := startAt(50).trade(1, 400, 0.1)
+		assert.Equal(t, 1, scarce.burst())
+		assert.Equal(t, 1, scarce.moveTo(51.1).burst())
+	})
+	t.Run("a request that later replies have overtaken holds nothing up", func(t *testing.T) {
+		r := startAt(50).trade(1, 400, 0)
+		r.send(false)
+		r.trade(1, 0, 0.1).send(false)
+		assert.Equal(t, rule.None, r.moveTo(50.2).cause())
+	})
+	t.Run("a run of bare failures is not taken for spent budget", func(t *testing.T) {
+		r := startAt(10).trade(1, 589, 0)
+		for range 10 {
+			r.Finish(r.send(true), rule.Reply{Result: rule.Failed}, r.at)
+		}
+		assert.Zero(t, r.Judge(rule.Request{Urgent: true}, false, r.at))
+	})
 	t.Run("no figures", func(t *testing.T) {
-		for bare, want := range map[int]int{1: blindWidth, bareToUnmeter: 100} {
+		for bare, want := range map[int]int{1: widthWithNoQuota, bareRepliesToUnmeter: 100} {
 			r := startAt(10)
 			for range bare {
 				r.Finish(r.send(false), rule.Reply{Result: rule.Served}, r.at)
@@ -153,6 +176,10 @@ func TestRulesOfTheCounter(t *testing.T) {
 		assert.Equal(t, rule.None, r.trade(1, 0, 0).cause())
 		_, wait := r.trade(598, 0, 0).verdict(rule.Request{})
 		assert.Equal(t, 5.0, wait)
+
+		r.moveTo(11).used = 0
+		_, wait = r.trade(1, 0, 0).trade(1, 598, 0).verdict(rule.Request{})
+		assert.Equal(t, 1.0, wait, "sooner if it refills often")
 	})
 	t.Run("phase", func(t *testing.T) {
 		r := startAt(10).trade(10, 0, 0).refused(20 * time.Second).moveTo(30)
@@ -204,9 +231,9 @@ func TestRulesOfSharing(t *testing.T) {
 		assert.Equal(t, rule.Others, r.moveTo(119.99).trade(1, 570, 0).cause())
 	})
 	t.Run("a crowd has requests in flight too, and shares the brake's pace", func(t *testing.T) {
-		s := share{limit: 600, room: 290, left: time.Minute, firstWindow: true, others: &others{eager: true, lately: 10, readings: 1}}
+		s := allowance{limit: 600, room: 290, left: time.Minute, newJob: true, others: &others{eager: true, lately: 10, readings: 1}}
 		assert.Zero(t, s.judge(midnight))
-		s.inFlight = 2
+		s.unanswered = 2
 		assert.Equal(t, rule.Others, s.judge(midnight).Cause)
 		s.brake = 1
 		alone := s
@@ -214,7 +241,26 @@ func TestRulesOfSharing(t *testing.T) {
 		assert.Greater(t, s.brakeGap(), 10*alone.brakeGap())
 	})
 	t.Run("listen", func(t *testing.T) {
-		assert.Greater(t, startAt(0).trade(100, 1, 59).moveTo(60).run(), 500)
+		afterContest := func() *rig { return startAt(0).trade(400, 1, 59).moveTo(60) }
+		assert.Greater(t, afterContest().run(), 500)
+		assert.Equal(t, rule.Others, afterContest().trade(100, 100, 15).cause(), "for as long as others keep pace")
+		assert.Equal(t, rule.None, afterContest().trade(100, 0, 5).cause())
+		assert.Less(t, startAt(0).trade(100, 1, 59).moveTo(60).run(), 100, "not after a minute with budget to spare")
+	})
+	t.Run("a loud steady user is no eager one", func(t *testing.T) {
+		assert.False(t, startAt(0).trade(60, 140, 10).others.eager)
+	})
+	t.Run("a light caller gives way to nobody", func(t *testing.T) {
+		r := startAt(0).trade(1, 0, 10)
+		r.Arrive(r.at)
+		r.trade(1, 400, 0)
+		assert.Equal(t, rule.None, r.cause())
+		assert.Equal(t, rule.Others, r.trade(17, 0, 0).cause(), "until its savings are spent")
+	})
+	t.Run("a bare failure hides nobody", func(t *testing.T) {
+		r := startAt(0).trade(1, 0, 0)
+		r.Finish(r.send(false), rule.Reply{Result: rule.Failed}, r.at)
+		assert.Equal(t, 1.0, r.trade(1, 1, 0).others.spent)
 	})
 	t.Run("race", func(t *testing.T) {
 		assert.InDelta(t, 270, startAt(0).trade(50, 100, 0.1).run(), 25, "in the first window")
@@ -242,8 +288,8 @@ func TestLessRemainingNeverGivesAShorterWait(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	for range 300 {
 		o := others{spent: random.ExpFloat64() * 50, watched: random.Float64(), lately: float64(random.IntN(3)) * random.ExpFloat64(), readings: 1, eager: random.IntN(2) == 0}
-		s := share{
-			limit: float64(1 + random.IntN(1000)), inFlight: float64(random.IntN(16)), brake: random.Float64(), firstWindow: random.IntN(2) == 0,
+		s := allowance{
+			limit: float64(1 + random.IntN(1000)), unanswered: float64(random.IntN(16)), brake: random.Float64(), newJob: random.IntN(2) == 0,
 			left: time.Duration(random.Int64N(int64(time.Minute))), others: &o,
 		}
 		var wait, gap time.Duration

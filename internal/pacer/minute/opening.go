@@ -1,44 +1,78 @@
 package minute
 
 import (
+	"math"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 )
 
 const (
-	probePatience = time.Second // longer than nearly every round trip
-	blindWidth    = 4           // requests in flight with no figures: few limits are lower
+	// patience is the longest that a call waits for a reply to another. It is longer
+	// than nearly every round trip, and a reply that takes longer may take minutes.
+	patience = time.Second
+
+	// The widths that a probe's reply can allow.
+	widthBesideOthers = 1
+	widthWithNoQuota  = 4 // few limits are lower
+	widthAlone        = math.MaxInt / 2
 )
 
-// probe: each job and window begins with one request, as any room we knew may be gone.
-// Each reply then allows one more in flight.
-type probe struct {
-	beganAfter, serial uint64 // serial is 0 until it is sent
-	forJob             bool
-	sent               time.Time
-	width              int // 0 until it is answered
+// opening is how a job or a window begins. Any room that we knew of may be gone, so one
+// request, the probe, goes alone and reads the counter. If that shows other users, they
+// may be starting too, with requests that are in no reading yet. Each reply then allows
+// only one more request at a time.
+type opening struct {
+	beganAfter uint64 // a count of sends; only later requests belong to this opening
+	forJob     bool   // it opens a job, and not just a window
+
+	probe     uint64 // the probe's serial, or 0 until it is sent
+	probeSent time.Time
+	width     int // how many requests may be unanswered; 0 until the probe is answered
 }
 
-func (p *probe) isDue() bool { return p.width == 0 && p.serial == 0 }
+func (o *opening) probeIsDue() bool { return o.width == 0 && o.probe == 0 }
 
-func (p *probe) opensJob() bool { return p.forJob && p.isDue() }
+func (o *opening) opensJob() bool { return o.forJob && o.probeIsDue() }
 
-// finish passes the probe's part on to the next request if this one allows no width.
-func (p *probe) finish(serial uint64, width int) {
-	if width > 0 && serial > p.beganAfter {
-		p.width = max(p.width+1, width)
-	} else if serial == p.serial {
-		p.serial = 0
+// send makes a request the probe, if one is due.
+func (o *opening) send(serial uint64, now time.Time) {
+	if o.probeIsDue() {
+		o.probe = serial
+		o.probeSent = now
 	}
 }
 
-func (p *probe) judge(inFlight int, now time.Time) rule.Verdict {
-	if until := p.sent.Add(probePatience); p.width == 0 && now.Before(until) {
+// widen takes in a reply, which allows at least width requests at a time.
+func (o *opening) widen(serial uint64, width int) {
+	if serial > o.beganAfter {
+		o.width = max(o.width+1, width)
+	}
+}
+
+// learnNothing takes in a request that ended without telling of the counter. If that
+// was the probe, the next request takes its place.
+func (o *opening) learnNothing(serial uint64) {
+	if serial == o.probe {
+		o.probe = 0
+	}
+}
+
+// judge holds a request back while too many are unanswered. With plenty of budget that
+// ends for all calls a second after the probe left. While the budget is scarce, a
+// second with no reply lets just one more go.
+func (o *opening) judge(unanswered int, scarce bool, lastSend, now time.Time) rule.Verdict {
+	if unanswered < o.width {
+		return rule.Verdict{}
+	}
+
+	until := o.probeSent.Add(patience)
+	if scarce {
+		until = lastSend.Add(patience)
+	}
+
+	if now.Before(until) {
 		return rule.Verdict{Cause: rule.Probe, Until: until}
-	}
-	if p.width > 0 && inFlight >= p.width || p.width == 0 && inFlight > blindWidth {
-		return rule.Verdict{Cause: rule.Probe}
 	}
 	return rule.Verdict{}
 }

@@ -1,0 +1,168 @@
+package pacer
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/pacer/rule"
+	"github.com/linkharbor/linkharbor/internal/queue"
+	"github.com/linkharbor/linkharbor/internal/routes"
+	"github.com/linkharbor/linkharbor/internal/wire"
+)
+
+// Acquire waits for leave to send. It fails with a *Refusal or the context's error.
+//
+// announce, which may be nil, is told why the call waits, and told again if it comes to
+// wait long for another cause. It may be slow, so the call is out of the queue while it
+// runs: a place there could turn into a permit that nobody uses. Afterwards the call
+// gets its old place back.
+func (p *Pacer) Acquire(ctx context.Context, route routes.Route, req rule.Request, announce func(rule.Verdict)) (Permit, error) {
+	c := call{Request: req, route: route, wantsNews: announce != nil}
+	c.deadline, _ = ctx.Deadline()
+
+	w, permit, err := p.arrive(c)
+	if w == nil {
+		return permit, err
+	}
+
+	for {
+		select {
+		case <-w.Value.done:
+		case <-ctx.Done():
+		}
+		if ctx.Err() != nil {
+			return Permit{}, p.giveUp(w, ctx.Err())
+		}
+
+		news := w.Value.news
+		if !news.Waits() {
+			return w.Value.permit, w.Value.refusal
+		}
+
+		announce(news)
+		p.rejoin(w)
+	}
+}
+
+// arrive answers a new call at once if it can. Otherwise it returns the call's waiter.
+func (p *Pacer) arrive(c call) (*waiter, Permit, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	at := p.moment()
+	b := p.buckets.of(c.route)
+	isFirst := b.queue.Head() == nil
+	if isFirst && !c.Retry {
+		b.minute.Arrive(at)
+	}
+
+	v := p.judge(b, c.Request, at)
+	if v.PerUnit > 0 && !c.Retry {
+		queuedAhead := float64(v.PerUnit) * float64(b.queue.Weight())
+		v.Until = v.Until.Add(time.Duration(min(queuedAhead, float64(wire.MaxWait))))
+	}
+
+	if refusal := p.refusal(v, &c, at.Now); refusal != nil {
+		return nil, Permit{}, refusal
+	}
+	if isFirst && !v.Waits() {
+		return nil, p.admit(b, &c, at), nil
+	}
+
+	w := p.newWaiter(c)
+	b.queue.Push(w)
+	p.dispatch(at)
+
+	if w.Queued() && c.wantsNews {
+		// The call waits for whatever the head of its queue does, and at least as long.
+		w.Value.news = b.verdict
+		if v.Until.After(b.verdict.Until) {
+			w.Value.news.Until = v.Until
+		}
+		release(w)
+		p.dispatch(at)
+	}
+	return w, Permit{}, nil
+}
+
+func (p *Pacer) newWaiter(c call) *waiter {
+	p.arrivals++
+	c.done = make(chan struct{})
+
+	lane := queue.Plain
+	if c.Urgent {
+		lane = queue.Urgent
+	} else if c.Retry && !c.Yields {
+		lane = queue.Retry
+	}
+
+	return &waiter{Value: c, Lane: lane, Arrival: p.arrivals, Impatient: c.NoWait, Weight: c.Cost}
+}
+
+// rejoin puts w back in its place, once its caller has been told the news.
+func (p *Pacer) rejoin(w *waiter) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	c := &w.Value
+	c.told = c.news.Cause
+	c.news = rule.Verdict{}
+	c.done = make(chan struct{})
+
+	b := p.buckets.of(c.route)
+	if c.told != b.allTold {
+		b.allTold = rule.None
+	}
+
+	at := p.moment()
+	b.queue.Push(w)
+	p.dispatch(at)
+
+	// While it was away, the others may have been checked against a wait that is too long for it.
+	if w.Queued() {
+		p.turnAway(w, p.judge(b, c.Request, at), at.Now)
+	}
+}
+
+// giveUp ends the wait of a call whose context has ended with ctxErr, and returns the call's error.
+func (p *Pacer) giveUp(w *waiter, ctxErr error) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	at := p.moment()
+	c := &w.Value
+	gotPermit := c.permit.bucket != nil
+	if gotPermit {
+		p.takeBack(c.permit, at)
+		return ctxErr
+	}
+
+	v := p.judge(p.buckets.of(c.route), c.Request, at)
+	if w.Queued() {
+		w.Leave()
+		p.dispatch(at)
+	}
+
+	if v.ForBudget() && errors.Is(ctxErr, context.DeadlineExceeded) {
+		return &Refusal{Verdict: v, Expired: ctxErr}
+	}
+	return ctxErr
+}
+
+// Return takes back a Permit that was not used. The next request need not wait for it.
+func (p *Pacer) Return(permit Permit) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	p.takeBack(permit, p.moment())
+}
+
+func (p *Pacer) takeBack(permit Permit, at rule.Moment) {
+	p.inFlight--
+	permit.bucket.minute.Unsend(permit.serial, permit.minuteBefore, at)
+	permit.bucket.member.PutBack(permit.ticket)
+	p.daily.Unsend(permit.serial, permit.cost, permit.dailyBefore, at)
+
+	p.dispatch(at)
+}

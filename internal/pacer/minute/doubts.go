@@ -1,0 +1,49 @@
+package minute
+
+import "time"
+
+const (
+	// A look is a request that goes although the counter seems to forbid it.
+	shortestLookGap = time.Second
+	longestLookGap  = 5 * time.Second // the largest step of a clock that costs no 429
+)
+
+// doubts holds the reasons to think that the counter has more room than the model shows.
+// There are two, and each makes a call look again before the minute ends.
+type doubts struct {
+	// drainedAt is when the counter was found drained just as the window began. Our
+	// clock may be fast, and that may have been the last window's count.
+	drainedAt time.Time
+
+	// refilledAt is when the counter last refilled in mid-minute. It keeps other windows
+	// than ours, and shows the next refill only to a request.
+	refilledAt time.Time
+	refillGap  time.Duration // the time between its last two refills
+}
+
+// newWindow forgets what was about the last window's count.
+func (d *doubts) newWindow() {
+	d.drainedAt = time.Time{}
+}
+
+// noteRefill records that the counter has refilled in mid-minute.
+func (d *doubts) noteRefill(now time.Time) {
+	d.refillGap = now.Sub(d.refilledAt)
+	d.refilledAt = now
+	d.drainedAt = time.Time{}
+}
+
+// nextLook returns when a request may go whatever the counter seems to show. It reports
+// false if nothing is in doubt. empty says that no room is left.
+func (d *doubts) nextLook(empty bool, lastSend, now time.Time) (time.Time, bool) {
+	if now.Sub(d.refilledAt) < time.Minute {
+		// We see a refill only when we look, so the true gap may be shorter than the one seen.
+		gap := min(max(d.refillGap/2, shortestLookGap), longestLookGap)
+		return lastSend.Add(gap), true
+	}
+
+	// One look settles this doubt. While there is room, the next request will settle it anyway.
+	lookAt := d.drainedAt.Add(longestLookGap)
+	lookIsOwed := !d.drainedAt.IsZero() && lastSend.Before(lookAt)
+	return lookAt, lookIsOwed && empty
+}

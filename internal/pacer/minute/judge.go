@@ -1,0 +1,92 @@
+package minute
+
+import (
+	"github.com/linkharbor/linkharbor/internal/pacer/rule"
+)
+
+// Judge says whether a request may go now, or else why it waits and until when. It
+// changes nothing. inFleet says that a shared budget deals with the other users.
+func (m *Model) Judge(req rule.Request, inFleet bool, at rule.Moment) rule.Verdict {
+	if at.Now.Before(m.hold.Until) {
+		return m.hold
+	}
+	if m.unmetered() {
+		return rule.Verdict{}
+	}
+
+	v := m.judgeByCounter(req, inFleet, at)
+	if !v.ForBudget() {
+		return v
+	}
+
+	// The wait rests on what we believe of the counter. If that is in doubt, only a
+	// request can settle it, so the wait is cut short.
+	lookAt, inDoubt := m.doubts.nextLook(v.Cause == rule.Empty, m.lastSend, at.Now)
+	if !inDoubt || lookAt.After(v.Until) {
+		return v
+	}
+	if at.Now.Before(lookAt) {
+		return rule.Verdict{Cause: v.Cause, Until: lookAt}
+	}
+	return rule.Verdict{}
+}
+
+func (m *Model) judgeByCounter(req rule.Request, inFleet bool, at rule.Moment) rule.Verdict {
+	reserve := m.reserve()
+	if req.Urgent {
+		reserve = 0
+	}
+
+	room := m.room()
+	left := m.timeLeft(at)
+	if m.limit > 0 && room <= reserve {
+		// A request in flight may be in the reading already, or turn out to be free.
+		// Its reply would then bring room back before the minute ends.
+		noReplyCanHelp := room+m.inFlight <= reserve
+		return rule.Verdict{Cause: rule.Empty, Until: at.Now.Add(left), Firm: noReplyCanHelp}
+	}
+
+	// These two need nothing but room.
+	if req.Urgent || m.opening.probeIsDue() {
+		return rule.Verdict{}
+	}
+
+	opening := m.opening.judge(len(m.unanswered), m.budgetIsScarce(), m.lastSend, at.Now)
+	if opening.Waits() {
+		return opening
+	}
+	if inFleet || !m.window.read {
+		return rule.Verdict{}
+	}
+
+	// A call that has had a 429 has few retries left. It does not stake one on a stale
+	// reading beside users who take all that they can.
+	readingIsStale := at.Now.Sub(m.lastReading) > staleAfter
+	if req.WasThrottled && m.others.eager && readingIsStale {
+		return rule.Verdict{Cause: rule.Others, Until: at.Now.Add(left)}
+	}
+
+	a := allowance{
+		limit:      float64(m.limit),
+		room:       float64(room),
+		reserve:    float64(reserve),
+		brake:      m.Config.Brake,
+		unanswered: float64(len(m.unanswered)),
+		sent:       float64(m.window.sent),
+		urgent:     float64(m.window.urgent),
+		ahead:      float64(m.window.ahead),
+		left:       left,
+		sinceSend:  at.Now.Sub(m.lastSend),
+		jobAge:     at.Now.Sub(m.job.began),
+		newJob:     m.job.inFirstWindow,
+		light:      m.savings.coverOne(),
+		others:     &m.others,
+	}
+	return a.judge(at.Now)
+}
+
+// budgetIsScarce reports whether there is reason to think that this minute's budget will run out.
+func (m *Model) budgetIsScarce() bool {
+	halfGone := m.window.read && m.window.lowest < m.limit/2
+	return m.others.lastContested || halfGone
+}
