@@ -10,48 +10,84 @@ import (
 	"github.com/linkharbor/linkharbor/internal/timebox"
 )
 
+// refreshPause is the least time between two renewals in the background. Without it,
+// every call would start another while renewals fail.
 const refreshPause = 10 * time.Second
 
-// Provider gets a token other than rejected, which may be nil. background says that
-// no call is waiting for it. Calls to it never overlap.
+// Provider gets a token, or says why there is none. rejected is the last token that got
+// a 401, or nil; the Provider must not hand back a stored copy of it. background says that
+// no call was waiting when the renewal began.
+//
+// A [Cache] runs its Provider on one goroutine at a time.
 type Provider func(ctx context.Context, rejected *Token, background bool) (*Token, *Setback)
 
-// Cache keeps one token for all callers. It is safe for concurrent use.
+// Cache keeps one token for all of a client's calls. It is safe for concurrent use.
+//
+// A call asks [Cache.Current] for the token, and waits in [Cache.Await] if there is none.
+// If the service answers 401, the call tells [Cache.Reject]. A Cache has no timer: a
+// renewal starts only when a call asks for the token.
 type Cache struct {
 	provide Provider
-	flight  singleflight.Group
 
-	mu          sync.Mutex
-	current     *Token
+	// renewal lets only one renewal run at a time. Calls that want another join it.
+	renewal singleflight.Group
+
+	// mu guards the fields below.
+	mu sync.Mutex
+
+	// current is the token in use, which may have expired. It is nil at first, and after a 401.
+	current *Token
+
+	// nextRefresh is the earliest time for the next renewal in the background.
 	nextRefresh time.Time
-	rejected    *Token    // the last that got a 401, which a store may still hold
-	keepUntil   time.Time // new tokens get 401 too, so another would not help
+
+	// rejected is the last token that was dropped for a 401. A Store may still hold it.
+	rejected *Token
+
+	// keepUntil is set when new tokens get 401 too. Until then a 401 does not drop the
+	// current token, since another exchange would not help.
+	keepUntil time.Time
 }
 
-// NewCache returns an empty Cache.
-func NewCache(provide Provider) *Cache { return &Cache{provide: provide} }
+// NewCache returns an empty Cache that gets its tokens from provide.
+func NewCache(provide Provider) *Cache {
+	return &Cache{provide: provide}
+}
 
-// Current returns a valid token or nil, without waiting. Near the token's end it
-// starts a refresh.
+// Current returns a valid token, or nil if there is none. It never waits. If the token is
+// near its end, Current also starts a renewal in the background.
 func (c *Cache) Current(ctx context.Context) *Token {
 	now := time.Now()
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
+
 	if !c.current.validAt(now) {
 		return nil
 	}
-	if !now.Before(c.current.refreshAt) && !now.Before(c.nextRefresh) {
+
+	nearItsEnd := !now.Before(c.current.refreshAt)
+	refreshedLately := now.Before(c.nextRefresh)
+	if nearItsEnd && !refreshedLately {
+		const background = true
 		c.nextRefresh = now.Add(refreshPause)
-		c.renew(ctx, true)
+		c.startOrJoinRenewal(ctx, background)
 	}
+
 	return c.current
 }
 
-// Await waits for a renewal, and calls waiting once that is under way. Unless it
-// fails, Current then has the token. The error is the context's.
+// Await starts a renewal, or joins the one that is under way, and waits for it. It runs
+// waiting once the renewal is under way, so that a slow hook does not delay the exchange.
+//
+// If the renewal fails, Await returns its Setback. If ctx ends first, it returns ctx's
+// error. If both results are nil, the caller asks [Cache.Current] for the token.
 func (c *Cache) Await(ctx context.Context, waiting func()) (*Setback, error) {
-	done := c.renew(ctx, false)
+	const background = false
+	done := c.startOrJoinRenewal(ctx, background)
+
 	waiting()
+
 	select {
 	case result := <-done:
 		return result.Val.(*Setback), nil
@@ -60,47 +96,84 @@ func (c *Cache) Await(ctx context.Context, waiting func()) (*Setback, error) {
 	}
 }
 
-// renew joins or starts the one renewal, which outlives any caller that leaves.
-func (c *Cache) renew(ctx context.Context, background bool) <-chan singleflight.Result {
-	return c.flight.DoChan("", func() (any, error) {
-		return c.replace(context.WithoutCancel(ctx), background), nil
+// startOrJoinRenewal returns a channel that gives the renewal's *Setback, which is nil if
+// it worked. The renewal does not end with ctx, because other calls may be waiting for it.
+func (c *Cache) startOrJoinRenewal(ctx context.Context, background bool) <-chan singleflight.Result {
+	const onlyKey = ""
+
+	return c.renewal.DoChan(onlyKey, func() (any, error) {
+		setback := c.renew(context.WithoutCancel(ctx), background)
+		return setback, nil
 	})
 }
 
-func (c *Cache) replace(ctx context.Context, background bool) (failure *Setback) {
-	defer timebox.Recover(func(err error) { failure = &Setback{Err: err} }) // a transport or a logger of the user's
+// renew gets a token from the Provider and makes it the current one. It runs on a
+// goroutine of its own.
+func (c *Cache) renew(ctx context.Context, background bool) (setback *Setback) {
+	// The Provider runs the user's transport and logger, and either may panic.
+	defer timebox.Recover(func(err error) {
+		setback = &Setback{Err: err}
+	})
+
 	c.mu.Lock()
-	current, rejected := c.current, c.rejected
+	current := c.current
+	rejected := c.rejected
 	c.mu.Unlock()
-	if now := time.Now(); current.validAt(now) && now.Before(current.refreshAt) {
-		return nil // renewed since the caller looked
+
+	// Another renewal may have finished since the caller looked at the token.
+	if current.freshAt(time.Now()) {
+		return nil
 	}
-	t, failure := c.provide(ctx, rejected, background)
-	// A store may hand back the token in use, whose identity Reject relies on.
-	if t != nil && (current == nil || !t.expiresAt.Equal(current.expiresAt)) {
+
+	next, setback := c.provide(ctx, rejected, background)
+	if next == nil {
+		return setback
+	}
+
+	// The Provider may hand back a stored copy of the token in use. Reject compares
+	// pointers, so the Token that requests already carry must stay the current one.
+	isCopyOfCurrent := current != nil && next.expiresAt.Equal(current.expiresAt)
+	if !isCopyOfCurrent {
 		c.mu.Lock()
-		c.current = t
+		c.current = next
 		c.mu.Unlock()
 	}
-	return failure
+
+	return setback
 }
 
-// Reject drops t after a 401, and no other token. It reports whether a retry would
-// carry a different one. replay says that the call has had a 401 before, and last that
-// it will not try again.
+// Reject takes in a 401 to a request that carried t. It drops t if that is still the
+// current token, unless new tokens are known not to help. It reports whether a retry would
+// carry a different token.
+//
+// replay says that the call has had a 401 before. last says that the call has no retry
+// left for a 401.
 func (c *Cache) Reject(t *Token, replay, last bool) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+
 	now := time.Now()
-	if neverWorked := t == c.current && c.rejected != nil && !t.served.Load(); last && (replay || neverWorked) {
+	isCurrent := t == c.current
+
+	// A call that gives up may have shown that new tokens do not help. Either its own retry
+	// got a second 401, or t came after a rejected token and has never worked. Keep the
+	// token for a while then, or every call would cost an exchange.
+	replacementNeverWorked := isCurrent && c.rejected != nil && !t.served.Load()
+	newTokenFailedToo := replay || replacementNeverWorked
+	if last && newTokenFailedToo {
 		c.keepUntil = now.Add(firstCoolDown)
 	}
-	if t != c.current {
+
+	// A late 401 for an earlier token says nothing about the current one.
+	if !isCurrent {
 		return true
 	}
+
 	if now.Before(c.keepUntil) {
 		return false
 	}
-	c.current, c.rejected = nil, t
+
+	c.current = nil
+	c.rejected = t
 	return true
 }

@@ -1,13 +1,10 @@
 package token
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"net/url"
-	"sync/atomic"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/retry"
@@ -15,194 +12,237 @@ import (
 	"github.com/linkharbor/linkharbor/internal/timebox"
 )
 
-// Key is the body of an exchange.
-type Key struct {
-	ID     string `json:"key_id"`
-	Secret string `json:"key_secret"`
-}
-
-// Credentials gives the key as the user has it.
-type Credentials func(context.Context) (id, secret string, err error)
-
-// Fixed returns a key that never changes. The names are for its errors.
-func Fixed(idName, id, secretName, keySecret string) (Credentials, error) {
-	id, err := secret.Clean(idName, id)
-	if err != nil {
-		return nil, err
-	}
-	if keySecret, err = secret.Clean(secretName, keySecret); err != nil {
-		return nil, err
-	}
-	return func(context.Context) (string, string, error) { return id, keySecret, nil }, nil
-}
-
-// Exchange makes one request for a token. number counts the passing failures in a
-// row, from 1. The Until of a Refusal is the Source's to set.
+// Exchange makes one request for a token, and returns either the token or a Setback.
+//
+// number is 1, plus one for each temporary failure in a row before this exchange.
+// background says that no call was waiting when the renewal began. If the Setback has a
+// Refusal, Exchange leaves its Until and Repeats for the [Source] to set.
 type Exchange func(ctx context.Context, key Key, number int, background bool) (*Token, *Setback)
 
-// Config is what a Source needs.
+// Config is what a [Source] needs.
 type Config struct {
-	URL         url.URL // of the exchange; it names the stored entries
+	// URL is where exchanges go. The Source uses it only to name its entries in the Store.
+	URL url.URL
+
 	Credentials Credentials
 	Exchange    Exchange
-	Timeout     time.Duration
-	Retry       retry.Policy
-	Store       Store // may be nil
-	Logger      *slog.Logger
+
+	// Timeout is the longest that an exchange takes. Credentials gets as long.
+	Timeout time.Duration
+
+	// Retry gives the pauses after temporary failures.
+	Retry retry.Policy
+
+	// Store may be nil. Tokens and refusals then last only as long as the Source.
+	Store Store
+
+	// Logger is told when the Store fails.
+	Logger *slog.Logger
 }
 
-// Source trades the key for tokens, and remembers why it should not.
+// Source trades the API key for tokens, and remembers the reasons not to.
+//
+// [Source.Provide] must run on one goroutine at a time, as it does behind a [Cache].
+// [Source.Lock] may run on any goroutine at any time.
 type Source struct {
 	config  Config
 	entries entries
+
+	// These hold back exchanges, and outlast a change of key.
+	lockOut lockOut
+	backoff backoff
 	tally   tally
 
-	locked  atomic.Pointer[Setback]
-	name    string // fingerprint of the credentials that refused is about
+	// keyName is a fingerprint of the key in use, and the name of its entry in the Store.
+	keyName string
+
+	// refused is the latest refusal of that key. It is kept after its cool-down, so that
+	// the next refusal counts as a repeat. A new token or a new key makes it nil.
 	refused *Setback
-	stalled Setback // the last passing failure
-	stalls  int     // how many in a row
 }
 
-// NewSource does no I/O.
+// NewSource returns a Source that remembers nothing yet. It does no I/O.
 func NewSource(config Config) *Source {
-	stored := entries{config.Store, config.Logger}
-	return &Source{config: config, entries: stored, tally: tally{stored, secret.Fingerprint("refusals", config.URL.Host)}}
+	stored := entries{store: config.Store, logger: config.Logger}
+	host := config.URL.Host
+
+	return &Source{
+		config:  config,
+		entries: stored,
+		lockOut: lockOut{entries: stored, name: secret.Fingerprint("lock", host)},
+		backoff: backoff{policy: config.Retry},
+		tally:   tally{entries: stored, name: secret.Fingerprint("refusals", host)},
+	}
 }
 
-// Provide is a Provider. It returns a token from the store or from at most one exchange.
+// Provide is a [Provider]. It returns a token from the Store, or from at most one
+// exchange. During a lock-out, a backoff or the key's cool-down, it makes no exchange and
+// returns the Setback that began it.
 func (s *Source) Provide(ctx context.Context, rejected *Token, background bool) (*Token, *Setback) {
-	if lock := s.locked.Load(); lock.stands() {
-		return nil, lock
+	if setback := s.lockOut.known(); setback != nil {
+		return nil, setback
 	}
-	if stalled := s.stalled; time.Now().Before(stalled.Outcome.NotBefore) {
-		return nil, &stalled
+	if setback := s.backoff.pending(); setback != nil {
+		return nil, setback
 	}
-	key, err := timebox.Run(ctx, s.config.Timeout, s.askCredentials)
+
+	// Ask for the key before looking at its refusal, since the user may have replaced it.
+	key, err := timebox.Run(ctx, s.config.Timeout, s.config.Credentials.key)
 	if err != nil {
 		return nil, &Setback{Err: fmt.Errorf("getting the credentials: %w", err)}
 	}
-	if name := secret.Fingerprint(s.config.URL.String(), key.ID, key.Secret); name != s.name {
-		s.name, s.refused = name, nil
-	}
-	if s.refused.stands() {
+
+	s.useKey(key)
+	if s.refused.inForce() {
 		return nil, s.refused
 	}
-	e, stored, fresh := s.load(ctx, rejected)
-	if fresh {
+
+	return s.loadOrExchange(ctx, key, rejected, background)
+}
+
+// Lock records that the service has locked out this IP address. setback must have a
+// Refusal, whose Until Lock sets. No exchange is made for setback.Outcome.Wait, or for a
+// minute if the service named no wait.
+//
+// Lock waits for the Store only until ctx ends.
+func (s *Source) Lock(ctx context.Context, setback *Setback) {
+	s.lockOut.record(ctx, setback)
+}
+
+// useKey makes key the one in use. If it is a new key, the old one's refusal is forgotten.
+func (s *Source) useKey(key Key) {
+	name := secret.Fingerprint(s.config.URL.String(), key.ID, key.Secret)
+	if name != s.keyName {
+		s.keyName = name
+		s.refused = nil
+	}
+}
+
+// loadOrExchange returns the stored token if that is fresh, and otherwise tries to get a
+// new one.
+func (s *Source) loadOrExchange(ctx context.Context, key Key, rejected *Token, background bool) (*Token, *Setback) {
+	keyEntry := s.entries.load(ctx, s.keyName)
+	stored := keyEntry.usableToken(rejected)
+	if stored.freshAt(time.Now()) {
 		return stored, nil
 	}
-	// One process exchanges, and the others find its result.
-	unlock, locked := s.entries.lock(ctx, s.name, s.patience())
+
+	// Only the process that holds the entry's lock makes an exchange. The others wait for
+	// the lock, and then find its result in the entry.
+	unlock, locked := s.entries.lock(ctx, s.keyName, s.exchangePatience())
 	defer unlock()
+
 	if locked {
-		if e, stored, fresh = s.load(ctx, rejected); fresh {
+		keyEntry = s.entries.load(ctx, s.keyName)
+		stored = keyEntry.usableToken(rejected)
+		if stored.freshAt(time.Now()) {
 			return stored, nil
 		}
 	}
-	// A stored token near its end is renewed now, since a short job would exit
-	// before a background refresh was saved. It still serves if that fails.
-	t, failure := s.exchangeUnlessBarred(ctx, key, e, background)
+
+	// A stored token that is near its end is renewed here and not in the background,
+	// because a short job would exit before the new one was saved. If the renewal fails,
+	// the stored token still works.
+	t, setback := s.exchangeIfAllowed(ctx, key, keyEntry, background)
 	if t == nil && stored != nil {
 		return stored, nil
 	}
-	return t, failure
+	return t, setback
 }
 
-// patience outlasts another's exchange, and its dealings with the store.
-func (s *Source) patience() time.Duration { return s.config.Timeout + 5*time.Second }
-
-// load returns the key's entry, its token if that is of use, and whether it needs no renewal.
-func (s *Source) load(ctx context.Context, rejected *Token) (e entry, stored *Token, fresh bool) {
-	e = s.entries.load(ctx, s.name)
-	if stored = e.token(); !stored.validAt(time.Now()) || rejected != nil && stored.Header == rejected.Header {
-		return e, nil, false
-	}
-	return e, stored, time.Now().Before(stored.refreshAt)
+// exchangePatience is how long to wait for a lock that another process holds during an
+// exchange.
+func (s *Source) exchangePatience() time.Duration {
+	const timeForStore = 5 * time.Second
+	return s.config.Timeout + timeForStore
 }
 
-func (s *Source) askCredentials(ctx context.Context) (key Key, err error) {
-	if key.ID, key.Secret, err = s.config.Credentials(ctx); err != nil {
-		return Key{}, err
+// exchangeIfAllowed makes an exchange, unless the Store tells of a lock-out, a refusal or
+// a pause that is in force. keyEntry is the key's entry in the Store.
+func (s *Source) exchangeIfAllowed(ctx context.Context, key Key, keyEntry entry, background bool) (*Token, *Setback) {
+	if setback := s.lockOut.load(ctx); setback != nil {
+		return nil, setback
 	}
-	if key.ID, err = secret.Clean("the key id", key.ID); err != nil {
-		return Key{}, err
-	}
-	key.Secret, err = secret.Clean("the key secret", key.Secret)
-	return key, err
-}
 
-func (s *Source) exchangeUnlessBarred(ctx context.Context, key Key, e entry, background bool) (*Token, *Setback) {
-	if lock := s.entries.load(ctx, s.lockName()).failure(); lock.stands() {
-		s.locked.Store(lock)
-		return nil, lock
+	// Another process may have tried this key since we did, so the Store knows best.
+	if setback := keyEntry.setback(); setback != nil {
+		s.refused = setback
 	}
-	if s.refused = cmp.Or(e.failure(), s.refused); s.refused.stands() {
+	if s.refused.inForce() {
 		return nil, s.refused
 	}
-	if s.refused != nil {
-		defer s.tally.hold(ctx, s.patience())()
-		if s.refused = s.refused.until(s.tally.pause(ctx)); s.refused.stands() {
+
+	// A key that was refused before will probably be refused again, so it also waits for
+	// the pause of all refused keys. The tally stays locked until the exchange has been
+	// recorded, so that only one such key is tried when a pause ends.
+	wasRefusedBefore := s.refused != nil
+	if wasRefusedBefore {
+		unlock := s.tally.lock(ctx, s.exchangePatience())
+		defer unlock()
+
+		s.refused = s.refused.extendedTo(s.tally.pauseEnd(ctx))
+		if s.refused.inForce() {
 			return nil, s.refused
 		}
 	}
-	t, failure := s.config.Exchange(ctx, key, s.stalls+1, background)
+
+	return s.exchangeAndRecord(ctx, key, keyEntry, background)
+}
+
+// exchangeAndRecord makes one exchange, and remembers what came of it.
+func (s *Source) exchangeAndRecord(ctx context.Context, key Key, keyEntry entry, background bool) (*Token, *Setback) {
+	number := s.backoff.failures + 1
+	t, setback := s.config.Exchange(ctx, key, number, background)
+
 	switch {
 	case t != nil:
-		s.refused, s.stalls = nil, 0
-		s.entries.save(ctx, s.name, entry{Token: t.value(), RefreshAt: t.refreshAt, ExpiresAt: t.expiresAt}, time.Until(t.expiresAt))
-	case failure.Refusal == nil:
-		s.stall(failure)
-	case failure.Refusal.Code == LockCode:
-		s.Lock(ctx, failure)
+		s.recordToken(ctx, t)
+	case setback.Refusal == nil:
+		s.backoff.start(setback)
+	case setback.Refusal.Code == LockCode:
+		s.lockOut.record(ctx, setback)
 	default:
-		failure = s.refuse(ctx, e, failure)
+		setback = s.recordRefusal(ctx, keyEntry, setback)
 	}
-	return t, failure
+
+	return t, setback
 }
 
-func (s *Source) refuse(ctx context.Context, e entry, failure *Setback) *Setback {
-	if s.refused == nil {
-		defer s.tally.hold(ctx, tallyPatience)() // for a key refused before, it is held already
+// recordToken saves a new token, and forgets the failures that came before it.
+func (s *Source) recordToken(ctx context.Context, t *Token) {
+	s.refused = nil
+	s.backoff.reset()
+
+	keyEntry := entry{
+		Token:     t.value(),
+		RefreshAt: t.refreshAt,
+		ExpiresAt: t.expiresAt,
+	}
+	s.entries.save(ctx, s.keyName, keyEntry, time.Until(t.expiresAt))
+}
+
+// recordRefusal starts the key's cool-down, counts the refusal in the tally, and saves it.
+// It returns the Setback for the calls, which lasts until both the cool-down and the
+// tally's pause are over.
+func (s *Source) recordRefusal(ctx context.Context, keyEntry entry, setback *Setback) *Setback {
+	wasRefusedBefore := s.refused != nil
+	if wasRefusedBefore {
+		// For such a key, exchangeIfAllowed has locked the tally already.
+		setback.Refusal.Repeats = s.refused.Refusal.Repeats + 1
 	} else {
-		failure.Refusal.Repeats = s.refused.Refusal.Repeats + 1
+		unlock := s.tally.lock(ctx, tallyPatience)
+		defer unlock()
 	}
-	failure.Refusal.lastFor(maxCoolDown)
-	s.refused = failure.until(s.tally.add(ctx, *failure.Refusal))
-	e.Refusal = s.refused.Refusal
-	s.entries.save(ctx, s.name, e, time.Until(e.Refusal.Until)+maxCoolDown) // outlives it, to count repeats
+
+	setback.Refusal.startCoolDown(maxCoolDown)
+	pauseEnd := s.tally.add(ctx, *setback.Refusal)
+	s.refused = setback.extendedTo(pauseEnd)
+
+	// The entry keeps its token, which may still work. It outlives the cool-down, so that
+	// the next refusal counts as a repeat.
+	keyEntry.Refusal = s.refused.Refusal
+	ttl := time.Until(keyEntry.Refusal.Until) + maxCoolDown
+	s.entries.save(ctx, s.keyName, keyEntry, ttl)
+
 	return s.refused
-}
-
-// stall sets one time for all callers to try again, so that they do not each back
-// off into an exchange of their own.
-func (s *Source) stall(failure *Setback) {
-	least, extra := s.config.Retry.Pause(failure.Outcome, s.stalls, rand.Float64())
-	if failure.Outcome.Class == retry.Final {
-		if least = failure.Outcome.Wait; least == 0 {
-			return
-		}
-	}
-	if s.stalls++; s.stalls > s.config.Retry.Limits[retry.Transient] {
-		s.stalls = 0
-	}
-	now := time.Now()
-	failure.Outcome.NotBefore = now.Add(least + extra)
-	s.stalled = *failure
-	s.stalled.Remembered = now
-}
-
-// lockName names the host alone, as a lock covers the IP address whatever the key.
-func (s *Source) lockName() string { return secret.Fingerprint("lock", s.config.URL.Host) }
-
-// Lock stops exchanges for as long as the server said. It may be called at any time,
-// and waits for the store only until ctx ends.
-func (s *Source) Lock(ctx context.Context, failure *Setback) {
-	r := failure.Refusal
-	r.Until = time.Now().Round(0).Add(cmp.Or(failure.Outcome.Wait, firstCoolDown))
-	s.locked.Store(failure)
-	_, _ = timebox.Run(ctx, 2*storeTimeout, func(ctx context.Context) (struct{}, error) { // save logs its own failure
-		s.entries.save(context.WithoutCancel(ctx), s.lockName(), entry{Refusal: r}, time.Until(r.Until))
-		return struct{}{}, nil
-	})
 }

@@ -7,119 +7,121 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/timebox"
-	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 const (
-	storeFormat   = 1
-	storeTimeout  = 500 * time.Millisecond
-	maxTokenBytes = 16 << 10 // no server takes a longer header
-	pruneAfter    = 24 * time.Hour
+	// storeTimeout is the longest wait for one Load or Save.
+	storeTimeout = 500 * time.Millisecond
+
+	// minTTL is the shortest ttl that a Store is given. Some take 0 to mean for ever.
+	minTTL = time.Second
 )
 
-// Store is the root package's TokenStore, where it is documented.
+// Store keeps tokens, refusals and lock-outs beyond the life of a process. Users know it as
+// the root package's TokenStore, and may write their own.
 type Store interface {
+	// Load returns nil and no error for a key that is missing.
 	Load(ctx context.Context, key string) ([]byte, error)
+
+	// Save replaces the value in one step. The Store may drop it after ttl.
 	Save(ctx context.Context, key string, value []byte, ttl time.Duration) error
 }
 
-// folder is a Store on this machine, which has locks and forgets nothing by itself.
+// folder is what a [Dir] can do beyond a Store. It has locks, so that only one process
+// makes an exchange. It also needs pruning, since files do not expire by themselves.
 type folder interface {
 	Lock(ctx context.Context, key string) (unlock func(), err error)
 	Prune(spent func(value []byte) bool)
 }
 
-// entry is the stored format, which later releases must go on reading.
-type entry struct {
-	Version   int       `json:"v"`
-	Token     string    `json:"token,omitempty"`
-	RefreshAt time.Time `json:"refresh_at,omitzero"`
-	ExpiresAt time.Time `json:"expires_at,omitzero"`
-	Refusal   *Refusal  `json:"refusal,omitempty"`
-}
-
-func (e entry) token() *Token {
-	if e.Token == "" || len(e.Token) > maxTokenBytes || wire.HasControl(e.Token) {
-		return nil
-	}
-	return &Token{Header: "Bearer " + e.Token, refreshAt: e.RefreshAt, expiresAt: e.ExpiresAt}
-}
-
-func (e entry) failure() *Setback {
-	if e.Refusal == nil {
-		return nil
-	}
-	return &Setback{Refusal: e.Refusal}
-}
-
-// entries turns whatever goes wrong with a Store into a missing entry.
+// entries reads and writes the entries of a Store. A Store that fails, hangs or panics must
+// fail no call, so entries logs the problem and goes on as if there were no Store.
 type entries struct {
-	store  Store // may be nil
+	// store is nil if the client has none. Every entry is then missing.
+	store Store
+
 	logger *slog.Logger
 }
 
+func (s entries) hasStore() bool {
+	return s.store != nil
+}
+
+// load returns the entry of that name, or the zero entry if it is missing or unreadable.
 func (s entries) load(ctx context.Context, name string) entry {
-	if s.store == nil {
+	if !s.hasStore() {
 		return entry{}
 	}
-	data, err := timebox.Run(ctx, storeTimeout, func(ctx context.Context) ([]byte, error) { return s.store.Load(ctx, name) })
+
+	value, err := timebox.Run(ctx, storeTimeout, func(ctx context.Context) ([]byte, error) {
+		return s.store.Load(ctx, name)
+	})
 	if err != nil {
 		s.logger.WarnContext(ctx, "linkharbor: token store not read", "error", err)
-	}
-	var e entry
-	if err != nil || json.Unmarshal(data, &e) != nil || e.Version != storeFormat {
 		return entry{}
 	}
-	if r := e.Refusal; r != nil && (time.Until(r.Until) > wire.MaxWait || r.Status < 200 || r.Status < 400 && r.Code == "") {
-		e.Refusal = nil // no client writes that
+
+	e, ok := decodeEntry(value)
+	if !ok {
+		return entry{}
+	}
+
+	if e.Refusal != nil && !isPlausible(e.Refusal) {
+		e.Refusal = nil
 	}
 	return e
 }
 
+// save replaces the entry of that name. The Store may drop it after ttl.
 func (s entries) save(ctx context.Context, name string, e entry, ttl time.Duration) {
-	if s.store == nil {
+	if !s.hasStore() {
 		return
 	}
-	e.Version = storeFormat
+
 	_, err := timebox.Run(ctx, storeTimeout, func(ctx context.Context) (struct{}, error) {
-		data, err := json.Marshal(e)
-		if err != nil {
-			return struct{}{}, err
-		}
-		if err := s.store.Save(ctx, name, data, max(ttl, time.Second)); err != nil {
-			return struct{}{}, err
-		}
-		if f, ok := s.store.(folder); ok {
-			f.Prune(isLongExpired)
-		}
-		return struct{}{}, nil
+		return struct{}{}, s.writeAndPrune(ctx, name, e, ttl)
 	})
 	if err != nil {
 		s.logger.WarnContext(ctx, "linkharbor: token store not written", "error", err)
 	}
 }
 
-// lock reports false if the store has no locks, or its holder outlasts patience.
-func (s entries) lock(ctx context.Context, name string, patience time.Duration) (unlock func(), locked bool) {
-	f, ok := s.store.(folder)
-	if !ok {
-		return func() {}, false
-	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	unlock, err := f.Lock(ctx, name)
+// writeAndPrune hands e to the Store. If that is a folder, it then removes old entries.
+func (s entries) writeAndPrune(ctx context.Context, name string, e entry, ttl time.Duration) error {
+	e.Version = storeFormat
+	value, err := json.Marshal(e)
 	if err != nil {
-		s.logger.WarnContext(ctx, "linkharbor: token store not locked", "error", err)
-		return func() {}, false
+		return err
 	}
-	return unlock, true
+
+	if err := s.store.Save(ctx, name, value, max(ttl, minTTL)); err != nil {
+		return err
+	}
+
+	if dir, ok := s.store.(folder); ok {
+		dir.Prune(isLongExpired)
+	}
+	return nil
 }
 
-// isLongExpired leaves alone what it cannot read, which may be a later release's.
-func isLongExpired(value []byte) bool {
-	var e entry
-	if json.Unmarshal(value, &e) != nil || e.Version != storeFormat {
-		return false
+// lock takes the lock of the entry of that name. It reports false if the Store has no
+// locks, if locking fails, or if another holder keeps the lock for longer than patience.
+// The caller then goes on without it. unlock is safe to run in every case.
+func (s entries) lock(ctx context.Context, name string, patience time.Duration) (unlock func(), locked bool) {
+	nothingToUnlock := func() {}
+
+	dir, ok := s.store.(folder)
+	if !ok {
+		return nothingToUnlock, false
 	}
-	return time.Since(e.ExpiresAt) > pruneAfter && (e.Refusal == nil || time.Since(e.Refusal.Until) > pruneAfter)
+
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+
+	unlock, err := dir.Lock(ctx, name)
+	if err != nil {
+		s.logger.WarnContext(ctx, "linkharbor: token store not locked", "error", err)
+		return nothingToUnlock, false
+	}
+	return unlock, true
 }

@@ -7,50 +7,83 @@ import (
 )
 
 const (
-	// Below maxCoolDown, so that keys which stay refused leave turns to one that is mended.
-	maxSharedPause = 11 * time.Minute
-	tallyPatience  = time.Second
-	// A store without locks is not read and written by two refused keys at one moment.
-	stagger = 50 * time.Millisecond
+	// maxTallyPause is the longest pause of a tally. It is well below maxCoolDown. Keys that
+	// stay refused therefore do not use up the end of every pause, and a key that works
+	// again gets its turn.
+	maxTallyPause = 11 * time.Minute
+
+	// tallyPatience is how long to wait for the tally's lock just to count a refusal.
+	tallyPatience = time.Second
+
+	// maxStagger is the longest random sleep that stands in for a lock.
+	maxStagger = 50 * time.Millisecond
 )
 
-// tally spaces the retries of all refused keys in a store. The service locks by IP
-// address, so their failures add up, and would lock out the keys that work.
+// tally spaces the exchanges of all the refused keys that use one Store.
+//
+// A cool-down for each key is not enough. The service locks out an IP address for the
+// failed exchanges of all keys together, so a few revoked keys would lock out the keys that
+// work. So every refusal also starts a pause, which grows with the refusals of all keys.
+// Only keys that were refused before wait for it.
+//
+// The tally is one entry in the Store. Its Refusal's Until is the end of the pause, and
+// Repeats is how many times the pause has doubled. Without a Store, a tally does nothing.
 type tally struct {
 	entries entries
-	name    string
+
+	// name is the name of the tally's entry. It depends on the host alone.
+	name string
 }
 
-// pause returns when a refused key may be tried again.
-func (t tally) pause(ctx context.Context) time.Time {
-	if r := t.entries.load(ctx, t.name).Refusal; r != nil {
-		return r.Until
+// lock keeps other keys away from the tally until the caller runs unlock. It waits for no
+// longer than patience.
+//
+// If it gets no lock, as with any Store but a Dir, it sleeps for a short random time. Two
+// refused keys are then unlikely to read and write the tally at the same moment.
+func (t tally) lock(ctx context.Context, patience time.Duration) (unlock func()) {
+	unlock, locked := t.entries.lock(ctx, t.name, patience)
+	if !locked && t.entries.hasStore() {
+		time.Sleep(rand.N(maxStagger))
 	}
-	return time.Time{}
+	return unlock
 }
 
-// hold keeps other keys from the tally until release.
-func (t tally) hold(ctx context.Context, patience time.Duration) (release func()) {
-	release, locked := t.entries.lock(ctx, t.name, patience)
-	if !locked && t.entries.store != nil {
-		time.Sleep(rand.N(stagger))
-	}
-	return release
-}
-
-// add counts a refusal, and returns when the pause that it causes ends.
-func (t tally) add(ctx context.Context, refusal Refusal) time.Time {
-	if t.entries.store == nil {
+// pauseEnd returns when the latest pause ends, or the zero time if there is none.
+func (t tally) pauseEnd(ctx context.Context) time.Time {
+	pause := t.entries.load(ctx, t.name).Refusal
+	if pause == nil {
 		return time.Time{}
 	}
-	next := Refusal{Status: refusal.Status, Code: refusal.Code}
-	if last := t.entries.load(ctx, t.name).Refusal; last != nil && time.Since(last.Until) < maxCoolDown {
-		// One more key also means one more that will be tried again.
-		if next.Repeats = last.Repeats + 1; refusal.Repeats == 0 {
-			next.Repeats++
+	return pause.Until
+}
+
+// add counts one key's refusal, saves the pause that follows from it, and returns when
+// that pause ends. The caller has locked the tally.
+func (t tally) add(ctx context.Context, refusal Refusal) time.Time {
+	if !t.entries.hasStore() {
+		return time.Time{}
+	}
+
+	pause := Refusal{Status: refusal.Status, Code: refusal.Code}
+
+	// The pause goes on doubling, unless the last one ended long ago.
+	last := t.entries.load(ctx, t.name).Refusal
+	followsRecentPause := last != nil && time.Since(last.Until) < maxCoolDown
+	if followsRecentPause {
+		pause.Repeats = last.Repeats + 1
+
+		// A key's first refusal counts twice. It is one more failed exchange, and also one
+		// more key that will be tried again.
+		isFirstForKey := refusal.Repeats == 0
+		if isFirstForKey {
+			pause.Repeats++
 		}
 	}
-	next.lastFor(maxSharedPause)
-	t.entries.save(ctx, t.name, entry{Refusal: &next}, time.Until(next.Until)+maxCoolDown)
-	return next.Until
+	pause.startCoolDown(maxTallyPause)
+
+	// The entry outlives the pause, so that the next refusal finds it.
+	ttl := time.Until(pause.Until) + maxCoolDown
+	t.entries.save(ctx, t.name, entry{Refusal: &pause}, ttl)
+
+	return pause.Until
 }

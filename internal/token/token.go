@@ -1,5 +1,27 @@
-// Package token keeps one access token fresh, and avoids exchanges that would fail.
-// A Cache knows only its Provider; a Source is the Provider that exchanges a key.
+// Package token keeps one access token fresh for all of a client's calls, and avoids
+// exchanges that would fail.
+//
+// An exchange trades the API key for a token, which lives about 15 minutes. After a
+// number of failed exchanges, the service locks out the key and the whole IP address for
+// a while. So a client with a wrong key must not keep asking.
+//
+// The work is done in two layers:
+//
+//   - A [Cache] holds the token in use. When that is missing or near its end, the Cache
+//     asks its [Provider] for another, once for all the calls that want it.
+//   - A [Source] is that Provider. It looks in the [Store], if there is one, and makes
+//     an exchange only if nothing that it remembers forbids it.
+//
+// When there is no token, a [Setback] says why. A Source remembers three kinds:
+//
+//   - A refusal is the service's no to one key. That key is not tried again for a
+//     cool-down, which is a minute at first and doubles up to an hour.
+//   - A lock-out is the service's no to the IP address. No key is tried for as long as
+//     the service said.
+//   - A temporary failure, such as a 503 or a timeout, starts one backoff for all calls.
+//
+// A Store lets other processes, and later runs, use the same tokens and learn of the same
+// refusals and lock-outs. [Dir] is a Store of files.
 package token
 
 import (
@@ -7,78 +29,73 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"github.com/linkharbor/linkharbor/internal/retry"
 )
 
-// Each failed exchange brings a lock-out nearer, so refusals are remembered.
 const (
-	firstCoolDown = time.Minute
-	maxCoolDown   = time.Hour
+	// bearerPrefix comes before the token in the Authorization header.
+	bearerPrefix = "Bearer "
+
+	// documentedLife is how long a token lives if the reply does not say.
+	documentedLife = 15 * time.Minute
+
+	// minLife leaves time to try a token once, however slow its exchange was.
+	minLife = 2 * time.Second
+
+	// refreshLead is how long before its end a token is renewed.
+	refreshLead = time.Minute
 )
 
-// Token has wall-clock times, which run on through a suspend.
+// Token is an access token. Its times are on the wall clock, because the monotonic clock
+// can stand still while the machine is suspended.
 type Token struct {
-	Header               string // the value of Authorization
-	refreshAt, expiresAt time.Time
-	served               atomic.Bool // a request with it got past the check of tokens
+	// Header is the value of the Authorization header.
+	Header string
+
+	// refreshAt is when to start getting the next token. This one works until expiresAt.
+	refreshAt time.Time
+	expiresAt time.Time
+
+	// served says that the service has accepted this token at least once.
+	served atomic.Bool
 }
 
-// New returns the token that an exchange brought. life is 0 if the reply gave none.
+// New returns the token that an exchange brought. life is the reply's expires_in, or 0 if
+// it gave none. sent and received are when the request left and when its reply came.
 func New(value string, life time.Duration, sent, received time.Time) *Token {
-	const documentedLife, minLife, refreshLead = 15 * time.Minute, 2 * time.Second, time.Minute
-	// The life may have begun when the request left, but a token is good for a try.
-	life = max(cmp.Or(life, documentedLife)-received.Sub(sent), minLife)
-	end := received.Round(0).Add(life)
-	return &Token{Header: "Bearer " + value, refreshAt: end.Add(-min(refreshLead, life/2)), expiresAt: end}
-}
+	life = cmp.Or(life, documentedLife)
 
-// Served notes that the service accepted t.
-func (t *Token) Served() { t.served.Store(true) }
+	// The service may have started the token's life as soon as the request left.
+	left := max(life-received.Sub(sent), minLife)
 
-func (t *Token) value() string { return strings.TrimPrefix(t.Header, "Bearer ") }
+	// Round(0) drops the reading of the monotonic clock.
+	expiresAt := received.Round(0).Add(left)
 
-func (t *Token) validAt(now time.Time) bool { return t != nil && now.Before(t.expiresAt) }
+	// A token with a short life is renewed halfway through, and not at once.
+	lead := min(refreshLead, left/2)
 
-// Setback says why there is no token. Many calls may share one.
-type Setback struct {
-	Err     error    // nil for a Refusal that came from a store
-	Refusal *Refusal // set for a no that stands for a while
-	Outcome retry.Outcome
-	// Remembered is when it happened, if this is not the first time that it is told.
-	Remembered time.Time
-}
-
-// Refusal is the service's no to a key, or its lock. It is part of the stored format.
-type Refusal struct {
-	Until     time.Time `json:"until"`
-	Repeats   int       `json:"repeats,omitempty"`
-	Status    int       `json:"status"`
-	Code      string    `json:"code,omitempty"`
-	RequestID string    `json:"request_id,omitempty"`
-}
-
-// lastFor sets Until by Repeats: a minute, doubling up to longest.
-func (r *Refusal) lastFor(longest time.Duration) {
-	const maxDoublings = 10 // past maxCoolDown, and short of overflow
-	r.Repeats = min(max(r.Repeats, 0), maxDoublings)
-	r.Until = time.Now().Round(0).Add(min(firstCoolDown<<r.Repeats, longest))
-}
-
-// LockCode is the Code of a lock, which covers the IP address whatever the key.
-const LockCode = "api_key_locked"
-
-// stands reports whether f is a refusal that is still in force.
-func (f *Setback) stands() bool {
-	return f != nil && f.Refusal != nil && time.Now().Before(f.Refusal.Until)
-}
-
-// until returns the refusal f, made to last until end if that is later.
-func (f *Setback) until(end time.Time) *Setback {
-	if !end.After(f.Refusal.Until) {
-		return f
+	return &Token{
+		Header:    bearerPrefix + value,
+		refreshAt: expiresAt.Add(-lead),
+		expiresAt: expiresAt,
 	}
-	longer, refusal := *f, *f.Refusal
-	longer.Refusal, refusal.Until = &refusal, end
-	return &longer
+}
+
+// Served records that the service has accepted t.
+func (t *Token) Served() {
+	t.served.Store(true)
+}
+
+// value returns the token as the service gave it.
+func (t *Token) value() string {
+	return strings.TrimPrefix(t.Header, bearerPrefix)
+}
+
+// validAt reports whether t can be sent at now. A nil Token cannot.
+func (t *Token) validAt(now time.Time) bool {
+	return t != nil && now.Before(t.expiresAt)
+}
+
+// freshAt reports whether t is valid at now, and not yet due for renewal.
+func (t *Token) freshAt(now time.Time) bool {
+	return t.validAt(now) && now.Before(t.refreshAt)
 }

@@ -1,0 +1,60 @@
+package token
+
+import (
+	"cmp"
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/timebox"
+)
+
+// lockOut remembers that the service has locked out this IP address, in memory and in the
+// Store. It is safe for concurrent use, because any call's reply can bring the news.
+type lockOut struct {
+	entries entries
+
+	// name is the name of the lock-out's entry. It depends on the host alone, since a
+	// lock-out holds for every key.
+	name string
+
+	// latest is the last lock-out that this process has heard of. It may have ended.
+	latest atomic.Pointer[Setback]
+}
+
+// known returns the lock-out in force, or nil. It does not read the Store.
+func (l *lockOut) known() *Setback {
+	if setback := l.latest.Load(); setback.inForce() {
+		return setback
+	}
+	return nil
+}
+
+// load returns the Store's lock-out if that is in force, and remembers it. Otherwise it
+// returns nil.
+func (l *lockOut) load(ctx context.Context) *Setback {
+	setback := l.entries.load(ctx, l.name).setback()
+	if !setback.inForce() {
+		return nil
+	}
+
+	l.latest.Store(setback)
+	return setback
+}
+
+// record sets the end of the lock-out in setback.Refusal, remembers it, and saves it.
+func (l *lockOut) record(ctx context.Context, setback *Setback) {
+	refusal := setback.Refusal
+	wait := cmp.Or(setback.Outcome.Wait, firstCoolDown)
+	refusal.Until = time.Now().Round(0).Add(wait)
+
+	l.latest.Store(setback)
+
+	// The caller stops waiting when ctx ends, but the save goes on, since other processes
+	// need the news. The error is dropped because save logs its own.
+	_, _ = timebox.Run(ctx, 2*storeTimeout, func(ctx context.Context) (struct{}, error) {
+		ttl := time.Until(refusal.Until)
+		l.entries.save(context.WithoutCancel(ctx), l.name, entry{Refusal: refusal}, ttl)
+		return struct{}{}, nil
+	})
+}
