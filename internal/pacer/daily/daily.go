@@ -1,5 +1,23 @@
-// Package daily models the daily quota, which all buckets draw on. It is pure: it
-// reads no clock and takes no lock.
+// Package daily is the pacer's model of the daily quota, which all buckets draw on.
+//
+// The quota is a number of free units a day. A request costs one unit, or more if it is a
+// batch. Once the free units are gone, the server charges prepaid credits or refuses the
+// request. The model learns all this from the headers of replies. Its central figure is the
+// room: the free units that are left.
+//
+// [Model.Judge] applies three rules to a request, in this order:
+//
+//  1. After the server has said that the quota is spent, calls are refused without being
+//     sent. One request a minute goes out as a retest, since credits can be bought at any
+//     time (spent.go).
+//  2. With [Config.FreeOnly], a guard refuses or delays each call that could spend credits
+//     (guard.go).
+//  3. Requests are spaced out as the room shrinks. By default a brake slows them over the
+//     last tenth of the quota. With [Config.Spread], the room is spread evenly over the
+//     time until the reset (gap.go).
+//
+// The package reads no clock and takes no lock. The pacer gives it the time, and holds its
+// own lock around every method.
 package daily
 
 import (
@@ -9,176 +27,196 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-const (
-	brakeShare = 0.1
-	maxGap     = 2 * time.Second
-	// Credits can be bought at any time, so a spent quota is tried this often.
-	spentProbeEvery = time.Minute
-)
-
-// Config holds a client's settings.
+// Config holds a client's settings for the daily quota.
 type Config struct {
-	Spread, FreeOnly bool
-	FreeMargin       int
+	// Spread spreads the room evenly until the reset, in place of the brake.
+	Spread bool
+
+	// FreeOnly refuses calls that could spend credits.
+	FreeOnly bool
+
+	// FreeMargin is how many free units FreeOnly leaves unspent.
+	FreeMargin int
 }
 
-// Model is the state of the quota.
+// Model is what one client knows of the daily quota. It needs only its Config to be set.
+// It is not safe for concurrent use.
+//
+// The pacer asks [Model.Judge] whether a request may go, and calls [Model.Send] when it
+// does. It then calls either [Model.Finish] with the reply, or [Model.Unsend].
+//
+// The pacer numbers the requests that it sends, from 1. That number is a request's serial.
 type Model struct {
 	Config Config
 
-	figures      wire.Daily
-	figuresAfter uint64    // a count of sends
-	validUntil   time.Time // on the local clock
-	resetKnown   bool
-	unseen       int // cost of requests since then that brought no figures
-	inFlight     int // cost
-	hasCredits   bool
-	servesBeyond bool
-	guard        guard
+	quota quota
+	spent spent
 
+	// guard is used only with Config.FreeOnly.
+	guard guard
+
+	// hasCredits says that the last balance seen was above zero.
+	hasCredits bool
+
+	// inFlight is the cost of the requests that have been sent and have not finished.
+	inFlight int
+
+	// last is the latest request that was sent. The gap before the next is measured from it.
 	last Send
-
-	spentUntil, spentRetryAt, nextProbe time.Time
-	spentAfter                          uint64
-	spentErr                            error
 }
 
-// room is the free quota left, not counting requests in flight.
-func (d *Model) room(now time.Time) (int, bool) {
-	room := d.figures.Room()
-	return room.N - d.unseen, room.Known && now.Before(d.validUntil)
-}
-
-// Judge applies the day's rules.
-func (d *Model) Judge(req rule.Request, now time.Time) rule.Verdict {
-	if now.Before(d.spentUntil) && (now.Before(d.nextProbe) || now.Before(d.last.at.Add(spentProbeEvery))) {
-		return rule.Verdict{Cause: rule.DailySpent, Until: d.spentRetryAt, Final: true, Err: d.spentErr}
-	}
-	room, known := d.room(now)
-	if d.Config.FreeOnly {
-		a := account{room: wire.Count{N: d.figures.Room().N, Known: known}, limit: d.figures.Limit, inFlight: d.inFlight}
-		if v := d.guard.judge(req.Cost, d.Config.FreeMargin, a, now); v.Cause != rule.None {
-			return v
-		}
-	}
-	// Credits are no way out for a client that will not spend them.
-	spreadsFreeQuota := d.Config.FreeOnly && d.Config.Spread
-	paysOn := (d.hasCredits || d.servesBeyond) && !spreadsFreeQuota
-	if !known || req.Urgent || paysOn {
-		return rule.Verdict{}
-	}
-	room -= d.inFlight
-	v := rule.Verdict{Cause: rule.DailyBrake, Until: d.last.at.Add(brakeGap(room, d.figures.Limit.N))}
-	if d.Config.Spread && d.resetKnown && room > 0 {
-		v.Until, v.Firm = d.last.at.Add(spreadGap(room, d.last.cost, d.validUntil.Sub(d.last.at))), true
-		v.PerUnit = spreadGap(room, 1, d.validUntil.Sub(v.Until))
-	}
-	if !v.Until.After(now) {
-		return rule.Verdict{}
-	}
-	return v
-}
-
-// brakeGap grows from nothing to maxGap over the last of the quota.
-func brakeGap(room, limit int) time.Duration {
-	start := brakeShare * float64(limit)
-	if float64(max(room, 0)) >= start {
-		return 0
-	}
-	depth := 1 - float64(max(room, 0))/start
-	return time.Duration(float64(maxGap) * depth * depth)
-}
-
-// spreadGap gives the last call its share of the time left.
-func spreadGap(room, lastCost int, left time.Duration) time.Duration {
-	return time.Duration(float64(left) * float64(lastCost) / (float64(room) + float64(lastCost)))
-}
-
-// Figures returns the best known figures, and until when they hold.
-func (d *Model) Figures() (wire.Daily, time.Time) { return d.figures, d.validUntil }
-
-// Send is a request that left.
+// Send is the record of a request that was sent.
 type Send struct {
 	at   time.Time
 	cost int
 }
 
-// Unsend takes back a request that never left, given what Send returned for it.
-func (d *Model) Unsend(serial uint64, cost int, before Send, at rule.Moment) {
-	if d.inFlight -= cost; serial == at.Sends {
-		d.last = before
+// Judge says whether req may be sent at now. The zero Verdict lets it go.
+//
+// Judge counts nothing, so it can be asked about the same request many times. It changes
+// state in one case: with Config.FreeOnly, it moves the guard on to a new day once the old
+// one has ended.
+func (m *Model) Judge(req rule.Request, now time.Time) rule.Verdict {
+	if verdict := m.spent.judge(m.last.at, now); verdict.Cause != rule.None {
+		return verdict
+	}
+
+	if m.Config.FreeOnly {
+		m.guard.advanceDay(now)
+
+		verdict := m.guard.judge(req.Cost, m.account(now), now)
+		if verdict.Cause != rule.None {
+			return verdict
+		}
+	}
+
+	return m.judgeGap(req, now)
+}
+
+// account returns what the guard needs to know of the quota at now.
+func (m *Model) account(now time.Time) account {
+	// The guard keeps its own count of the requests that brought no figures, so it gets the
+	// room as the server gave it.
+	room := wire.Count{
+		N:     m.quota.figures.Room().N,
+		Known: m.quota.knownAt(now),
+	}
+
+	return account{
+		room:     room,
+		limit:    m.quota.figures.Limit,
+		margin:   m.Config.FreeMargin,
+		inFlight: m.inFlight,
 	}
 }
 
-// Send counts a request, and returns the one before it.
-func (d *Model) Send(cost int, now time.Time) (before Send) {
-	d.inFlight += cost
-	before, d.last = d.last, Send{at: now, cost: cost}
+// judgeGap holds req back until enough time has gone by since the last request.
+func (m *Model) judgeGap(req rule.Request, now time.Time) rule.Verdict {
+	if req.Urgent || !m.quota.knownAt(now) || m.goesOnBeyondQuota() {
+		return rule.Verdict{}
+	}
+
+	room := m.quota.room() - m.inFlight
+
+	var verdict rule.Verdict
+	canSpread := m.quota.resetKnown && room > 0
+	if m.Config.Spread && canSpread {
+		verdict = m.spreadVerdict(room)
+	} else {
+		verdict = m.brakeVerdict(room)
+	}
+
+	gapIsOver := !verdict.Until.After(now)
+	if gapIsOver {
+		return rule.Verdict{}
+	}
+	return verdict
+}
+
+// goesOnBeyondQuota reports whether calls will still work when the free quota is gone.
+// There is then no reason to slow them down.
+func (m *Model) goesOnBeyondQuota() bool {
+	// This client will not spend credits, and has asked for its free quota to last the day.
+	if m.Config.FreeOnly && m.Config.Spread {
+		return false
+	}
+	return m.hasCredits || m.quota.servesBeyond
+}
+
+// brakeVerdict returns the wait that the brake puts after the last request.
+func (m *Model) brakeVerdict(room int) rule.Verdict {
+	gap := brakeGap(room, m.quota.figures.Limit.N)
+	return rule.Verdict{Cause: rule.DailyBrake, Until: m.last.at.Add(gap)}
+}
+
+// spreadVerdict returns the wait that spreads room evenly until the reset.
+func (m *Model) spreadVerdict(room int) rule.Verdict {
+	reset := m.quota.validUntil
+
+	gap := spreadGap(room, m.last.cost, reset.Sub(m.last.at))
+	turn := m.last.at.Add(gap)
+
+	// Firm and PerUnit let the pacer work out the turn of a call that joins the queue, and
+	// refuse it at once if that is past its deadline.
+	return rule.Verdict{
+		Cause:   rule.DailyBrake,
+		Until:   turn,
+		Firm:    true,
+		PerUnit: spreadGap(room, 1, reset.Sub(turn)),
+	}
+}
+
+// Send counts a request as in flight. It returns the record of the request before it, which
+// [Model.Unsend] needs.
+func (m *Model) Send(cost int, now time.Time) (before Send) {
+	before = m.last
+
+	m.inFlight += cost
+	m.last = Send{at: now, cost: cost}
+
 	return before
 }
 
-// Finish learns from the reply to a request.
-func (d *Model) Finish(serial uint64, cost int, r rule.Reply, at rule.Moment) {
-	now, sends := at.Now, at.Sends
-	d.inFlight -= cost
-	if r.Figures.Credits != "" {
-		d.hasCredits = r.Figures.Credits.Positive()
-	}
-	if d.Config.FreeOnly {
-		_, known := d.room(now)
-		d.guard.finish(serial, cost, r, known, at)
-	}
-	switch {
-	case r.Figures.Daily.Room().Known:
-		d.read(serial, r, at)
-	case r.Result == rule.Served || r.Result == rule.Failed:
-		d.unseen += cost
-	}
-	switch {
-	case r.Result == rule.Exhausted:
-		d.servesBeyond = false
-		d.spentAfter, d.spentErr, d.nextProbe = sends, r.Err, now.Add(spentProbeEvery)
-		d.spentUntil, d.spentRetryAt = now.Add(r.Wait), now.Add(r.Wait)
-		if r.Wait == 0 { // no reset was given: only a probe can tell
-			d.spentUntil, d.spentRetryAt = now.Add(wire.MaxWait), d.nextProbe
-		}
-	case r.Result == rule.Served && serial > d.spentAfter:
-		d.spentUntil = time.Time{}
+// Unsend takes back a request that was counted but never left. before is what [Model.Send]
+// returned for it.
+func (m *Model) Unsend(serial uint64, cost int, before Send, at rule.Moment) {
+	m.inFlight -= cost
+
+	// If another request has been sent since, the next gap is still measured from that one.
+	isLatest := serial == at.Sends
+	if isLatest {
+		m.last = before
 	}
 }
 
-func (d *Model) read(serial uint64, r rule.Reply, at rule.Moment) {
-	now, sends := at.Now, at.Sends
-	old, fresh := d.figures, r.Figures.Daily
-	newer := serial > d.figuresAfter
-	resetMoved := fresh.Reset.Sub(old.Reset)
-	if old.Reset.IsZero() || fresh.Reset.IsZero() {
-		resetMoved = 0
+// Finish counts a request as no longer in flight, and learns from what came of it.
+func (m *Model) Finish(serial uint64, cost int, reply rule.Reply, at rule.Moment) {
+	m.inFlight -= cost
+
+	if reply.Figures.Credits != "" {
+		m.hasCredits = reply.Figures.Credits.Positive()
 	}
-	sameDay := now.Before(d.validUntil) && resetMoved < time.Hour && fresh.Used.N >= old.Used.N
-	if sameDay {
-		// An absent header takes back nothing that an earlier one said.
-		if !fresh.Network.Known {
-			fresh.Network = old.Network
+
+	if m.Config.FreeOnly {
+		m.guard.learn(serial, cost, reply, m.quota.knownAt(at.Now), at)
+	}
+
+	if hasFigures(reply) {
+		taken := m.quota.takeFigures(serial, reply, at)
+		if taken {
+			m.guard.dayEnds = m.quota.validUntil
 		}
-		if fresh.Reset.IsZero() {
-			fresh.Reset = old.Reset
-		}
+	} else if mayHaveBeenCharged(reply) {
+		m.quota.unseen += cost
 	}
-	if !newer && (resetMoved < -time.Hour || resetMoved < time.Hour && fresh.Room().N >= old.Room().N) {
-		return
+
+	m.spent.learn(serial, reply, at)
+	if reply.Result == rule.Exhausted {
+		m.quota.servesBeyond = false
 	}
-	wasEmpty := sameDay && newer && old.Room() == wire.Count{Known: true}
-	overdrawn := fresh.Limit.Known && max(fresh.Used.N, fresh.Network.N) > fresh.Limit.N
-	d.servesBeyond = fresh.Room().N == 0 && (d.servesBeyond || r.Result == rule.Served && (wasEmpty || overdrawn))
-	d.figures, d.figuresAfter, d.unseen = fresh, sends, 0
-	left := fresh.Reset.Sub(at.Date)
-	if d.resetKnown = left > 0; !d.resetKnown {
-		left = wire.MaxWait
-		if !fresh.Reset.IsZero() {
-			left = spentProbeEvery // the reset is due, so look again soon
-		}
-	}
-	d.validUntil = now.Add(min(left, wire.MaxWait))
-	d.guard.dayEnds = d.validUntil
+}
+
+// Figures returns the best known figures, and until when they hold on the local clock.
+func (m *Model) Figures() (wire.Daily, time.Time) {
+	return m.quota.figures, m.quota.validUntil
 }

@@ -8,81 +8,200 @@ import (
 )
 
 const (
-	// A request that got no answer may still be on its way for as long as an attempt lasts.
+	// settleTime is how long a request that got no answer may still be on its way to the
+	// server. It is as long as an attempt lasts by default.
 	settleTime = 30 * time.Second
-	// A batch leaves this many units for recounts, some of which may be lost too.
+
+	// recountUnits is the room that a batch leaves for recounts while there is doubt. It is
+	// more than one unit, since the reply to a recount can be lost too.
 	recountUnits = 8
+
+	dayLength = 24 * time.Hour
 )
 
-// guard keeps calls to the free quota. It takes every request that brought no figures
-// to have been charged, until a later reading shows what was.
+// guard keeps a client within the free quota, so that it never spends credits.
+//
+// The hard case is a request that brings no figures, as when its reply is lost. The server
+// may have charged it or not. The guard takes it to have been charged, and calls its cost
+// doubt. The doubt ends with a recount: a later request whose figures show what was really
+// charged.
+//
+// Say that the room is 100, and the reply to a batch of 60 is lost. Only 40 units are now
+// sure. A batch of 30 may go, but a batch of 50 may not. It waits until the lost request
+// can no longer reach the server, and is then refused with rule.InDoubt. The root package's
+// recount stage answers that with a request of one unit, and tries the batch again.
 type guard struct {
-	doubt      int       // the cost of those requests
-	doubtAfter uint64    // a count of sends
-	settledAt  time.Time // a request sent from then on reads a count that has them all
-	dayEnds    time.Time // of the figures, or of a later day that has had none
-	silent     time.Time // a success came with no figures, and none are expected until then
+	// doubt is the cost of the requests that brought no figures and may have been charged.
+	doubt int
+
+	// sendsBefore is how many requests had been sent when the doubt last grew. Only a request
+	// with a higher serial can be a recount.
+	sendsBefore uint64
+
+	// settledAt is when the server has surely finished with all the requests in doubt. A
+	// request that leaves earlier could overtake one of them, and so is no recount.
+	settledAt time.Time
+
+	// dayEnds is when the quota next resets. The Model sets it from each reply whose figures
+	// it takes. When no such reply comes, advanceDay moves it on by whole days.
+	dayEnds time.Time
+
+	// noFiguresUntil is set when a success brings no figures and none are known. The server
+	// then seems not to send any, and calls are refused until this time.
+	noFiguresUntil time.Time
 }
 
-// account is what the guard needs to know of the quota.
+// account is what the guard is told of the quota.
 type account struct {
-	room, limit wire.Count // room is unknown once its day has ended
-	inFlight    int
+	// room is as the server last gave it. It is unknown at first, and once its day has ended.
+	room wire.Count
+
+	// limit is the size of the whole quota. It stays known after a reset.
+	limit wire.Count
+
+	// margin is how many free units must stay unspent.
+	margin int
+
+	// inFlight is the cost of the requests that have been sent and have not finished.
+	inFlight int
 }
 
-func (g *guard) judge(cost, margin int, a account, now time.Time) rule.Verdict {
-	for !g.dayEnds.IsZero() && !now.Before(g.dayEnds) {
+// spendable returns the most units that could still be spent today, above the margin. After
+// a reset, and until new figures come, it goes by the whole limit. known is false if there
+// is no figure to go by.
+func (a account) spendable() (units int, known bool) {
+	most := a.room
+	if !most.Known {
+		most = a.limit
+	}
+	return most.N - a.margin, most.Known
+}
+
+// advanceDay moves dayEnds on until it is after now. It drops the doubt if the requests in
+// doubt had settled before a reset, since they were then charged to a day that is over.
+func (g *guard) advanceDay(now time.Time) {
+	if g.dayEnds.IsZero() {
+		return
+	}
+
+	for !now.Before(g.dayEnds) {
 		if g.settledAt.Before(g.dayEnds) {
 			g.doubt = 0
 		}
-		g.dayEnds = g.dayEnds.Add(24 * time.Hour)
+		g.dayEnds = g.dayEnds.Add(dayLength)
 	}
-	most := a.room
-	if !most.Known {
-		most = a.limit // the limit outlives the reset
-	}
-	spare := 0
-	if g.doubt > 0 {
-		if spare = 1; cost > 1 {
-			spare = recountUnits
-		}
-	}
-	sure := most.N - margin - g.doubt
-	switch {
-	case most.Known && (most.N-margin < cost || sure < 1 && a.inFlight == 0):
+}
+
+// judge says whether a request of the given cost can be sent without the risk of spending
+// credits. It changes nothing. The caller runs advanceDay first.
+func (g *guard) judge(cost int, a account, now time.Time) rule.Verdict {
+	spendable, known := a.spendable()
+
+	// sure is what is left if every request in doubt was charged.
+	sure := spendable - g.doubt
+
+	// The request is refused for the day if it does not fit at best. It is also refused if
+	// the doubt can never end: no unit is sure for a recount, and no reply is on its way.
+	cannotFit := spendable < cost
+	cannotRecount := sure < 1 && a.inFlight == 0
+	isHopeless := cannotFit || cannotRecount
+	if known && isHopeless {
 		return rule.Verdict{Cause: rule.FreeSpent, Until: g.dayEnds, Final: true}
-	case !a.room.Known && now.Before(g.silent):
+	}
+
+	// A server that sends no figures gives the guard nothing to keep to.
+	if !a.room.Known && now.Before(g.noFiguresUntil) {
 		return rule.Verdict{Cause: rule.NoFigures, Final: true}
-	case a.inFlight > 0 && (!a.room.Known || sure-a.inFlight < cost+spare):
+	}
+
+	// The request goes beside those in flight only if today's room surely holds them all.
+	// Otherwise it waits for their replies, which will bring figures. The pacer's cause for a
+	// wait for figures is rule.Probe.
+	needed := cost + g.unitsKeptForRecounts(cost)
+	fitsBesideOthers := a.room.Known && sure-a.inFlight >= needed
+	if a.inFlight > 0 && !fitsBesideOthers {
 		return rule.Verdict{Cause: rule.Probe}
-	case g.doubt == 0, most.Known && sure >= cost+spare, !most.Known && cost == 1:
+	}
+
+	if g.doubt == 0 {
 		return rule.Verdict{}
-	case now.Before(g.settledAt):
-		return rule.Verdict{Cause: rule.DailyBrake, Until: g.settledAt}
+	}
+
+	// The doubt does not matter if the request fits even so.
+	if known && sure >= needed {
+		return rule.Verdict{}
+	}
+
+	// With no figures at all, risking one unit is the only way to get some.
+	if !known && cost == 1 {
+		return rule.Verdict{}
+	}
+
+	return g.judgeInDoubt(cost, now)
+}
+
+// unitsKeptForRecounts returns how much room a request of the given cost must leave, so
+// that the doubt can still be ended after it.
+func (g *guard) unitsKeptForRecounts(cost int) int {
+	switch {
+	case g.doubt <= 0:
+		return 0
 	case cost > 1:
+		return recountUnits
+	default:
+		return 1
+	}
+}
+
+// judgeInDoubt judges a request that the doubt leaves too little room for. Only a recount
+// can help it.
+func (g *guard) judgeInDoubt(cost int, now time.Time) rule.Verdict {
+	// A recount would prove nothing while a request in doubt may still reach the server.
+	if now.Before(g.settledAt) {
+		return rule.Verdict{Cause: rule.DailyBrake, Until: g.settledAt}
+	}
+
+	// A batch might not fit, so something smaller has to do the recount.
+	if cost > 1 {
 		return rule.Verdict{Cause: rule.InDoubt, Until: g.dayEnds, Final: true}
 	}
+
+	// One unit is sure, so this request can be the recount.
 	return rule.Verdict{}
 }
 
-func (g *guard) finish(serial uint64, cost int, r rule.Reply, roomKnown bool, at rule.Moment) {
-	if r.Figures.Daily.Room().Known {
-		if g.silent = (time.Time{}); serial > g.doubtAfter && !r.Sent.Before(g.settledAt) {
+// learn updates the guard with what came of a request. roomKnown says whether the Model had
+// figures that still held when this reply came.
+func (g *guard) learn(serial uint64, cost int, reply rule.Reply, roomKnown bool, at rule.Moment) {
+	if hasFigures(reply) {
+		g.noFiguresUntil = time.Time{}
+
+		isRecount := serial > g.sendsBefore && !reply.Sent.Before(g.settledAt)
+		if isRecount {
 			g.doubt = 0
 		}
 		return
 	}
-	if r.Result == rule.Served && !roomKnown {
-		g.silent = at.Now.Add(wire.MaxWait)
+
+	if reply.Result == rule.Served && !roomKnown {
+		g.noFiguresUntil = at.Now.Add(wire.MaxWait)
 	}
-	if r.Result != rule.Served && r.Result != rule.Failed {
-		return
+
+	if mayHaveBeenCharged(reply) {
+		g.addDoubt(cost, reply, at)
 	}
+}
+
+// addDoubt counts a request that brought no figures as charged.
+func (g *guard) addDoubt(cost int, reply rule.Reply, at rule.Moment) {
+	g.doubt += cost
+	g.sendsBefore = at.Sends
+
 	settledAt := at.Now
-	if !r.Settled {
+	if !reply.Settled {
 		settledAt = settledAt.Add(settleTime)
 	}
-	if g.doubt, g.doubtAfter = g.doubt+cost, at.Sends; settledAt.After(g.settledAt) {
+	if settledAt.After(g.settledAt) {
 		g.settledAt = settledAt
 	}
 }
