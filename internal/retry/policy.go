@@ -1,4 +1,3 @@
-// Package retry says whether and when an attempt is repeated, and runs the loop.
 package retry
 
 import (
@@ -6,53 +5,45 @@ import (
 	"time"
 )
 
-// Class says which rule an outcome falls under. Each has its own count.
-type Class int
-
-// The classes.
 const (
-	Final Class = iota // a success too
-	Throttled
-	Unauthorized
-	Transient
-	Stale // a kept connection had died
-	classCount
+	// maxBackoff is where the backoff after transient failures stops doubling.
+	maxBackoff = time.Minute
+
+	// staleStep is how much longer each retry after a stale connection waits than the last.
+	staleStep = 2 * time.Millisecond
 )
 
-// Counts holds a number for each Class.
-type Counts [classCount]int
-
-// Outcome is what the rule needs to know of an attempt.
-type Outcome struct {
-	Class      Class
-	Sent       bool
-	MayHaveRun bool          // the server may have acted on it
-	Wait       time.Duration // ordered by the server
-	Guessed    bool          // the window is spent, and Wait is not the server's word on when it ends
-	NotBefore  time.Time     // in place of a backoff, where many calls share one failure
-	Free       bool          // it costs the call no retry
-	Held       bool          // the outage gate decides when the next attempt goes, at no cost
-}
-
-// Call is what the rule needs to know of a call.
-type Call struct {
-	Retries            Counts
-	Repeatable, NoWait bool
-	Deadline           time.Time // zero if there is none
-}
-
-// Policy holds a client's settings.
+// Policy holds a client's settings for retries.
 type Policy struct {
-	Limits                       Counts
-	FirstWait                    time.Duration
-	DefaultWait, Jitter, MaxWait time.Duration
-	RepeatWrites                 bool
+	// Limits is how many retries a call gets, by Class.
+	Limits Counts
+
+	// FirstWait is the longest backoff after a first transient failure. It doubles with each
+	// retry.
+	FirstWait time.Duration
+
+	// DefaultWait is the wait after a 429 that names none.
+	DefaultWait time.Duration
+
+	// Jitter is the most random time that is added to the wait after a 429.
+	Jitter time.Duration
+
+	// MaxWait is the longest wait that the server can order. If it orders more, the call fails.
+	MaxWait time.Duration
+
+	// RepeatWrites lets a request of any method be repeated, even if it may have taken effect.
+	RepeatWrites bool
 }
 
-// Default follows the vendor's advice.
+// Default returns the Policy that follows the vendor's advice.
 func Default() Policy {
 	return Policy{
-		Limits:      Counts{Throttled: 3, Unauthorized: 1, Transient: 5, Stale: 32}, // a whole pool can go stale at once
+		Limits: Counts{
+			Throttled:    3,
+			Unauthorized: 1,
+			Transient:    5,
+			Stale:        32, // All the connections of a pool can go stale at once.
+		},
 		FirstWait:   500 * time.Millisecond,
 		DefaultWait: 5 * time.Second,
 		Jitter:      2 * time.Second,
@@ -60,68 +51,142 @@ func Default() Policy {
 	}
 }
 
-// Repeats reports whether a request that may have taken effect can be sent again.
+// Repeats reports whether a request with this method can be sent again after it may have
+// taken effect.
 func (p *Policy) Repeats(method string) bool {
 	switch method {
 	case http.MethodGet, http.MethodHead, http.MethodPut, http.MethodDelete:
 		return true
+	default:
+		return p.RepeatWrites
 	}
-	return p.RepeatWrites
 }
 
-// Decide is the retry rule. A wait is served in full or not begun. luck, from 0 to 1,
-// spreads callers out.
+// Decide says whether c makes another attempt after one that ended in last, and how long it
+// waits first. It changes nothing.
+//
+// A wait is served in full or not begun. If the server's wait is over MaxWait, or the least
+// wait would reach c's deadline, Decide gives up at once.
+//
+// luck is a random number from 0 to 1. It keeps calls that failed together from trying
+// again together.
 func (p *Policy) Decide(c Call, last Outcome, now time.Time, luck float64) (wait time.Duration, again bool) {
-	earlier := c.Retries[last.Class]
-	switch {
-	case last.Class == Final, last.MayHaveRun && !c.Repeatable:
-		return 0, false
-	case last.Held:
-		return 0, true
-	case !last.Free && earlier >= p.Limits[last.Class], last.Class == Throttled && c.NoWait && last.Sent:
+	if last.Class == Final {
 		return 0, false
 	}
-	least, extra := p.Pause(last, earlier, luck)
+
+	// The server may have applied the request, and a second one could be applied too.
+	if last.MayHaveRun && !c.Repeatable {
+		return 0, false
+	}
+
+	// The call will wait at the outage gate, so it needs no wait here.
+	if last.Held {
+		return 0, true
+	}
+
+	earlier := c.Retries[last.Class]
+	outOfRetries := earlier >= p.Limits[last.Class]
+	if outOfRetries && !last.Free {
+		return 0, false
+	}
+
+	// NoWait is about the call's own 429. A 429 to the exchange is waited out.
+	ownRequestThrottled := last.Class == Throttled && last.Sent
+	if c.NoWait && ownRequestThrottled {
+		return 0, false
+	}
+
+	return p.planWait(c, last, now, luck)
+}
+
+// planWait returns the wait before a retry that c is allowed. It reports false if that wait
+// is too long to begin.
+func (p *Policy) planWait(c Call, last Outcome, now time.Time, luck float64) (wait time.Duration, ok bool) {
+	least, extra := p.Pause(last, c.Retries[last.Class], luck)
 	ordered := last.Wait
+
+	// Calls that have a failure in common all try again at the time that it names. Part of
+	// the server's wait may have gone by since that failure.
 	if !last.NotBefore.IsZero() {
-		least, extra = max(last.NotBefore.Sub(now), 0), 0
+		least = max(last.NotBefore.Sub(now), 0)
+		extra = 0
 		ordered = min(ordered, least)
 	}
-	// The last retry outwaits a whole minute, whenever that began.
-	if rest := time.Minute - time.Duration(earlier)*last.Wait; last.Guessed && earlier+1 == p.Limits[Throttled] &&
-		rest <= p.MaxWait && (c.Deadline.IsZero() || now.Add(rest).Before(c.Deadline)) {
-		least = max(least, rest)
-	}
+
 	if ordered > p.MaxWait {
 		return 0, false
 	}
-	if !c.Deadline.IsZero() {
-		slack := c.Deadline.Sub(now) - least
-		if slack <= 0 {
-			return 0, false
-		}
-		extra = min(extra, slack/2) // leave time for the attempt itself
+
+	if rest, ok := p.restOfMinute(c, last, now); ok {
+		least = max(least, rest)
 	}
+
+	if c.Deadline.IsZero() {
+		return least + extra, true
+	}
+
+	slack := c.Deadline.Sub(now) - least
+	if slack <= 0 {
+		return 0, false
+	}
+
+	// The random part must leave time for the attempt itself.
+	extra = min(extra, slack/2)
 	return least + extra, true
 }
 
-// Pause returns the least wait before a retry, and the random time to add to it.
-// earlier counts the retries of the same class so far.
+// restOfMinute returns a longer wait for the last retry after 429s whose waits were guesses.
+// It reports false for any other retry, and if c cannot wait that long.
+//
+// Three guesses of 5 s could all end within the minute whose budget is spent. So the last
+// retry waits until the waits add up to a whole minute: 5 s, 5 s and then 50 s. By then the
+// counter has been reset, whenever its minute began.
+func (p *Policy) restOfMinute(c Call, last Outcome, now time.Time) (rest time.Duration, ok bool) {
+	earlier := c.Retries[last.Class]
+	isLastRetry := earlier+1 == p.Limits[Throttled]
+	if !last.Guessed || !isLastRetry {
+		return 0, false
+	}
+
+	waited := time.Duration(earlier) * last.Wait
+	rest = time.Minute - waited
+
+	endsBeforeDeadline := c.Deadline.IsZero() || now.Add(rest).Before(c.Deadline)
+	return rest, rest <= p.MaxWait && endsBeforeDeadline
+}
+
+// Pause returns the least wait before a retry, and the random time to add to it. earlier
+// counts the retries of the same Class so far, and luck is a random number from 0 to 1.
 func (p *Policy) Pause(last Outcome, earlier int, luck float64) (least, extra time.Duration) {
-	const maxBackoff, staleStep = time.Minute, 2 * time.Millisecond
 	switch last.Class {
 	case Throttled:
 		return last.Wait, time.Duration(luck * float64(p.Jitter))
 	case Transient:
-		ceiling := p.FirstWait
-		for ; earlier > 0 && ceiling < maxBackoff; earlier-- {
-			ceiling = min(2*ceiling, maxBackoff)
-		}
-		least = max(ceiling/2, last.Wait)
-		return least, max(time.Duration((1+luck)*float64(ceiling/2))-least, 0)
+		return p.backoff(last.Wait, earlier, luck)
 	case Stale:
 		return time.Duration(earlier) * staleStep, 0
 	default:
 		return 0, 0
 	}
+}
+
+// backoff is the Pause after a transient failure. The whole wait is a random time between
+// half of a ceiling and all of it, or the wait that the server ordered if that is longer.
+// The ceiling starts at FirstWait, and doubles with each earlier retry.
+func (p *Policy) backoff(ordered time.Duration, earlier int, luck float64) (least, extra time.Duration) {
+	ceiling := p.FirstWait
+	for range earlier {
+		if ceiling >= maxBackoff {
+			break
+		}
+		ceiling = min(2*ceiling, maxBackoff)
+	}
+
+	half := ceiling / 2
+	drawn := time.Duration((1 + luck) * float64(half))
+
+	least = max(half, ordered)
+	extra = max(drawn-least, 0)
+	return least, extra
 }

@@ -2,25 +2,39 @@ package serverclock
 
 import "time"
 
-// Phase is how far past the whole minute, by Date, a counter resets. It is not
-// zero when Date comes from a proxy or is missing.
+// Phase is how long after the whole minute a counter resets, going by Date. It is negative
+// for a reset shortly before the whole minute.
+//
+// The Phase is zero if Date comes from the clock that the counter follows. It can be
+// something else if a proxy writes Date, or if Date is missing and the local clock stands in.
+//
+// The methods speak of two clocks. A "date" is a time as Date or [Clock.Date] gives it. The
+// "counter's time" is a date less the Phase, so that the counter resets at its whole minutes.
 type Phase time.Duration
 
-// PhaseOf returns the phase of a counter that resets at the moment which Date calls reset.
-func PhaseOf(reset time.Time) Phase { return Phase(reset.Sub(reset.Round(time.Minute))) }
+// PhaseOf returns the Phase of a counter that resets at the given date.
+func PhaseOf(reset time.Time) Phase {
+	nearestMinute := reset.Round(time.Minute)
+	return Phase(reset.Sub(nearestMinute))
+}
 
-// Time moves a date onto a clock whose whole minutes are the counter's resets.
-func (p Phase) Time(date time.Time) time.Time { return date.Add(-time.Duration(p)) }
+// Time turns a date into the counter's time.
+func (p Phase) Time(date time.Time) time.Time {
+	return date.Add(-time.Duration(p))
+}
 
-// Minute returns the start, by Time, of the window that holds date, and how long
-// that window has left.
+// Minute returns the start of the counter's minute that holds date, in the counter's time,
+// and how much of that minute is left.
 func (p Phase) Minute(date time.Time) (start time.Time, left time.Duration) {
 	now := p.Time(date)
 	start = now.Truncate(time.Minute)
-	return start, time.Minute - now.Sub(start)
+	left = time.Minute - now.Sub(start)
+	return start, left
 }
 
-// Before reports whether the whole second of a Date lies before a moment given by Time.
+// Before reports whether a reply with the given date was surely written before moment, which
+// is in the counter's time. A Date is cut to the second, so that whole second must be over.
 func (p Phase) Before(date, moment time.Time) bool {
-	return !p.Time(date).Add(time.Second).After(moment)
+	endOfSecond := p.Time(date).Add(time.Second)
+	return !endOfSecond.After(moment)
 }
