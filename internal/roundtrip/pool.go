@@ -7,51 +7,87 @@ import (
 	"time"
 )
 
-// A silent HTTP/2 connection is closed well within an attempt's default 30 s.
-const pingAfter, pingTimeout = 10 * time.Second, 5 * time.Second
+// An HTTP/2 connection that has been silent for pingAfter is pinged, and is closed if no
+// answer comes within pingTimeout. A dead one is so found well within an attempt's default 30 s.
+const (
+	pingAfter   = 10 * time.Second
+	pingTimeout = 5 * time.Second
+)
 
-// Pool is the transport of a client that was given none: a copy of
-// http.DefaultTransport, and so of its proxy and TLS settings, tuned for this job.
+// Pool holds the connections of a client that was given no transport. It uses a copy of
+// http.DefaultTransport, and so has the program's proxy and TLS settings. The copy keeps more
+// idle connections, and pings those that speak HTTP/2.
+//
+// A Pool is safe for concurrent use once its Size is set.
 type Pool struct {
-	Size    int
-	current atomic.Pointer[tuned]
+	// Size is how many idle connections to keep for a host.
+	Size int
+
+	// current is nil before the first request, and after retire.
+	current atomic.Pointer[tunedTransport]
 }
 
-type tuned struct {
+// tunedTransport is a Pool's copy of http.DefaultTransport.
+type tunedTransport struct {
 	*http.Transport
-	from *http.Transport
+
+	// original is what it was copied from.
+	original *http.Transport
 }
 
+// transport returns the transport for the next request. It makes a new copy if there is none,
+// or if the program has replaced http.DefaultTransport since the last one was made.
 func (p *Pool) transport() http.RoundTripper {
-	base, ok := http.DefaultTransport.(*http.Transport)
+	original, ok := http.DefaultTransport.(*http.Transport)
 	if !ok {
-		return http.DefaultTransport // the program has put a mock or a tracer there
+		// The program has put a mock or a tracer there, which cannot be copied.
+		return http.DefaultTransport
 	}
+
 	for {
-		t := p.current.Load()
-		if t != nil && t.from == base {
-			return t
+		current := p.current.Load()
+		if current != nil && current.original == original {
+			return current
 		}
-		fresh := &tuned{base.Clone(), base}
-		fresh.MaxIdleConns, fresh.MaxIdleConnsPerHost = 0, p.Size
-		h2 := *cmp.Or(fresh.HTTP2, new(http.HTTP2Config))
-		h2.SendPingTimeout, h2.PingTimeout = cmp.Or(h2.SendPingTimeout, pingAfter), cmp.Or(h2.PingTimeout, pingTimeout)
-		fresh.HTTP2 = &h2
-		p.current.CompareAndSwap(t, fresh)
+
+		// If several goroutines get here together, one copy wins, and all find it next time round.
+		p.current.CompareAndSwap(current, tune(original, p.Size))
 	}
 }
 
-// retire starts afresh after a request timed out on used, as its other connections may
-// be just as dead. Requests that are under way there go on.
+// tune returns a copy of original that keeps size idle connections for a host, and that pings.
+// Ping settings that the program has made stay.
+func tune(original *http.Transport, size int) *tunedTransport {
+	transport := original.Clone()
+	transport.MaxIdleConns = 0 // There is no limit across hosts.
+	transport.MaxIdleConnsPerHost = size
+
+	var http2 http.HTTP2Config
+	if transport.HTTP2 != nil {
+		http2 = *transport.HTTP2
+	}
+	http2.SendPingTimeout = cmp.Or(http2.SendPingTimeout, pingAfter)
+	http2.PingTimeout = cmp.Or(http2.PingTimeout, pingTimeout)
+	transport.HTTP2 = &http2
+
+	return &tunedTransport{Transport: transport, original: original}
+}
+
+// retire stops using a transport on which a request has timed out, since its other
+// connections may be just as dead. Requests that are under way on it go on. A transport that
+// is not a Pool's is left alone.
 func (p *Pool) retire(used http.RoundTripper) {
-	if t, ours := used.(*tuned); ours {
-		p.current.CompareAndSwap(t, nil)
-		t.CloseIdleConnections()
+	tuned, ok := used.(*tunedTransport)
+	if !ok {
+		return
 	}
+
+	p.current.CompareAndSwap(tuned, nil)
+	tuned.CloseIdleConnections()
 }
 
-// Shared is http.DefaultTransport at the time of each request, as for an http.Client
-// that has no Transport.
+// Shared is a transport that hands each request to whatever http.DefaultTransport is at that
+// moment, as an http.Client without a Transport does.
 type Shared struct{}
 
 // RoundTrip implements http.RoundTripper.

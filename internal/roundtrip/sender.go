@@ -1,136 +1,161 @@
-// Package roundtrip makes one HTTP exchange, and tells how far a failed one got.
+// Package roundtrip sends one HTTP request, exactly once, and tells how far a failed one got.
+//
+// A [Sender] takes a [Request] and returns a [Reply], which it has read in full. If no whole
+// reply came, it also returns a [Breakdown]. That says whether the server can have acted on
+// the request, which decides whether a write may be sent again.
+//
+// Left to itself, net/http resends some requests when a connection fails. The pacer would not
+// count those, and a write could be applied twice. So a witness follows each request through
+// net/http, stops a second try, and notes how far the first one got (witness.go).
+//
+// The package also holds what else has to do with net/http:
+//
+//   - [Pool] is the transport of a client that was given none.
+//   - [WithGrace] makes a context whose end leaves requests in flight some time to finish.
+//   - [Request.Adopt], [Reply.Response] and [Peek] convert from and to net/http's types, for
+//     other libraries that send through the SDK.
 package roundtrip
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"slices"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/retry"
-	"github.com/linkharbor/linkharbor/internal/secret"
 	"github.com/linkharbor/linkharbor/internal/serverclock"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
+// errTooLarge is the cause when a body is longer than the Sender will read.
 var errTooLarge = errors.New("the reply is over the limit of WithMaxReplyBytes")
 
-// Request is all that one exchange sends.
-type Request struct {
-	Method        string
-	URL           url.URL
-	Header        http.Header // the caller's own
-	Authorization string
-	ContentType   string
-	Body          []byte
-	Timeout       time.Duration
-	Repeatable    bool
-	WholeFailure  bool // read a failure's body as far as a success's
-}
-
-// Key is the same for requests that ask the same thing.
-func (r *Request) Key() string {
-	// fmt sorts a map's keys, and %q keeps the parts apart.
-	return fmt.Sprintf("%q %q %q", r.URL.RequestURI(), map[string][]string(r.Header), r.Body)
-}
-
-// Breakdown is an exchange that brought no whole reply. Err is safe to print.
-type Breakdown struct {
-	Err       error
-	NeverLeft bool // the server cannot have acted on it
-	Stale     bool // a kept connection was at fault, so another may well work
-	Lasting   bool // a repeat would fail in the same way
-}
-
-// Outcome puts f in the words of the retry rule.
-func (f *Breakdown) Outcome() retry.Outcome {
-	o := retry.Outcome{MayHaveRun: !f.NeverLeft}
-	if f.Stale {
-		o.Class = retry.Stale
-	} else if !f.Lasting {
-		o.Class = retry.Transient
-	}
-	return o
-}
-
-// Sender is safe for concurrent use. It follows no redirect, and so has no use for
-// http.Client, which would also print the query in its errors.
+// Sender sends requests. It is safe for concurrent use.
+//
+// It uses a transport directly, and not through an http.Client. It follows no redirects, and
+// an http.Client would print the query, which may hold secrets, in its errors.
 type Sender struct {
-	Transport http.RoundTripper // the user's, which is left as it is
-	Pool      Pool              // used if Transport is nil
-	Jar       http.CookieJar    // may be nil
+	// Transport is the user's transport, which the Sender does not change. It may be nil.
+	Transport http.RoundTripper
+
+	// Pool is used if Transport is nil.
+	Pool Pool
+
+	// Jar holds the cookies. It may be nil.
+	Jar http.CookieJar
+
 	UserAgent string
-	MaxReply  int64
-	Clock     *serverclock.Clock // learns from every reply
+
+	// MaxReply is the most bytes that the body of a success may have.
+	MaxReply int64
+
+	// Clock is told the Date of each reply.
+	Clock *serverclock.Clock
 
 	dates wire.Dates
 }
 
-// Send returns as much of the answer as came.
+// Send makes one round trip. The Reply is never nil, and holds as much as came. The Breakdown
+// is nil if the server answered, whatever the status, unless the body of a success could not
+// be read.
+//
+// The request ends after r.Timeout, or when ctx has ended and its grace, if any, is over.
 func (s *Sender) Send(ctx context.Context, r *Request) (*Reply, *Breakdown) {
-	attempt, cancel := requestContext(ctx, r.Timeout)
+	requestCtx, cancel := requestContext(ctx, r.Timeout)
 	defer cancel()
-	req, witness := watch(attempt, cancel, s.httpRequest(r), r.Body, r.Repeatable)
+
+	req, witness := watch(requestCtx, cancel, s.httpRequest(r), r.Body, r.Repeatable)
 	reply := &Reply{Sent: time.Now()}
-	transport := s.Transport
-	if transport == nil {
-		transport = s.Pool.transport()
-	}
-	err := s.exchange(transport, req, reply, r.WholeFailure)
+	transport := s.transport()
+
+	err := s.roundTrip(transport, req, reply, r.WholeFailure)
 	if err == nil {
 		return reply, nil
 	}
-	f := &Breakdown{Lasting: errors.Is(err, errTooLarge)}
+
+	breakdown := &Breakdown{Lasting: errors.Is(err, errTooLarge)}
+
+	// Once a status has come, the server has had the request.
 	if reply.Status == 0 {
-		f.NeverLeft, f.Stale = witness.judge(err, attempt.Err() != nil)
+		interrupted := requestCtx.Err() != nil
+		breakdown.NeverLeft, breakdown.Stale = witness.judge(err, interrupted)
 	}
-	if errors.Is(attempt.Err(), context.DeadlineExceeded) && ctx.Err() == nil {
+
+	timedOut := errors.Is(requestCtx.Err(), context.DeadlineExceeded) && ctx.Err() == nil
+	if timedOut {
 		s.Pool.retire(transport)
 	}
+
+	// The order matters. The end of ctx ends requestCtx too, and so does the witness when it
+	// stops a second try. In both cases err is only an effect of that.
 	switch {
 	case ctx.Err() != nil:
-		f.Err = ctx.Err()
-	case witness.stopped.Load():
-		f.Err = errors.New("the connection was lost before any reply")
-	case attempt.Err() != nil:
-		f.Err = fmt.Errorf("no full reply within %v: %w", r.Timeout, attempt.Err())
-	case isCertificateError(err):
-		f.Err, f.NeverLeft, f.Lasting = withoutQuery(err, r.URL.RawQuery), true, true
-	case isPlainHTTP(err):
-		f.Err, f.NeverLeft, f.Lasting = http.ErrSchemeMismatch, true, true
+		breakdown.Err = ctx.Err()
+	case witness.stoppedResend.Load():
+		breakdown.Err = errors.New("the connection was lost before any reply")
+	case requestCtx.Err() != nil:
+		breakdown.Err = fmt.Errorf("no full reply within %v: %w", r.Timeout, requestCtx.Err())
 	default:
-		f.Err = withoutQuery(err, r.URL.RawQuery)
+		breakdown.setTransportError(err, r.URL.RawQuery)
 	}
-	return reply, f
+
+	return reply, breakdown
 }
 
-func (s *Sender) httpRequest(r *Request) http.Request {
-	header := make(http.Header, len(r.Header)+4)
-	values := []string{"application/json", s.UserAgent, r.Authorization, r.ContentType} // one allocation for all
-	for i, name := range [...]string{"Accept", "User-Agent", "Authorization", "Content-Type"} {
-		if values[i] != "" {
-			header[name] = values[i : i+1 : i+1]
-		}
+// transport returns the transport for the next request.
+func (s *Sender) transport() http.RoundTripper {
+	if s.Transport != nil {
+		return s.Transport
 	}
+	return s.Pool.transport()
+}
+
+// httpRequest returns r as a request of net/http. watch adds its body and its context.
+func (s *Sender) httpRequest(r *Request) http.Request {
+	// The transport gets its own copy of the URL, since some transports change it.
+	target := r.URL
+
+	return http.Request{
+		Method:     r.Method,
+		URL:        &target,
+		Host:       target.Host,
+		Header:     s.header(r),
+		Proto:      "HTTP/1.1",
+		ProtoMajor: 1,
+		ProtoMinor: 1,
+	}
+}
+
+// header returns the headers to send: the SDK's own, and the caller's on top of them.
+func (s *Sender) header(r *Request) http.Header {
+	header := http.Header{"Accept": {"application/json"}}
+	if s.UserAgent != "" {
+		header["User-Agent"] = []string{s.UserAgent}
+	}
+	if r.Authorization != "" {
+		header["Authorization"] = []string{r.Authorization}
+	}
+	if r.ContentType != "" {
+		header["Content-Type"] = []string{r.ContentType}
+	}
+
+	// The values are copied, so that a transport cannot change those of the next attempt.
 	for name, values := range r.Header {
 		header[name] = slices.Clone(values)
 	}
-	target := r.URL // a copy, since transports have been known to change it
-	return http.Request{Method: r.Method, URL: &target, Host: target.Host, Header: header, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
+	return header
 }
 
-func (s *Sender) exchange(transport http.RoundTripper, req *http.Request, reply *Reply, wholeFailure bool) error {
+// roundTrip hands req to the transport, and fills in reply with as much as comes back.
+func (s *Sender) roundTrip(transport http.RoundTripper, req *http.Request, reply *Reply, wholeFailure bool) error {
 	if s.Jar != nil {
 		for _, cookie := range s.Jar.Cookies(req.URL) {
 			req.AddCookie(cookie)
 		}
 	}
+
 	resp, err := transport.RoundTrip(req)
 	if err != nil {
 		return err
@@ -138,72 +163,72 @@ func (s *Sender) exchange(transport http.RoundTripper, req *http.Request, reply 
 	if resp == nil {
 		return errors.New("the transport returned no response and no error")
 	}
+
 	if s.Jar != nil {
 		s.Jar.SetCookies(req.URL, resp.Cookies())
 	}
+
 	reply.ReadHead(resp, &s.dates)
-	reply.Cached = wire.FromCache(resp.Header) || s.Clock.Observe(reply.Date, reply.Sent, reply.Received)
+	s.compareWithClock(reply)
+
+	// net/http always gives a body, but a transport written for a test often does not.
+	if resp.Body == nil {
+		return nil
+	}
+
+	// An error from Close does not matter, since all that is wanted has been read by then.
+	defer func() { _ = resp.Body.Close() }()
+
+	return s.readBody(resp.Body, reply, wholeFailure)
+}
+
+// compareWithClock tells the Clock of reply's Date. It sets reply.Cached, and also
+// reply.ServerNow if there is no Date.
+func (s *Sender) compareWithClock(reply *Reply) {
+	if wire.FromCache(reply.Header) {
+		// Its Date is old, and would mislead the Clock.
+		reply.Cached = true
+	} else {
+		reply.Cached = s.Clock.Observe(reply.Date, reply.Sent, reply.Received)
+	}
+
 	if reply.Date.IsZero() {
 		reply.ServerNow = s.Clock.Date(reply.Received)
 	}
-	if resp.Body == nil { // as from many a test's transport
-		return nil
-	}
-	defer func() { _ = resp.Body.Close() }() // all that is wanted has been read
-	if !reply.Succeeded() {
-		// The status is the answer, even if the explanation is cut short.
-		limit := int64(MaxErrorBytes)
-		if wholeFailure {
-			limit = max(limit, s.MaxReply)
+}
+
+// readBody reads body into reply. It fails only if the body of a success is not whole.
+func (s *Sender) readBody(body io.ReadCloser, reply *Reply, wholeFailure bool) error {
+	if reply.Succeeded() {
+		data, err := readUpTo(body, s.MaxReply)
+		if err != nil {
+			return err
 		}
-		reply.Body, reply.Cut = readUpTo(resp, limit)
+
+		reply.Body = data
 		return nil
 	}
-	body, err := readUpTo(resp, s.MaxReply)
+
+	limit := int64(MaxErrorBytes)
+	if wholeFailure {
+		limit = max(limit, s.MaxReply)
+	}
+
+	// For a failure the status is the answer, even if the explanation is cut short.
+	reply.Body, reply.Cut = readUpTo(body, limit)
+	return nil
+}
+
+// readUpTo reads at most limit bytes. It returns what it could read, and an error if that is
+// not the whole body.
+func readUpTo(body io.ReadCloser, limit int64) ([]byte, error) {
+	data, err := io.ReadAll(http.MaxBytesReader(nil, body, limit))
 	if err == nil {
-		reply.Body = body
+		return data, nil
 	}
-	return err
-}
 
-// readUpTo returns what it could read, and why that is not all.
-func readUpTo(resp *http.Response, limit int64) ([]byte, error) {
-	body, err := io.ReadAll(http.MaxBytesReader(nil, resp.Body, limit))
-	switch {
-	case err == nil:
-		return body, nil
-	case errors.As(err, new(*http.MaxBytesError)):
-		return body, fmt.Errorf("%w (%d bytes)", errTooLarge, limit)
+	if isA[*http.MaxBytesError](err) {
+		return data, fmt.Errorf("%w (%d bytes)", errTooLarge, limit)
 	}
-	return body, fmt.Errorf("the reply ended early: %w", err)
+	return data, fmt.Errorf("the reply ended early: %w", err)
 }
-
-func isCertificateError(err error) bool {
-	return errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, new(x509.UnknownAuthorityError)) ||
-		errors.As(err, new(x509.HostnameError)) || errors.As(err, new(x509.CertificateInvalidError))
-}
-
-func isPlainHTTP(err error) bool {
-	var record tls.RecordHeaderError
-	return errors.Is(err, http.ErrSchemeMismatch) || errors.As(err, &record) && string(record.RecordHeader[:]) == "HTTP/"
-}
-
-// withoutQuery keeps a transport of the user's from printing the query.
-func withoutQuery(err error, query string) error {
-	for urlErr := new(url.Error); errors.As(err, &urlErr); {
-		err = urlErr.Err
-	}
-	if text := secret.Redactor([]string{query})(err.Error()); text != err.Error() {
-		return &rewordedError{text, &err}
-	}
-	return err
-}
-
-// rewordedError holds its cause behind a pointer, out of reach of %#v.
-type rewordedError struct {
-	text  string
-	cause *error
-}
-
-func (e *rewordedError) Error() string { return e.text }
-func (e *rewordedError) Unwrap() error { return *e.cause }
