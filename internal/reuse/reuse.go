@@ -1,166 +1,168 @@
-// Package reuse lets equal requests share one flight, and its result for a while.
+// Package reuse saves requests, by letting equal calls use the same result.
+//
+// It does so in two ways. A call that arrives while an equal one is being fetched waits for
+// that fetch, which is called a flight. And a flight's result is kept, so that later calls can
+// have it for as long as their own maxAge allows.
+//
+// A flight belongs to no one call. It runs on a goroutine of its own, and goes on when the
+// call that started it leaves. It is cancelled only when all its waiters have left.
 package reuse
 
 import (
-	"container/list"
 	"context"
 	"sync"
 	"time"
 )
 
-// The bounds of a Cache. What was used longest ago goes first.
-const (
-	MaxEntries = 1024
-	MaxBytes   = 16 << 20
-)
-
-// Result is what a flight brought.
-type Result[V any] struct {
-	Value V
-	Bytes int // 0 if it is not to be kept
-	// Hurried says that it failed, and might not have with a later deadline.
-	Hurried bool
-}
-
-// Key says which requests are equal. Those that wait in different ways share results,
-// but not flights.
+// Key says which calls are equal.
 type Key struct {
-	Request        string
-	Urgent, NoWait bool
+	// Request is the same for calls that ask the same thing. They can use the same kept value.
+	Request string
+
+	// Urgent and NoWait say how a call waits for budget. Calls join the same flight only if
+	// these agree too, since a flight waits in the way of the call that started it.
+	Urgent bool
+	NoWait bool
 }
 
-type flight[V any] struct {
-	done     chan struct{}
-	cancel   context.CancelFunc
-	deadline time.Time
-	waiters  int
-	result   Result[V]
-}
-
-type entry[V any] struct {
-	request string
-	value   V
-	bytes   int
-	at      time.Time
-}
-
-// Cache is safe for concurrent use. The zero Cache is empty.
+// Cache holds the flights that are under way, and the values that earlier ones brought. The
+// zero Cache is empty. It is safe for concurrent use.
 type Cache[V any] struct {
-	mu      sync.Mutex
+	// mu guards the fields below, and each flight's count of waiters.
+	mu sync.Mutex
+
+	// flights holds the flights that a new call may join.
 	flights map[Key]*flight[V]
-	entries map[string]*list.Element
-	order   list.List // of *entry[V], the latest used first
-	bytes   int
+
+	values keptValues[V]
 }
 
-// Get returns a value younger than maxAge, or else that of a flight, which fetch makes
-// on a goroutine of its own and which ends if all its waiters leave. The error is ctx's.
-func (c *Cache[V]) Get(ctx context.Context, key Key, maxAge time.Duration, fetch func(context.Context) Result[V]) (value V, kept bool, err error) {
+// Get returns the kept value for key if that is younger than maxAge, and then reports kept.
+// Otherwise it returns the value of a flight. It joins the one that is under way, or starts one
+// that runs fetch.
+//
+// The only error is that of ctx. A failure of fetch has to be told in its value.
+func (c *Cache[V]) Get(
+	ctx context.Context,
+	key Key,
+	maxAge time.Duration,
+	fetch func(context.Context) Result[V],
+) (value V, kept bool, err error) {
 	for ctx.Err() == nil {
-		value, f := c.find(ctx, key, maxAge, fetch)
+		keptValue, f := c.findOrJoin(ctx, key, maxAge, fetch)
 		if f == nil {
-			return value, true, nil
+			return keptValue, true, nil
 		}
+
 		select {
 		case <-f.done:
-			deadline, limited := ctx.Deadline()
-			if outlasts := !f.deadline.IsZero() && (!limited || deadline.After(f.deadline)); !outlasts || !f.result.Hurried {
+			// If the flight failed for want of time and this call has more, it goes round again.
+			if !f.wasTooHurriedFor(ctx) {
 				return f.result.Value, false, nil
 			}
 		case <-ctx.Done():
 			c.leave(key, f)
 		}
 	}
-	return value, false, ctx.Err()
+
+	var none V
+	return none, false, ctx.Err()
 }
 
-// advisory shows a flight its first caller's deadline, so that a wait beyond it is
-// refused at once, but does not end it then: others may be waiting.
-type advisory struct {
-	context.Context
-	deadline time.Time
-}
-
-func (a advisory) Deadline() (time.Time, bool) { return a.deadline, !a.deadline.IsZero() }
-
-func (c *Cache[V]) find(ctx context.Context, key Key, maxAge time.Duration, fetch func(context.Context) Result[V]) (value V, f *flight[V]) {
+// findOrJoin returns a kept value that is young enough, and a nil flight. If there is none, it
+// makes the caller a waiter of key's flight, which it starts if need be, and returns that.
+func (c *Cache[V]) findOrJoin(
+	ctx context.Context,
+	key Key,
+	maxAge time.Duration,
+	fetch func(context.Context) Result[V],
+) (V, *flight[V]) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if element := c.entries[key.Request]; element != nil {
-		// By the wall clock, which runs on through a suspend.
-		if e := element.Value.(*entry[V]); time.Now().Round(0).Sub(e.at).Abs() < maxAge {
-			c.order.MoveToFront(element)
-			return e.value, nil
-		}
+
+	if value, found := c.values.use(key.Request, maxAge); found {
+		return value, nil
 	}
-	if f = c.flights[key]; f == nil {
-		flying, cancel := context.WithCancel(context.WithoutCancel(ctx))
-		f = &flight[V]{done: make(chan struct{}), cancel: cancel}
-		f.deadline, _ = ctx.Deadline()
-		if c.flights == nil {
-			c.flights, c.entries = map[Key]*flight[V]{}, map[string]*list.Element{}
-		}
-		c.flights[key] = f
-		go func() {
-			defer c.land(key, f)
-			f.result = fetch(advisory{flying, f.deadline})
-		}()
+
+	f := c.flights[key]
+	if f == nil {
+		f = c.startFlight(ctx, key, fetch)
 	}
 	f.waiters++
-	return value, f
+
+	var none V
+	return none, f
 }
 
+// startFlight runs fetch on a new goroutine, as key's flight. c.mu must be held.
+func (c *Cache[V]) startFlight(ctx context.Context, key Key, fetch func(context.Context) Result[V]) *flight[V] {
+	f, flightCtx := newFlight[V](ctx)
+
+	if c.flights == nil {
+		c.flights = map[Key]*flight[V]{}
+	}
+	c.flights[key] = f
+
+	go func() {
+		// This is deferred, so that the waiters wake even if fetch ends the goroutine.
+		defer c.finishFlight(key, f)
+
+		f.result = fetch(flightCtx)
+	}()
+	return f
+}
+
+// leave takes one waiter off f. When the last has left, it cancels the flight.
 func (c *Cache[V]) leave(key Key, f *flight[V]) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if f.waiters--; f.waiters > 0 {
+
+	f.waiters--
+	if f.waiters > 0 {
 		return
 	}
-	if f.cancel(); c.flights[key] == f {
+
+	f.cancel()
+
+	// After Clear, another flight may have taken its place.
+	if c.flights[key] == f {
 		delete(c.flights, key)
 	}
 }
 
-func (c *Cache[V]) land(key Key, f *flight[V]) {
+// finishFlight keeps the result of f, if it is one to keep, and then wakes the waiters.
+func (c *Cache[V]) finishFlight(key Key, f *flight[V]) {
 	defer close(f.done)
 	f.cancel()
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
+
+	// Clear has outdated the flight, or all its waiters have left. Its result is not kept.
 	if c.flights[key] != f {
-		return // Clear has outdated it
+		return
 	}
 	delete(c.flights, key)
-	e := &entry[V]{key.Request, f.result.Value, f.result.Bytes + len(key.Request), time.Now().Round(0)}
-	if f.result.Bytes == 0 {
-		return
-	}
-	if c.remove(key.Request); e.bytes > MaxBytes {
-		return
-	}
-	c.entries[key.Request], c.bytes = c.order.PushFront(e), c.bytes+e.bytes
-	for c.bytes > MaxBytes || len(c.entries) > MaxEntries {
-		c.remove(c.order.Back().Value.(*entry[V]).request)
+
+	if f.result.Bytes != 0 {
+		c.values.put(key.Request, f.result.Value, f.result.Bytes)
 	}
 }
 
-func (c *Cache[V]) remove(request string) {
-	if element := c.entries[request]; element != nil {
-		c.bytes -= c.order.Remove(element).(*entry[V]).bytes
-		delete(c.entries, request)
-	}
-}
-
-// Forget drops the value of one request.
+// Forget drops the kept value of one request.
 func (c *Cache[V]) Forget(request string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.remove(request)
+
+	c.values.remove(request)
 }
 
-// Clear ends the reuse of all values, and of all flights that are under way.
+// Clear drops all kept values, as is needed after a write. Flights that are under way still
+// answer their waiters, but no new call joins them, and their results are not kept.
 func (c *Cache[V]) Clear() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.flights, c.entries, c.bytes = nil, nil, 0
-	c.order.Init()
+
+	c.flights = nil
+	c.values.clear()
 }

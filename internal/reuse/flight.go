@@ -1,0 +1,74 @@
+package reuse
+
+import (
+	"context"
+	"time"
+)
+
+// Result is what a flight brought.
+type Result[V any] struct {
+	Value V
+
+	// Bytes is about how much memory Value takes. If it is 0, Value goes to the flight's
+	// waiters and is not kept, as is right for a failure.
+	Bytes int
+
+	// Hurried says that the flight failed, and might not have with a later deadline.
+	Hurried bool
+}
+
+// flight is one fetch, and the calls that wait for it.
+type flight[V any] struct {
+	// cancel ends the context of the fetch.
+	cancel context.CancelFunc
+
+	// deadline is that of the call that started the flight. It is zero if that had none.
+	deadline time.Time
+
+	// waiters counts the calls that have joined and not left. The Cache's lock guards it.
+	waiters int
+
+	// done is closed when the fetch has ended. result may be read only after that.
+	done   chan struct{}
+	result Result[V]
+}
+
+// newFlight returns a flight for the call whose context is ctx, and the context for its fetch.
+// That context has ctx's values, but does not end with it.
+func newFlight[V any](ctx context.Context) (*flight[V], context.Context) {
+	deadline, _ := ctx.Deadline()
+	detached, cancel := context.WithCancel(context.WithoutCancel(ctx))
+
+	f := &flight[V]{
+		cancel:   cancel,
+		deadline: deadline,
+		done:     make(chan struct{}),
+	}
+	return f, advisoryDeadline{Context: detached, deadline: deadline}
+}
+
+// wasTooHurriedFor reports whether f, which has ended, may have failed only because of a
+// deadline that is earlier than ctx's.
+func (f *flight[V]) wasTooHurriedFor(ctx context.Context) bool {
+	if !f.result.Hurried || f.deadline.IsZero() {
+		return false
+	}
+
+	deadline, hasDeadline := ctx.Deadline()
+	return !hasDeadline || deadline.After(f.deadline)
+}
+
+// advisoryDeadline is a context that shows a deadline, but does not end at it.
+//
+// A fetch sees the deadline of the call that started it, so that a wait beyond that deadline is
+// refused at once. It must not be cut off at that deadline, since other calls may be waiting.
+type advisoryDeadline struct {
+	context.Context
+
+	// deadline is zero if there is none.
+	deadline time.Time
+}
+
+func (a advisoryDeadline) Deadline() (time.Time, bool) {
+	return a.deadline, !a.deadline.IsZero()
+}
