@@ -8,70 +8,90 @@ import (
 	"time"
 )
 
-// ErrorBody is an error body, in the flat form or the nested one.
+// ErrorBody is what the body of a failure says. Any field may be empty.
 type ErrorBody struct {
-	Code, Message, RequestID string
-	Details                  json.RawMessage
-	RetryAfter               time.Duration
-	HasRetryAfter            bool
+	// Code is a stable name for the failure, such as "rate_limited".
+	Code string
+
+	// Message is for people, and is in the account's language. Nothing should match on it.
+	Message string
+
+	RequestID string
+
+	// Details is JSON whose shape depends on the Code.
+	Details json.RawMessage
+
+	// RetryAfter is how long the server said to wait. HasRetryAfter tells a wait of 0 from none.
+	RetryAfter    time.Duration
+	HasRetryAfter bool
 }
 
-// Object is a JSON object whose fields are read one by one, so that a field of
-// an unexpected type spoils no other.
-type Object map[string]json.RawMessage
+// ParseErrorBody reads the body of a failure, in either of two forms. LinkHarbor's is flat, and
+// the service that sends the daily quota headers nests its own:
+//
+//	{"error": "rate_limited", "message": "...", "details": {...}, "request_id": "..."}
+//	{"error": {"code": "quota_exceeded", "message": "...", "param": "..."}}
+//
+// A body that is not a JSON object gives the zero ErrorBody.
+func ParseErrorBody(data []byte) ErrorBody {
+	top := ParseObject(data)
 
-// ParseObject returns nil for anything but a JSON object.
-func ParseObject(data []byte) Object {
-	var o Object
-	if json.Unmarshal(data, &o) != nil {
-		return nil
+	body := ErrorBody{
+		Code:      top.String("error"),
+		Message:   top.String("message"),
+		RequestID: top.String("request_id"),
 	}
-	return o
-}
-
-// String returns the field if it is a string.
-func (o Object) String(key string) string {
-	var s string
-	if json.Unmarshal(o[key], &s) != nil {
-		return ""
-	}
-	return s
-}
-
-// ParseErrorBody reads an error body. Anything else gives the zero ErrorBody.
-func ParseErrorBody(body []byte) ErrorBody {
-	top := ParseObject(body)
-	f := ErrorBody{Code: top.String("error"), Message: top.String("message"), RequestID: top.String("request_id")}
 	if details := top["details"]; string(details) != "null" {
-		f.Details = details
+		body.Details = details
 	}
+
 	if nested := ParseObject(top["error"]); nested != nil {
-		f.Code, f.Message = nested.String("code"), nested.String("message")
-		if _, ok := nested["param"]; ok && f.Details == nil {
-			f.Details = top["error"]
+		body.Code = nested.String("code")
+		body.Message = nested.String("message")
+
+		// The nested form has no details. If it names a parameter, the whole error stands in.
+		_, namesParam := nested["param"]
+		if namesParam && body.Details == nil {
+			body.Details = top["error"]
 		}
 	}
-	for _, o := range []Object{top, ParseObject(f.Details)} {
-		wait, ok := Seconds(string(o["retry_after_sec"]))
-		f.RetryAfter, f.HasRetryAfter = max(f.RetryAfter, wait), f.HasRetryAfter || ok
-	}
-	return f
+
+	// A 429 gives its wait at the top, and a lock-out gives it in the details.
+	topWait, inTop := Seconds(string(top["retry_after_sec"]))
+	detailsWait, inDetails := Seconds(string(ParseObject(body.Details)["retry_after_sec"]))
+	body.RetryAfter = max(topWait, detailsWait)
+	body.HasRetryAfter = inTop || inDetails
+
+	return body
 }
 
-// MaxBytes reads the size limit in the details of a 413.
+// MaxBytes returns the size limit that the details of a 413 give, in max_bytes or else in
+// max_kb. It reports false if they give none.
 func MaxBytes(details json.RawMessage) (int64, bool) {
 	fields := ParseObject(details)
-	if n, err := strconv.ParseInt(strings.Trim(string(fields["max_bytes"]), `"`), 10, 64); err == nil {
-		return n, true
+
+	if size, err := parseInteger(fields["max_bytes"], 64); err == nil {
+		return size, true
 	}
-	kb, err := strconv.ParseInt(strings.Trim(string(fields["max_kb"]), `"`), 10, 32)
-	if err != nil {
-		return 0, false
+
+	// A number of 32 bits cannot overflow when it is turned into bytes.
+	if kilobytes, err := parseInteger(fields["max_kb"], 32); err == nil {
+		return kilobytes * 1024, true
 	}
-	return kb << 10, true
+
+	return 0, false
 }
 
-// IsFree lists the failures that the service does not count.
+// parseInteger reads a whole number in JSON, quoted or not, that fits in the given number of bits.
+func parseInteger(raw json.RawMessage, bits int) (int64, error) {
+	text := strings.Trim(string(raw), `"`)
+	return strconv.ParseInt(text, 10, bits)
+}
+
+// IsFree reports whether a failure with this status and error code is one that the service does
+// not count against the limit.
 func IsFree(status int, code string) bool {
-	return status == http.StatusBadRequest || status == http.StatusUnauthorized || code == "insufficient_scope" || code == "validation_failed"
+	freeByStatus := status == http.StatusBadRequest || status == http.StatusUnauthorized
+	freeByCode := code == "insufficient_scope" || code == "validation_failed"
+	return freeByStatus || freeByCode
 }

@@ -1,5 +1,3 @@
-// Package wire reads what the service sends: quota headers, Retry-After and
-// error bodies. Nothing here fails: what cannot be read is unknown.
 package wire
 
 import (
@@ -9,124 +7,155 @@ import (
 	"time"
 )
 
-// Count is a figure that may not have been sent.
-type Count struct {
-	N     int
-	Known bool
-}
-
-// Rate is the per-minute budget. Limit is 0 when it is unknown.
-type Rate struct {
-	Bucket           string
-	Limit, Remaining int
-}
-
-// Daily is the daily quota. Reset is on the server's clock.
-type Daily struct {
-	Limit, Used, Free, Network Count
-	Reset                      time.Time
-}
-
-// Room is the free quota left to this key, given what its network has used.
-func (d Daily) Room() Count {
-	room := d.Free
-	if d.Limit.Known && d.Network.Known {
-		shared := max(d.Limit.N-d.Network.N, 0)
-		if !room.Known || shared < room.N {
-			room = Count{shared, true}
-		}
-	}
-	return room
-}
-
-// Figures holds both families of quota headers.
+// Figures holds the quota headers of one reply. Any of them may be absent.
 type Figures struct {
-	Rate              Rate
-	Daily             Daily
-	Credits           Decimal
-	IPsUsed, IPsLimit Count
+	// Rate comes from the X-RateLimit headers.
+	Rate Rate
+
+	// Daily comes from the X-Quota headers.
+	Daily Daily
+
+	// Credits is the prepaid balance, which is spent once the free daily quota is gone.
+	Credits Decimal
+
+	// IPsUsed is how many addresses have used the key lately, and IPsLimit how many may.
+	IPsUsed  Count
+	IPsLimit Count
+}
+
+// Rate is one bucket's budget for the minute. The zero Rate, whose Limit is 0, is unknown.
+type Rate struct {
+	// Bucket is the bucket's name, in lower case. It is empty if the reply named none.
+	Bucket string
+
+	Limit int
+
+	// Remaining is never more than Limit.
+	Remaining int
+}
+
+// Daily is the free quota for the day.
+type Daily struct {
+	// Limit is the size of the quota.
+	Limit Count
+
+	// Used is how much of it this key has used.
+	Used Count
+
+	// Free is Limit less Used.
+	Free Count
+
+	// Network is how much the surrounding network has used. The whole network draws on the same
+	// quota, so this can be more than Used.
+	Network Count
+
+	// Reset is when the quota starts afresh, on the server's clock. It is zero if unknown.
+	Reset time.Time
+}
+
+// Room returns the free quota that this key can still use. That is Free, or what the network has
+// left of the Limit if that is less.
+func (d Daily) Room() Count {
+	if !d.Limit.Known || !d.Network.Known {
+		return d.Free
+	}
+
+	leftByNetwork := max(d.Limit.N-d.Network.N, 0)
+	if d.Free.Known && d.Free.N <= leftByNetwork {
+		return d.Free
+	}
+	return knownCount(leftByNetwork)
 }
 
 // ParseFigures reads the quota headers of one reply.
 func ParseFigures(h http.Header) Figures {
-	// Keys are spelt canonically, which saves Header.Get's allocation.
 	return Figures{
 		Rate:     parseRate(h),
 		Daily:    parseDaily(h),
-		Credits:  ParseDecimal(first(h["X-Credits-Remaining"])),
-		IPsUsed:  parseCount(first(h["X-Key-Ips-Used"])),
-		IPsLimit: parseCount(first(h["X-Key-Ips-Limit"])),
+		Credits:  ParseDecimal(headerValue(h, "X-Credits-Remaining")),
+		IPsUsed:  headerCount(h, "X-Key-Ips-Used"),
+		IPsLimit: headerCount(h, "X-Key-Ips-Limit"),
 	}
 }
 
-// FromCache reports whether a cache admits to having stored the reply.
-func FromCache(h http.Header) bool { return parseCount(first(h["Age"])).N > 0 }
-
+// parseRate returns the zero Rate unless both the limit and what remains of it are readable.
 func parseRate(h http.Header) Rate {
 	const maxBucketName = 64
-	limit := parseCount(first(h["X-Ratelimit-Limit"]))
-	remaining := parseCount(first(h["X-Ratelimit-Remaining"]))
+
+	limit := headerCount(h, "X-Ratelimit-Limit")
+	remaining := headerCount(h, "X-Ratelimit-Remaining")
 	if limit.N == 0 || !remaining.Known {
 		return Rate{}
 	}
-	bucket := Printable(strings.ToLower(firstItem(first(h["X-Ratelimit-Bucket"]))), maxBucketName)
-	return Rate{Bucket: bucket, Limit: limit.N, Remaining: min(remaining.N, limit.N)}
+
+	// The name ends up in logs, so it is made safe to print.
+	bucket := firstItem(headerValue(h, "X-Ratelimit-Bucket"))
+	bucket = Printable(strings.ToLower(bucket), maxBucketName)
+
+	return Rate{
+		Bucket:    bucket,
+		Limit:     limit.N,
+		Remaining: min(remaining.N, limit.N),
+	}
 }
 
 func parseDaily(h http.Header) Daily {
 	d := Daily{
-		Limit:   parseCount(first(h["X-Quota-Limit"])),
-		Used:    parseCount(first(h["X-Quota-Used"])),
-		Free:    parseCount(first(h["X-Quota-Free-Remaining"])),
-		Network: parseCount(first(h["X-Quota-Network-Used"])),
-		Reset:   parseReset(first(h["X-Quota-Reset"])),
+		Limit:   headerCount(h, "X-Quota-Limit"),
+		Used:    headerCount(h, "X-Quota-Used"),
+		Free:    headerCount(h, "X-Quota-Free-Remaining"),
+		Network: headerCount(h, "X-Quota-Network-Used"),
+		Reset:   parseReset(headerValue(h, "X-Quota-Reset")),
 	}
-	switch {
-	case d.Limit.Known && d.Used.Known && !d.Free.Known:
-		d.Free = Count{max(d.Limit.N-d.Used.N, 0), true}
-	case d.Limit.Known && d.Free.Known && !d.Used.Known && d.Free.N <= d.Limit.N:
-		d.Used = Count{d.Limit.N - d.Free.N, true}
-	case d.Used.Known && d.Free.Known && !d.Limit.Known && d.Used.N+d.Free.N >= 0:
-		d.Limit = Count{d.Used.N + d.Free.N, true}
-	}
+
+	d.fillInMissing()
 	return d
 }
 
-// parseReset accepts RFC 3339, as documented, and Unix seconds, as recorded.
+// fillInMissing works out one of Limit, Used and Free, if it is missing and the other two are known.
+func (d *Daily) fillInMissing() {
+	switch {
+	case !d.Free.Known && d.Limit.Known && d.Used.Known:
+		d.Free = knownCount(max(d.Limit.N-d.Used.N, 0))
+
+	case !d.Used.Known && d.Limit.Known && d.Free.Known:
+		// A Free above the Limit makes no sense, so nothing follows from it.
+		if d.Free.N <= d.Limit.N {
+			d.Used = knownCount(d.Limit.N - d.Free.N)
+		}
+
+	case !d.Limit.Known && d.Used.Known && d.Free.Known:
+		sum := d.Used.N + d.Free.N
+		overflowed := sum < 0
+		if !overflowed {
+			d.Limit = knownCount(sum)
+		}
+	}
+}
+
+// parseReset reads the time of the daily reset, or returns the zero time. The documentation gives
+// it in RFC 3339, and recorded replies give it in Unix seconds, so both are accepted.
 func parseReset(text string) time.Time {
-	const minUnix, maxUnix = 1e8, 1e11 // outside these it is a delay or milliseconds
+	// A smaller number would be a delay in seconds, and a larger one would be in milliseconds.
+	const (
+		minUnixSeconds = 1e8
+		maxUnixSeconds = 1e11
+	)
+
 	if text == "" {
 		return time.Time{}
 	}
-	if seconds, err := strconv.ParseInt(text, 10, 64); err == nil && seconds >= minUnix && seconds < maxUnix {
+
+	seconds, err := strconv.ParseInt(text, 10, 64)
+	inRange := seconds >= minUnixSeconds && seconds < maxUnixSeconds
+	if err == nil && inRange {
 		return time.Unix(seconds, 0).UTC()
 	}
-	reset, _ := time.Parse(time.RFC3339, strings.ToUpper(text)) // zero on failure
+
+	// RFC 3339 allows "t" and "z" in lower case, but time.Parse does not.
+	reset, err := time.Parse(time.RFC3339, strings.ToUpper(text))
+	if err != nil {
+		return time.Time{}
+	}
 	return reset
-}
-
-func parseCount(text string) Count {
-	if text == "" {
-		return Count{}
-	}
-	n, err := strconv.Atoi(firstItem(text))
-	if err != nil || n < 0 {
-		return Count{}
-	}
-	return Count{n, true}
-}
-
-// firstItem takes the 600 out of "600, 600;w=60".
-func firstItem(text string) string {
-	if end := strings.IndexAny(text, ",;"); end >= 0 {
-		text = text[:end]
-	}
-	return strings.TrimSpace(text)
-}
-
-func first(values []string) string {
-	if len(values) == 0 {
-		return ""
-	}
-	return strings.TrimSpace(values[0])
 }

@@ -5,47 +5,97 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"maps"
 )
 
-// Decode keeps large integers intact, and touches out only if data is whole.
+// Object is a JSON object whose fields are read one by one, so that a field of an unexpected type
+// spoils no other. A nil Object has no fields.
+type Object map[string]json.RawMessage
+
+// ParseObject returns the fields of a JSON object, or nil if data is anything else.
+func ParseObject(data []byte) Object {
+	var object Object
+	if err := json.Unmarshal(data, &object); err != nil {
+		return nil
+	}
+	return object
+}
+
+// String returns the value of a field, or "" if the field is missing or is not a string.
+func (o Object) String(key string) string {
+	var value string
+	if err := json.Unmarshal(o[key], &value); err != nil {
+		return ""
+	}
+	return value
+}
+
+// Decode is like json.Unmarshal, but a number that is decoded into an any becomes a json.Number,
+// so that a large id keeps its digits. If data is not valid JSON, out is left as it was.
 func Decode(data []byte, out any) error {
+	// A Decoder would accept a value that is followed by garbage. Unmarshal says what is wrong.
 	if !json.Valid(data) {
 		return json.Unmarshal(data, new(json.RawMessage))
 	}
-	d := json.NewDecoder(bytes.NewReader(data))
-	d.UseNumber()
-	return d.Decode(out)
+
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	return decoder.Decode(out)
 }
 
-// EndsEarly reports whether body is the beginning of a JSON value.
+// EndsEarly reports whether body is a JSON value that has been cut short. It reports false for an
+// empty body, and for one that is malformed in another way.
 func EndsEarly(body []byte) bool {
-	return errors.Is(json.NewDecoder(bytes.NewReader(body)).Decode(new(json.RawMessage)), io.ErrUnexpectedEOF)
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	err := decoder.Decode(new(json.RawMessage))
+	return errors.Is(err, io.ErrUnexpectedEOF)
 }
 
-// Amend returns the object raw with the fields that differ between before and now. A
-// field that is now empty counts only if it is the only such one, and another is set.
+// Amend writes a user's changes into the JSON object raw, and keeps its other fields. before holds
+// some of the object's fields as they were read from raw, and now holds them as the user has them.
+//
+// A field that has become empty may have been cleared on purpose, or the user may have built the
+// value by hand and never filled it in. It counts as cleared only if it is the only one that has
+// become empty, and another field is set.
+//
+// If nothing has changed, or raw is not an object, Amend returns raw itself.
 func Amend(raw []byte, before, now map[string]string) ([]byte, error) {
-	changes, emptied, set := map[string]string{}, 0, 0
-	for name, value := range now {
-		if value != before[name] {
-			changes[name] = value
-		}
-		if value != "" {
-			set++
-		} else if before[name] != "" {
-			emptied++
-		}
-	}
-	if emptied > 1 || set == 0 {
-		maps.DeleteFunc(changes, func(_, value string) bool { return value == "" })
-	}
+	changes := changedFields(before, now)
 	object := ParseObject(raw)
 	if len(changes) == 0 || object == nil {
 		return raw, nil
 	}
+
 	for name, value := range changes {
-		object[name], _ = json.Marshal(value) // a string always encodes
+		// A string always encodes.
+		object[name], _ = json.Marshal(value)
 	}
 	return json.Marshal(object)
+}
+
+// changedFields returns the fields of now that Amend takes as changed.
+func changedFields(before, now map[string]string) map[string]string {
+	changes := map[string]string{}
+	var emptied []string
+	anyIsSet := false
+
+	for name, value := range now {
+		if value != "" {
+			anyIsSet = true
+		}
+		if value == before[name] {
+			continue
+		}
+
+		if value == "" {
+			emptied = append(emptied, name)
+		} else {
+			changes[name] = value
+		}
+	}
+
+	clearedOnPurpose := len(emptied) == 1 && anyIsSet
+	if clearedOnPurpose {
+		changes[emptied[0]] = ""
+	}
+	return changes
 }
