@@ -8,72 +8,152 @@ import (
 // Kind names a condition.
 type Kind string
 
-// The kinds. Their text is public, through the root package's AlertKind.
+// These are the conditions. Their text is public, as the root package's AlertKind.
 const (
-	MinuteLow        Kind = "minute_low"
-	DailyLow         Kind = "daily_low"
-	SpendingCredits  Kind = "spending_credits"
-	CreditsLow       Kind = "credits_low"
-	IPSlotsFull      Kind = "ip_slots_full"
-	NetworkAhead     Kind = "network_ahead"
+	// MinuteLow holds while little is left of the minute's budget.
+	MinuteLow Kind = "minute_low"
+
+	// DailyLow holds while little is left of the free daily quota.
+	DailyLow Kind = "daily_low"
+
+	// SpendingCredits holds while the free quota is gone and credits pay for calls.
+	SpendingCredits Kind = "spending_credits"
+
+	// CreditsLow holds while the balance is low, on an account that has been seen with credits.
+	CreditsLow Kind = "credits_low"
+
+	// IPSlotsFull holds while one more address would block the key.
+	IPSlotsFull Kind = "ip_slots_full"
+
+	// NetworkAhead holds while others on the same network have used much of the daily quota.
+	NetworkAhead Kind = "network_ahead"
+
+	// SharedBudgetDown holds while the store of the shared budget cannot be used.
 	SharedBudgetDown Kind = "shared_budget_down"
-	Outage           Kind = "outage"
+
+	// Outage holds while the outage gate is closed.
+	Outage Kind = "outage"
 )
 
-// Thresholds is the root package's AlertThresholds, where it is documented.
+// Thresholds says when conditions begin. Users set it as the root package's AlertThresholds.
 type Thresholds struct {
-	MinuteLow, DailyLow, NetworkAhead float64
-	CreditsLow                        wire.Decimal
+	// MinuteLow and DailyLow are shares of their limits. Each condition holds when that share is
+	// left, or less.
+	MinuteLow float64
+	DailyLow  float64
+
+	// NetworkAhead is a share of the daily limit. The condition begins when others have used more.
+	NetworkAhead float64
+
+	// CreditsLow is a balance. The condition holds below it.
+	CreditsLow wire.Decimal
 }
 
-// State is what the client knows.
+// State is what the client knows at one moment.
 type State struct {
+	// Known holds the best known figures.
 	pacer.Known
-	OutageErr error // the latest failure, while the gate is closed
+
+	// OutageErr is the latest failure while the outage gate is closed, and nil while it is open.
+	OutageErr error
 }
 
+// Change says that a condition began or cleared.
+type Change struct {
+	Kind Kind
+
+	// Active is true if the condition began, and false if it cleared.
+	Active bool
+
+	// State is what the client knew then.
+	State State
+}
+
+// conditions remembers which conditions hold, so that each change is told only once. Its zero value
+// has none that hold. It is not safe for concurrent use.
 type conditions struct {
-	active     map[Kind]bool
+	active map[Kind]bool
+
+	// hadCredits says that a balance above zero has been seen. An account that has never had credits
+	// is not low on them.
 	hadCredits bool
 }
 
-// judge looks at the conditions whose headers were on the reply, but goes by the
-// best known figures, so that a late reply changes nothing.
-func (c *conditions) judge(onReply wire.Figures, state State, t Thresholds) (changes []Change) {
+// update records which conditions hold after an attempt, and returns those that have changed.
+//
+// It looks at a condition only if the headers for it are in onReply, so an absent header neither
+// raises nor clears anything. But it takes the figures from state, which has the best known ones, so
+// a late reply with old figures changes nothing.
+func (c *conditions) update(onReply wire.Figures, state State, t Thresholds) []Change {
 	if c.active == nil {
 		c.active = map[Kind]bool{}
 	}
+
+	best := state.Figures
+	if best.Credits.Positive() {
+		c.hadCredits = true
+	}
+
+	var changes []Change
 	set := func(kind Kind, active bool) {
-		if c.active[kind] != active {
-			c.active[kind], changes = active, append(changes, Change{kind, active, state})
+		if c.active[kind] == active {
+			return
 		}
+		c.active[kind] = active
+		changes = append(changes, Change{Kind: kind, Active: active, State: state})
 	}
-	f := state.Figures
-	daily, room := f.Daily, f.Daily.Room()
-	hasRoom := onReply.Daily.Room().Known && room.Known
-	if onReply.Rate.Limit > 0 && f.Rate.Limit > 0 {
-		set(MinuteLow, float64(f.Rate.Remaining) <= t.MinuteLow*float64(f.Rate.Limit))
+
+	showsRate := onReply.Rate.Limit > 0 && best.Rate.Limit > 0
+	if showsRate {
+		set(MinuteLow, isLow(best.Rate.Remaining, best.Rate.Limit, t.MinuteLow))
 	}
-	if hasRoom && daily.Limit.Known {
-		set(DailyLow, float64(room.N) <= t.DailyLow*float64(daily.Limit.N))
+
+	room := best.Daily.Room()
+	showsRoom := onReply.Daily.Room().Known && room.Known
+	if showsRoom && best.Daily.Limit.Known {
+		set(DailyLow, isLow(room.N, best.Daily.Limit.N, t.DailyLow))
 	}
-	if hasRoom && f.Credits != "" {
-		set(SpendingCredits, room.N == 0 && f.Credits.Positive())
+	if showsRoom && best.Credits != "" {
+		set(SpendingCredits, room.N == 0 && best.Credits.Positive())
 	}
-	if c.hadCredits = c.hadCredits || f.Credits.Positive(); onReply.Credits != "" && c.hadCredits {
-		set(CreditsLow, f.Credits.Cmp(t.CreditsLow) < 0)
+
+	showsCredits := onReply.Credits != ""
+	if showsCredits && c.hadCredits {
+		set(CreditsLow, best.Credits.Cmp(t.CreditsLow) < 0)
 	}
-	if onReply.IPsUsed.Known && f.IPsLimit.N > 0 {
-		set(IPSlotsFull, f.IPsUsed.N >= f.IPsLimit.N)
+
+	showsIPs := onReply.IPsUsed.Known && best.IPsLimit.N > 0
+	if showsIPs {
+		set(IPSlotsFull, best.IPsUsed.N >= best.IPsLimit.N)
 	}
-	if onReply.Daily.Network.Known && daily.Network.Known && daily.Used.Known {
-		lead, threshold := float64(daily.Network.N-daily.Used.N), t.NetworkAhead*float64(daily.Limit.N)
-		if c.active[NetworkAhead] {
-			threshold /= 2 // the two counters need not move in step
-		}
-		set(NetworkAhead, lead > threshold)
+
+	showsNetwork := onReply.Daily.Network.Known && best.Daily.Network.Known
+	if showsNetwork && best.Daily.Used.Known {
+		set(NetworkAhead, c.networkIsAhead(best.Daily, t.NetworkAhead))
 	}
+
+	// These two depend on no header.
 	set(SharedBudgetDown, state.SharingErr != nil)
 	set(Outage, state.OutageErr != nil)
+
 	return changes
+}
+
+// isLow reports whether left is no more than the given share of limit.
+func isLow(left, limit int, share float64) bool {
+	return float64(left) <= share*float64(limit)
+}
+
+// networkIsAhead reports whether others on the network have used more than the given share of the
+// daily limit.
+func (c *conditions) networkIsAhead(daily wire.Daily, share float64) bool {
+	usedByOthers := float64(daily.Network.N - daily.Used.N)
+	threshold := share * float64(daily.Limit.N)
+
+	// The server's two counters need not move in step. So that the alert does not come and go, it
+	// clears only at half the threshold.
+	if c.active[NetworkAhead] {
+		threshold /= 2
+	}
+	return usedByOthers > threshold
 }

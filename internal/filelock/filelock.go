@@ -1,5 +1,7 @@
-// Package filelock opens files under the system's lock, which ends with its holder's
-// process however that dies.
+// Package filelock opens a file so that only one holder has it at a time, across processes.
+//
+// The lock is the operating system's own: flock on Unix, and the file's sharing mode on Windows. It
+// ends with its holder's process however that dies, so a killed process leaves no lock behind.
 package filelock
 
 import (
@@ -9,14 +11,20 @@ import (
 	"strings"
 )
 
-// ErrHeld means that the file is open under the lock, in this process or another.
+// ErrHeld means that someone else has the file open under the lock, in this process or another.
 var ErrHeld = errors.New("the file is locked")
 
-// Open opens path for reading and writing, or makes it with mode 0600. It does not
-// wait. Closing the file ends the lock.
-func Open(path string) (*os.File, error) { return open(path) }
+// Open opens the file at path for reading and writing, and locks it. A missing file is made, with
+// mode 0600. Closing the file ends the lock.
+//
+// Open does not wait. If someone else has the lock, its error matches [ErrHeld]. On a system without
+// such locks, its error matches errors.ErrUnsupported.
+func Open(path string) (*os.File, error) {
+	return open(path)
+}
 
-// CheckPath refuses a path that only a shell would make sense of.
+// CheckPath refuses a path that begins with "~". Only a shell expands that, and Go would take it for
+// a folder named "~".
 func CheckPath(path string) error {
 	if strings.HasPrefix(path, "~") {
 		return fmt.Errorf("the ~ in %q is not expanded; build the path with os.UserHomeDir", path)

@@ -7,6 +7,7 @@ import (
 	"os"
 )
 
+// open always fails, since package syscall has no flock on this system.
 func open(path string) (*os.File, error) {
 	return nil, &os.PathError{Op: "lock", Path: path, Err: errors.ErrUnsupported}
 }

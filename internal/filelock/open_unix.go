@@ -8,16 +8,25 @@ import (
 	"syscall"
 )
 
+// open opens the file, and then takes an exclusive flock on it without waiting.
 func open(path string) (*os.File, error) {
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	if err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
-		return f, nil
+
+	if err := lock(file); err != nil {
+		closeErr := file.Close()
+		return nil, errors.Join(err, closeErr)
 	}
+	return file, nil
+}
+
+// lock takes the flock, or returns ErrHeld if someone else has it.
+func lock(file *os.File) error {
+	err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
-		err = ErrHeld
+		return ErrHeld
 	}
-	return nil, errors.Join(err, f.Close())
+	return err
 }

@@ -6,20 +6,30 @@ import (
 	"syscall"
 )
 
-// open shares the file with readers, and with no other writer.
+// errSharingViolation is Windows' ERROR_SHARING_VIOLATION, which package syscall does not name.
+const errSharingViolation = syscall.Errno(32)
+
+// open opens the file in a mode that lets others read or delete it, but not write to it. That is the
+// lock, since a second open asks for write access and fails.
 func open(path string) (*os.File, error) {
-	const sharingViolation = syscall.Errno(32)
+	const (
+		access     = syscall.GENERIC_READ | syscall.GENERIC_WRITE
+		othersMay  = syscall.FILE_SHARE_READ | syscall.FILE_SHARE_DELETE
+		attributes = syscall.FILE_ATTRIBUTE_NORMAL
+	)
+
 	name, err := syscall.UTF16PtrFromString(path)
 	if err != nil {
 		return nil, err
 	}
-	handle, err := syscall.CreateFile(name, syscall.GENERIC_READ|syscall.GENERIC_WRITE,
-		syscall.FILE_SHARE_READ|syscall.FILE_SHARE_DELETE, nil, syscall.OPEN_ALWAYS, syscall.FILE_ATTRIBUTE_NORMAL, 0)
-	if errors.Is(err, sharingViolation) {
+
+	handle, err := syscall.CreateFile(name, access, othersMay, nil, syscall.OPEN_ALWAYS, attributes, 0)
+	if errors.Is(err, errSharingViolation) {
 		return nil, ErrHeld
 	}
 	if err != nil {
 		return nil, &os.PathError{Op: "open", Path: path, Err: err}
 	}
+
 	return os.NewFile(uintptr(handle), path), nil
 }

@@ -1,135 +1,152 @@
-// Package ingestbody fits an event into the limits of the ingest endpoint.
+// Package ingestbody builds the JSON body of an ingest event, within the limits of that endpoint.
+//
+// It is not known whether the server cuts or refuses a value that is too long, so none is sent. Text
+// that is only for display is cut to fit. A value that cutting would corrupt, such as an id or a URL,
+// is refused with an error that names its field. All limits are in characters, not bytes.
+//
+// The caller adds values to a [Fields] one by one. No method that adds one returns an error:
+// [Fields.Encode] reports the first problem at the end.
 package ingestbody
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/url"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// Fields builds one JSON object under the ingest limits. Empty text is left out.
+// maxLinkCharacters is the limit for the URLs of a card.
+const maxLinkCharacters = 512
+
+// Fields is one JSON object that is being built.
 type Fields struct {
-	path   string
+	// path is where the object is in the body, such as "state". It is empty for the body itself.
+	path string
+
 	values map[string]any
-	err    error
+
+	// err is the first problem.
+	err error
 }
 
-// New returns an empty object, which errors call path.
-func New(path string) *Fields { return &Fields{path: path, values: map[string]any{}} }
+// New returns an empty object. Errors name its fields under path, as in "state.url". The path of the
+// body itself is empty.
+func New(path string) *Fields {
+	return &Fields{path: path, values: map[string]any{}}
+}
 
-// Refuse notes a problem. Encode reports the first.
+// Refuse records a problem with the field of that name. problem goes on from the name to make a
+// sentence, as "is not valid UTF-8" does.
 func (f *Fields) Refuse(name, problem string) {
-	f.err = cmp.Or(f.err, fmt.Errorf("%s %s", strings.TrimPrefix(f.path+"."+name, "."), problem))
+	fullName := strings.TrimPrefix(f.path+"."+name, ".")
+	f.fail(fmt.Errorf("%s %s", fullName, problem))
 }
 
-// Nest adds an object.
-func (f *Fields) Nest(name string, inner *Fields) {
-	f.values[name], f.err = inner.values, cmp.Or(f.err, inner.err)
-}
-
-// Text adds display text, cut to fit.
-func (f *Fields) Text(name, value string, limit int) {
-	if value = strings.TrimSpace(value); value != "" {
-		f.values[name] = wire.Cut(value, limit)
+// fail records err, unless there has been a problem before.
+func (f *Fields) fail(err error) {
+	if f.err == nil {
+		f.err = err
 	}
 }
 
-// Exact adds text that cutting would corrupt.
+// Nest adds inner as an object, and takes over its problem if it has one.
+func (f *Fields) Nest(name string, inner *Fields) {
+	f.values[name] = inner.values
+
+	if inner.err != nil {
+		f.fail(inner.err)
+	}
+}
+
+// Text adds text for display, trimmed and cut to limit characters. Empty text is left out.
+func (f *Fields) Text(name, value string, limit int) {
+	value = strings.TrimSpace(value)
+	if value == "" {
+		return
+	}
+
+	f.values[name] = wire.Cut(value, limit)
+}
+
+// Exact is like [Fields.Text], for text that must arrive unchanged. It refuses text that has over limit
+// characters, or that is not valid UTF-8, since encoding would replace the bad bytes.
 func (f *Fields) Exact(name, value string, limit int) {
-	if n := utf8.RuneCountInString(strings.TrimSpace(value)); n > limit {
-		f.Refuse(name, fmt.Sprintf("has %d characters, and the limit is %d", n, limit))
-	} else if !utf8.ValidString(value) {
+	characters := utf8.RuneCountInString(strings.TrimSpace(value))
+
+	switch {
+	case characters > limit:
+		f.Refuse(name, fmt.Sprintf("has %d characters, and the limit is %d", characters, limit))
+	case !utf8.ValidString(value):
 		f.Refuse(name, "is not valid UTF-8")
 	}
+
 	f.Text(name, value, limit)
 }
 
-// Link adds an http or https URL.
+// Link adds a URL, with its scheme in lower case. It refuses one that is not http or https, or that
+// has over 512 characters. An empty one is left out.
 func (f *Fields) Link(name, value string) {
-	if value = strings.TrimSpace(value); value != "" && !isWebURL(value) {
+	value = strings.TrimSpace(value)
+	if value != "" && !isWebURL(value) {
 		f.Refuse(name, "must be an http or https URL")
 	}
+
 	if scheme, rest, ok := strings.Cut(value, ":"); ok {
 		value = strings.ToLower(scheme) + ":" + rest
 	}
-	f.Exact(name, value, 512)
+
+	f.Exact(name, value, maxLinkCharacters)
 }
 
-// Set adds a value that has no limit.
-func (f *Fields) Set(name string, value any) { f.values[name] = value }
+// Set adds a value as it is. It is for one that has no limit, or that the caller has made to fit.
+func (f *Fields) Set(name string, value any) {
+	f.values[name] = value
+}
 
-// Encode returns the JSON, or the first refusal.
+// Encode returns the object as JSON, or the first problem that was recorded.
 func (f *Fields) Encode() ([]byte, error) {
 	if f.err != nil {
 		return nil, f.err
 	}
+
 	var buf bytes.Buffer
 	encoder := json.NewEncoder(&buf)
-	encoder.SetEscapeHTML(false) // escapes would count against the size limit
-	err := encoder.Encode(f.values)
-	return bytes.TrimSpace(buf.Bytes()), err
+
+	// Each escaped <, > or & would take six bytes of the limit on the body's size.
+	encoder.SetEscapeHTML(false)
+
+	if err := encoder.Encode(f.values); err != nil {
+		return nil, err
+	}
+
+	// The encoder ends its output with a line break.
+	return bytes.TrimSpace(buf.Bytes()), nil
 }
 
-// Data returns the object for an event's data.
-func Data(data map[string]any) *Fields {
-	const maxKeys, maxText, maxKeyShown = 40, 500, 40
-	f := New("data")
-	if len(data) > maxKeys {
-		f.err = fmt.Errorf("data has %d keys, and the limit is %d", len(data), maxKeys)
-		return f
+// Names returns a list of names, each trimmed and cut to limit characters. It leaves out blank ones,
+// such as the one that strings.Split gives for empty text.
+func Names(names []string, limit int) []string {
+	var fitted []string
+	for _, name := range names {
+		name = strings.TrimSpace(name)
+		if name != "" {
+			fitted = append(fitted, wire.Cut(name, limit))
+		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(data)) {
-		name := wire.Printable(key, maxKeyShown)
-		scalar := func(value any) any {
-			switch value := value.(type) {
-			case map[string]any, []any:
-				f.Refuse(name, "is nested, and the server would drop it")
-			case string:
-				cut := wire.Cut(value, maxText)
-				if cut != value && isWebURL(value) {
-					f.Refuse(name, "is a URL of over 500 characters")
-				}
-				return cut
-			}
-			return value
-		}
-		// A trip through JSON shows what any Go type turns into.
-		var value any
-		encoded, err := json.Marshal(data[key])
-		if err != nil || wire.Decode(encoded, &value) != nil {
-			f.Refuse(name, "cannot be sent as JSON")
-		}
-		if list, ok := value.([]any); ok {
-			for i := range list {
-				list[i] = scalar(list[i])
-			}
-		} else {
-			value = scalar(value)
-		}
-		f.values[key] = value
-	}
-	return f
+	return fitted
 }
 
+// isWebURL reports whether text is an http or https URL with a host.
 func isWebURL(text string) bool {
 	u, err := url.Parse(text)
-	return err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
-}
-
-// Names cuts each name to limit, and leaves out blank ones, as strings.Split gives for no text.
-func Names(names []string, limit int) (cut []string) {
-	for _, name := range names {
-		if name = strings.TrimSpace(name); name != "" {
-			cut = append(cut, wire.Cut(name, limit))
-		}
+	if err != nil {
+		return false
 	}
-	return cut
+
+	hasWebScheme := u.Scheme == "http" || u.Scheme == "https"
+	return hasWebScheme && u.Host != ""
 }

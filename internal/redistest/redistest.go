@@ -1,5 +1,8 @@
-// Package redistest runs a real redis-server on a private socket, for the tests of
-// the contrib and bench modules.
+// Package redistest runs a real redis-server for the tests of the contrib and bench modules.
+//
+// Each server is a child process that listens only on a Unix socket in a temporary folder, so tests
+// need no free port and cannot reach each other's data. A test can kill and restart its server, to see
+// how a client copes.
 package redistest
 
 import (
@@ -13,48 +16,86 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Server is a running redis-server that keeps nothing on disk.
+const (
+	// startTimeout is how long a server may take to accept connections.
+	startTimeout = 30 * time.Second
+
+	// startPoll is the time between two tries to connect to a server that is starting.
+	startPoll = 10 * time.Millisecond
+)
+
+// Server is a redis-server that keeps nothing on disk. Its methods fail the test if they go wrong.
 type Server struct {
+	// Socket is the path of the Unix socket that the server listens on.
 	Socket string
-	tb     testing.TB
-	args   []string
-	cmd    *exec.Cmd
+
+	tb   testing.TB
+	args []string
+
+	// cmd is nil while the server is not running.
+	cmd *exec.Cmd
 }
 
-// Start runs a server until the test ends. Without redis-server it skips the test.
+// Start runs a server until the test ends, and returns once it accepts connections. args are added to
+// its command line. If redis-server is not installed, Start skips the test.
 func Start(tb testing.TB, args ...string) *Server {
 	tb.Helper()
+
 	if _, err := exec.LookPath("redis-server"); err != nil {
 		tb.Skip("redis-server is not installed")
 	}
-	dir, err := os.MkdirTemp("", "redis") //nolint:usetesting // TempDir can be too long for a socket
+
+	dir, err := os.MkdirTemp("", "redis") //nolint:usetesting // The path of TempDir can be too long for a socket.
 	require.NoError(tb, err)
-	s := &Server{Socket: filepath.Join(dir, "s"), tb: tb}
-	s.args = append([]string{"--port", "0", "--unixsocket", s.Socket, "--save", "", "--dir", dir}, args...)
+
+	socket := filepath.Join(dir, "s")
+	baseArgs := []string{
+		"--port", "0", // Do not listen on TCP.
+		"--unixsocket", socket,
+		"--save", "", // Write no snapshots.
+		"--dir", dir,
+	}
+	s := &Server{Socket: socket, tb: tb, args: append(baseArgs, args...)}
+
 	tb.Cleanup(func() {
 		s.Kill()
 		require.NoError(tb, os.RemoveAll(dir))
 	})
+
 	s.Restart()
 	return s
 }
 
-// Kill ends the server without warning.
+// Kill ends the server without warning, as a crash would. It does nothing if the server is not running.
 func (s *Server) Kill() {
-	if s.cmd != nil {
-		require.NoError(s.tb, s.cmd.Process.Kill())
-		_ = s.cmd.Wait() // it reports the kill
-		s.cmd = nil
+	if s.cmd == nil {
+		return
 	}
+
+	require.NoError(s.tb, s.cmd.Process.Kill())
+
+	// The error of Wait only says that the process was killed.
+	_ = s.cmd.Wait()
+	s.cmd = nil
 }
 
-// Restart brings up an empty server on the same socket.
+// Restart kills the server if it is running, and starts an empty one on the same socket. It returns
+// once that accepts connections.
 func (s *Server) Restart() {
 	s.Kill()
+
 	s.cmd = exec.Command("redis-server", s.args...)
 	require.NoError(s.tb, s.cmd.Start())
-	require.Eventually(s.tb, func() bool {
-		conn, err := net.Dial("unix", s.Socket)
-		return err == nil && conn.Close() == nil
-	}, 30*time.Second, 10*time.Millisecond, "redis-server did not start")
+
+	require.Eventually(s.tb, s.acceptsConnections, startTimeout, startPoll, "redis-server did not start")
+}
+
+func (s *Server) acceptsConnections() bool {
+	conn, err := net.Dial("unix", s.Socket)
+	if err != nil {
+		return false
+	}
+
+	closeErr := conn.Close()
+	return closeErr == nil
 }
