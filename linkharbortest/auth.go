@@ -13,79 +13,144 @@ import (
 const (
 	tokenPath = "/v1/token"
 	tokenLife = 15 * time.Minute
-	// The vendor does not say how many failures bring a lock, how long it lasts or
-	// which status it has. The fake locks for ten minutes after five in ten minutes.
-	failuresToLock = 5
-	lockLength     = 10 * time.Minute
 )
 
-type auth struct {
-	secrets     map[string]string
-	tokens      map[string]issued
-	failures    []time.Time
+// Failed exchanges lock out further ones. The vendor does not say how many it takes, how
+// long the lock lasts or which status it has, so those are the fake's choice.
+const (
+	failuresToLock = 5
+	failureWindow  = 10 * time.Minute // the time within which those failures must fall
+	lockLength     = 10 * time.Minute
+	lockStatus     = http.StatusForbidden
+)
+
+// authority exchanges keys for tokens, and knows which tokens are valid. Its times are on
+// the local clock, so that a change of the clock skew ends no token and no lock.
+type authority struct {
+	secrets map[string]string    // the secret of each key, by the key's id
+	tokens  map[string]tokenInfo // by the token's text
+
+	// The service locks the IP address as well as the key. The fake takes all clients to
+	// be at one address, so there is one lock for all keys.
+	failedAt    []time.Time // the failed exchanges since the last lock, oldest first
 	lockedUntil time.Time
 }
 
-type issued struct {
+// tokenInfo is what the authority knows of a token. It is the zero value for a fixed
+// token, which is one from AddBearerToken.
+type tokenInfo struct {
 	keyID   string
-	expires time.Time // zero for a fixed key
+	expires time.Time
 }
 
-// AddKey lets another key into the workspace. All keys share its limit.
-func (s *Server) AddKey(id, secret string) { s.locked(func() { s.auth.secrets[id] = secret }) }
+func (t tokenInfo) isFixed() bool {
+	return t.expires.IsZero()
+}
 
-// AddBearerToken accepts a fixed key as a bearer, with no exchange.
-func (s *Server) AddBearerToken(token string) { s.locked(func() { s.auth.tokens[token] = issued{} }) }
+// exchangeRequest is the body of POST /v1/token.
+type exchangeRequest struct {
+	KeyID     string `json:"key_id"`
+	KeySecret string `json:"key_secret"`
+}
 
-// RevokeKey refuses a key and its tokens from now on.
-func (s *Server) RevokeKey(id string) {
-	s.locked(func() {
-		delete(s.auth.secrets, id)
-		maps.DeleteFunc(s.auth.tokens, func(_ string, t issued) bool { return t.keyID == id })
+// exchangeReply is the reply to an exchange that succeeds.
+type exchangeReply struct {
+	Token     string `json:"token"`
+	ExpiresIn int    `json:"expires_in"`
+}
+
+func newAuthority() authority {
+	return authority{
+		secrets: map[string]string{KeyID: KeySecret},
+		tokens:  map[string]tokenInfo{},
+	}
+}
+
+func (a *authority) addKey(id, secret string) {
+	a.secrets[id] = secret
+}
+
+func (a *authority) addFixedToken(token string) {
+	a.tokens[token] = tokenInfo{}
+}
+
+// revokeKey forgets a key, and the tokens that were issued for it.
+func (a *authority) revokeKey(id string) {
+	delete(a.secrets, id)
+	maps.DeleteFunc(a.tokens, func(_ string, info tokenInfo) bool {
+		return info.keyID == id
 	})
 }
 
-// ExpireTokens ends every token that has been issued.
-func (s *Server) ExpireTokens() {
-	s.locked(func() { maps.DeleteFunc(s.auth.tokens, func(_ string, t issued) bool { return !t.expires.IsZero() }) })
+// expireTokens forgets all tokens but the fixed ones.
+func (a *authority) expireTokens() {
+	maps.DeleteFunc(a.tokens, func(_ string, info tokenInfo) bool {
+		return !info.isFixed()
+	})
 }
 
-func (s *Server) exchange(w http.ResponseWriter, body []byte) {
-	a, now := &s.auth, time.Now()
-	if left := a.lockedUntil.Sub(now); left > 0 {
-		fail(w, http.StatusForbidden, errorBody{Code: "api_key_locked", Message: "Locked", Details: map[string]int{"retry_after_sec": wholeSeconds(left)}})
+// exchange answers POST /v1/token. It stores the token that it issues, and counts a wrong
+// key toward a lock.
+func (a *authority) exchange(w http.ResponseWriter, body []byte) {
+	now := time.Now()
+
+	if now.Before(a.lockedUntil) {
+		writeError(w, lockStatus, errorBody{
+			Code:    "api_key_locked",
+			Message: "Locked",
+			Details: map[string]int{"retry_after_sec": secondsRoundedUp(a.lockedUntil.Sub(now))},
+		})
 		return
 	}
-	var key struct {
-		ID     string `json:"key_id"`
-		Secret string `json:"key_secret"`
-	}
+
+	var request exchangeRequest
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
-	if decoder.Decode(&key) != nil {
-		fail(w, http.StatusUnprocessableEntity, errorBody{Code: "validation_failed", Message: "Expected key_id and key_secret"})
+	if err := decoder.Decode(&request); err != nil {
+		writeError(w, http.StatusUnprocessableEntity, errorBody{
+			Code:    "validation_failed",
+			Message: "Expected key_id and key_secret",
+		})
 		return
 	}
-	if secret, ok := a.secrets[key.ID]; !ok || secret != key.Secret {
-		a.failures = append(a.failures, now)
-		if n := len(a.failures); n >= failuresToLock && now.Sub(a.failures[n-failuresToLock]) < lockLength {
-			a.lockedUntil, a.failures = now.Add(lockLength), nil
-		}
-		fail(w, http.StatusUnauthorized, errorBody{Message: "Unknown key or wrong secret"}) // no code is documented
+
+	secret, isKnown := a.secrets[request.KeyID]
+	if !isKnown || secret != request.KeySecret {
+		a.countFailure(now)
+		// The vendor documents no error code for this.
+		writeError(w, http.StatusUnauthorized, errorBody{Message: "Unknown key or wrong secret"})
 		return
 	}
+
 	token := "token-" + rand.Text()
-	a.tokens[token] = issued{key.ID, now.Add(tokenLife)}
-	writeJSON(w, http.StatusOK, struct {
-		Token     string `json:"token"`
-		ExpiresIn int    `json:"expires_in"`
-	}{token, wholeSeconds(tokenLife)})
+	a.tokens[token] = tokenInfo{keyID: request.KeyID, expires: now.Add(tokenLife)}
+	writeJSON(w, http.StatusOK, exchangeReply{Token: token, ExpiresIn: secondsRoundedUp(tokenLife)})
 }
 
-func (a *auth) accepts(r *http.Request) bool {
+// countFailure records a failed exchange, and starts a lock if there have been too many.
+func (a *authority) countFailure(now time.Time) {
+	a.failedAt = append(a.failedAt, now)
+	if len(a.failedAt) < failuresToLock {
+		return
+	}
+
+	latest := a.failedAt[len(a.failedAt)-failuresToLock:]
+	if now.Sub(latest[0]) < failureWindow {
+		a.lockedUntil = now.Add(lockLength)
+		a.failedAt = nil
+	}
+}
+
+// accepts reports whether r carries a valid token.
+func (a *authority) accepts(r *http.Request) bool {
 	token, isBearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-	t, ok := a.tokens[token]
-	return isBearer && ok && (t.expires.IsZero() || time.Now().Before(t.expires))
-}
+	if !isBearer {
+		return false
+	}
 
-func wholeSeconds(d time.Duration) int { return int((d + time.Second - 1) / time.Second) }
+	info, isKnown := a.tokens[token]
+	if !isKnown {
+		return false
+	}
+	return info.isFixed() || time.Now().Before(info.expires)
+}

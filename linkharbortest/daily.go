@@ -4,103 +4,155 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 )
 
-const day = 24 * time.Hour
+const (
+	day = 24 * time.Hour
 
-// DailyQuota is an account with a free daily quota, which resets at midnight UTC.
-// LinkHarbor is not known to have one; a second service with such headers is.
+	// unitsPerCredit follows from the price of a unit, which is 0.0001 credits.
+	unitsPerCredit = 10_000
+)
+
+// DailyQuota is the state of an account that has a free daily quota, for
+// [Server.SetDailyQuota]. LinkHarbor is not known to have such a quota. The client also
+// reads the headers of a second service that has one, and this type imitates that service.
+//
+// A request takes its units from the free quota first, and then from PaidRequests. If the
+// two together do not cover it, it gets a 429 with the code quota_exceeded. Used and
+// UsedByOthers return to zero at midnight UTC on the server's clock.
 type DailyQuota struct {
-	Limit, Used int
-	// UsedByOthers is what the rest of the network has used of the same Limit.
+	// Limit is how many units are free each day.
+	Limit int
+	// Used is how many units this account has used today, paid ones included.
+	Used int
+	// UsedByOthers is how much of the same Limit the rest of the network has used today.
 	UsedByOthers int
-	// PaidRequests is the prepaid balance, in requests at 0.0001 each.
+
+	// PaidRequests is the prepaid balance, as the number of units that it pays for. Each
+	// costs 0.0001 credits, so 10,000 is reported as a balance of 1.00.
 	PaidRequests int
-	// IPsUsed and IPsLimit are reported if IPsLimit is set. Going over blocks the
-	// key; as no reply is documented for that, the fake answers a bare 403.
-	IPsUsed, IPsLimit int
-	// UnixReset sends X-Quota-Reset as Unix seconds, in place of RFC 3339.
+
+	// IPsUsed is how many addresses have used the key lately. The fake does not count
+	// them itself. If it is above IPsLimit, the key is blocked. No reply is documented for
+	// that, so the fake answers API requests with a 403 that has no code.
+	IPsUsed int
+	// IPsLimit is how many addresses may use the key. With the default of 0, there is no
+	// such limit, and neither figure is reported.
+	IPsLimit int
+
+	// UnixReset sends X-Quota-Reset as Unix seconds. The default is RFC 3339.
 	UnixReset bool
-	// Cost gives a request's units; 1 if nil. It must not call the Server.
+
+	// Cost returns how many units a request uses. If it is nil, each request uses one.
+	// It must not call the Server's methods.
 	Cost func(*http.Request) int
 }
 
-// dailyCounter is nil while the daily quota is off.
+// dailyCounter is a DailyQuota that is in use. No timer starts a new day: advanceTo does,
+// when the counter is next used.
 type dailyCounter struct {
 	DailyQuota
-	start time.Time
+	start time.Time // the midnight at which the counted day began
 }
 
-// SetDailyQuota turns the daily quota on, or replaces its state.
-func (s *Server) SetDailyQuota(q DailyQuota) {
-	s.locked(func() { s.daily = &dailyCounter{q, s.now().Truncate(day)} })
+// dailyCharge is what one request has taken from a dailyCounter.
+type dailyCharge struct {
+	counter   *dailyCounter
+	units     int
+	paidUnits int // those of the units that the free quota did not cover
 }
 
-// DailyQuota returns the account's state now.
-func (s *Server) DailyQuota() (q DailyQuota) {
-	s.locked(func() {
-		if s.daily != nil {
-			s.daily.advance(s.now())
-			q = s.daily.DailyQuota
-		}
-	})
-	return q
+func newDailyCounter(quota DailyQuota, now time.Time) *dailyCounter {
+	return &dailyCounter{DailyQuota: quota, start: now.Truncate(day)}
 }
 
-func (d *dailyCounter) advance(now time.Time) {
-	if start := now.Truncate(day); start.After(d.start) {
-		d.start, d.Used, d.UsedByOthers = start, 0, 0
+// advanceTo starts a new count if now is in a later day. The prepaid balance carries over.
+func (d *dailyCounter) advanceTo(now time.Time) {
+	start := now.Truncate(day)
+	if start.After(d.start) {
+		d.start = start
+		d.Used = 0
+		d.UsedByOthers = 0
 	}
 }
 
-func (d *dailyCounter) charge(w http.ResponseWriter, r *http.Request, now time.Time) (refund func(), ok bool) {
-	if d == nil {
-		return func() {}, true
+// chargeOrRefuse takes the cost of r from the account. If the account does not allow r,
+// it writes the refusal to w, takes nothing and returns nil.
+func (d *dailyCounter) chargeOrRefuse(w http.ResponseWriter, r *http.Request, now time.Time) *dailyCharge {
+	d.advanceTo(now)
+
+	tooManyAddresses := d.IPsLimit > 0 && d.IPsUsed > d.IPsLimit
+	if tooManyAddresses {
+		writeError(w, http.StatusForbidden, errorBody{Message: "The key was used from too many addresses"})
+		return nil
 	}
-	d.advance(now)
-	if d.IPsLimit > 0 && d.IPsUsed > d.IPsLimit {
-		fail(w, http.StatusForbidden, errorBody{Message: "The key was used from too many addresses"})
-		return nil, false
-	}
-	cost := 1
+
+	units := 1
 	if d.Cost != nil {
-		cost = d.Cost(r)
+		units = d.Cost(r)
 	}
-	paid := max(cost-max(d.Limit-d.Used-d.UsedByOthers, 0), 0)
-	if paid > d.PaidRequests {
-		type nested struct {
-			Status string            `json:"status"`
-			Error  map[string]string `json:"error"`
-		}
-		writeJSON(w, http.StatusTooManyRequests, nested{"error", map[string]string{"code": "quota_exceeded", "message": "Daily quota exceeded"}})
-		return nil, false
+	freeUnitsLeft := max(d.Limit-d.Used-d.UsedByOthers, 0)
+	paidUnits := max(units-freeUnitsLeft, 0)
+	if paidUnits > d.PaidRequests {
+		writeQuotaExceeded(w)
+		return nil
 	}
-	d.Used, d.PaidRequests = d.Used+cost, d.PaidRequests-paid
-	return func() { d.Used, d.PaidRequests = max(d.Used-cost, 0), d.PaidRequests+paid }, true
+
+	d.Used += units
+	d.PaidRequests -= paidUnits
+	return &dailyCharge{counter: d, units: units, paidUnits: paidUnits}
 }
 
-func (d *dailyCounter) describe(h http.Header, now time.Time) {
-	if d == nil {
-		return
-	}
-	d.advance(now)
-	h.Set("X-Quota-Limit", strconv.Itoa(d.Limit))
-	h.Set("X-Quota-Used", strconv.Itoa(d.Used))
-	h.Set("X-Quota-Free-Remaining", strconv.Itoa(max(d.Limit-d.Used, 0)))
-	h.Set("X-Quota-Network-Used", strconv.Itoa(d.Used+d.UsedByOthers))
-	credits := fmt.Sprintf("%d.%04d", d.PaidRequests/10_000, d.PaidRequests%10_000)
-	if d.PaidRequests%100 == 0 {
-		credits = credits[:len(credits)-2]
-	}
-	h.Set("X-Credits-Remaining", credits)
+// refund gives the units back to the counter that they were taken from.
+func (c *dailyCharge) refund() {
+	// Midnight may have set Used to zero since the charge.
+	c.counter.Used = max(c.counter.Used-c.units, 0)
+	c.counter.PaidRequests += c.paidUnits
+}
+
+// setHeaders writes the account's figures to header.
+func (d *dailyCounter) setHeaders(header http.Header) {
+	header.Set("X-Quota-Limit", strconv.Itoa(d.Limit))
+	header.Set("X-Quota-Used", strconv.Itoa(d.Used))
+	// As documented, this figure leaves out what the rest of the network has used.
+	header.Set("X-Quota-Free-Remaining", strconv.Itoa(max(d.Limit-d.Used, 0)))
+	header.Set("X-Quota-Network-Used", strconv.Itoa(d.Used+d.UsedByOthers))
+	header.Set("X-Credits-Remaining", formatCredits(d.PaidRequests))
+
 	if d.IPsLimit > 0 {
-		h.Set("X-Key-IPs-Used", strconv.Itoa(d.IPsUsed))
-		h.Set("X-Key-IPs-Limit", strconv.Itoa(d.IPsLimit))
+		header.Set("X-Key-IPs-Used", strconv.Itoa(d.IPsUsed))
+		header.Set("X-Key-IPs-Limit", strconv.Itoa(d.IPsLimit))
 	}
+
 	reset := d.start.Add(day).UTC()
-	h.Set("X-Quota-Reset", reset.Format(time.RFC3339))
 	if d.UnixReset {
-		h.Set("X-Quota-Reset", strconv.FormatInt(reset.Unix(), 10))
+		header.Set("X-Quota-Reset", strconv.FormatInt(reset.Unix(), 10))
+	} else {
+		header.Set("X-Quota-Reset", reset.Format(time.RFC3339))
 	}
+}
+
+// formatCredits returns the balance that pays for so many units. It has two decimals if
+// those are exact, as in "1.04", and otherwise four, as in "1.0399".
+func formatCredits(units int) string {
+	fourDecimals := fmt.Sprintf("%d.%04d", units/unitsPerCredit, units%unitsPerCredit)
+	return strings.TrimSuffix(fourDecimals, "00")
+}
+
+// writeQuotaExceeded answers in the second service's form, which nests the error.
+func writeQuotaExceeded(w http.ResponseWriter) {
+	type nestedError struct {
+		Status string            `json:"status"`
+		Error  map[string]string `json:"error"`
+	}
+
+	writeJSON(w, http.StatusTooManyRequests, nestedError{
+		Status: "error",
+		Error: map[string]string{
+			"code":    "quota_exceeded",
+			"message": "Daily quota exceeded",
+		},
+	})
 }

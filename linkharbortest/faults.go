@@ -1,163 +1,112 @@
 package linkharbortest
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 )
 
-// Fault replaces the replies to some requests. They are not counted and carry no
-// quota headers but those in Header, unless AfterHandling is set.
+// Fault makes some requests fail. Give it to [Server.Inject]. Its fields answer three
+// questions:
+//
+//   - Which requests does it select? See Path and Method.
+//   - Which of those does it affect? See After, Times and For.
+//   - What happens to them? See Status, Header, Body, Countdown, Hang, Refuse and
+//     AfterHandling.
+//
+// The zero Fault drops the connection of the next request that is not a token exchange.
+// This one lets two writes succeed, and then loses the reply to the third, which has
+// taken effect all the same:
+//
+//	Fault{Method: "POST", After: 2, AfterHandling: true}
+//
+// Unless AfterHandling is set, an affected request never reaches the service. It does not
+// count against the limits, and its reply has no quota headers but those in Header.
+// It does show in [Server.Requests] and [Server.Stats].
 type Fault struct {
-	// Path selects requests by their exact path, or by a pattern as for
-	// [Server.Handle], such as "POST /v1/links/{id}". Empty selects all but token exchanges.
+	// Path selects requests by their path. The default selects all requests but token
+	// exchanges. It may be:
+	//
+	//   - an exact path, such as "/v1/links";
+	//   - a pattern with wildcards as for [Server.Handle], such as "/v1/links/{id}";
+	//   - either of those after a method, such as "POST /v1/links".
+	//
+	// After a method, a path that ends in a slash selects all paths below it too, as in
+	// "POST /v1/".
 	Path string
-	// Times is how many requests it affects: all if negative, and one if 0, unless For is set.
+
+	// Times is how many requests the fault affects. If it is negative, there is no limit.
+	// The default of 0 means one request, or no limit if For is set.
 	Times int
 
-	Status int // 0 drops the connection
+	// Status is the status of the reply. The default of 0 drops the connection instead.
+	Status int
+
+	// Header is added to the headers of the reply.
 	Header http.Header
-	Body   string
-	// Hang holds the request until the client gives up.
+
+	// Body is the body of the reply. If it is JSON, the Content-Type says so, unless
+	// Header gives another.
+	Body string
+
+	// Hang holds the request, with no reply, until the client gives up.
 	Hang bool
-	// AfterHandling lets the request take effect first, as when a reply gets lost.
+
+	// AfterHandling lets the service handle the request first, and replaces only the
+	// reply, as when a reply is lost on its way back. It has no effect with Refuse.
 	AfterHandling bool
 
-	// Method selects requests by their method too.
+	// Method narrows the selection to requests with this method, in upper or lower case.
+	// The default is all methods. A method in Path replaces it.
 	Method string
-	// After lets that many of the selected requests pass first.
+
+	// After is how many of the selected requests are left alone before the fault begins.
 	After int
-	// For ends the fault that long after Inject or, with After, after its first request.
+
+	// For ends the fault after this long, even if Times is not used up. The time runs from
+	// [Server.Inject] or, if After is set, from the first request that is affected. The
+	// default is no time limit.
 	For time.Duration
-	// Countdown adds a Retry-After that counts down to the end of For.
+
+	// Countdown gives the reply a Retry-After header with the seconds that are left of
+	// For. It has no effect without For.
 	Countdown bool
-	// Refuse fails the request as a closed port does. Only [Server.Transport] can do
-	// that: over a real connection, the request is dropped.
+
+	// Refuse fails the request as a closed port does, so the client knows that nothing was
+	// sent. Only [Server.Transport] can do that. A real connection is dropped instead.
 	Refuse bool
 }
 
-// GatewayPage is a gateway's HTML page in place of the service's reply, once.
+// GatewayPage returns a [Fault] that answers one request with status and an HTML page, as
+// a gateway in front of the service would. It leaves token exchanges alone.
 func GatewayPage(status int) Fault {
 	return Fault{
-		Status: status, Header: http.Header{"Content-Type": {"text/html"}},
-		Body: fmt.Sprintf("<html><body><h1>%d %s</h1></body></html>", status, http.StatusText(status)),
+		Status: status,
+		Header: http.Header{"Content-Type": {"text/html"}},
+		Body:   fmt.Sprintf("<html><body><h1>%d %s</h1></body></html>", status, http.StatusText(status)),
 	}
 }
 
-// Outage takes the whole service down for d, the token exchange and ingest too. A
-// gateway answers with status, or connections are refused if that is 0.
+// Outage returns a [Fault] that takes the whole service down for d, token exchanges and
+// ingest included. Each request gets a [GatewayPage] with status. If status is 0,
+// connections are refused instead.
 func Outage(d time.Duration, status int) Fault {
-	f := GatewayPage(status)
-	f.Path, f.For, f.Refuse = "/{path...}", max(d, 1), status == 0
-	return f
+	fault := GatewayPage(status)
+	fault.Refuse = status == 0
+
+	// An empty Path would leave out token exchanges.
+	fault.Path = "/{path...}"
+
+	// With For at 0, the fault would affect one request, however late that came.
+	fault.For = max(d, time.Nanosecond)
+
+	return fault
 }
 
-// Maintenance is an [Outage] whose 503s say when it will end.
+// Maintenance returns an [Outage] of length d that answers with 503. The Retry-After
+// header of each reply says when the outage will end.
 func Maintenance(d time.Duration) Fault {
-	f := Outage(d, http.StatusServiceUnavailable)
-	f.Countdown = true
-	return f
-}
-
-// Inject adds faults. The first that selects a request applies to it. Like Handle, it
-// panics on a malformed pattern.
-func (s *Server) Inject(faults ...Fault) {
-	for _, f := range faults {
-		armed := arm(f)
-		s.locked(func() { s.faults = append(s.faults, armed) })
-	}
-}
-
-// ClearFaults removes the faults that are left.
-func (s *Server) ClearFaults() { s.locked(func() { s.faults = nil }) }
-
-type armedFault struct {
-	Fault
-	pattern *http.ServeMux // nil unless Path is one
-	ends    time.Time      // zero without For, or before it has begun
-}
-
-func arm(f Fault) *armedFault {
-	a := &armedFault{Fault: f}
-	a.Path, a.Method = strings.TrimSpace(f.Path), strings.TrimSpace(f.Method)
-	if method, path, found := strings.Cut(a.Path, " "); found && !strings.Contains(method, "/") {
-		a.Path, a.Method = strings.TrimSpace(path), method
-	}
-	if a.Path != "" && a.Path[0] != '/' {
-		a.Path = "/" + a.Path
-	}
-	if strings.Contains(a.Path, "{") || strings.HasSuffix(a.Path, "/") && !strings.HasPrefix(strings.TrimSpace(f.Path), "/") {
-		a.pattern = http.NewServeMux()
-		a.pattern.Handle(a.Path, http.NotFoundHandler())
-	}
-	if f.Times == 0 {
-		if a.Times = 1; f.For > 0 {
-			a.Times = -1
-		}
-	}
-	if f.For > 0 && f.After <= 0 {
-		a.ends = time.Now().Add(f.For)
-	}
-	return a
-}
-
-func (a *armedFault) selects(r *http.Request) bool {
-	switch {
-	case a.Method != "" && !strings.EqualFold(a.Method, r.Method):
-		return false
-	case a.pattern != nil:
-		_, matched := a.pattern.Handler(r)
-		return matched != ""
-	}
-	return a.Path == r.URL.Path || a.Path == "" && r.URL.Path != tokenPath
-}
-
-// takeFault returns a copy of the fault that applies to r, or nil.
-func (s *Server) takeFault(r *http.Request) *armedFault {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	now := time.Now()
-	s.faults = slices.DeleteFunc(s.faults, func(a *armedFault) bool { return a.Times == 0 || !a.ends.IsZero() && !now.Before(a.ends) })
-	for _, a := range s.faults {
-		if !a.selects(r) {
-			continue
-		}
-		if a.After > 0 {
-			a.After--
-			continue
-		}
-		if a.Times--; a.For > 0 && a.ends.IsZero() {
-			a.ends = now.Add(a.For)
-		}
-		taken := *a
-		return &taken
-	}
-	return nil
-}
-
-func (a *armedFault) apply(handled *httptest.ResponseRecorder) *httptest.ResponseRecorder {
-	reply := httptest.NewRecorder()
-	for name, values := range handled.Header() {
-		reply.Header()[name] = values
-	}
-	reply.Header().Del("Content-Type")
-	if json.Valid([]byte(a.Body)) {
-		reply.Header().Set("Content-Type", "application/json")
-	}
-	for name, values := range a.Header {
-		reply.Header()[http.CanonicalHeaderKey(name)] = slices.Clone(values)
-	}
-	if a.Countdown && a.For > 0 {
-		reply.Header().Set("Retry-After", strconv.Itoa(wholeSeconds(time.Until(a.ends))))
-	}
-	reply.Body.WriteString(a.Body)
-	if reply.Code = a.Status; a.Hang || a.Refuse {
-		reply.Code = 0
-	}
-	return reply
+	fault := Outage(d, http.StatusServiceUnavailable)
+	fault.Countdown = true
+	return fault
 }

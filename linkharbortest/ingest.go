@@ -4,100 +4,172 @@ import (
 	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/linkharbor/linkharbor"
+	"unicode/utf8"
 )
 
-// IngestedEvent is an event that the Server accepted. Duplicates are not listed.
-type IngestedEvent struct {
-	Type, ID string
-	Data     map[string]json.RawMessage // without nested objects, which the service drops
-	State    json.RawMessage
-}
+// ingestPrefix begins every ingest URL's path. Only IngestPath has a secret in the fake.
+const ingestPrefix = "/v1/ingest/"
 
-type ingestLog struct {
-	signingKey string
-	events     []IngestedEvent
-	state      json.RawMessage
-}
+// The limits that the vendor documents for an event.
+const (
+	maxIngestBytes    = 64 << 10
+	maxEventNameChars = 80
+	maxEventIDChars   = 255
+	maxDataKeys       = 40
+)
 
+// notInEventType matches the characters that the type of a stored event cannot have.
 var notInEventType = regexp.MustCompile(`[^a-z0-9._-]`)
 
-// IngestClient returns an ingest client wired to the Server.
-func (s *Server) IngestClient(opts ...linkharbor.Option) (*linkharbor.IngestClient, error) {
-	return linkharbor.NewIngestClient(append([]linkharbor.Option{
-		linkharbor.WithIngest(BaseURL+IngestPath, IngestSecret),
-		linkharbor.WithHTTPClient(&http.Client{Transport: s.Transport()}),
-	}, opts...)...)
+// IngestedEvent is an event that the [Server] has accepted. See [Server.IngestedEvents].
+type IngestedEvent struct {
+	// Type is the event's name in lower case, with "_" for each character that is not in
+	// a-z, 0-9 or "._-". It is "state.updated" if the event had no name.
+	Type string
+	// ID is the event_id that was sent, if any.
+	ID string
+	// Data is the event's data, less any nested objects, which the service drops.
+	Data map[string]json.RawMessage
+	// State is the state as it was sent, or nil if the event had none.
+	State json.RawMessage
 }
 
-// SetSigningKey makes ingest demand a signature.
-func (s *Server) SetSigningKey(key string) { s.locked(func() { s.ingest.signingKey = key }) }
-
-// IngestedEvents returns the accepted events, oldest first.
-func (s *Server) IngestedEvents() (events []IngestedEvent) {
-	s.locked(func() { events = slices.Clone(s.ingest.events) })
-	return events
+// ingestEndpoint receives events, and keeps those that it accepts.
+type ingestEndpoint struct {
+	signingKey string          // empty if no signature is needed
+	events     []IngestedEvent // oldest first
+	card       json.RawMessage // the state that the page shows
 }
 
-// IngestedState returns the card now on the page, as it was sent, or nil.
-func (s *Server) IngestedState() (state json.RawMessage) {
-	s.locked(func() { state = s.ingest.state })
-	return state
+// ingestRequest is the body of a request to the ingest URL.
+type ingestRequest struct {
+	Name  string                     `json:"event"`
+	ID    string                     `json:"event_id"`
+	Data  map[string]json.RawMessage `json:"data"`
+	State json.RawMessage            `json:"state"`
 }
 
-func (s *Server) receiveIngest(w http.ResponseWriter, r *http.Request, body []byte) {
-	mac := hmac.New(sha256.New, []byte(s.ingest.signingKey))
+// ingestReply is the reply to an event that is accepted.
+type ingestReply struct {
+	OK        bool   `json:"ok"`
+	EventID   int    `json:"event_id"` // the service's own number, and not the id that was sent
+	Duplicate bool   `json:"duplicate"`
+	EventType string `json:"event_type"`
+}
+
+// receive answers a request to an ingest URL, and stores its event if that is valid.
+func (e *ingestEndpoint) receive(w http.ResponseWriter, r *http.Request, body []byte) {
+	hasSecret := r.URL.Path == IngestPath && r.Header.Get("Authorization") == "Bearer "+IngestSecret
+	if !hasSecret {
+		writeError(w, http.StatusUnauthorized, errorBody{Code: "invalid_secret", Message: "Invalid secret"})
+		return
+	}
+	if len(body) > maxIngestBytes {
+		writeError(w, http.StatusRequestEntityTooLarge, errorBody{Code: "payload_too_large", Message: "Payload too large"})
+		return
+	}
+	if !e.acceptsSignature(r, body) {
+		writeError(w, http.StatusUnauthorized, errorBody{Code: "signature_invalid", Message: "Invalid signature"})
+		return
+	}
+	if !json.Valid(body) {
+		writeError(w, http.StatusBadRequest, errorBody{Code: "invalid_json", Message: "Invalid JSON"})
+		return
+	}
+
+	var request ingestRequest
+	err := json.Unmarshal(body, &request)
+	if err != nil || !request.isValid() {
+		writeError(w, http.StatusUnprocessableEntity, errorBody{Code: "validation_failed", Message: "Validation failed"})
+		return
+	}
+
+	index, isDuplicate := e.store(request.toEvent())
+	writeJSON(w, http.StatusOK, ingestReply{
+		OK:        true,
+		EventID:   index + 1,
+		Duplicate: isDuplicate,
+		EventType: e.events[index].Type,
+	})
+}
+
+// acceptsSignature reports whether r has the right signature for body, or needs none.
+func (e *ingestEndpoint) acceptsSignature(r *http.Request, body []byte) bool {
+	if e.signingKey == "" {
+		return true
+	}
+
+	mac := hmac.New(sha256.New, []byte(e.signingKey))
 	mac.Write(body)
-	var in struct {
-		Event string                     `json:"event"`
-		ID    string                     `json:"event_id"`
-		Data  map[string]json.RawMessage `json:"data"`
-		State json.RawMessage            `json:"state"`
-	}
-	switch {
-	case r.URL.Path != IngestPath || r.Header.Get("Authorization") != "Bearer "+IngestSecret:
-		fail(w, http.StatusUnauthorized, errorBody{Code: "invalid_secret", Message: "Invalid secret"})
-	case len(body) > 64<<10:
-		fail(w, http.StatusRequestEntityTooLarge, errorBody{Code: "payload_too_large", Message: "Payload too large"})
-	case s.ingest.signingKey != "" && r.Header.Get("X-LinkHarbor-Signature") != fmt.Sprintf("sha256=%x", mac.Sum(nil)):
-		fail(w, http.StatusUnauthorized, errorBody{Code: "signature_invalid", Message: "Invalid signature"})
-	case !json.Valid(body):
-		fail(w, http.StatusBadRequest, errorBody{Code: "invalid_json", Message: "Invalid JSON"})
-	// Whether the service cuts or refuses these is not known. The fake refuses.
-	case json.Unmarshal(body, &in) != nil, in.Event == "" && in.State == nil,
-		len([]rune(in.Event)) > 80, len([]rune(in.ID)) > 255, len(in.Data) > 40:
-		fail(w, http.StatusUnprocessableEntity, errorBody{Code: "validation_failed", Message: "Validation failed"})
-	default:
-		maps.DeleteFunc(in.Data, func(_ string, value json.RawMessage) bool { return value[0] == '{' })
-		eventType := notInEventType.ReplaceAllString(strings.ToLower(cmp.Or(in.Event, "state.updated")), "_")
-		s.ingest.accept(w, IngestedEvent{Type: eventType, ID: in.ID, Data: in.Data, State: in.State})
-	}
+	want := "sha256=" + hex.EncodeToString(mac.Sum(nil))
+
+	return r.Header.Get("X-LinkHarbor-Signature") == want
 }
 
-func (l *ingestLog) accept(w http.ResponseWriter, event IngestedEvent) {
-	index := slices.IndexFunc(l.events, func(seen IngestedEvent) bool { return event.ID != "" && seen.ID == event.ID })
-	duplicate := index >= 0
-	if !duplicate {
-		index, l.events = len(l.events), append(l.events, event)
-		var card struct {
-			Type string `json:"type"`
-		}
-		if json.Unmarshal(event.State, &card) == nil && (card.Type == "game_server" || card.Type == "status") {
-			l.state = event.State
+// store appends event to e.events, puts its card on the page, and returns its index. If
+// an earlier event has the same id, store changes nothing and returns that event's index.
+func (e *ingestEndpoint) store(event IngestedEvent) (index int, isDuplicate bool) {
+	if event.ID != "" {
+		earlier := slices.IndexFunc(e.events, func(stored IngestedEvent) bool {
+			return stored.ID == event.ID
+		})
+		if earlier >= 0 {
+			return earlier, true
 		}
 	}
-	writeJSON(w, http.StatusOK, struct {
-		OK        bool   `json:"ok"`
-		EventID   int    `json:"event_id"`
-		Duplicate bool   `json:"duplicate"`
-		EventType string `json:"event_type"`
-	}{true, index + 1, duplicate, l.events[index].Type})
+
+	e.events = append(e.events, event)
+	if isKnownCard(event.State) {
+		e.card = event.State
+	}
+	return len(e.events) - 1, false
+}
+
+// isKnownCard reports whether state has a type that the service can show. The service
+// ignores any other state, without an error.
+func isKnownCard(state json.RawMessage) bool {
+	var card struct {
+		Type string `json:"type"`
+	}
+	if err := json.Unmarshal(state, &card); err != nil {
+		return false
+	}
+	return card.Type == "game_server" || card.Type == "status"
+}
+
+// isValid reports whether the request has a name or a state, and keeps to the limits. It
+// is not known whether the service cuts or refuses what is too long. The fake refuses it.
+func (in ingestRequest) isValid() bool {
+	hasContent := in.Name != "" || in.State != nil
+	withinLimits := utf8.RuneCountInString(in.Name) <= maxEventNameChars &&
+		utf8.RuneCountInString(in.ID) <= maxEventIDChars &&
+		len(in.Data) <= maxDataKeys
+
+	return hasContent && withinLimits
+}
+
+// toEvent returns the event as the service would store it.
+func (in ingestRequest) toEvent() IngestedEvent {
+	name := cmp.Or(in.Name, "state.updated")
+	eventType := notInEventType.ReplaceAllString(strings.ToLower(name), "_")
+
+	data := maps.Clone(in.Data)
+	maps.DeleteFunc(data, func(_ string, value json.RawMessage) bool {
+		isObject := value[0] == '{'
+		return isObject
+	})
+
+	return IngestedEvent{
+		Type:  eventType,
+		ID:    in.ID,
+		Data:  data,
+		State: in.State,
+	}
 }

@@ -6,78 +6,38 @@ import (
 	"time"
 )
 
-// minuteCounter is the workspace's "user" bucket.
+// minuteCounter counts the workspace's API requests, which the service calls the "user"
+// bucket. The count returns to zero at each whole minute of the server's clock. No timer
+// does that: whoever uses the counter calls advanceTo first.
 type minuteCounter struct {
-	limit, used int
-	start       time.Time
+	limit int
+	used  int
+	start time.Time // the start of the minute that used belongs to
 }
 
-func (m *minuteCounter) remaining(now time.Time) int {
-	if start := now.Truncate(time.Minute); !start.Equal(m.start) {
-		m.start, m.used = start, 0
+// advanceTo starts a new count if now is in another minute. That may be an earlier one,
+// since SetClockSkew can turn the clock back.
+func (m *minuteCounter) advanceTo(now time.Time) {
+	start := now.Truncate(time.Minute)
+	if !start.Equal(m.start) {
+		m.start = start
+		m.used = 0
 	}
+}
+
+// remaining is never negative, even if SetLimit has put the limit below what was used.
+func (m *minuteCounter) remaining() int {
 	return max(m.limit-m.used, 0)
 }
 
-// SetLimit sets the requests allowed in each whole minute of the server's clock.
-func (s *Server) SetLimit(limit int) { s.locked(func() { s.minute.limit = limit }) }
-
-// Remaining returns what is left of this minute's limit.
-func (s *Server) Remaining() (remaining int) {
-	s.locked(func() { remaining = s.minute.remaining(s.now()) })
-	return remaining
+func (m *minuteCounter) end() time.Time {
+	return m.start.Add(time.Minute)
 }
 
-// Spend uses n requests of this minute as another program would, and returns how
-// many of them were allowed.
-func (s *Server) Spend(n int) (allowed int) {
-	s.locked(func() {
-		allowed = min(max(n, 0), s.minute.remaining(s.now()))
-		s.minute.used += allowed
-	})
-	return allowed
-}
-
-// admit counts an API request, or answers it with a refusal and returns nil.
-// undo takes the count back.
-func (s *Server) admit(w http.ResponseWriter, r *http.Request, bodySize int) (undo func()) {
-	now := s.now()
-	defer s.describeQuota(w.Header())
-	if !s.auth.accepts(r) {
-		fail(w, http.StatusUnauthorized, errorBody{Message: "Missing or expired token"}) // no code is documented
-		return nil
-	}
-	if s.minute.remaining(now) == 0 {
-		wait := wholeSeconds(s.minute.start.Add(time.Minute).Sub(now))
-		w.Header().Set("Retry-After", strconv.Itoa(wait))
-		fail(w, http.StatusTooManyRequests, errorBody{Code: "rate_limited", Message: "Too many requests", RetryAfterSec: wait})
-		return nil
-	}
-	refund, ok := s.daily.charge(w, r, now)
-	if !ok {
-		return nil
-	}
-	s.minute.used++
-	if bodySize > s.maxBody {
-		fail(w, http.StatusRequestEntityTooLarge, errorBody{
-			Code: "request_too_large", Message: "Request too large",
-			Details: map[string]int{"max_bytes": s.maxBody, "max_kb": s.maxBody >> 10},
-		})
-		return nil
-	}
-	counted := s.minute.start
-	return func() {
-		if s.minute.start.Equal(counted) {
-			s.minute.used--
-		}
-		refund()
-		s.describeQuota(w.Header())
-	}
-}
-
-func (s *Server) describeQuota(h http.Header) {
-	h.Set("X-RateLimit-Limit", strconv.Itoa(s.minute.limit))
-	h.Set("X-RateLimit-Remaining", strconv.Itoa(s.minute.remaining(s.now())))
-	h.Set("X-RateLimit-Bucket", "user")
-	s.daily.describe(h, s.now())
+// setHeaders writes the minute's figures to header. Like the service, it does not say
+// when the minute ends.
+func (m *minuteCounter) setHeaders(header http.Header) {
+	header.Set("X-RateLimit-Limit", strconv.Itoa(m.limit))
+	header.Set("X-RateLimit-Remaining", strconv.Itoa(m.remaining()))
+	header.Set("X-RateLimit-Bucket", "user")
 }

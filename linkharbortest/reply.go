@@ -3,34 +3,31 @@ package linkharbortest
 import (
 	"encoding/json"
 	"net/http"
-	"net/http/httptest"
+	"time"
 )
 
+// errorBody is the flat JSON in which the service reports an error.
 type errorBody struct {
-	Code          string         `json:"error,omitempty"`
+	Code          string         `json:"error,omitempty"` // empty where the vendor documents none
 	Message       string         `json:"message"`
 	Details       map[string]int `json:"details,omitempty"`
-	RetryAfterSec int            `json:"retry_after_sec,omitempty"`
+	RetryAfterSec int            `json:"retry_after_sec,omitempty"` // only in a 429
 }
 
-func fail(w http.ResponseWriter, status int, f errorBody) { writeJSON(w, status, f) }
+func writeError(w http.ResponseWriter, status int, body errorBody) {
+	writeJSON(w, status, body)
+}
 
 func writeJSON[T any](w http.ResponseWriter, status int, body T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // our own types, into a recorder
+
+	// This cannot fail, since body is one of this package's types and w is a recorder.
+	_ = json.NewEncoder(w).Encode(body)
 }
 
-// isFree reports whether a route answered with a failure that is not counted.
-func isFree(w *httptest.ResponseRecorder) bool {
-	var f errorBody
-	switch w.Code {
-	case http.StatusBadRequest, http.StatusUnauthorized:
-		return true
-	case http.StatusForbidden:
-		return json.Unmarshal(w.Body.Bytes(), &f) == nil && f.Code == "insufficient_scope"
-	case http.StatusUnprocessableEntity:
-		return json.Unmarshal(w.Body.Bytes(), &f) == nil && f.Code == "validation_failed"
-	}
-	return false
+// secondsRoundedUp turns d into the whole seconds that a reply gives. It rounds up, so
+// that a client which waits as long as it is told does not come back too early.
+func secondsRoundedUp(d time.Duration) int {
+	return int((d + time.Second - 1) / time.Second)
 }

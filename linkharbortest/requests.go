@@ -2,55 +2,68 @@ package linkharbortest
 
 import (
 	"net/http"
-	"slices"
 	"time"
 )
 
-const maxRequests = 10_000
+// maxLoggedRequests bounds the memory of a fake that runs for a long time.
+const maxLoggedRequests = 10_000
 
-// Request is one request that reached the Server.
+// Request is one request that reached the [Server]. See [Server.Requests].
 type Request struct {
-	At     time.Time // its arrival, on the local clock
+	// At is when the request arrived, on the local clock.
+	At time.Time
+	// Method is the HTTP method.
 	Method string
-	URI    string // path and query, as sent
+	// URI is the path and the query, as they were sent.
+	URI string
+	// Header holds the request's headers, Authorization included.
 	Header http.Header
-	Body   []byte
-	Status int // 0 if the connection was dropped or hung
-	// Applied says that the service handled it with a 2xx, whatever a fault made of the reply.
+	// Body is the request's body.
+	Body []byte
+
+	// Status is the status of the reply. It is 0 if a [Fault] dropped the connection,
+	// refused it or let it hang.
+	Status int
+	// Applied says that the service handled the request with a 2xx. That can be true
+	// although the client saw a failure, if a Fault with AfterHandling replaced the reply.
 	Applied bool
 }
 
-// Stats counts all requests so far.
+// Stats counts the requests that reached the [Server], those that met a [Fault] included.
 type Stats struct {
-	Exchanges int // requests for a token, failed ones too
-	Calls     int // all other requests
-	// RateLimited and Unauthorized count the 429s and 401s among Calls.
-	RateLimited, Unauthorized int
+	// Exchanges counts the requests for a token, whether or not they got one.
+	Exchanges int
+	// Calls counts all other requests. A call that the client tries twice counts twice.
+	Calls int
+	// RateLimited counts those of Calls that were answered with a 429.
+	RateLimited int
+	// Unauthorized counts those of Calls that were answered with a 401.
+	Unauthorized int
 }
 
-// Requests returns the last 10,000 requests, token exchanges too, oldest first.
-func (s *Server) Requests() (requests []Request) {
-	s.locked(func() { requests = slices.Clone(s.requests) })
-	return requests
+// requestLog keeps the latest requests, and counts all of them.
+type requestLog struct {
+	requests []Request // oldest first
+	stats    Stats
 }
 
-// Stats returns the counts.
-func (s *Server) Stats() (stats Stats) {
-	s.locked(func() { stats = s.stats })
-	return stats
-}
+// add stores and counts a request. If the log is full, it forgets the oldest one.
+func (l *requestLog) add(request Request) {
+	if len(l.requests) == maxLoggedRequests {
+		l.requests = l.requests[1:]
+	}
+	l.requests = append(l.requests, request)
 
-func (s *Server) record(r Request) {
-	s.requests = append(s.requests[max(len(s.requests)-maxRequests+1, 0):], r)
-	if r.URI == tokenPath {
-		s.stats.Exchanges++
+	if request.URI == tokenPath {
+		l.stats.Exchanges++
 		return
 	}
-	s.stats.Calls++
-	switch r.Status {
+
+	l.stats.Calls++
+	switch request.Status {
 	case http.StatusTooManyRequests:
-		s.stats.RateLimited++
+		l.stats.RateLimited++
 	case http.StatusUnauthorized:
-		s.stats.Unauthorized++
+		l.stats.Unauthorized++
 	}
 }
