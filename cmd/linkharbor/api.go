@@ -1,5 +1,7 @@
 package main
 
+// This file is the subcommand "linkharbor api".
+
 import (
 	"bytes"
 	"cmp"
@@ -7,12 +9,9 @@ import (
 	"encoding/json"
 	"errors"
 	"flag"
-	"fmt"
 	"io"
 	"log"
 	"net/http"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/linkharbor/linkharbor"
@@ -26,114 +25,118 @@ your cache folder, so a loop of calls makes one exchange.
   linkharbor api /v1/pages
 `
 
-const (
-	maxDataBytes = 32 << 20
-	gracePeriod  = 5 * time.Second
-)
+// gracePeriod is how long a request that has left may still take after Ctrl-C. Cutting
+// it off at once would leave the outcome of a write unknown.
+const gracePeriod = 5 * time.Second
 
-func api(ctx context.Context, args []string, std streams) error {
+// apiCall is the call that the command line asks for.
+type apiCall struct {
+	method  string
+	path    string
+	body    *linkharbor.RawBody // nil without -d
+	verbose bool
+}
+
+// runAPI sends one call, and prints the body of its reply.
+func runAPI(ctx context.Context, args []string, std streams) error {
+	call, err := parseAPICall(args, std)
+	if err != nil {
+		return err
+	}
+
+	client, err := newAPIClient(call.verbose, std.err)
+	if err != nil {
+		return usageError{cause: err}
+	}
+	if err := validateCall(ctx, client, call); err != nil {
+		return usageError{cause: err}
+	}
+
+	ctx, stop := linkharbor.Graceful(ctx, gracePeriod)
+	defer stop()
+
+	var reply []byte
+	if err := client.Do(ctx, call.method, call.path, call.body, &reply); err != nil {
+		return err
+	}
+	return printReply(std.out, reply)
+}
+
+// parseAPICall reads the arguments, and the file or the input that -d names.
+func parseAPICall(args []string, std streams) (apiCall, error) {
 	flags := flag.NewFlagSet("api", flag.ContinueOnError)
 	method := flags.String("X", "", "the `method`; GET, or POST with -d")
 	verbose := flags.Bool("v", false, "show each attempt and wait on stderr, without secrets or the query")
+
+	// data stays nil without -d, so that an empty -d can be told apart and refused.
 	var data *string
-	flags.Func("d", "the body: `JSON`, @file, or @- for standard input", func(value string) error { data = &value; return nil })
-	paths, err := parse(flags, apiHelp, args, std)
+	flags.Func("d", "the body: `JSON`, @file, or @- for standard input", func(value string) error {
+		data = &value
+		return nil
+	})
+
+	paths, err := parseArgs(flags, apiHelp, args, std)
 	if err != nil {
-		return err
+		return apiCall{}, err
 	}
 	if len(paths) != 1 {
-		return usageError{errors.New("api needs one PATH, such as /v1/pages; see linkharbor api --help")}
+		err := errors.New("api needs one PATH, such as /v1/pages; see linkharbor api --help")
+		return apiCall{}, usageError{cause: err}
 	}
-	var body *linkharbor.RawBody
+
+	call := apiCall{path: paths[0], verbose: *verbose}
+	defaultMethod := http.MethodGet
 	if data != nil {
-		if body, err = readData(*data, std.in); err != nil {
-			return usageError{err}
+		defaultMethod = http.MethodPost
+		call.body, err = readBody(*data, std.in)
+		if err != nil {
+			return apiCall{}, usageError{cause: err}
 		}
-		*method = cmp.Or(*method, http.MethodPost)
 	}
+	call.method = cmp.Or(*method, defaultMethod)
+
+	return call, nil
+}
+
+// newAPIClient returns a client that keeps its token in the user's cache folder, so that
+// the next run of the command needs no exchange.
+func newAPIClient(verbose bool, stderr io.Writer) (*linkharbor.Client, error) {
 	store, err := linkharbor.FileTokenStore("")
 	if err != nil {
-		return usageError{err}
+		return nil, err
 	}
+
 	opts := []linkharbor.Option{linkharbor.WithTokenStore(store)}
-	if *verbose {
-		opts = append(opts, linkharbor.WithHooks(narrate(log.New(std.err, "* ", 0))))
+	if verbose {
+		narrator := narrator{out: log.New(stderr, "* ", 0)}
+		opts = append(opts, linkharbor.WithHooks(narrator.hooks()))
 	}
-	client, err := linkharbor.NewClient(opts...)
-	if err != nil {
-		return usageError{err}
+	return linkharbor.NewClient(opts...)
+}
+
+// validateCall returns an error if the client could never send call, for example because
+// its path still holds a placeholder. It sends nothing.
+//
+// The SDK has no function for this. But Do looks at its arguments before it looks at its
+// context. So with a context that has ended, any error but the context's is about them.
+func validateCall(ctx context.Context, client *linkharbor.Client, call apiCall) error {
+	ended, cancel := context.WithCancel(ctx)
+	cancel()
+
+	err := client.Do(ended, call.method, call.path, call.body, nil)
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return nil
 	}
-	*method = cmp.Or(*method, http.MethodGet)
-	// With its context over, a call fails for that alone, unless it could never be sent.
-	over, end := context.WithCancel(ctx)
-	end()
-	if err := client.Do(over, *method, paths[0], body, nil); !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded) {
-		return usageError{err}
-	}
-	ctx, stop := linkharbor.Graceful(ctx, gracePeriod)
-	defer stop()
-	var reply []byte
-	if err := client.Do(ctx, *method, paths[0], body, &reply); err != nil {
-		return err
-	}
-	if json.Valid(reply) && !bytes.HasSuffix(reply, []byte("\n")) {
-		reply = append(reply, '\n')
-	}
-	_, err = std.out.Write(reply)
 	return err
 }
 
-func readData(value string, stdin io.Reader) (*linkharbor.RawBody, error) {
-	source := io.Reader(strings.NewReader(value))
-	if name, isFile := strings.CutPrefix(strings.TrimSpace(value), "@"); name == "-" && isFile {
-		source = stdin
-	} else if isFile {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, fmt.Errorf("-d: %w", err)
-		}
-		defer func() { _ = file.Close() }() // it was only read
-		source = file
+// printReply ends JSON with a newline, so that the shell's prompt starts on a line of its
+// own. Any other body might be a file, and is printed exactly as it came.
+func printReply(out io.Writer, reply []byte) error {
+	if json.Valid(reply) && !bytes.HasSuffix(reply, []byte("\n")) {
+		reply = append(reply, '\n')
 	}
-	data, err := io.ReadAll(io.LimitReader(source, maxDataBytes+1))
-	if err != nil {
-		return nil, fmt.Errorf("-d: %w", err)
-	}
-	if len(data) > maxDataBytes {
-		return nil, errors.New("-d: the body is over 32 MiB")
-	}
-	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff")))
-	if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
-		return nil, fmt.Errorf("-d needs JSON in UTF-8, or @ and a file's name: %w", err)
-	}
-	body := linkharbor.Body("application/json", data)
-	return &body, nil
-}
 
-func narrate(out *log.Logger) linkharbor.Hooks {
-	result := func(success string, err error) string {
-		if err != nil {
-			return strings.ReplaceAll(err.Error(), "linkharbor: ", "")
-		}
-		return success
-	}
-	return linkharbor.Hooks{
-		Exchange: func(_ context.Context, e linkharbor.Exchange) {
-			out.Printf("token exchange: %s, in %v", result("ok", e.Err), e.Duration.Round(time.Millisecond))
-		},
-		WaitStart: func(_ context.Context, w linkharbor.Wait) {
-			if w.Planned > 0 {
-				out.Printf("waiting %v: %s", w.Planned.Round(time.Millisecond), w.Cause)
-			} else {
-				out.Printf("waiting: %s", w.Cause)
-			}
-		},
-		Attempt: func(_ context.Context, a linkharbor.Attempt) {
-			var budget string
-			if rate := a.Quota.Rate; rate != nil {
-				budget = fmt.Sprintf(", %d of %d left this minute", rate.Remaining, rate.Limit)
-			}
-			out.Printf("attempt %d: %s %s: %s, in %v%s", a.Number, a.Method, a.URL, result(fmt.Sprint(a.StatusCode), a.Err), a.Duration.Round(time.Millisecond), budget)
-		},
-	}
+	_, err := out.Write(reply)
+	return err
 }

@@ -1,85 +1,88 @@
 package main
 
+// This file holds what all subcommands need to read arguments and write messages.
+
 import (
 	"errors"
 	"flag"
 	"fmt"
 	"io"
-	"net"
 	"strings"
-	"time"
-
-	"github.com/linkharbor/linkharbor"
 )
 
-const (
-	exitOK = iota
-	exitFailed
-	exitUsage
-	exitKey
-	exitLater
-	exitUnknown
-)
-
+// streams are the standard input, output and error. Tests give their own.
 type streams struct {
-	in       io.Reader
-	out, err io.Writer
+	in  io.Reader
+	out io.Writer
+	err io.Writer
 }
 
-// say writes a message whose loss changes nothing.
-func say(w io.Writer, text string) { _, _ = io.WriteString(w, text) }
+// say writes a message for the user. If that fails, there is nowhere left to report it.
+func say(w io.Writer, text string) {
+	_, _ = io.WriteString(w, text)
+}
 
-// usageError is a mistake in the arguments or the environment.
-type usageError struct{ error }
+// messageOf returns the text of err without the SDK's prefix. The SDK starts each error
+// with that prefix, so an error that wraps others would show it several times.
+func messageOf(err error) string {
+	return strings.ReplaceAll(err.Error(), "linkharbor: ", "")
+}
 
-// parse takes flags before and after the other arguments, and returns those.
-func parse(flags *flag.FlagSet, help string, args []string, std streams) (rest []string, err error) {
+// usageError is a mistake in the arguments or the environment. It has no Unwrap method,
+// so that its cause cannot be taken for a failure of the service.
+type usageError struct {
+	cause error
+}
+
+func (e usageError) Error() string {
+	return e.cause.Error()
+}
+
+// parseArgs sets flags from args, and returns the arguments that are not flags. Flags may
+// come before or after those.
+//
+// For -h or --help, it prints help and the list of flags, and returns flag.ErrHelp.
+// Any other error is a usageError.
+func parseArgs(flags *flag.FlagSet, help string, args []string, std streams) ([]string, error) {
+	// Package flag would print each error itself, and finish would then print it again.
 	flags.SetOutput(io.Discard)
+
+	var positional []string
 	for {
-		if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
-			say(std.out, help+"\nFlags:\n")
-			flags.SetOutput(std.out)
-			flags.PrintDefaults()
+		err := flags.Parse(args)
+		if errors.Is(err, flag.ErrHelp) {
+			printHelp(flags, help, std.out)
 			return nil, err
-		} else if err != nil {
-			return nil, usageError{fmt.Errorf("%w; see linkharbor %s --help", err, flags.Name())}
+		}
+		if err != nil {
+			return nil, usageError{cause: fmt.Errorf("%w; see linkharbor %s --help", err, flags.Name())}
 		}
 		if flags.NArg() == 0 {
-			return rest, nil
+			return positional, nil
 		}
-		rest, args = append(rest, flags.Arg(0)), flags.Args()[1:]
+
+		// Parse stops at the first argument that is not a flag. Keep it, and go on after it.
+		positional = append(positional, flags.Arg(0))
+		args = flags.Args()[1:]
 	}
 }
 
-// parseFlags is parse for a command that takes only flags.
-func parseFlags(flags *flag.FlagSet, help string, args []string, std streams) error {
-	rest, err := parse(flags, help, args, std)
-	if len(rest) > 0 {
-		return usageError{fmt.Errorf("%s takes only flags; see linkharbor %[1]s --help", flags.Name())}
+// parseOnlyFlags is parseArgs for a subcommand that takes nothing but flags.
+func parseOnlyFlags(flags *flag.FlagSet, help string, args []string, std streams) error {
+	positional, err := parseArgs(flags, help, args, std)
+	if err != nil {
+		return err
 	}
-	return err
+
+	if len(positional) > 0 {
+		name := flags.Name()
+		return usageError{cause: fmt.Errorf("%s takes only flags; see linkharbor %s --help", name, name)}
+	}
+	return nil
 }
 
-// finish prints err, and returns the exit code for it.
-func finish(err error, std streams) int {
-	if err == nil || errors.Is(err, flag.ErrHelp) {
-		return exitOK
-	}
-	say(std.err, "linkharbor: "+strings.ReplaceAll(err.Error(), "linkharbor: ", "")+"\n")
-	at, later := linkharbor.RetryAt(err)
-	if later && !errors.Is(err, linkharbor.ErrUnauthorized) { // waiting mends no key
-		say(std.err, fmt.Sprintf("linkharbor: try again in %v\n", max(time.Until(at).Round(time.Second), time.Second)))
-	}
-	var answer *linkharbor.APIError
-	switch is := func(target error) bool { return errors.Is(err, target) }; {
-	case errors.As(err, new(usageError)):
-		return exitUsage
-	case is(linkharbor.ErrOutcomeUnknown):
-		return exitUnknown
-	case is(linkharbor.ErrUnauthorized), is(linkharbor.ErrKeyLocked):
-		return exitKey
-	case later, is(linkharbor.ErrQuotaExhausted), errors.As(err, new(*net.OpError)), errors.As(err, &answer) && answer.StatusCode > 501:
-		return exitLater
-	}
-	return exitFailed
+func printHelp(flags *flag.FlagSet, help string, out io.Writer) {
+	say(out, help+"\nFlags:\n")
+	flags.SetOutput(out)
+	flags.PrintDefaults()
 }

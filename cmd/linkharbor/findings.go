@@ -1,5 +1,8 @@
 package main
 
+// This file compares the observations of "linkharbor check" with what the SDK assumes.
+// Each assumption has a function that judges it. None of them makes a request.
+
 import (
 	"encoding/json"
 	"errors"
@@ -8,162 +11,250 @@ import (
 	"math"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/linkharbor/linkharbor"
 )
 
-// observations is all that check saw.
-type observations struct {
-	requests  int
-	gotToken  bool
-	tokenLife float64 // seconds; 0 if not given
-	replies   []listing
-	err       error // of the call that failed, if one did
-}
-
-// listing is one reply to a request for the page list.
-type listing struct {
-	linkharbor.Response
-	pages          *linkharbor.PageList // nil if the call failed
-	sent, received time.Time
-}
-
-const holds, fails, untested = "ok", "FAIL", "skip"
+// The values of a finding's Result. They are printed as they are.
+const (
+	holds    = "ok"
+	fails    = "FAIL"
+	untested = "skip" // an earlier failure left nothing to judge
+)
 
 const pleaseReport = "please report this, with the output of linkharbor check --json"
 
-// finding holds no text of a reply's but its status, its code and the names of its fields.
+// finding is the verdict on one assumption, and one line of the report.
+//
+// Users are asked to paste findings into bug reports. So a finding may give a reply's
+// status, error code, quota headers and field names, but never a message or a page.
 type finding struct {
 	Name   string `json:"name"`
 	Result string `json:"result"`
-	Detail string `json:"detail"`
-	Advice string `json:"advice,omitempty"`
+	Detail string `json:"detail"`           // what was seen
+	Advice string `json:"advice,omitempty"` // what to do, if the assumption fails
 }
 
+// String returns the finding as a line with three columns.
 func (f finding) String() string {
-	return strings.TrimSuffix(fmt.Sprintf("%-4s  %-14s %s; %s", f.Result, f.Name, f.Detail, f.Advice), "; ")
+	line := fmt.Sprintf("%-4s  %-14s %s", f.Result, f.Name, f.Detail)
+	if f.Advice != "" {
+		line += "; " + f.Advice
+	}
+	return line
 }
 
-func held(detail string) finding { return finding{Result: holds, Detail: detail} }
+func held(detail string) finding {
+	return finding{Result: holds, Detail: detail}
+}
 
 func failed(detail, advice string) finding {
 	return finding{Result: fails, Detail: detail, Advice: advice}
 }
 
-func findings(seen observations) (all []finding) {
-	served := len(seen.replies) > 0 && seen.replies[0].StatusCode/100 == 2
-	for _, c := range []struct {
-		name     string
-		possible bool
-		judge    func(observations) finding
-	}{
-		{"exchange", true, judgeExchange},
-		{"token life", seen.gotToken, judgeTokenLife},
-		{"page list", seen.gotToken, judgePageList},
-		{"quota headers", served, judgeQuota},
-		{"date", served, judgeDate},
-	} {
-		f := finding{Result: untested, Detail: "it needs a reply that did not come"}
-		if c.possible {
-			f = c.judge(seen)
-		}
-		f.Name = c.name
-		all = append(all, f)
-	}
-	return all
+// assumption is one thing that the SDK takes to be true of the service.
+type assumption struct {
+	name     string
+	testable bool // the observations hold what judge needs
+	judge    func(observations) finding
 }
 
+// judgeAll returns one finding for each assumption, always in the same order.
+func judgeAll(seen observations) []finding {
+	// An error may come from a gateway, whose headers say nothing about the service.
+	gotSuccess := len(seen.listings) > 0 && seen.listings[0].response.StatusCode/100 == 2
+
+	assumptions := []assumption{
+		{name: "exchange", testable: true, judge: judgeExchange},
+		{name: "token life", testable: seen.gotToken, judge: judgeTokenLife},
+		{name: "page list", testable: seen.gotToken, judge: judgePageList},
+		{name: "quota headers", testable: gotSuccess, judge: judgeQuotaHeaders},
+		{name: "date", testable: gotSuccess, judge: judgeDate},
+	}
+
+	var findings []finding
+	for _, a := range assumptions {
+		f := finding{Result: untested, Detail: "it needs a reply that did not come"}
+		if a.testable {
+			f = a.judge(seen)
+		}
+		f.Name = a.name
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+// judgeExchange tests that the key can be exchanged for a token.
 func judgeExchange(seen observations) finding {
 	if !seen.gotToken {
-		return judgeError(seen.err)
+		return explainError(seen.callErr)
 	}
 	return held("the key was exchanged for a token")
 }
 
+// judgeTokenLife tests that a token lives about 15 minutes, as documented.
 func judgeTokenLife(seen observations) finding {
-	const documented, tolerance = 900, 60
-	switch {
-	case seen.tokenLife <= 0:
+	const (
+		documentedSeconds = 900
+		toleranceSeconds  = 60
+	)
+
+	if seen.tokenSeconds <= 0 {
 		return failed("the reply gives no usable expires_in", "the SDK takes it as 15 minutes; "+pleaseReport)
-	case math.Abs(seen.tokenLife-documented) > tolerance:
-		return failed(fmt.Sprintf("%.0f s, and not the documented 15 minutes", seen.tokenLife), "the SDK goes by what is sent; "+pleaseReport)
 	}
-	return held(fmt.Sprintf("%.0f s", seen.tokenLife))
+
+	life := fmt.Sprintf("%.0f s", seen.tokenSeconds)
+	if math.Abs(seen.tokenSeconds-documentedSeconds) > toleranceSeconds {
+		return failed(life+", and not the documented 15 minutes", "the SDK goes by what is sent; "+pleaseReport)
+	}
+	return held(life)
 }
 
+// judgePageList tests that the pages can be listed, and that each has an id.
 func judgePageList(seen observations) finding {
-	const maxNames = 8
-	if seen.err != nil {
-		return judgeError(seen.err)
+	if seen.callErr != nil {
+		return explainError(seen.callErr)
 	}
-	list := seen.replies[0].pages
-	if slices.ContainsFunc(list.Items, func(p linkharbor.Page) bool { return p.ID == "" }) {
-		return failed(`not every item has an "id"`, "read pages with Page.Decode; "+pleaseReport)
+
+	list := seen.listings[0].pages
+	for _, page := range list.Items {
+		if page.ID == "" {
+			return failed(`not every item has an "id"`, "read pages with Page.Decode; "+pleaseReport)
+		}
 	}
-	var fields map[string]json.RawMessage
-	_ = json.Unmarshal(list.Raw, &fields) // ListPages has read it as an object
-	delete(fields, "items")
+
 	detail := fmt.Sprintf(`"items" is a list of %d`, len(list.Items))
-	if names := slices.Sorted(maps.Keys(fields)); len(names) > 0 {
-		detail += fmt.Sprintf(", beside %.40q; if those are for paging, ListPages gives only the first part", names[:min(len(names), maxNames)])
+
+	// It is not known whether long lists come in parts. Another field may be a cursor,
+	// which the user should hear of. The %.40q cuts each name to 40 characters.
+	if names := fieldsBesideItems(list); len(names) > 0 {
+		detail += fmt.Sprintf(", beside %.40q; if those are for paging, ListPages gives only the first part", names)
 	}
 	return held(detail)
 }
 
-func judgeQuota(seen observations) finding {
-	first, last := seen.replies[0].Quota, seen.replies[len(seen.replies)-1].Quota
-	if first.Rate == nil || last.Rate == nil {
-		return failed("X-RateLimit-Limit or X-RateLimit-Remaining is missing", "the SDK cannot pace without them; see whether a proxy removes them")
+// fieldsBesideItems returns the first few names of the reply's other fields, sorted.
+func fieldsBesideItems(list *linkharbor.PageList) []string {
+	const maxNames = 8
+
+	// This cannot fail, since ListPages has already read the reply as an object.
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(list.Raw, &fields)
+	delete(fields, "items")
+
+	names := slices.Sorted(maps.Keys(fields))
+	return names[:min(len(names), maxNames)]
+}
+
+// judgeQuotaHeaders tests that replies carry the headers by which the client paces
+// itself, that those name the bucket "user", and that a request lowers the count.
+func judgeQuotaHeaders(seen observations) finding {
+	// If only one call got a reply, these are the same.
+	first := seen.listings[0]
+	last := seen.listings[len(seen.listings)-1]
+
+	firstRate := first.response.Quota.Rate
+	lastRate := last.response.Quota.Rate
+	if firstRate == nil || lastRate == nil {
+		return failed(
+			"X-RateLimit-Limit or X-RateLimit-Remaining is missing",
+			"the SDK cannot pace without them; see whether a proxy removes them",
+		)
 	}
-	detail := fmt.Sprintf("%d of %d left this minute, in bucket %q", last.Rate.Remaining, last.Rate.Limit, last.Rate.Bucket)
-	if last.Daily != nil {
-		detail += fmt.Sprintf(", and %d of %d today", last.Daily.FreeRemaining, last.Daily.Limit)
+
+	detail := fmt.Sprintf("%d of %d left this minute, in bucket %q", lastRate.Remaining, lastRate.Limit, lastRate.Bucket)
+	if daily := last.response.Quota.Daily; daily != nil {
+		detail += fmt.Sprintf(", and %d of %d today", daily.FreeRemaining, daily.Limit)
 	}
-	// A Date is cut to the second, so a reading near the minute's turn may be from either side.
-	const margin = 2 * time.Second
-	left := first.Rate.ResetAt.Sub(seen.replies[len(seen.replies)-1].received)
-	switch {
-	case last.Rate.Bucket != "user":
+
+	if lastRate.Bucket != "user" {
 		return failed(detail, `the SDK expects "user", and Quota shows no other; `+pleaseReport)
-	case len(seen.replies) > 1 && left > margin && left < time.Minute-margin && last.Rate.Remaining >= first.Rate.Remaining:
-		return failed("Remaining did not fall between two calls", "a cache may be answering; if there is none, "+pleaseReport)
+	}
+
+	// A new minute raises Remaining, so only two replies of one minute can be compared.
+	canCompare := len(seen.listings) > 1 && surelyInMinute(last.received, firstRate.ResetAt)
+	if canCompare && lastRate.Remaining >= firstRate.Remaining {
+		return failed(
+			"Remaining did not fall between two calls",
+			"a cache may be answering; if there is none, "+pleaseReport,
+		)
 	}
 	return held(detail)
 }
 
-func judgeDate(seen observations) finding {
-	l := seen.replies[len(seen.replies)-1]
-	date, err := http.ParseTime(l.Header.Get("Date"))
-	if err != nil {
-		return failed("the reply has no readable Date", "the SDK will need a 429 to find the server's minute; see whether a proxy removes it")
-	}
-	trip := l.received.Sub(l.sent)
-	offset := date.Add(time.Second / 2).Sub(l.sent.Add(trip / 2))
-	return held(fmt.Sprintf("the server's clock is offset from yours by %+.1f s, give or take %.1f, which the SDK allows for", offset.Seconds(), (time.Second+trip).Seconds()/2))
+// surelyInMinute reports whether t is well within the server's minute that ends at resetAt.
+// The client estimates resetAt from the Date header, which has only whole seconds. So a
+// time close to either end of the minute may really lie outside it.
+func surelyInMinute(t, resetAt time.Time) bool {
+	const margin = 2 * time.Second
+
+	untilReset := resetAt.Sub(t)
+	return untilReset > margin && untilReset < time.Minute-margin
 }
 
-func judgeError(err error) finding {
-	var answer *linkharbor.APIError
-	if !errors.As(err, &answer) {
-		return failed(strings.ReplaceAll(err.Error(), "linkharbor: ", ""), "check the network, any proxy, and LH_BASE_URL")
+// judgeDate tests that replies have a Date header, from which the client learns when the
+// server's minute begins. It also tells how far the clocks differ, which is no failure.
+func judgeDate(seen observations) finding {
+	// The last call is the better one to time, since the first includes the exchange.
+	last := seen.listings[len(seen.listings)-1]
+
+	date, err := http.ParseTime(last.response.Header.Get("Date"))
+	if err != nil {
+		return failed(
+			"the reply has no readable Date",
+			"the SDK will need a 429 to find the server's minute; see whether a proxy removes it",
+		)
 	}
-	detail := fmt.Sprint("status ", answer.StatusCode)
-	if answer.Code != "" {
-		detail += fmt.Sprintf(", code %.60q", answer.Code)
+
+	// The server read its clock at some time in the second that Date names, and at some
+	// time during the round trip. Taking the middle of each is wrong by at most half of each.
+	roundTrip := last.received.Sub(last.sent)
+	serverTime := date.Add(time.Second / 2)
+	localTime := last.sent.Add(roundTrip / 2)
+	offsetSeconds := serverTime.Sub(localTime).Seconds()
+	errorSeconds := (time.Second + roundTrip).Seconds() / 2
+
+	return held(fmt.Sprintf(
+		"the server's clock is offset from yours by %+.1f s, give or take %.1f, which the SDK allows for",
+		offsetSeconds, errorSeconds,
+	))
+}
+
+// explainError returns the finding for a call that failed with err.
+func explainError(err error) finding {
+	var apiErr *linkharbor.APIError
+	if !errors.As(err, &apiErr) {
+		// No reply came, so the error's text cannot quote one.
+		return failed(messageOf(err), "check the network, any proxy, and LH_BASE_URL")
 	}
-	switch is := func(target error) bool { return errors.Is(err, target) }; {
-	case is(linkharbor.ErrKeyLocked):
-		return failed(detail, "failed exchanges have locked the key and this address: wait, and stop any program with a wrong secret")
-	case is(linkharbor.ErrUnauthorized):
-		return failed(detail, "check LH_KEY_ID and LH_KEY_SECRET before you try again, as repeated failures lock the key")
-	case is(linkharbor.ErrInsufficientScope), is(linkharbor.ErrFeatureNotAvailable):
-		return failed(detail, "use a key and a plan that may read pages")
-	case is(linkharbor.ErrRateLimited), is(linkharbor.ErrQuotaExhausted), answer.StatusCode >= 500:
-		return failed(detail, "the service is busy or down: try again later")
-	case answer.StatusCode/100 == 2:
-		return failed(detail+", but not the documented JSON", "check LH_BASE_URL and any proxy; if they are right, "+pleaseReport)
+
+	// The %.60q cuts the code to 60 characters.
+	detail := fmt.Sprintf("status %d", apiErr.StatusCode)
+	if apiErr.Code != "" {
+		detail += fmt.Sprintf(", code %.60q", apiErr.Code)
 	}
-	return failed(detail, "check LH_BASE_URL and any proxy")
+
+	notAllowed := errors.Is(err, linkharbor.ErrInsufficientScope) || errors.Is(err, linkharbor.ErrFeatureNotAvailable)
+	outOfBudget := errors.Is(err, linkharbor.ErrRateLimited) || errors.Is(err, linkharbor.ErrQuotaExhausted)
+	serviceDown := apiErr.StatusCode >= http.StatusInternalServerError
+	unreadableSuccess := apiErr.StatusCode/100 == 2
+
+	var advice string
+	switch {
+	case errors.Is(err, linkharbor.ErrKeyLocked):
+		advice = "failed exchanges have locked the key and this address: wait, and stop any program with a wrong secret"
+	case errors.Is(err, linkharbor.ErrUnauthorized):
+		advice = "check LH_KEY_ID and LH_KEY_SECRET before you try again, as repeated failures lock the key"
+	case notAllowed:
+		advice = "use a key and a plan that may read pages"
+	case outOfBudget, serviceDown:
+		advice = "the service is busy or down: try again later"
+	case unreadableSuccess:
+		detail += ", but not the documented JSON"
+		advice = "check LH_BASE_URL and any proxy; if they are right, " + pleaseReport
+	default:
+		advice = "check LH_BASE_URL and any proxy"
+	}
+	return failed(detail, advice)
 }

@@ -1,5 +1,17 @@
-// Linkharbor checks an account, sends one call, or serves a fake of the service.
-// Run "linkharbor --help".
+// Linkharbor is a command for LinkHarbor's API, built on the SDK's exported API alone.
+// It has three subcommands:
+//
+//	linkharbor check   tests what the SDK assumes against your account
+//	linkharbor api     sends one paced, retried call and prints the reply
+//	linkharbor fake    serves the fake of package linkharbortest on loopback
+//
+// Credentials come from the environment and never from a flag, so that they do not show
+// in a list of processes or in a shell's history. Run "linkharbor --help" for the
+// variables and the exit codes.
+//
+// Each subcommand is a function that takes its arguments and the standard streams, and
+// returns an error. That error is printed and turned into an exit code in one place,
+// which is exit.go.
 package main
 
 import (
@@ -32,27 +44,37 @@ Exit codes:
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process
-	os.Exit(run(ctx, os.Args[1:], streams{os.Stdin, os.Stdout, os.Stderr}))
+
+	// The first Ctrl-C asks the subcommand to stop. Signals are not caught after that, so
+	// a second one ends the process at once.
+	context.AfterFunc(ctx, stop)
+
+	std := streams{in: os.Stdin, out: os.Stdout, err: os.Stderr}
+	os.Exit(run(ctx, os.Args[1:], std))
 }
 
+// run runs the subcommand that args name, and returns the exit code.
 func run(ctx context.Context, args []string, std streams) int {
 	if len(args) == 0 {
 		say(std.err, usage)
 		return exitUsage
 	}
+
+	name := strings.ToLower(strings.TrimSpace(args[0]))
+	rest := args[1:]
+
 	var err error
-	switch name := strings.ToLower(strings.TrimSpace(args[0])); name {
+	switch name {
 	case "check":
-		err = check(ctx, args[1:], std)
+		err = runCheck(ctx, rest, std)
 	case "api":
-		err = api(ctx, args[1:], std)
+		err = runAPI(ctx, rest, std)
 	case "fake":
-		err = serveFake(ctx, args[1:], std)
+		err = runFake(ctx, rest, std)
 	case "help", "-h", "-help", "--help":
 		say(std.out, usage)
 	default:
-		err = usageError{fmt.Errorf("unknown command %q; the commands are check, api and fake", name)}
+		err = usageError{cause: fmt.Errorf("unknown command %q; the commands are check, api and fake", name)}
 	}
 	return finish(err, std)
 }
