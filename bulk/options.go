@@ -7,23 +7,41 @@ import (
 	"time"
 )
 
-// Option configures a job. [Run] reports an invalid one, and runs nothing.
+const (
+	defaultWorkers      = 16
+	defaultLongestPause = time.Hour
+	defaultGrace        = 5 * time.Second
+)
+
+// Option configures a job. If an option is given twice, the later one counts. If one is
+// invalid, or is the zero Option, [Run] returns an error that says so and runs no item.
 type Option struct {
 	apply func(*settings) error
 }
 
+// settings is what the options of one job add up to.
 type settings struct {
-	workers             int
-	longestPause, grace time.Duration
-	repeatable          bool
-	progress            func(Status)
-	journalPath         string
-	// Functions of the caller's item type, which Run checks.
-	identify, settle any
+	workers      int
+	longestPause time.Duration
+	grace        time.Duration
+	repeatable   bool
+	progress     func(Status) // nil if nobody wants to know
+	journalPath  string       // empty for a job without a journal
+
+	// These two functions take the caller's type of item, which an Option does not know.
+	// Run makes sure that they fit its items.
+	identify any // nil, or the func(T) string from ID
+	settle   any // nil, or the func(context.Context, T) Finding from Settle
 }
 
+// newSettings applies opts to the defaults. It stops at the first invalid one.
 func newSettings(opts []Option) (settings, error) {
-	s := settings{workers: 16, longestPause: time.Hour, grace: 5 * time.Second}
+	s := settings{
+		workers:      defaultWorkers,
+		longestPause: defaultLongestPause,
+		grace:        defaultGrace,
+	}
+
 	for _, opt := range opts {
 		if opt.apply == nil {
 			return s, errors.New("bulk: a zero Option was given")
@@ -35,75 +53,145 @@ func newSettings(opts []Option) (settings, error) {
 	return s, nil
 }
 
-func option(valid bool, problem string, set func(*settings)) Option {
-	return Option{func(s *settings) error {
-		if !valid {
-			return errors.New("bulk: " + problem)
+// Workers sets how many items run at once. With 1, the items run in order. The default
+// is 16, which is as many requests as a client has in flight by default.
+//
+// [Run] returns an error if n is less than 1.
+func Workers(n int) Option {
+	return Option{apply: func(s *settings) error {
+		if n < 1 {
+			return errors.New("bulk: Workers needs a count above 0")
 		}
-		set(s)
+		s.workers = n
 		return nil
 	}}
 }
 
-// Workers sets how many items run at once. The default is 16, as many as a client has
-// in flight. With 1, they run in order.
-func Workers(n int) Option {
-	return option(n > 0, "Workers needs a count above 0", func(s *settings) { s.workers = n })
-}
-
-// LongestPause sets how long the job waits for an outage, a 429 or a spent quota to end,
-// with no item getting through, before it stops. The default is an hour.
-func LongestPause(d time.Duration) Option {
-	return option(d >= 0, "LongestPause takes no negative time", func(s *settings) { s.longestPause = d })
-}
-
-// Grace sets how long requests that have left get to finish when the job stops. The
-// default is 5 seconds.
-func Grace(d time.Duration) Option {
-	return option(d >= 0, "Grace takes no negative time", func(s *settings) { s.grace = d })
-}
-
-// Repeatable says that running an item twice does no harm. An item whose write may have
-// landed is then run again, twice at most besides the repeats after a pause.
-func Repeatable() Option {
-	return option(true, "", func(s *settings) { s.repeatable = true })
-}
-
-// Progress calls fn four times a second and once at the end, on the goroutine that
-// called [Run]. See [Printer].
-func Progress(fn func(Status)) Option {
-	return option(fn != nil, "Progress needs a function", func(s *settings) { s.progress = fn })
-}
-
-// Journal keeps the job's state in a file, so that it can be run again after any kind
-// of stop. Items that are done are then counted without being run, failed ones are run
-// again, and those that were under way at a crash are Unknown.
+// LongestPause sets how long the job may wait for an outage, a 429 or a spent quota to
+// end, while no item gets through. The job stops as soon as it sees that it would have to
+// wait longer. The default is an hour. Raise it to wait for the next day's quota.
 //
-// A journal belongs to one job. Under another job, it would pass that job's equal
-// items off as done.
+// [Run] returns an error if d is negative.
+func LongestPause(d time.Duration) Option {
+	return Option{apply: func(s *settings) error {
+		if d < 0 {
+			return errors.New("bulk: LongestPause takes no negative time")
+		}
+		s.longestPause = d
+		return nil
+	}}
+}
+
+// Grace sets how long the requests that have already left get to finish when the job
+// stops. A write that is cut off after that time leaves its item Unknown. The default is
+// 5 seconds.
+//
+// [Run] returns an error if d is negative.
+func Grace(d time.Duration) Option {
+	return Option{apply: func(s *settings) error {
+		if d < 0 {
+			return errors.New("bulk: Grace takes no negative time")
+		}
+		s.grace = d
+		return nil
+	}}
+}
+
+// Repeatable says that running an item twice does no harm. By default, an item whose write
+// may have landed is reported as Unknown and is not run again.
+//
+// With Repeatable, such an item is run again up to two more times, and runs that follow a
+// pause of the job do not count toward those. The items that a [Journal] has as Unknown
+// are run again too. An item whose error is [linkharbor.ErrDecode] is not repeated within
+// the job, since its call did succeed.
+func Repeatable() Option {
+	return Option{apply: func(s *settings) error {
+		s.repeatable = true
+		return nil
+	}}
+}
+
+// Progress calls fn with the job's [Status] four times a second, and once more when the
+// job has ended. fn runs on the goroutine that called [Run]. [Printer] returns a function
+// that suits most programs. By default, a job reports no progress.
+//
+// Run returns an error if fn is nil.
+func Progress(fn func(Status)) Option {
+	return Option{apply: func(s *settings) error {
+		if fn == nil {
+			return errors.New("bulk: Progress needs a function")
+		}
+		s.progress = fn
+		return nil
+	}}
+}
+
+// Journal keeps the job's state in the file at path, so that the job can be run again
+// after any kind of stop. The file is made if it does not exist. By default, a job keeps
+// no state.
+//
+// On a later run, the items that are done are counted without being run, and the failed
+// ones are run again. Those that were under way at a crash are Unknown; see [Settle].
+// The journal recognises an item by its JSON, or by its [ID].
+//
+// A journal belongs to one job. Another job that had some of the same items would take
+// them to be done already.
+//
+// [Run] returns an error, and runs no item, if path is empty or cannot be opened, if a
+// running job has the file, if the file is damaged or is no journal, or if it has records
+// but none for an item of this job.
 func Journal(path string) Option {
 	path = strings.TrimSpace(path)
-	return option(path != "", "Journal needs a path", func(s *settings) { s.journalPath = path })
+
+	return Option{apply: func(s *settings) error {
+		if path == "" {
+			return errors.New("bulk: Journal needs a path")
+		}
+		s.journalPath = path
+		return nil
+	}}
 }
 
-// ID tells a [Journal] what identifies an item, such as a row's id. Each item needs its
-// own. Without it, that is the item's JSON, and equal items count apart.
+// ID tells a [Journal] what identifies an item, such as a row's id. By default that is the
+// item's JSON, so an item that has changed is a new one, and equal items are each run.
+//
+// [Run] returns an error if id is nil or T is not the type of its items. With a Journal,
+// it also returns one if two items have the same id.
 func ID[T any](id func(T) string) Option {
-	return option(id != nil, "ID needs a function", func(s *settings) { s.identify = id })
+	return Option{apply: func(s *settings) error {
+		if id == nil {
+			return errors.New("bulk: ID needs a function")
+		}
+		s.identify = id
+		return nil
+	}}
 }
 
-// Finding is what a check of an Unknown item found.
+// Finding says what became of an Unknown item's write. The function that is given to
+// [Settle] returns one.
 type Finding int
 
-// The findings.
 const (
+	// StillUnknown leaves the item Unknown. It is the zero Finding.
 	StillUnknown Finding = iota
-	Landed               // count it as done
-	NotLanded            // run it again
+	// Landed says that the write took effect. The item counts as done, and is not run.
+	Landed
+	// NotLanded says that the write had no effect. The item is run again.
+	NotLanded
 )
 
-// Settle asks check about each item that the [Journal] has as Unknown, before any item
-// runs, and records what it found.
-func Settle[T any](check func(context.Context, T) Finding) Option {
-	return option(check != nil, "Settle needs a function", func(s *settings) { s.settle = check })
+// Settle lets you say what became of the items that the [Journal] has as Unknown. Before
+// any item runs, [Run] calls find for each of them in turn, and records the answer in the
+// journal. By default, such items stay Unknown.
+//
+// Run returns an error if find is nil, if T is not the type of its items, or if the job
+// has no Journal.
+func Settle[T any](find func(context.Context, T) Finding) Option {
+	return Option{apply: func(s *settings) error {
+		if find == nil {
+			return errors.New("bulk: Settle needs a function")
+		}
+		s.settle = find
+		return nil
+	}}
 }

@@ -1,134 +1,161 @@
 package bulk
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/linkharbor/linkharbor"
 )
 
-// Status is a job's progress.
+// Status is a job's progress at one moment. See [Progress]. Its counts include the items
+// that a [Journal] has from earlier runs.
 type Status struct {
-	Total, Done, Failed, Unknown int
-	Elapsed                      time.Duration
-	// Left is an estimate, or 0 if there is none yet. It goes by what the last minute's
-	// budget allowed, so it is rough in the job's first minute.
+	// Total is how many items the job has.
+	Total int
+	// Done is how many items have succeeded.
+	Done int
+	// Failed is how many items got an error that waiting would not cure.
+	Failed int
+	// Unknown is how many items have a write that may or may not have landed.
+	Unknown int
+
+	// Elapsed is the time since this run of the job began.
+	Elapsed time.Duration
+	// Left is an estimate of the time until the job ends, or 0 if there is none. It assumes
+	// that each minute will go as the last one did, so it is rough in the first minute.
 	Left time.Duration
-	// Waiting says why nothing is being sent now, and is empty if something is.
+
+	// Waiting says what holds the job's calls back. It is empty if nothing does.
 	Waiting linkharbor.WaitCause
-	// Pause is what is left of a pause of the whole job.
+	// Pause is how much longer the whole job is paused, or 0 if it is not.
 	Pause time.Duration
-	Final bool // the job has ended
+
+	// Final is true in the last Status, when the job has ended. Left, Waiting and Pause
+	// are then zero.
+	Final bool
 }
 
-// String gives the status on one line.
+// String returns the status on one line, without the parts that are zero. For example:
+//
+//	412/700 done, 1 failed, 48s left, little budget left this minute
 func (s Status) String() string {
-	line := fmt.Sprintf("%d/%d done", s.Done, s.Total)
-	add := func(shown bool, text string) {
-		if shown {
-			line += ", " + text
-		}
+	parts := []string{fmt.Sprintf("%d/%d done", s.Done, s.Total)}
+
+	if s.Failed > 0 {
+		parts = append(parts, fmt.Sprintf("%d failed", s.Failed))
 	}
-	add(s.Failed > 0, fmt.Sprint(s.Failed, " failed"))
-	add(s.Unknown > 0, fmt.Sprint(s.Unknown, " unknown"))
-	add(s.Final, fmt.Sprint("took ", s.Elapsed.Round(time.Second/10)))
-	add(s.Left > 0, fmt.Sprint(max(s.Left.Round(time.Second), time.Second), " left"))
-	add(s.Waiting != "", describeWait(s.Waiting))
-	add(s.Pause >= time.Second, fmt.Sprint("next try in ", s.Pause.Round(time.Second)))
-	return line
+	if s.Unknown > 0 {
+		parts = append(parts, fmt.Sprintf("%d unknown", s.Unknown))
+	}
+
+	if s.Final {
+		parts = append(parts, fmt.Sprintf("took %v", s.Elapsed.Round(time.Second/10)))
+	}
+	if s.Left > 0 {
+		// A job that is still running should not show "0s left".
+		left := max(s.Left.Round(time.Second), time.Second)
+		parts = append(parts, fmt.Sprintf("%v left", left))
+	}
+
+	if s.Waiting != "" {
+		parts = append(parts, describeWait(s.Waiting))
+	}
+	if s.Pause >= time.Second {
+		parts = append(parts, fmt.Sprintf("next try in %v", s.Pause.Round(time.Second)))
+	}
+
+	return strings.Join(parts, ", ")
 }
 
+// describeWait puts the cause of a wait into words for someone who watches the job.
 func describeWait(cause linkharbor.WaitCause) string {
-	return cmp.Or(map[linkharbor.WaitCause]string{
-		linkharbor.WaitOutage:       "the service is down",
-		linkharbor.WaitRateLimited:  "rate limited",
-		linkharbor.WaitBudgetEmpty:  "waiting for the next minute",
-		linkharbor.WaitBrake:        "little budget left this minute",
-		linkharbor.WaitOtherUsers:   "leaving room for other programs",
-		linkharbor.WaitSharedBudget: "waiting for a turn in the fleet",
-		linkharbor.WaitDailyBrake:   "short of daily quota",
-	}[cause], string(cause))
+	switch cause {
+	case linkharbor.WaitOutage:
+		return "the service is down"
+	case linkharbor.WaitRateLimited:
+		return "rate limited"
+	case linkharbor.WaitBudgetEmpty:
+		return "waiting for the next minute"
+	case linkharbor.WaitBrake:
+		return "little budget left this minute"
+	case linkharbor.WaitOtherUsers:
+		return "leaving room for other programs"
+	case linkharbor.WaitSharedBudget:
+		return "waiting for a turn in the fleet"
+	case linkharbor.WaitDailyBrake:
+		return "short of daily quota"
+	default:
+		return string(cause)
+	}
 }
 
-// Printer returns a function for [Progress], for one job. It redraws one line if w is a
-// terminal, and else writes a plain line every ten seconds and at the end.
+// Printer returns a function for [Progress] that writes the job's [Status] to w. If w is a
+// terminal, it keeps redrawing one line. Otherwise it writes a plain line every ten
+// seconds, and one at the end. It ignores errors from w.
+//
+// The function remembers when it last wrote, so each job needs a Printer of its own.
 func Printer(w io.Writer) func(Status) {
-	const logEvery = 10 * time.Second
-	terminal, next := isTerminal(w), logEvery
+	if isTerminal(w) {
+		return terminalPrinter(w)
+	}
+	return logPrinter(w)
+}
+
+// Control sequences for a terminal.
+const (
+	toLineStart    = "\r"
+	clearToLineEnd = "\x1b[K"
+	wrappingOff    = "\x1b[?7l"
+	wrappingOn     = "\x1b[?7h"
+)
+
+func terminalPrinter(w io.Writer) func(Status) {
 	return func(s Status) {
-		var text string
-		switch {
-		case terminal && s.Final:
-			text = fmt.Sprintf("\r%v\x1b[K\n", s)
-		case terminal: // with wrapping off, so that a narrow window keeps to one line
-			text = fmt.Sprintf("\r\x1b[?7l%v\x1b[K\x1b[?7h", s)
-		case s.Final || s.Elapsed >= next:
-			text, next = fmt.Sprintln(s), s.Elapsed+logEvery
-		default:
+		line := s.String() + clearToLineEnd
+		if s.Final {
+			writeProgress(w, toLineStart+line+"\n")
 			return
 		}
-		_, _ = io.WriteString(w, text) // a closed output must not stop the job
+
+		// In a narrow window the line would wrap, and only its last row would be redrawn.
+		writeProgress(w, toLineStart+wrappingOff+line+wrappingOn)
 	}
 }
 
+func logPrinter(w io.Writer) func(Status) {
+	const interval = 10 * time.Second
+	nextLineAt := interval
+
+	return func(s Status) {
+		isDue := s.Final || s.Elapsed >= nextLineAt
+		if !isDue {
+			return
+		}
+
+		nextLineAt = s.Elapsed + interval
+		writeProgress(w, s.String()+"\n")
+	}
+}
+
+// writeProgress drops the error, because a closed output must not stop the job.
+func writeProgress(w io.Writer, text string) {
+	_, _ = io.WriteString(w, text)
+}
+
+// isTerminal takes any character device for a terminal. An exact answer would need code
+// for each platform.
 func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	if !ok {
+	file, isFile := w.(*os.File)
+	if !isFile {
 		return false
 	}
+
 	info, err := file.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice != 0
-}
-
-// meter turns a ledger into statuses.
-type meter struct {
-	client   *linkharbor.Client
-	ledger   *ledger
-	began    time.Time
-	forecast forecast
-}
-
-func newMeter(c *linkharbor.Client, l *ledger) *meter {
-	m := &meter{client: c, ledger: l, began: time.Now()}
-	m.status(false) // what the journal had is not this run's pace
-	return m
-}
-
-// report calls show until wait returns.
-func (m *meter) report(wait func(), show func(Status)) {
-	ended := make(chan struct{})
-	go func() {
-		wait()
-		close(ended)
-	}()
-	ticks := time.NewTicker(tick)
-	defer ticks.Stop()
-	for {
-		select {
-		case <-ticks.C:
-			show(m.status(false))
-		case <-ended:
-			show(m.status(true))
-			return
-		}
+	if err != nil {
+		return false
 	}
-}
-
-func (m *meter) status(final bool) Status {
-	now, counts := time.Now(), m.ledger.tally()
-	ended := counts[done] + counts[failed] + counts[unknown]
-	s := Status{Total: ended + counts[notStarted], Done: counts[done], Failed: counts[failed], Unknown: counts[unknown], Elapsed: now.Sub(m.began), Final: final}
-	if final {
-		return s
-	}
-	if s.Pause, s.Waiting = m.ledger.pause(); s.Pause == 0 {
-		s.Waiting = m.client.Waiting()
-	}
-	quota, _ := m.client.Quota()
-	m.forecast.add(now, ended, quota)
-	s.Left = m.forecast.timeLeft(counts[notStarted], s.Pause, quota)
-	return s
+	return info.Mode()&os.ModeCharDevice != 0
 }

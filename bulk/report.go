@@ -2,24 +2,39 @@ package bulk
 
 import "fmt"
 
-// Report says how each item ended: in exactly one of its four fields. The lists keep
-// the order of the items.
+// Report says what became of each item of a job. Every item is in exactly one of the four
+// fields, and the lists keep the order of the items.
 type Report[T any] struct {
+	// Done counts the items that succeeded, in this run or in an earlier one on the same
+	// [Journal].
 	Done int
-	// Failed items got an error that waiting would not cure. The write of an Unknown
-	// item may have landed: check it before you run it again.
-	Failed, Unknown []Failure[T]
-	// NotStarted items were not reached, or were still waiting when the job stopped.
+
+	// Failed lists the items that got an error that waiting would not cure.
+	Failed []Failure[T]
+
+	// Unknown lists the items with a write that may or may not have landed, and those
+	// whose function panicked. Find out what happened before you run one of them again.
+	Unknown []Failure[T]
+
+	// NotStarted lists the items that the job did not reach, or that were still waiting
+	// when it stopped.
 	NotStarted []T
 }
 
-// Failure is an item and its last error.
+// Failure is an item that is Failed or Unknown in a [Report].
 type Failure[T any] struct {
+	// Item is the item, as it was given to [Run].
 	Item T
-	Err  error
+	// Err is the error that made it Failed or Unknown.
+	Err error
 }
 
-// String gives the four counts, on one line.
+// String returns the four counts on one line. For example:
+//
+//	4997 done, 2 failed, 1 unknown, 0 not started
 func (r Report[T]) String() string {
-	return fmt.Sprintf("%d done, %d failed, %d unknown, %d not started", r.Done, len(r.Failed), len(r.Unknown), len(r.NotStarted))
+	return fmt.Sprintf(
+		"%d done, %d failed, %d unknown, %d not started",
+		r.Done, len(r.Failed), len(r.Unknown), len(r.NotStarted),
+	)
 }

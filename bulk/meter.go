@@ -1,0 +1,89 @@
+package bulk
+
+import (
+	"time"
+
+	"github.com/linkharbor/linkharbor"
+)
+
+// meter measures a job's progress. It makes each Status from the ledger's counts, the
+// client's quota and a forecast. Only the goroutine that called Run uses it.
+type meter struct {
+	client   *linkharbor.Client
+	ledger   *ledger
+	began    time.Time
+	forecast forecast
+}
+
+// newMeter must be called before the workers start.
+func newMeter(c *linkharbor.Client, l *ledger) *meter {
+	m := &meter{client: c, ledger: l, began: time.Now()}
+
+	// The forecast measures the pace from its first sample. Taking that now keeps the
+	// items that the journal has as done from counting as this run's work.
+	m.takeSample()
+
+	return m
+}
+
+// report calls show at each tick until wait returns, and then once more with the final
+// status. show runs on the caller's goroutine.
+func (m *meter) report(wait func(), show func(Status)) {
+	ended := make(chan struct{})
+	go func() {
+		wait()
+		close(ended)
+	}()
+
+	ticks := time.NewTicker(tick)
+	defer ticks.Stop()
+
+	for {
+		select {
+		case <-ticks.C:
+			show(m.takeSample())
+		case <-ended:
+			show(m.finalStatus())
+			return
+		}
+	}
+}
+
+// takeSample adds the job's present progress to the forecast, and returns it as a Status.
+func (m *meter) takeSample() Status {
+	now := time.Now()
+	status := m.countsAt(now)
+
+	// While the whole job is paused it makes no calls, so only the ledger knows why.
+	status.Pause, status.Waiting = m.ledger.pause()
+	if status.Pause == 0 {
+		status.Waiting = m.client.Waiting()
+	}
+
+	// Before the first reply the snapshot is empty, which the forecast allows for.
+	quota, _ := m.client.Quota()
+	ended := status.Done + status.Failed + status.Unknown
+	m.forecast.add(now, ended, quota)
+	status.Left = m.forecast.timeLeft(status.Total-ended, status.Pause, quota)
+
+	return status
+}
+
+func (m *meter) finalStatus() Status {
+	status := m.countsAt(time.Now())
+	status.Final = true
+	return status
+}
+
+// countsAt returns a Status that has only the counts and Elapsed.
+func (m *meter) countsAt(now time.Time) Status {
+	counts := m.ledger.tally()
+
+	return Status{
+		Total:   counts[done] + counts[failed] + counts[unknown] + counts[notStarted],
+		Done:    counts[done],
+		Failed:  counts[failed],
+		Unknown: counts[unknown],
+		Elapsed: now.Sub(m.began),
+	}
+}
