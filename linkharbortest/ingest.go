@@ -72,7 +72,10 @@ func (e *ingestEndpoint) receive(w http.ResponseWriter, r *http.Request, body []
 		return
 	}
 	if len(body) > maxIngestBytes {
-		writeError(w, http.StatusRequestEntityTooLarge, errorBody{Code: "payload_too_large", Message: "Payload too large"})
+		writeError(w, http.StatusRequestEntityTooLarge, errorBody{
+			Code:    "payload_too_large",
+			Message: "Payload too large",
+		})
 		return
 	}
 	if !e.acceptsSignature(r, body) {
@@ -87,7 +90,10 @@ func (e *ingestEndpoint) receive(w http.ResponseWriter, r *http.Request, body []
 	var request ingestRequest
 	err := json.Unmarshal(body, &request)
 	if err != nil || !request.isValid() {
-		writeError(w, http.StatusUnprocessableEntity, errorBody{Code: "validation_failed", Message: "Validation failed"})
+		writeError(w, http.StatusUnprocessableEntity, errorBody{
+			Code:    "validation_failed",
+			Message: "Validation failed",
+		})
 		return
 	}
 

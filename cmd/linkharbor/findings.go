@@ -163,7 +163,8 @@ func judgeQuotaHeaders(seen observations) finding {
 		)
 	}
 
-	detail := fmt.Sprintf("%d of %d left this minute, in bucket %q", lastRate.Remaining, lastRate.Limit, lastRate.Bucket)
+	detail := fmt.Sprintf("%d of %d left this minute, in bucket %q",
+		lastRate.Remaining, lastRate.Limit, lastRate.Bucket)
 	if daily := last.response.Quota.Daily; daily != nil {
 		detail += fmt.Sprintf(", and %d of %d today", daily.FreeRemaining, daily.Limit)
 	}

@@ -1,13 +1,16 @@
 package otelharbor
 
+// This file makes the labels of metrics. Each new value of a label makes a new series,
+// so every label here has only a few possible values.
+
 import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -17,33 +20,76 @@ import (
 )
 
 const (
-	other        = "_OTHER" // the conventions' name for whatever is not listed
-	knownMethods = "GET HEAD POST PUT PATCH DELETE OPTIONS CONNECT TRACE"
-	maxBuckets   = 16
+	// otherValue is what the conventions call any value that is not listed.
+	otherValue = "_OTHER"
+
+	// maxBuckets is how many of the server's buckets get a label of their own.
+	maxBuckets = 16
 )
 
-func describeAttempt(a linkharbor.Attempt) (spanName string, labels []attribute.KeyValue) {
-	spanName, method := a.Method, a.Method
-	if !slices.Contains(strings.Fields(knownMethods), method) {
-		spanName, method = "HTTP", other
+// attemptLabels returns the labels that the conventions for HTTP clients give a request.
+func attemptLabels(attempt linkharbor.Attempt) []attribute.KeyValue {
+	method := attempt.Method
+	if !isStandardMethod(method) {
+		method = otherValue
 	}
-	labels = append(labels, semconv.HTTPRequestMethodKey.String(method))
-	if u, err := url.Parse(a.URL); err == nil {
-		port, _ := strconv.Atoi(u.Port()) // 0 for the scheme's own
-		port = cmp.Or(port, map[string]int{"http": 80, "https": 443}[u.Scheme])
-		labels = append(labels, semconv.ServerAddress(u.Hostname()), semconv.ServerPort(port))
+	labels := []attribute.KeyValue{semconv.HTTPRequestMethodKey.String(method)}
+
+	if target, err := url.Parse(attempt.URL); err == nil {
+		labels = append(labels, semconv.ServerAddress(target.Hostname()), semconv.ServerPort(portOf(target)))
 	}
-	if a.StatusCode != 0 {
-		labels = append(labels, semconv.HTTPResponseStatusCode(a.StatusCode))
+
+	gotReply := attempt.StatusCode != 0
+	if gotReply {
+		labels = append(labels, semconv.HTTPResponseStatusCode(attempt.StatusCode))
 	}
-	if a.Err != nil {
-		labels = append(labels, errorType(a.Err))
+	if attempt.Err != nil {
+		labels = append(labels, errorTypeLabel(attempt.Err))
 	}
-	return spanName, labels
+	return labels
 }
 
-func errorType(err error) attribute.KeyValue {
+// attemptSpanName returns the name that the conventions give a request's span.
+func attemptSpanName(attempt linkharbor.Attempt) string {
+	if isStandardMethod(attempt.Method) {
+		return attempt.Method
+	}
+	return "HTTP"
+}
+
+func isStandardMethod(method string) bool {
+	switch method {
+	case http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch,
+		http.MethodDelete, http.MethodOptions, http.MethodConnect, http.MethodTrace:
+		return true
+	default:
+		return false
+	}
+}
+
+// portOf returns the port that target names, or else the usual one for its scheme.
+func portOf(target *url.URL) int {
+	// Atoi gives 0 for a URL that names no port.
+	port, _ := strconv.Atoi(target.Port())
+	if port != 0 {
+		return port
+	}
+
+	switch target.Scheme {
+	case "http":
+		return 80
+	case "https":
+		return 443
+	default:
+		return 0
+	}
+}
+
+// errorTypeLabel names the kind of err, and never uses its text. For a reply, the kind is
+// its status.
+func errorTypeLabel(err error) attribute.KeyValue {
 	var apiErr *linkharbor.APIError
+
 	switch {
 	case errors.As(err, &apiErr):
 		return semconv.ErrorTypeKey.String(strconv.Itoa(apiErr.StatusCode))
@@ -51,26 +97,38 @@ func errorType(err error) attribute.KeyValue {
 		return semconv.ErrorTypeKey.String("timeout")
 	case errors.Is(err, context.Canceled):
 		return semconv.ErrorTypeKey.String("canceled")
+	default:
+		return semconv.ErrorTypeKey.String(otherValue)
 	}
-	return semconv.ErrorTypeKey.String(other)
 }
 
-func cause(w linkharbor.Wait) attribute.KeyValue { return attribute.String("cause", string(w.Cause)) }
+func causeLabel(wait linkharbor.Wait) attribute.KeyValue {
+	return attribute.String("cause", string(wait.Cause))
+}
 
-// bucketLabels bounds a label whose values the server chooses.
+// bucketLabels limits the values of the label "bucket". The server chooses the names of
+// its buckets, and could send any number of them. It is safe for concurrent use.
 type bucketLabels struct {
-	mu   sync.Mutex
-	seen []string
+	mu    sync.Mutex
+	names []string // those that have a label of their own
 }
 
-func (b *bucketLabels) label(name string) attribute.KeyValue {
+// assignLabel returns the label for a bucket. It remembers the first maxBuckets names, and
+// gives any further name the value otherValue.
+func (b *bucketLabels) assignLabel(name string) attribute.KeyValue {
+	// The client also takes a reply that names no bucket to be about "user".
+	name = cmp.Or(name, "user")
+
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if name = cmp.Or(name, "user"); !slices.Contains(b.seen, name) {
-		if len(b.seen) == maxBuckets {
-			return attribute.String("bucket", other)
-		}
-		b.seen = append(b.seen, name)
+
+	if slices.Contains(b.names, name) {
+		return attribute.String("bucket", name)
 	}
+	if len(b.names) == maxBuckets {
+		return attribute.String("bucket", otherValue)
+	}
+
+	b.names = append(b.names, name)
 	return attribute.String("bucket", name)
 }

@@ -1,132 +1,114 @@
-// Package otelharbor turns a linkharbor client's hooks into OpenTelemetry metrics
-// and spans.
+// Package otelharbor reports what a linkharbor client does as OpenTelemetry metrics and
+// spans.
 //
 //	client, err := linkharbor.NewClient(otelharbor.Instrument())
 //
-// Attempts follow the HTTP client conventions. No metric has a path, an id or a
-// message as a label. docs/quota.md lists the names.
+// It works through the client's [linkharbor.Hooks] and changes no request, so no trace
+// header is sent to the service.
+//
+// # Spans
+//
+// Each attempt, each wait and each token exchange becomes a span under the span in the
+// call's context. A span is made when the thing that it describes is over, and is given
+// that thing's own start and end. Attempts follow the conventions for HTTP clients.
+//
+// # Metrics
+//
+//	http.client.request.duration   attempts, by method, status, error type and server
+//	linkharbor.wait.duration       how long calls waited, by cause
+//	linkharbor.waiting             how many calls are waiting, by cause
+//	linkharbor.token.exchanges     exchanges, by background and error type
+//	linkharbor.outages             outages that began
+//	linkharbor.alert.active        1 while an alert's condition holds, by kind
+//	linkharbor.rate.*              the minute's limit and remaining, by bucket
+//	linkharbor.daily.*             the daily quota's limit, used, free_remaining,
+//	                               network_used, room and reset_time
+//	linkharbor.credits.remaining   the prepaid balance
+//	linkharbor.key_ips.*           the key's addresses: used and limit
+//
+// The last four rows are gauges that hold the figures of the latest reply. Each appears
+// only once a reply has had its figure. No metric has a path, an id or a message as a
+// label, so the number of series stays small. The folder prometheus has alert rules.
 package otelharbor
 
 import (
-	"context"
-	"slices"
-	"time"
-
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/metric"
-	semconv "go.opentelemetry.io/otel/semconv/v1.37.0"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/linkharbor/linkharbor"
 )
 
+// scope names this package as the source of its metrics and spans.
 const scope = "github.com/linkharbor/linkharbor/contrib/otelharbor"
 
-// Option configures [Instrument].
-type Option struct{ apply func(*config) }
+// Option configures [Instrument]. The zero Option does nothing.
+type Option struct {
+	apply func(*config)
+}
 
+// config is what the options of Instrument add up to.
 type config struct {
-	meters  metric.MeterProvider
-	tracers trace.TracerProvider
-	common  []attribute.KeyValue
+	meters       metric.MeterProvider
+	tracers      trace.TracerProvider
+	commonLabels []attribute.KeyValue
 }
 
-// WithMeterProvider replaces the global meter provider, unless p is nil.
+// WithMeterProvider sends the metrics to p. The default, which also applies if p is nil,
+// is the global provider from [otel.GetMeterProvider].
 func WithMeterProvider(p metric.MeterProvider) Option {
-	return Option{func(c *config) { c.meters = p }}
+	return Option{apply: func(c *config) {
+		c.meters = p
+	}}
 }
 
-// WithTracerProvider replaces the global tracer provider, unless p is nil.
+// WithTracerProvider sends the spans to p. The default, which also applies if p is nil,
+// is the global provider from [otel.GetTracerProvider].
 func WithTracerProvider(p trace.TracerProvider) Option {
-	return Option{func(c *config) { c.tracers = p }}
+	return Option{apply: func(c *config) {
+		c.tracers = p
+	}}
 }
 
-// WithAttributes labels all metrics and spans. Give each workspace's client its
-// own, or their gauges overwrite each other.
+// WithAttributes adds attrs to all metrics and spans, beside any that were given before.
+// The default is none. If a program has clients of several workspaces, give each its own
+// attributes, or their gauges will overwrite each other.
 func WithAttributes(attrs ...attribute.KeyValue) Option {
-	return Option{func(c *config) { c.common = append(c.common, attrs...) }}
+	return Option{apply: func(c *config) {
+		c.commonLabels = append(c.commonLabels, attrs...)
+	}}
 }
 
-// Instrument returns the option for linkharbor.NewClient or NewIngestClient.
+// Instrument returns an option for [linkharbor.NewClient] or [linkharbor.NewIngestClient]
+// that makes the client report metrics and spans. The client keeps any other hooks.
+//
+// Instrument cannot fail. An error in making a metric goes to [otel.Handle].
 func Instrument(opts ...Option) linkharbor.Option {
+	c := newConfig(opts)
+
+	r := &recorder{
+		metrics:      newInstruments(c.meters.Meter(scope)),
+		tracer:       c.tracers.Tracer(scope),
+		commonLabels: c.commonLabels,
+	}
+	return linkharbor.WithHooks(r.hooks())
+}
+
+// newConfig applies opts, and fills in the defaults.
+func newConfig(opts []Option) config {
 	var c config
 	for _, opt := range opts {
 		if opt.apply != nil {
 			opt.apply(&c)
 		}
 	}
+
 	if c.meters == nil {
 		c.meters = otel.GetMeterProvider()
 	}
 	if c.tracers == nil {
 		c.tracers = otel.GetTracerProvider()
 	}
-	r := &recorder{instruments: newInstruments(c.meters.Meter(scope)), tracer: c.tracers.Tracer(scope), common: c.common}
-	return linkharbor.WithHooks(linkharbor.Hooks{Attempt: r.attempt, WaitStart: r.waitStart, WaitEnd: r.waitEnd, Exchange: r.exchange, Alert: r.alert})
-}
-
-type recorder struct {
-	instruments
-	tracer  trace.Tracer
-	common  []attribute.KeyValue
-	buckets bucketLabels
-}
-
-func (r *recorder) attempt(ctx context.Context, a linkharbor.Attempt) {
-	if a.StatusCode/100 == 3 {
-		a.Err = nil // by the conventions, a 304 or a redirect is no error
-	}
-	name, labels := describeAttempt(a)
-	r.requestDuration.Record(ctx, a.Duration.Seconds(), r.with(labels...))
-	r.recordQuota(ctx, a.Quota)
-	labels = append(labels, semconv.URLFull(a.URL))
-	if a.Number > 1 {
-		labels = append(labels, semconv.HTTPRequestResendCount(a.Number-1))
-	}
-	r.span(ctx, name, trace.SpanKindClient, a.Start, a.Duration, a.Err, labels...)
-}
-
-func (r *recorder) waitStart(ctx context.Context, w linkharbor.Wait) {
-	r.waiting.Add(ctx, 1, r.with(cause(w)))
-}
-
-func (r *recorder) waitEnd(ctx context.Context, w linkharbor.Wait) {
-	r.waiting.Add(ctx, -1, r.with(cause(w)))
-	r.waitDuration.Record(ctx, w.Waited.Seconds(), r.with(cause(w)))
-	r.span(ctx, "linkharbor wait", trace.SpanKindInternal, w.Start, w.Waited, w.Err, cause(w), attribute.Float64("planned_seconds", w.Planned.Seconds()))
-}
-
-func (r *recorder) exchange(ctx context.Context, e linkharbor.Exchange) {
-	labels := []attribute.KeyValue{attribute.Bool("background", e.Background)}
-	if e.Err != nil {
-		labels = append(labels, errorType(e.Err))
-	}
-	r.exchanges.Add(ctx, 1, r.with(labels...))
-	r.span(ctx, "linkharbor token exchange", trace.SpanKindClient, e.Start, e.Duration, e.Err, labels...)
-}
-
-func (r *recorder) alert(ctx context.Context, a linkharbor.Alert) {
-	var active int64
-	if a.Active {
-		active = 1
-	}
-	if a.Active && a.Kind == linkharbor.AlertOutage {
-		r.outages.Add(ctx, 1, r.with())
-	}
-	r.alerts.Record(ctx, active, r.with(attribute.String("kind", string(a.Kind))))
-}
-
-// span records something that is already over.
-func (r *recorder) span(ctx context.Context, name string, kind trace.SpanKind, start time.Time, took time.Duration, err error, attrs ...attribute.KeyValue) {
-	_, span := r.tracer.Start(ctx, name, trace.WithSpanKind(kind), trace.WithTimestamp(start), trace.WithAttributes(slices.Concat(r.common, attrs)...))
-	if err != nil {
-		span.SetStatus(codes.Error, err.Error())
-	}
-	span.End(trace.WithTimestamp(start.Add(took)))
-}
-
-func (r *recorder) with(labels ...attribute.KeyValue) metric.MeasurementOption {
-	return metric.WithAttributes(slices.Concat(r.common, labels)...)
+	return c
 }

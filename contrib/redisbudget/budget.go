@@ -1,17 +1,31 @@
-// Package redisbudget lets many processes share one workspace's budget, and their
-// tokens, through Redis.
+// Package redisbudget lets many processes use one workspace's budget, and the same
+// tokens, through Redis. It is for fleets of dozens of busy clients or more. A few clients
+// take turns well enough by the quota headers alone.
 //
 //	client, err := linkharbor.NewClient(
 //		linkharbor.WithSharedBudget(redisbudget.New(rdb, "my-workspace")),
 //		linkharbor.WithTokenStore(redisbudget.TokenStore(rdb)),
 //	)
 //
-// Every key starts with "linkharbor:v1:" and expires by itself. There are no locks.
+// # How it works
+//
+// Before each request, a client asks Redis for a ticket. One Lua script, claim.lua, counts
+// the tickets of each minute of the service's clock. While over half the limit is free, it
+// gives them at once. After that it gives each client a turn, which is a time to ask
+// again, and spreads the turns evenly over the rest of the minute. Clients also tell the
+// script what their replies showed, so one client's 429 holds back all of them, and room
+// is left for programs outside the fleet. The daily quota is not counted in Redis.
+//
+// If Redis is down or slow, no call fails. Each client paces itself, and raises
+// [linkharbor.AlertSharedBudgetDown] until Redis works again.
+//
+// Every key starts with "linkharbor:v1:" and expires by itself. The script takes no lock,
+// so a process that is killed holds up no other. It works on a Redis Cluster too.
 package redisbudget
 
 import (
 	"context"
-	_ "embed"
+	_ "embed" // for claim.lua
 	"errors"
 	"fmt"
 	"net/url"
@@ -25,23 +39,39 @@ import (
 	"github.com/linkharbor/linkharbor"
 )
 
+// keyPrefix starts every key. Its "v1" is the version of the stored format.
 const keyPrefix = "linkharbor:v1:"
 
 //go:embed claim.lua
 var claimSource string
 
+// budget implements linkharbor.SharedBudget. It only carries claims to claim.lua and
+// grants back. All decisions are made in that script.
 type budget struct {
 	rdb       redis.UniversalClient
-	workspace string
+	workspace string // as it appears in keys
 	script    *redis.Script
 }
 
-// New returns the budget of a workspace. Its name is yours to choose: clients share
-// a budget if they give the same one, case and surrounding spaces aside.
+// New returns the budget of one workspace, for [linkharbor.WithSharedBudget]. It does no
+// I/O, and never closes rdb.
+//
+// The workspace's name is yours to choose. Clients use the same budget if they give the
+// same name, whatever its case and any spaces around it.
+//
+// If rdb is nil or the name is blank, [linkharbor.NewClient] returns an error.
 func New(rdb redis.UniversalClient, workspace string) linkharbor.SharedBudget {
-	return &budget{rdb, url.QueryEscape(strings.ToLower(strings.TrimSpace(workspace))), redis.NewScript(claimSource)}
+	name := strings.ToLower(strings.TrimSpace(workspace))
+
+	return &budget{
+		rdb: rdb,
+		// Escaping keeps a brace or a colon in the name from changing the layout of a key.
+		workspace: url.QueryEscape(name),
+		script:    redis.NewScript(claimSource),
+	}
 }
 
+// Validate reports a mistake in the arguments of New.
 func (b *budget) Validate() error {
 	if isNil(b.rdb) || b.workspace == "" {
 		return errors.New("redisbudget: New needs a Redis client and a workspace name")
@@ -49,35 +79,84 @@ func (b *budget) Validate() error {
 	return nil
 }
 
-func (b *budget) Claim(ctx context.Context, c linkharbor.BudgetClaim) (linkharbor.BudgetGrant, error) {
-	// The braces keep a workspace's keys in one slot of a cluster.
-	bucket := keyPrefix + "{" + b.workspace + "}:" + url.QueryEscape(c.Bucket)
-	minute := c.Now.Unix() / 60
-	keys := []string{bucket, bucket + ":" + strconv.FormatInt(minute, 10), bucket + ":" + strconv.FormatInt(minute+1, 10)}
-	reply, err := b.script.Run(ctx, b.rdb, keys, millis(c.Now), c.Limit, c.Reserve, c.ReportOnly, c.SkipQueue,
-		millis(c.Turn), millis(c.SeenAt), c.SeenTicket, c.SeenRemaining, millis(c.HoldUntil)).Int64Slice()
+// Claim runs claim.lua once. The script counts any ticket or turn that it gives.
+func (b *budget) Claim(ctx context.Context, claim linkharbor.BudgetClaim) (linkharbor.BudgetGrant, error) {
+	reply, err := b.script.Run(ctx, b.rdb, b.keysFor(claim), claimArgs(claim)...).Int64Slice()
 	if err != nil {
 		return linkharbor.BudgetGrant{}, fmt.Errorf("redisbudget: %w", err)
 	}
+	return parseGrant(reply)
+}
+
+// keysFor returns the script's KEYS: those of the bucket, of this minute and of the next.
+func (b *budget) keysFor(claim linkharbor.BudgetClaim) []string {
+	// A cluster runs a script only if all its keys are in one slot. It picks the slot by
+	// what is between the braces.
+	bucketKey := keyPrefix + "{" + b.workspace + "}:" + url.QueryEscape(claim.Bucket)
+	minute := claim.Now.Unix() / 60
+
+	return []string{
+		bucketKey,
+		bucketKey + ":" + strconv.FormatInt(minute, 10),
+		bucketKey + ":" + strconv.FormatInt(minute+1, 10),
+	}
+}
+
+// claimArgs returns the script's ARGV, in the order in which the script reads them.
+// go-redis takes them as a []any, and sends a bool as 1 or 0.
+func claimArgs(claim linkharbor.BudgetClaim) []any {
+	return []any{
+		unixMillis(claim.Now),
+		claim.Limit,
+		claim.Reserve,
+		claim.ReportOnly,
+		claim.SkipQueue,
+		unixMillis(claim.Turn),
+		unixMillis(claim.SeenAt),
+		claim.SeenTicket,
+		claim.SeenRemaining,
+		unixMillis(claim.HoldUntil),
+	}
+}
+
+// parseGrant reads the four numbers that the script returns.
+func parseGrant(reply []int64) (linkharbor.BudgetGrant, error) {
 	if len(reply) != 4 {
-		return linkharbor.BudgetGrant{}, fmt.Errorf("redisbudget: the script returned %d values in place of 4", len(reply))
+		err := fmt.Errorf("redisbudget: the script returned %d values in place of 4", len(reply))
+		return linkharbor.BudgetGrant{}, err
 	}
-	grant := linkharbor.BudgetGrant{Ticket: int(reply[0]), Room: int(reply[1]), Booked: reply[3] == 1}
-	if reply[2] > 0 {
-		grant.Next = time.UnixMilli(reply[2])
-	}
-	return grant, nil
+
+	return linkharbor.BudgetGrant{
+		Ticket: int(reply[0]),
+		Room:   int(reply[1]),
+		Next:   fromUnixMillis(reply[2]),
+		Booked: reply[3] == 1,
+	}, nil
 }
 
-// isNil also sees a nil *redis.Client, which would panic on its first use.
-func isNil(rdb redis.UniversalClient) bool {
-	v := reflect.ValueOf(rdb)
-	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
-}
-
-func millis(t time.Time) int64 {
+// unixMillis returns t as the script takes it. There, 0 stands for a time that is not set.
+func unixMillis(t time.Time) int64 {
 	if t.IsZero() {
 		return 0
 	}
 	return t.UnixMilli()
+}
+
+// fromUnixMillis is the reverse of unixMillis.
+func fromUnixMillis(millis int64) time.Time {
+	if millis <= 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(millis)
+}
+
+// isNil reports whether rdb is nil, or holds a nil pointer such as a nil *redis.Client.
+// The latter is not equal to nil, but would panic on its first use.
+func isNil(rdb redis.UniversalClient) bool {
+	if rdb == nil {
+		return true
+	}
+
+	value := reflect.ValueOf(rdb)
+	return value.Kind() == reflect.Pointer && value.IsNil()
 }

@@ -12,17 +12,28 @@ import (
 
 const tokenPrefix = keyPrefix + "token:"
 
-type tokenStore struct{ rdb redis.UniversalClient }
-
-// TokenStore keeps tokens, refusals and locks in Redis. Whoever can read that Redis
-// can use the tokens until they end.
-func TokenStore(rdb redis.UniversalClient) linkharbor.TokenStore {
-	if isNil(rdb) {
-		return nil // which WithTokenStore refuses
-	}
-	return tokenStore{rdb}
+// tokenStore implements linkharbor.TokenStore, with one Redis string for each entry.
+// The client chooses the keys and the values, and the store does not look into them.
+type tokenStore struct {
+	rdb redis.UniversalClient
 }
 
+// TokenStore returns a store for [linkharbor.WithTokenStore] that keeps its entries in
+// Redis. A client then uses a token that another has got, and does not try an API key that
+// another has just seen refused or locked. TokenStore does no I/O, and never closes rdb.
+//
+// Whoever can read that Redis can use the tokens until they end. The key's secret is
+// never stored.
+//
+// If rdb is nil, the result is nil, and [linkharbor.NewClient] returns an error for it.
+func TokenStore(rdb redis.UniversalClient) linkharbor.TokenStore {
+	if isNil(rdb) {
+		return nil
+	}
+	return tokenStore{rdb: rdb}
+}
+
+// Load returns the value of key. A missing key gives nil and no error.
 func (s tokenStore) Load(ctx context.Context, key string) ([]byte, error) {
 	value, err := s.rdb.Get(ctx, tokenPrefix+key).Bytes()
 	if errors.Is(err, redis.Nil) {
@@ -31,6 +42,7 @@ func (s tokenStore) Load(ctx context.Context, key string) ([]byte, error) {
 	return value, err
 }
 
+// Save replaces the value of key. Redis drops it after ttl.
 func (s tokenStore) Save(ctx context.Context, key string, value []byte, ttl time.Duration) error {
 	return s.rdb.Set(ctx, tokenPrefix+key, value, ttl).Err()
 }

@@ -1,5 +1,10 @@
-// Fleet runs many clients on one budget in the Redis that -redis names, against
-// the fake service. In production each client would be its own process.
+// Fleet shows many clients that keep to one limit by sharing a budget in Redis. They call
+// the fake service, so no account is needed, but -redis must name a running Redis:
+//
+//	go run ./examples/fleet -redis redis://localhost:6379
+//
+// At the end it prints how many requests were made, and how many of them got a 429. Each
+// client is a goroutine here. In production, each would be a process of its own.
 package main
 
 import (
@@ -24,34 +29,58 @@ func main() {
 	calls := flag.Int("calls", 4, "how many calls each makes")
 	flag.Parse()
 	log.SetFlags(0)
+
 	options, err := redis.ParseURL(strings.TrimSpace(*address))
-	if err != nil { // not printed, as it would quote a password
+	if err != nil {
+		// The error is not printed, because it may quote a password in the URL.
 		log.Fatal("fleet: -redis needs a URL such as redis://localhost:6379")
 	}
+
 	if err := run(redis.NewClient(options), *clients, *calls); err != nil {
 		log.Fatal(err)
 	}
 }
 
+// run starts the clients, waits for them, and prints what the fake has counted.
 func run(rdb *redis.Client, clients, calls int) error {
 	group, ctx := errgroup.WithContext(context.Background())
+
+	// Without Redis, the clients would just pace themselves, and the run would show nothing.
 	if err := rdb.Ping(ctx).Err(); err != nil {
 		return fmt.Errorf("fleet: reaching Redis: %w", err)
 	}
-	fake, start := linkharbortest.New(), time.Now()
+
+	fake := linkharbortest.New()
 	fake.SetLatency(80 * time.Millisecond)
-	workspace := fmt.Sprint("example-", start.UnixNano()) // each run has a new fake
+
+	// Each run has a new fake with a full budget, so it must not find the last run's counts.
+	start := time.Now()
+	workspace := fmt.Sprintf("example-%d", start.UnixNano())
+
 	for range clients {
 		group.Go(func() error {
-			client, err := fake.Client(linkharbor.WithSharedBudget(redisbudget.New(rdb, workspace)))
-			for i := 0; i < calls && err == nil; i++ {
-				_, err = client.ListPages(ctx)
-			}
-			return err
+			budget := redisbudget.New(rdb, workspace)
+			return runClient(ctx, fake, budget, calls)
 		})
 	}
 	err := group.Wait()
+
 	stats := fake.Stats()
 	fmt.Printf("calls: %d  time: %.1fs  429s: %d\n", stats.Calls, time.Since(start).Seconds(), stats.RateLimited)
 	return err
+}
+
+// runClient is one member of the fleet. It stops at the first call that fails.
+func runClient(ctx context.Context, fake *linkharbortest.Server, budget linkharbor.SharedBudget, calls int) error {
+	client, err := fake.Client(linkharbor.WithSharedBudget(budget))
+	if err != nil {
+		return err
+	}
+
+	for range calls {
+		if _, err := client.ListPages(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
