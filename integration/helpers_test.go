@@ -1,11 +1,9 @@
-package linkharbor_test
+package integration_test
 
 import (
 	"context"
-	"io"
 	"net/http"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -15,14 +13,28 @@ import (
 	"github.com/stretchr/testify/require"
 
 	lh "github.com/linkharbor/linkharbor"
+	"github.com/linkharbor/linkharbor/internal/clienttest"
 	fake "github.com/linkharbor/linkharbor/linkharbortest"
 )
 
 const (
-	tokenPath = "/v1/token"
+	tokenPath = clienttest.TokenPath
 	noPages   = `{"items":[]}`
 	always    = -1 // Fault.Times
 )
+
+// These are short names for the helpers that the root package's tests use too.
+var (
+	list          = clienttest.List
+	mustList      = clienttest.MustList
+	apiCalls      = clienttest.APICalls
+	throttle      = clienttest.Throttle
+	assertBetween = clienttest.AssertBetween
+	scripted      = clienttest.Scripted
+	respond       = clienttest.Respond
+)
+
+type transportFunc = clienttest.TransportFunc
 
 // bubble runs a subtest in virtual time, which starts at midnight UTC.
 func bubble(t *testing.T, name string, test func(*testing.T)) {
@@ -44,25 +56,6 @@ func rate(remaining int, more ...string) http.Header {
 
 func ok(h http.Header) fake.Fault { return fake.Fault{Status: 200, Header: h, Body: noPages} }
 
-func throttle(retryAfter string) fake.Fault {
-	return fake.Fault{Status: 429, Header: header("Retry-After", retryAfter), Body: `{"error":"rate_limited"}`}
-}
-
-func list(t *testing.T, client *lh.Client, opts ...lh.CallOption) error {
-	_, err := client.ListPages(t.Context(), opts...)
-	return err
-}
-
-// mustList makes n calls in a row, and returns how long they took.
-func mustList(t *testing.T, client *lh.Client, n int, opts ...lh.CallOption) time.Duration {
-	t.Helper()
-	start := time.Now()
-	for range n {
-		require.NoError(t, list(t, client, opts...))
-	}
-	return time.Since(start)
-}
-
 // listAtOnce makes n calls together, and returns how long they took.
 func listAtOnce(t *testing.T, client *lh.Client, n int, opts ...lh.CallOption) time.Duration {
 	t.Helper()
@@ -82,16 +75,6 @@ func listWithin(t *testing.T, client *lh.Client, limit time.Duration) error {
 	return err
 }
 
-// apiCalls returns the requests other than token exchanges.
-func apiCalls(server *fake.Server) (calls []fake.Request) {
-	for _, r := range server.Requests() {
-		if r.URI != tokenPath {
-			calls = append(calls, r)
-		}
-	}
-	return calls
-}
-
 func asAPIError(t *testing.T, err error) *lh.APIError {
 	t.Helper()
 	var apiErr *lh.APIError
@@ -104,30 +87,6 @@ func assertRetryIn(t *testing.T, err error, want time.Duration) {
 	at, known := lh.RetryAt(err)
 	require.True(t, known, "no retry time in %v", err)
 	assert.InDelta(t, want.Seconds(), time.Until(at).Seconds(), 0.1)
-}
-
-func assertBetween(t *testing.T, got, low, high time.Duration) {
-	t.Helper()
-	assert.GreaterOrEqual(t, got, low)
-	assert.LessOrEqual(t, got, high)
-}
-
-type transportFunc func(*http.Request) (*http.Response, error)
-
-func (f transportFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
-// scripted returns a client with a fixed key, whose requests all go to answer.
-func scripted(t *testing.T, answer transportFunc, opts ...lh.Option) *lh.Client {
-	t.Helper()
-	client, err := lh.NewClient(append([]lh.Option{
-		lh.WithBaseURL(fake.BaseURL), lh.WithBearerToken("fixed-key"), lh.WithHTTPClient(&http.Client{Transport: answer}),
-	}, opts...)...)
-	require.NoError(t, err)
-	return client
-}
-
-func respond(status int, h http.Header, body string) (*http.Response, error) {
-	return &http.Response{StatusCode: status, Header: h, Body: io.NopCloser(strings.NewReader(body))}, nil
 }
 
 func another(t *testing.T, server *fake.Server, opts ...lh.Option) *lh.Client {
