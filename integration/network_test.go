@@ -10,6 +10,7 @@ import (
 	"net/http/cookiejar"
 	"net/http/httptest"
 	"net/url"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -121,7 +122,19 @@ func (n *nat) Close() error { return nil }
 
 func (*nat) Addr() net.Addr { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 443} }
 
+// emptyPools empties every sync.Pool of the process. The first collection sets a pool's
+// items aside, and the second drops them.
+//
+// The HTTP/2 server of Go 1.25 keeps channels in one pool for all servers. A channel belongs
+// to the synctest bubble that made it, and a server that takes it from outside that bubble
+// panics. So a bubble that serves HTTP/2 must find that pool empty, and leave it empty.
+func emptyPools() {
+	runtime.GC()
+	runtime.GC()
+}
+
 func TestAConnectionThatGoesSilent(t *testing.T) {
+	emptyPools()
 	for name, c := range map[string]struct {
 		h2              bool
 		timeout, within time.Duration
@@ -151,5 +164,6 @@ func TestAConnectionThatGoesSilent(t *testing.T) {
 			}
 			time.Sleep(time.Minute)
 		})
+		emptyPools()
 	}
 }
