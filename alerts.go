@@ -2,62 +2,128 @@ package linkharbor
 
 import (
 	"context"
+	"errors"
 
 	"github.com/linkharbor/linkharbor/internal/alert"
 )
 
-// AlertKind names a condition. Later releases may add kinds.
+// Alert says that a condition has begun or cleared. See [Client.OnAlert].
+type Alert struct {
+	// Kind names the condition.
+	Kind AlertKind
+
+	// Active is true when the condition begins, and false when it clears.
+	Active bool
+
+	// Quota holds the best figures that the client knew at that moment.
+	Quota QuotaSnapshot
+
+	// Err is the failure behind an [AlertSharedBudgetDown] or an [AlertOutage] that begins. It is nil
+	// in every other alert.
+	Err error
+}
+
+// AlertKind names the condition of an [Alert]. Later releases may add kinds.
 type AlertKind string
 
-// The conditions that raise an [Alert].
+// These are the conditions that raise an [Alert]. [AlertThresholds] says what counts as low.
 const (
-	AlertMinuteLow        = AlertKind(alert.MinuteLow)        // little is left of the minute's budget
-	AlertDailyLow         = AlertKind(alert.DailyLow)         // little is left of the free daily quota
-	AlertSpendingCredits  = AlertKind(alert.SpendingCredits)  // the free quota is gone, and credits pay
-	AlertCreditsLow       = AlertKind(alert.CreditsLow)       // never raised for an account seen only at zero
-	AlertIPSlotsFull      = AlertKind(alert.IPSlotsFull)      // one more address would block the key
-	AlertNetworkAhead     = AlertKind(alert.NetworkAhead)     // others on the network use the quota
-	AlertSharedBudgetDown = AlertKind(alert.SharedBudgetDown) // the client paces itself meanwhile
-	AlertOutage           = AlertKind(alert.Outage)           // the service is down, and calls wait for it
+	// AlertMinuteLow means that little is left of the minute's budget.
+	AlertMinuteLow = AlertKind(alert.MinuteLow)
+
+	// AlertDailyLow means that little is left of the free daily quota.
+	AlertDailyLow = AlertKind(alert.DailyLow)
+
+	// AlertSpendingCredits means that the free daily quota is gone, and credits pay for calls.
+	AlertSpendingCredits = AlertKind(alert.SpendingCredits)
+
+	// AlertCreditsLow means that the balance of credits is low. It is not raised for an account
+	// that has never been seen to have any.
+	AlertCreditsLow = AlertKind(alert.CreditsLow)
+
+	// AlertIPSlotsFull means that as many IP addresses have used the key as may. One more would
+	// block the key.
+	AlertIPSlotsFull = AlertKind(alert.IPSlotsFull)
+
+	// AlertNetworkAhead means that others on the same network are using up the daily quota.
+	AlertNetworkAhead = AlertKind(alert.NetworkAhead)
+
+	// AlertSharedBudgetDown means that the [SharedBudget] is failing. The client paces itself
+	// until it works again.
+	AlertSharedBudgetDown = AlertKind(alert.SharedBudgetDown)
+
+	// AlertOutage means that the service is down, and calls wait for it to come back.
+	AlertOutage = AlertKind(alert.Outage)
 )
 
-// Alert says that a condition began or cleared.
-type Alert struct {
-	Kind   AlertKind
-	Active bool          // true when it begins, false when it clears
-	Quota  QuotaSnapshot // the best known figures
-	Err    error         // why the shared budget or the service is down
-}
-
-// AlertThresholds says when conditions begin. Start from [DefaultAlertThresholds].
+// AlertThresholds says when the conditions of alerts begin. A field that is 0 does not get its
+// default, so start from [DefaultAlertThresholds].
 type AlertThresholds struct {
-	MinuteLow    float64 // at this share of the limit left, or less
-	DailyLow     float64 // at this share of the daily limit left, or less
-	NetworkAhead float64 // when others used over this share of the daily limit
-	CreditsLow   Credits // below this balance
+	// MinuteLow raises [AlertMinuteLow] when this share of the minute's limit is left, or less.
+	// The default is 0.1.
+	MinuteLow float64
+
+	// DailyLow raises [AlertDailyLow] when this share of the daily limit is left, or less.
+	// The default is 0.2.
+	DailyLow float64
+
+	// NetworkAhead raises [AlertNetworkAhead] when others on the network have used more than this
+	// share of the daily limit. The alert clears at half of that. The default is 0.2.
+	NetworkAhead float64
+
+	// CreditsLow raises [AlertCreditsLow] when the balance is below this amount. The default is 1.00.
+	CreditsLow Credits
 }
 
-// DefaultAlertThresholds returns 0.1, 0.2, 0.2 and 1.00, in the fields' order.
+// DefaultAlertThresholds returns the thresholds that a client has without [WithAlertThresholds].
 func DefaultAlertThresholds() AlertThresholds {
-	return AlertThresholds{MinuteLow: 0.1, DailyLow: 0.2, NetworkAhead: 0.2, CreditsLow: Credits{"1.00"}}
+	return AlertThresholds{
+		MinuteLow:    0.1,
+		DailyLow:     0.2,
+		NetworkAhead: 0.2,
+		CreditsLow:   Credits{amount: "1.00"},
+	}
 }
 
-// WithAlertThresholds replaces all the thresholds.
+// WithAlertThresholds replaces all the thresholds of alerts. The default is
+// [DefaultAlertThresholds]. Each share must be from 0 to 1.
 func WithAlertThresholds(t AlertThresholds) Option {
-	valid := min(t.MinuteLow, t.DailyLow, t.NetworkAhead) >= 0 && max(t.MinuteLow, t.DailyLow, t.NetworkAhead) <= 1
-	return option(valid, "WithAlertThresholds needs shares from 0 to 1", func(s *settings) { s.thresholds = t })
+	return Option{apply: func(s *settings) error {
+		for _, share := range []float64{t.MinuteLow, t.DailyLow, t.NetworkAhead} {
+			inRange := share >= 0 && share <= 1 // false for NaN too
+			if !inRange {
+				return errors.New("linkharbor: WithAlertThresholds needs shares from 0 to 1")
+			}
+		}
+
+		s.thresholds = t
+		return nil
+	}}
 }
 
-// newAlertWatch returns the state of one subscriber.
+// newAlertWatch returns the watch for one subscriber. It remembers which conditions the subscriber
+// has been told of, and calls deliver for each change.
 func newAlertWatch(deliver func(context.Context, Alert)) *alert.Watch {
-	return &alert.Watch{Deliver: func(ctx context.Context, c alert.Change) {
-		a := Alert{Kind: AlertKind(c.Kind), Active: c.Active, Quota: newSnapshot(c.State.Figures, c.State.ObservedAt, c.State.ResetAt)}
-		switch c.Kind {
-		case alert.SharedBudgetDown:
-			a.Err = c.State.SharingErr
-		case alert.Outage:
-			a.Err = c.State.OutageErr
-		}
-		deliver(ctx, a)
-	}}
+	return &alert.Watch{
+		Deliver: func(ctx context.Context, change alert.Change) {
+			deliver(ctx, newAlert(change))
+		},
+	}
+}
+
+func newAlert(change alert.Change) Alert {
+	state := change.State
+	a := Alert{
+		Kind:   AlertKind(change.Kind),
+		Active: change.Active,
+		Quota:  newSnapshot(state.Figures, state.ObservedAt, state.ResetAt),
+	}
+
+	switch change.Kind {
+	case alert.SharedBudgetDown:
+		a.Err = state.SharingErr
+	case alert.Outage:
+		a.Err = state.OutageErr
+	}
+	return a
 }

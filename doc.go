@@ -3,18 +3,46 @@
 //	client, err := linkharbor.NewClient() // reads LH_KEY_ID and LH_KEY_SECRET
 //	pages, err := client.ListPages(ctx)
 //
-// Make one [Client] per workspace and share it between goroutines. It needs no Close.
+// Make one [Client] for each workspace, and use it from all goroutines. It needs no Close.
 //
-//   - It reads the quota headers, slows as they shrink, and leaves the workspace's
-//     other users what they are likely to need. See [Urgent] and [NoWait].
-//   - One token serves all callers, and is renewed before it ends.
-//   - It repeats what is safe to repeat, and holds calls unsent through an outage.
-//     [ErrNotSent], [ErrOutcomeUnknown] and [RetryAt] say what to do about the rest.
+// The SDK follows the vendor's public documentation. It has been tested against a fake of
+// the service, and not against a live account.
 //
-// [Client.Do] and [Client.HTTPClient] reach any endpoint, and [IngestClient] sends
-// events and live cards. [Client.OnQuota], [Client.OnAlert] and [Hooks] show what
-// goes on. Package bulk runs jobs of many calls, and linkharbortest is a fake service.
+// # What a client does for you
 //
-// The SDK follows the vendor's public documentation. It has been checked against
-// that fake, not against a live account.
+//   - It reads the quota headers of each reply, and slows down as the budget shrinks. It leaves
+//     the workspace's other users what they are likely to need. See [Urgent] and [NoWait].
+//   - It exchanges the API key for one token that serves all callers, and renews the token
+//     before it ends.
+//   - It repeats what is safe to repeat, and holds calls unsent while the service is down.
+//
+// # Making calls
+//
+// [Client.ListPages] lists the workspace's pages. [Client.Do] and [Client.HTTPClient] reach any
+// other endpoint. An [IngestClient] sends events and live cards. An [Option] configures a whole
+// client, and a [CallOption] one call.
+//
+// A call is what you ask for, and its context covers all of it, waits included. The client may
+// make several attempts at a call. Each attempt sends at most one request, and has a time limit
+// of its own.
+//
+// # Errors
+//
+// Match the error of a call with [errors.Is]. One error can match several sentinels, because
+// they answer different questions:
+//
+//   - Why did the call fail? See [ErrRateLimited], [ErrUnavailable] and the others beside them.
+//     If the server answered, [errors.As] finds an [*APIError].
+//   - Did it take effect? [ErrNotSent] says that it did not, and [ErrOutcomeUnknown] that a
+//     write may have.
+//
+// [RetryAt] says when to try again, if that is known.
+//
+// # Seeing what goes on
+//
+// [Client.Quota] and [Client.OnQuota] give the quota figures, and [Client.OnAlert] warns when
+// they run low. [Hooks] and [WithLogger] report each attempt and each wait.
+//
+// Package bulk runs jobs of many calls. Package linkharbortest is the fake service, for your
+// own tests.
 package linkharbor

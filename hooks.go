@@ -7,106 +7,141 @@ import (
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 )
 
-// Hooks report what calls do, each with the call's context. Any may be nil. They
-// run concurrently and hold up their own call, but no other: none runs while the
-// call holds budget. So the end of a wait for budget, or for an outage to end,
-// is told after the request.
+// Hooks are functions that are told what a client's calls do, for logs, metrics and traces. Give
+// them to [WithHooks]. Any of them may be nil. Each gets a context with the values of the call's.
+//
+// The hooks of different calls run concurrently. A hook holds up its own call but no other,
+// because none runs while its call holds budget. For that reason, the end of a wait for budget or
+// for an outage is reported only after the request that followed the wait.
 type Hooks struct {
-	Attempt   func(context.Context, Attempt) // after each request
+	// Attempt is called after each request, whether or not it got a reply. It is not called for
+	// a token exchange.
+	Attempt func(context.Context, Attempt)
+
+	// WaitStart is called when a call begins to wait.
 	WaitStart func(context.Context, Wait)
-	WaitEnd   func(context.Context, Wait)
-	Exchange  func(context.Context, Exchange) // on a goroutine of its own; calls wait 100 ms for it at most, and a panic is dropped
-	Alert     func(context.Context, Alert)    // as for [Client.OnAlert]
+
+	// WaitEnd is called once for each WaitStart, after that wait has ended.
+	WaitEnd func(context.Context, Wait)
+
+	// Exchange is called after each request for a token, on a goroutine of its own. The calls
+	// that need the token wait for it for at most 100 ms. If it panics, the panic is dropped.
+	Exchange func(context.Context, Exchange)
+
+	// Alert is called when a condition begins or clears, as for [Client.OnAlert].
+	Alert func(context.Context, Alert)
 }
 
-// Attempt describes one request.
+// WithHooks adds hooks to a client, which has none by default. It may be given several times, and
+// the hooks then run in that order.
+func WithHooks(h Hooks) Option {
+	return Option{apply: func(s *settings) error {
+		s.hooks = append(s.hooks, h)
+		return nil
+	}}
+}
+
+// Attempt describes one request of a call, for [Hooks].
 type Attempt struct {
-	Method     string
-	URL        string // without the query
-	Number     int    // from 1
-	Start      time.Time
-	Duration   time.Duration
-	StatusCode int // 0 if no reply came
-	Err        error
-	Quota      QuotaSnapshot // the figures on this reply
+	// Method is the HTTP method.
+	Method string
+
+	// URL is the request's URL, without its query.
+	URL string
+
+	// Number counts the requests of the call. The first is 1.
+	Number int
+
+	// Start is when the request was sent, after any wait.
+	Start time.Time
+
+	// Duration is the time from Start until the reply's headers came, or the request failed.
+	Duration time.Duration
+
+	// StatusCode is the reply's HTTP status. It is 0 if no reply came.
+	StatusCode int
+
+	// Err is why the attempt failed, and is nil for a success. The call may yet be repeated.
+	Err error
+
+	// Quota holds the figures on this reply.
+	Quota QuotaSnapshot
 }
 
-// Wait describes a pause in a call.
+// Wait describes a time in which a call waits, for [Hooks].
 type Wait struct {
-	Cause   WaitCause // as it was when the wait began
-	Start   time.Time
-	Planned time.Duration // 0 if unknown; calls ahead in the queue add to it
-	Waited  time.Duration // set for WaitEnd
-	Err     error         // the context's error, if that ended the wait
+	// Cause is why the call had to wait when the wait began. It may have changed since.
+	Cause WaitCause
+
+	// Start is when the wait began.
+	Start time.Time
+
+	// Planned is how long the wait was expected to last, or 0 if that was not known. Calls that are
+	// ahead in the queue can make the wait longer.
+	Planned time.Duration
+
+	// Waited is how long the wait lasted. It is set only for WaitEnd.
+	Waited time.Duration
+
+	// Err is the context's error, if that ended the wait. It is set only for WaitEnd.
+	Err error
 }
 
 // WaitCause says why a call waits. Later releases may add causes.
 type WaitCause string
 
-// The causes of a [Wait].
+// These are the causes of a [Wait].
 const (
-	WaitToken        WaitCause = "token"                    // for an exchange
-	WaitBackoff      WaitCause = "backoff"                  // after a 5xx or a network failure
-	WaitOutage       WaitCause = "outage"                   // for the service to come back
-	WaitRateLimited            = WaitCause(rule.Hold)       // after a 429
-	WaitProbe                  = WaitCause(rule.Probe)      // for the reply that shows the budget
-	WaitInFlight               = WaitCause(rule.InFlight)   // for other calls of this client
-	WaitBudgetEmpty            = WaitCause(rule.Empty)      // for the next minute
-	WaitBrake                  = WaitCause(rule.Brake)      // Remaining is low
-	WaitOtherUsers             = WaitCause(rule.Others)     // taking turns with other programs
-	WaitDailyBrake             = WaitCause(rule.DailyBrake) // the daily quota is low, or being spread
-	WaitSharedBudget           = WaitCause(rule.Fleet)      // for a turn in the fleet
+	// WaitToken is a wait for a token exchange, or for the time when a failed one may be repeated.
+	WaitToken WaitCause = "token"
+
+	// WaitBackoff is the wait before a call is repeated after a 5xx or a network failure.
+	WaitBackoff WaitCause = "backoff"
+
+	// WaitOutage is a wait for the service to come back.
+	WaitOutage WaitCause = "outage"
+
+	// WaitRateLimited is the wait after a 429, which this call or another one got.
+	WaitRateLimited = WaitCause(rule.Hold)
+
+	// WaitProbe is a wait for the reply to a probe. That is the first request of a job or of a
+	// minute, which is sent alone to learn how much budget there is. With [WithFreeQuotaOnly], it
+	// is also a wait for the replies that show whether the daily quota has room.
+	WaitProbe = WaitCause(rule.Probe)
+
+	// WaitInFlight is a wait for other calls of this client. See [WithMaxInFlight].
+	WaitInFlight = WaitCause(rule.InFlight)
+
+	// WaitBudgetEmpty is a wait for the next minute, because this one's budget is spent.
+	WaitBudgetEmpty = WaitCause(rule.Empty)
+
+	// WaitBrake slows the client down because little is left of the minute's budget. See
+	// [WithBrakeThreshold].
+	WaitBrake = WaitCause(rule.Brake)
+
+	// WaitOtherUsers leaves budget to other programs that use the same workspace.
+	WaitOtherUsers = WaitCause(rule.Others)
+
+	// WaitDailyBrake slows the client down because little is left of the daily quota, or because
+	// of [WithDailySpread].
+	WaitDailyBrake = WaitCause(rule.DailyBrake)
+
+	// WaitSharedBudget is a wait for a turn from the [SharedBudget].
+	WaitSharedBudget = WaitCause(rule.Fleet)
 )
 
-// Exchange describes one request for a token.
+// Exchange describes one request that trades the API key for a token, for [Hooks].
 type Exchange struct {
-	Start      time.Time
-	Duration   time.Duration
-	Background bool // an early refresh, which no call was waiting for
-	Err        error
-}
+	// Start is when the request was sent.
+	Start time.Time
 
-// WithHooks adds hooks to any that were given before.
-func WithHooks(h Hooks) Option {
-	return option(true, "", func(s *settings) { s.hooks = append(s.hooks, h) })
-}
+	// Duration is how long the exchange took.
+	Duration time.Duration
 
-type hookList []Hooks
+	// Background says that the exchange was an early renewal, begun while the old token was
+	// still in use.
+	Background bool
 
-// pause is a wait whose end the hooks have yet to hear of. The zero pause is none.
-type pause struct {
-	hooks hookList
-	wait  Wait
-}
-
-func (hooks hookList) begin(ctx context.Context, cause WaitCause, planned time.Duration) pause {
-	w := Wait{Cause: cause, Start: time.Now(), Planned: planned}
-	for _, h := range hooks {
-		if h.WaitStart != nil {
-			h.WaitStart(ctx, w)
-		}
-	}
-	return pause{hooks, w}
-}
-
-// stop notes that the wait is over, and runs no hook.
-func (p *pause) stop(ctx context.Context) {
-	if p.hooks != nil {
-		p.wait.Waited, p.wait.Err = time.Since(p.wait.Start), ctx.Err()
-	}
-}
-
-func (p *pause) report(ctx context.Context) {
-	hooks := p.hooks
-	p.hooks = nil
-	for _, h := range hooks {
-		if h.WaitEnd != nil {
-			h.WaitEnd(ctx, p.wait)
-		}
-	}
-}
-
-func (p *pause) end(ctx context.Context) {
-	p.stop(ctx)
-	p.report(ctx)
+	// Err is why the exchange brought no token, and is nil if it brought one.
+	Err error
 }
