@@ -2,55 +2,95 @@ package linkharbor
 
 import (
 	"context"
-	"net/http"
 	"net/url"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/latest"
 	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer"
 	"github.com/linkharbor/linkharbor/internal/retry"
-	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/routes"
 )
 
-// chain makes calls.
+// chain carries out the calls of one client. A call goes down through these stages, and its
+// result comes back up through them:
+//
+//	reuse      answers a GET that has MaxAge from an equal one
+//	retry      repeats all the stages below it, once for each attempt
+//	recount    reads the daily quota when it is in doubt (only with WithFreeQuotaOnly)
+//	observe    tells hooks and subscribers about the attempt
+//	decode     reads a success into the caller's value
+//	admit      waits for the outage gate, a token and the pacer
+//	supersede  leaves out a state that is outdated (only for ingest)
+//	sign       signs the body (only for ingest)
+//	send       makes one HTTP round trip
+//
+// The retry stage is in retry.go, and each of the others in a file named like stage_send.go.
 type chain struct {
-	first    stage
+	first stage
+
+	// The stages use these, and so do the methods of Client that report on them.
 	pacer    *pacer.Pacer
 	gate     *outage.Gate
 	audience *audience
-	policy   retry.Policy
-	timeout  time.Duration // of an attempt, unless the call gives its own
+
+	// These give each new request its defaults.
+	policy         retry.Policy
+	attemptTimeout time.Duration
 }
 
-// newChain states the order of the stages, from the wire upwards. last sends, and
-// cheapRead, which may be nil, shows the daily quota.
+// newChain links the stages, from the wire upwards. last is the stage that sends. cheapRead is
+// a URL whose GET shows the daily quota, or nil if the client has none.
 func newChain(s *settings, tokens bearer, last stage, cheapRead *url.URL) *chain {
-	c := &chain{pacer: pacer.New(s.pacer, s.clock), audience: newAudience(s.hooks, s.thresholds), policy: s.retry, timeout: s.timeout()}
-	c.gate = outage.New(s.retry.Limits[retry.Transient], s.retry.MaxWait)
-	var next stage = &admitStage{next: last, gate: c.gate, tokens: tokens, pacer: c.pacer, hooks: s.hooks}
+	c := &chain{
+		pacer:          pacer.New(s.pacer, s.clock),
+		gate:           outage.New(s.retry.Limits[retry.Transient], s.retry.MaxWait),
+		audience:       newAudience(s.hooks, s.thresholds),
+		policy:         s.retry,
+		attemptTimeout: s.attemptTimeout(),
+	}
+
+	next := last
+	next = &admitStage{next: next, gate: c.gate, tokens: tokens, pacer: c.pacer, hooks: s.hooks}
 	next = &decodeStage{next: next}
 	next = &observeStage{next: next, audience: c.audience, pacer: c.pacer, gate: c.gate}
 	if s.pacer.Daily.FreeOnly && cheapRead != nil {
-		next = &recountStage{next: next, look: roundtrip.Request{Method: http.MethodGet, URL: *cheapRead, Timeout: c.timeout, Repeatable: true}}
+		next = &recountStage{next: next, cheapRead: *cheapRead, timeout: c.attemptTimeout}
 	}
 	next = &retryStage{next: next, policy: s.retry, hooks: s.hooks}
-	c.first = &reuseStage{next: next}
+	next = &reuseStage{next: next}
+
+	c.first = next
 	return c
 }
 
-// newIngestChain has two more stages at the wire, where they see each request as it leaves.
-func newIngestChain(s *settings, order *latest.Order) *chain {
-	sign := &signStage{next: newSendStage(s), key: []byte(s.signingKey)}
-	return newChain(s, newFixedBearer(s.bearer), &supersedeStage{next: sign, order: order}, nil)
+// newIngestChain returns a chain with the two stages that only ingest has. They are below the
+// admit stage, so that they see each request after all its waits, just as it leaves.
+func newIngestChain(s *settings, order *stateOrder) *chain {
+	var next stage = newSendStage(s)
+	next = &signStage{next: next, key: []byte(s.signingKey)}
+	next = &supersedeStage{next: next, order: order}
+
+	return newChain(s, newFixedBearer(s.bearer), next, nil)
 }
 
+// run carries out one call, and fills in the caller's Response if the call has Capture.
 func (c *chain) run(ctx context.Context, req *request) result {
-	req.atGate = outage.Call{Route: routes.Of(req.http.Method, req.http.URL.Path), Repeatable: req.http.Repeatable, Urgent: req.pace.Urgent, NoWait: req.pace.NoWait}
+	req.atGate = outage.Call{
+		Route:      routes.Of(req.http.Method, req.http.URL.Path),
+		Repeatable: req.http.Repeatable,
+		Urgent:     req.pace.Urgent,
+		NoWait:     req.pace.NoWait,
+	}
+
 	res := c.first.do(ctx, req)
+
 	if req.capture != nil && res.reply != nil {
-		*req.capture = Response{StatusCode: res.reply.Status, Header: res.reply.Header, Attempts: res.attempts, Quota: res.snapshot()}
+		*req.capture = Response{
+			StatusCode: res.reply.Status,
+			Header:     res.reply.Header,
+			Attempts:   res.attempts,
+			Quota:      res.snapshot(),
+		}
 	}
 	return res
 }

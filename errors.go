@@ -14,93 +14,184 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// The kinds of failure, for errors.Is.
+// These errors say why a call failed. Match them with [errors.Is].
 var (
-	// ErrRateLimited is a 429, or the pacer's refusal to wait. See [RetryAt].
+	// ErrRateLimited means that the server answered 429 and the call could not be repeated, or
+	// that there was no budget for the call in the time that it could wait. [RetryAt] says when
+	// to come back.
 	ErrRateLimited = errors.New("linkharbor: rate limited")
-	// ErrQuotaExhausted means that the daily quota is spent. See [RetryAt].
+
+	// ErrQuotaExhausted means that the daily quota is spent, or that [WithFreeQuotaOnly] refused
+	// the call. [RetryAt] says when to come back, if that is known.
 	ErrQuotaExhausted = errors.New("linkharbor: daily quota exhausted")
-	// ErrUnauthorized means that the key, token, secret or signature was refused.
+
+	// ErrUnauthorized means that the server refused the key, the token, the ingest secret or
+	// the signature.
 	ErrUnauthorized = errors.New("linkharbor: unauthorized")
-	// ErrKeyLocked means that failed exchanges have locked the key and the IP
-	// address. See [RetryAt].
+
+	// ErrKeyLocked means that failed token exchanges have locked the key and the IP address for
+	// a while. [RetryAt] says when to come back.
 	ErrKeyLocked = errors.New("linkharbor: API key locked")
-	// ErrInsufficientScope means that the key lacks a permission.
+
+	// ErrInsufficientScope means that the key lacks a permission. Waiting does not help.
 	ErrInsufficientScope = errors.New("linkharbor: insufficient scope")
-	// ErrFeatureNotAvailable means that the workspace lacks a feature.
+
+	// ErrFeatureNotAvailable means that the workspace lacks a feature. Waiting does not help.
 	ErrFeatureNotAvailable = errors.New("linkharbor: feature not available")
-	// ErrTooLarge is a 413, or a request refused locally for its size.
+
+	// ErrTooLarge means that the server answered 413; see [APIError.MaxBytes]. The client also
+	// gives it, and sends nothing, for a path and query over 16 KB or an ingest body over 64 KB.
 	ErrTooLarge = errors.New("linkharbor: request too large")
-	// ErrValidation is a 422 or invalid_json, or an ingest field refused locally.
+
+	// ErrValidation means that the server answered 422 or invalid_json; see the Details of the
+	// [APIError]. The client also gives it, and sends nothing, for an invalid [Event].
 	ErrValidation = errors.New("linkharbor: validation failed")
-	// ErrOutcomeUnknown marks a write that may have happened. Check before you send it
-	// again, unless a repeat is harmless.
-	ErrOutcomeUnknown = errors.New("linkharbor: outcome unknown")
-	// ErrUnavailable means that the service was down for longer than the call could
-	// wait. See [RetryAt].
+
+	// ErrUnavailable means that the service was down for longer than the call could wait.
+	// [RetryAt] says when to come back.
 	ErrUnavailable = errors.New("linkharbor: service unavailable")
-	// ErrNotSent marks a call that ended with its request unsent, and of which no
-	// attempt can have taken effect. It comes beside the error that says why.
-	ErrNotSent = errors.New("linkharbor: not sent")
-	// ErrDecode means that the call succeeded, but its reply does not fit the value it
-	// was to be decoded into. See [APIError.Body]. A write also matches [ErrOutcomeUnknown].
+
+	// ErrDecode means that the call succeeded, but its reply does not fit the value that it was
+	// to be decoded into. [APIError.Body] returns the reply. The error of a write also matches
+	// [ErrOutcomeUnknown].
 	ErrDecode = errors.New("linkharbor: the call succeeded, but its reply could not be decoded")
 )
 
-// APIError is a failure that the server answered with, or a success that could
-// not be used. One built by hand matches the sentinels too.
-type APIError struct {
-	StatusCode int
-	Code       string // stable; empty if the reply had none
-	Message    string // in the account's language: never match on it
-	RequestID  string
-	RetryAfter time.Duration // 0 if the server named no wait
-	Details    json.RawMessage
-	Header     http.Header
-	Attempts   int
-	Quota      QuotaSnapshot // the figures on this reply
+// These errors say whether a call that failed took effect. Match them with [errors.Is]. They come
+// together with the error that says why it failed.
+var (
+	// ErrNotSent means that the call ended with its request unsent, and that none of its attempts
+	// can have taken effect. It is safe to make the call again.
+	ErrNotSent = errors.New("linkharbor: not sent")
 
+	// ErrOutcomeUnknown means that a write may have taken effect. Find out whether it did before
+	// you send it again, unless a repeat is harmless.
+	ErrOutcomeUnknown = errors.New("linkharbor: outcome unknown")
+)
+
+// errNotRepeated is ErrOutcomeUnknown for a write that is not safe to repeat.
+var errNotRepeated = fmt.Errorf("%w, so not repeated", ErrOutcomeUnknown)
+
+// notSent returns an error with the text of err that also matches ErrNotSent.
+func notSent(err error) error {
+	return errs.Mark(err, ErrNotSent)
+}
+
+// APIError is a failure that the server answered with, or a success whose reply could not be used.
+// Find it in the error of a call with [errors.As]. Where the server echoes the call's secret, token
+// or query, they are struck out of the fields.
+//
+// It matches the sentinel for its Code, or else for its StatusCode. That also holds for one that
+// you build yourself, as in a test.
+type APIError struct {
+	// StatusCode is the reply's HTTP status.
+	StatusCode int
+
+	// Code is the server's stable name for the error, such as "rate_limited". It is empty if the
+	// reply had none.
+	Code string
+
+	// Message is the server's explanation, or the start of the body if there is neither that nor
+	// a Code. It is in the account's language, so never match on it.
+	Message string
+
+	// RequestID is the server's id for the request. It is empty if the reply had none.
+	RequestID string
+
+	// RetryAfter is how long the server said to wait, from when the reply came. For a spent daily
+	// quota, it is the time until the reset. It is 0 if the server named no wait. See also [RetryAt].
+	RetryAfter time.Duration
+
+	// Details is the "details" field of the reply. It is nil if the reply had none.
+	Details json.RawMessage
+
+	// Header holds the reply's headers, without Set-Cookie.
+	Header http.Header
+
+	// Attempts is how many requests the call had sent when this reply came.
+	Attempts int
+
+	// Quota holds the figures on this reply.
+	Quota QuotaSnapshot
+
+	// receivedAt is when the reply came. It is zero in an error that was not made from a reply.
 	receivedAt time.Time
-	namesWait  bool             // tells "Retry-After: 0" from none
-	exhausted  bool             // a 429 whose headers show a spent daily quota
-	cause      error            // why a success could not be used
-	foreign    bool             // it is a gateway's, so its status says nothing of the key
-	reply      *roundtrip.Reply // behind a pointer, out of reach of %#v
-	// call is the error of the whole call, for CheckResponse, which returns no other type.
+
+	// namesWait says that the server named a wait. It tells "Retry-After: 0" from no such header.
+	namesWait bool
+
+	// exhausted says that this is a 429 whose headers show a spent daily quota.
+	exhausted bool
+
+	// cause is why a success could not be used. It is nil for a failure.
+	cause error
+
+	// fromGateway says that a gateway answered in the service's place. Its 401 then says nothing
+	// about the key.
+	fromGateway bool
+
+	// reply is the raw reply, which may hold secrets. It is a pointer so that %#v does not print
+	// it. It is nil for a token exchange.
+	reply *roundtrip.Reply
+
+	// call is the error of the whole call. It is set only for CheckResponse, which must return
+	// an *APIError and yet match all that the error of Client.Do would.
 	call error
 }
 
-func newAPIError(r *roundtrip.Reply, secrets []string) *APIError {
-	const distantReset = 2 * time.Minute // no minute's window accounts for more
-	f, header := r.ErrorBody(secrets)
+// newAPIError reads a reply as an error, and strikes the given secrets out of it.
+func newAPIError(reply *roundtrip.Reply, secrets []string) *APIError {
+	body, header := reply.ErrorBody(secrets)
+	untilReset := min(reply.Figures.Daily.Reset.Sub(reply.ServerNow), wire.MaxWait)
+
 	e := &APIError{
-		StatusCode: r.Status, Code: f.Code, Message: f.Message, RequestID: f.RequestID, RetryAfter: f.RetryAfter, Details: f.Details,
-		Header: header, receivedAt: r.Received, namesWait: f.HasRetryAfter,
+		StatusCode: reply.Status,
+		Code:       body.Code,
+		Message:    body.Message,
+		RequestID:  body.RequestID,
+		RetryAfter: body.RetryAfter,
+		Details:    body.Details,
+		Header:     header,
+		receivedAt: reply.Received,
+		namesWait:  body.HasRetryAfter,
+		exhausted:  showsSpentQuota(reply, untilReset),
 	}
-	untilReset := min(r.Figures.Daily.Reset.Sub(r.ServerNow), wire.MaxWait)
-	e.exhausted = r.Status == http.StatusTooManyRequests && r.Figures.Daily.Room() == wire.Count{Known: true} &&
-		!r.Figures.Credits.Positive() && untilReset > distantReset
+
+	// A spent quota stays spent until its reset, whatever wait the reply names.
 	if e.Is(ErrQuotaExhausted) && untilReset > 0 {
 		e.RetryAfter = untilReset
 	}
 	return e
 }
 
+// showsSpentQuota reports whether the headers of a reply show that it is a 429 for the daily quota,
+// and not for the minute's limit. untilReset is the time until the daily quota resets.
+func showsSpentQuota(reply *roundtrip.Reply, untilReset time.Duration) bool {
+	// A reset that is nearer than this can be waited for, like the end of a minute.
+	const distantReset = 2 * time.Minute
+
+	if reply.Status != http.StatusTooManyRequests {
+		return false
+	}
+
+	room := reply.Figures.Daily.Room()
+	freeQuotaIsSpent := room.Known && room.N == 0
+	hasCredits := reply.Figures.Credits.Positive()
+	return freeQuotaIsSpent && !hasCredits && untilReset > distantReset
+}
+
+// Error describes the reply in one line: its status, and then whichever of the code, message,
+// details, request id, wait and number of attempts it has.
 func (e *APIError) Error() string {
-	const maxText = 300
 	text := "linkharbor: " + strconv.Itoa(e.StatusCode)
-	add := func(prefix, foreign, suffix string) {
-		if foreign != "" {
-			text += prefix + wire.Printable(foreign, maxText) + suffix
-		}
-	}
-	add(" ", e.Code, "")
+	text += errorClause(" %s", e.Code)
 	if e.cause != nil {
-		add(": unusable reply: ", e.cause.Error(), "")
+		text += errorClause(": unusable reply: %s", e.cause.Error())
 	}
-	add(": ", e.Message, "")
-	add(" (details ", string(e.Details), ")")
-	add(" (request ", e.RequestID, ")")
+	text += errorClause(": %s", e.Message)
+	text += errorClause(" (details %s)", string(e.Details))
+	text += errorClause(" (request %s)", e.RequestID)
+
 	if e.RetryAfter > 0 {
 		text += fmt.Sprintf(" (retry after %v)", e.RetryAfter.Round(time.Millisecond))
 	}
@@ -110,15 +201,32 @@ func (e *APIError) Error() string {
 	return text
 }
 
-// Is matches the sentinel for the error's code, or else for its status.
+// errorClause puts text from the server into format, shortened and made safe to print. It returns
+// nothing for empty text.
+func errorClause(format, serverText string) string {
+	const maxLength = 300
+
+	if serverText == "" {
+		return ""
+	}
+	return fmt.Sprintf(format, wire.Printable(serverText, maxLength))
+}
+
+// Is reports whether target is the sentinel for the error's code, or else for its status. An error
+// from [CheckResponse] also matches all that the error of the whole call does. Call [errors.Is],
+// which uses this method.
 func (e *APIError) Is(target error) bool {
 	return target != nil && target == e.kind() || e.call != nil && errors.Is(e.call, target)
 }
 
-// Unwrap returns the decoding error of a success that could not be used.
-func (e *APIError) Unwrap() error { return e.cause }
+// Unwrap returns the reason why a success could not be used. It returns nil for a failure that the
+// server answered with.
+func (e *APIError) Unwrap() error {
+	return e.cause
+}
 
-// Body returns the reply that could not be decoded, for [ErrDecode], and else nil.
+// Body returns the body of the reply that could not be decoded, if the error matches [ErrDecode].
+// For any other error it returns nil.
 func (e *APIError) Body() []byte {
 	if e.reply == nil || !errors.Is(e.cause, ErrDecode) {
 		return nil
@@ -126,33 +234,45 @@ func (e *APIError) Body() []byte {
 	return e.reply.Body
 }
 
-// MaxBytes returns the size limit that a 413 names.
-func (e *APIError) MaxBytes() (int64, bool) { return wire.MaxBytes(e.Details) }
-
-func (e *APIError) kind() error {
-	switch {
-	case e.Code == token.LockCode:
-		return ErrKeyLocked
-	case e.Code == "quota_exceeded", e.exhausted:
-		return ErrQuotaExhausted
-	case e.Code == "insufficient_scope":
-		return ErrInsufficientScope
-	case e.Code == "feature_not_available":
-		return ErrFeatureNotAvailable
-	case e.Code == "rate_limited", e.StatusCode == http.StatusTooManyRequests:
-		return ErrRateLimited
-	case e.Code == "invalid_secret", e.Code == "signature_invalid", e.StatusCode == http.StatusUnauthorized && !e.foreign:
-		return ErrUnauthorized
-	case e.Code == "request_too_large", e.Code == "payload_too_large", e.StatusCode == http.StatusRequestEntityTooLarge:
-		return ErrTooLarge
-	case e.Code == "validation_failed", e.Code == "invalid_json", e.StatusCode == http.StatusUnprocessableEntity:
-		return ErrValidation
-	}
-	return nil
+// MaxBytes returns the size limit that the Details of a 413 name. It reports false if they name none.
+func (e *APIError) MaxBytes() (int64, bool) {
+	return wire.MaxBytes(e.Details)
 }
 
-// RetryAt returns when to come back, on the local clock, whether the server or
-// the client said no. It names no time for a write that must not be sent again.
+// kind returns the one sentinel that the answer stands for, or nil if there is none. The order
+// matters: a lock or a spent quota may come as a 429, and is then not ErrRateLimited.
+func (e *APIError) kind() error {
+	code := e.Code
+	status := e.StatusCode
+	isService401 := status == http.StatusUnauthorized && !e.fromGateway
+
+	switch {
+	case code == token.LockCode:
+		return ErrKeyLocked
+	case code == "quota_exceeded", e.exhausted:
+		return ErrQuotaExhausted
+	case code == "insufficient_scope":
+		return ErrInsufficientScope
+	case code == "feature_not_available":
+		return ErrFeatureNotAvailable
+	case code == "rate_limited", status == http.StatusTooManyRequests:
+		return ErrRateLimited
+	case code == "invalid_secret", code == "signature_invalid", isService401:
+		return ErrUnauthorized
+	case code == "request_too_large", code == "payload_too_large", status == http.StatusRequestEntityTooLarge:
+		return ErrTooLarge
+	case code == "validation_failed", code == "invalid_json", status == http.StatusUnprocessableEntity:
+		return ErrValidation
+	default:
+		return nil
+	}
+}
+
+// RetryAt returns the time, on the local clock, at which to try again the call that failed with err.
+// It works whether the server refused the call or the client did.
+//
+// It reports false if no time is known. It also does for a write that may have taken effect and is
+// not safe to repeat, even if the server named a time.
 func RetryAt(err error) (time.Time, bool) {
 	var apiErr *APIError
 	if errors.As(err, &apiErr) && apiErr.call != nil {
@@ -172,7 +292,3 @@ func RetryAt(err error) (time.Time, bool) {
 	}
 	return apiErr.receivedAt.Add(apiErr.RetryAfter), true
 }
-
-var errNotRepeated = fmt.Errorf("%w, so not repeated", ErrOutcomeUnknown)
-
-func notSent(err error) error { return errs.Mark(err, ErrNotSent) }

@@ -1,7 +1,6 @@
 package linkharbor
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -13,128 +12,187 @@ import (
 	"strings"
 
 	"github.com/linkharbor/linkharbor/internal/address"
-	"github.com/linkharbor/linkharbor/internal/latest"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/secret"
 )
 
-// IngestClient sends events and live cards to one ingest URL. It needs no API
-// key, and is safe for concurrent use.
+// IngestClient sends events and live cards to one ingest URL. Make one with [NewIngestClient].
+// It needs no API key and no Close, and is safe for concurrent use.
 type IngestClient struct {
 	chain *chain
 	url   *url.URL
-	order *latest.Order
+	order *stateOrder
 }
 
-// IngestReply is the server's answer to an [Event].
-type IngestReply struct {
-	OK        bool   `json:"ok"`
-	EventID   ID     `json:"event_id"`  // the server's own number, not Event.ID
-	Duplicate bool   `json:"duplicate"` // Event.ID was seen before, perhaps from a retry
-	EventType string `json:"event_type"`
-	// Superseded says that a newer state went out first, so this event was delivered without its own.
-	Superseded bool `json:"-"`
-}
-
-// WithIngest sets the URL and secret that the dashboard shows. The default is
-// LH_INGEST_URL and LH_INGEST_SECRET; empty values fail.
-func WithIngest(url, secret string) Option {
-	return credentialOption("WithIngest", func(s *settings) error { return s.setIngest("the ingest URL", url, "the ingest secret", secret) })
-}
-
-// WithSigningKey signs each ingest body with HMAC-SHA256.
-func WithSigningKey(key string) Option {
-	return Option{func(s *settings) (err error) {
-		s.signingKey, err = secret.Clean("the signing key", key)
-		return err
-	}}
-}
-
-func (s *settings) setIngest(urlName, url, secretName, bearer string) (err error) {
-	if s.ingestURL, err = secret.Clean(urlName, url); err != nil {
-		return err
-	}
-	s.bearer, err = secret.Clean(secretName, bearer)
-	return err
-}
-
-// NewIngestClient takes the options of [NewClient], but for those about API keys
-// and the base URL. It does no I/O.
+// NewIngestClient returns a client for one ingest URL. It does no I/O. By default the URL and its
+// secret come from the environment variables LH_INGEST_URL and LH_INGEST_SECRET; see [WithIngest].
+//
+// It takes the options of [NewClient], except [WithAPIKey], [WithCredentials], [WithBearerToken],
+// [WithBaseURL] and [WithTokenStore]. It returns an error for those, for an invalid option, and if
+// the URL or the secret is missing or malformed.
 func NewIngestClient(opts ...Option) (*IngestClient, error) {
 	s, err := newSettings(opts)
-	switch {
-	case err != nil:
-	case s.credentialOption != "" && s.ingestURL == "", s.baseURL != "", s.tokenStore != nil:
-		err = errors.New("linkharbor: an ingest client takes its URL and secret from WithIngest, and no API key, base URL or token store")
-	case s.ingestURL == "":
-		err = s.setIngest("LH_INGEST_URL", os.Getenv("LH_INGEST_URL"), "LH_INGEST_SECRET", os.Getenv("LH_INGEST_SECRET"))
-	}
 	if err != nil {
 		return nil, err
 	}
+
+	hasOtherCredential := s.credentialOption != "" && s.ingestURL == ""
+	if hasOtherCredential || s.baseURL != "" || s.tokenStore != nil {
+		return nil, errors.New("linkharbor: an ingest client takes its URL and secret from WithIngest, " +
+			"and no API key, base URL or token store")
+	}
+
+	if s.ingestURL == "" {
+		if err := s.setIngestFromEnvironment(); err != nil {
+			return nil, err
+		}
+	}
+
 	target, err := address.ParseEndpoint("ingest URL", s.ingestURL, s.allowHTTP)
 	if err != nil {
 		return nil, err
 	}
-	if !strings.Contains(strings.ToLower(target.Path), "/ingest/") {
-		return nil, errors.New("linkharbor: the ingest URL must end in /v1/ingest/{id}; copy all of it from the dashboard")
+	hasIngestPath := strings.Contains(strings.ToLower(target.Path), "/ingest/")
+	if !hasIngestPath {
+		return nil, errors.New(
+			"linkharbor: the ingest URL must end in /v1/ingest/{id}; copy all of it from the dashboard")
 	}
-	order := new(latest.Order)
+
+	order := new(stateOrder)
 	return &IngestClient{chain: newIngestChain(s, order), url: target, order: order}, nil
 }
 
-// Send delivers an event, a state or both. Its id makes repeats harmless, so a 5xx
-// is retried. The state of the latest call is the one that stays on the page: it waits
-// at most a second for an older request, whose event then goes on without its state.
+// WithIngest sets the URL and secret of an [IngestClient], as the dashboard shows them. By default
+// they come from the environment variables LH_INGEST_URL and LH_INGEST_SECRET.
+//
+// Spaces around the values are dropped. A value that is inside quotes or holds a control
+// character is an error. So is an empty one, which never falls back to the environment.
+func WithIngest(url, secret string) Option {
+	return credentialOption("WithIngest", func(s *settings) error {
+		return s.setIngest("the ingest URL", url, "the ingest secret", secret)
+	})
+}
+
+// WithSigningKey has an [IngestClient] sign each body with HMAC-SHA256, in the header
+// X-LinkHarbor-Signature. By default bodies are not signed. A key that is empty, is inside quotes
+// or holds a control character is an error.
+func WithSigningKey(key string) Option {
+	return Option{apply: func(s *settings) error {
+		cleanKey, err := secret.Clean("the signing key", key)
+		if err != nil {
+			return err
+		}
+
+		s.signingKey = cleanKey
+		return nil
+	}}
+}
+
+func (s *settings) setIngestFromEnvironment() error {
+	ingestURL := os.Getenv("LH_INGEST_URL")
+	ingestSecret := os.Getenv("LH_INGEST_SECRET")
+	return s.setIngest("LH_INGEST_URL", ingestURL, "LH_INGEST_SECRET", ingestSecret)
+}
+
+// setIngest cleans and stores the ingest URL and secret. The names are what an error calls them.
+func (s *settings) setIngest(urlName, ingestURL, secretName, ingestSecret string) error {
+	cleanURL, err := secret.Clean(urlName, ingestURL)
+	if err != nil {
+		return err
+	}
+	cleanSecret, err := secret.Clean(secretName, ingestSecret)
+	if err != nil {
+		return err
+	}
+
+	s.ingestURL = cleanURL
+	s.bearer = cleanSecret
+	return nil
+}
+
+// Send delivers an event, a state or both. The event's id makes a repeat harmless, so the call is
+// repeated after a 5xx or a network failure.
+//
+// The state of the latest call is the one that stays on the page. That call waits up to a second
+// for an older request with a state, and then cancels it. The older event goes on without its
+// state, and its reply says that it was Superseded.
+//
+// An event that breaks the limits of [Event] is not sent, and the error matches [ErrValidation] or
+// [ErrTooLarge]. A wrong secret or signature gives [ErrUnauthorized]. If the error matches
+// [ErrOutcomeUnknown], [EventID] returns the id with which to send the event again.
 func (c *IngestClient) Send(ctx context.Context, event Event, opts ...CallOption) (*IngestReply, error) {
-	event.ID = cmp.Or(strings.TrimSpace(event.ID), rand.Text())
+	event.ID = strings.TrimSpace(event.ID)
+	if event.ID == "" {
+		event.ID = rand.Text()
+	}
+
 	req, err := c.newRequest(event, opts)
 	if err != nil {
 		return nil, notSent(err)
 	}
 	reply := new(IngestReply)
 	req.decode = reply
-	if err := c.chain.run(ctx, req).err; errors.Is(err, ErrOutcomeUnknown) {
-		return nil, &eventError{err, event.ID}
-	} else if err != nil {
-		return nil, err
+
+	res := c.chain.run(ctx, req)
+	if errors.Is(res.err, ErrOutcomeUnknown) {
+		return nil, &eventError{err: res.err, id: event.ID}
 	}
-	reply.Superseded = req.card != nil && req.card.superseded
+	if res.err != nil {
+		return nil, res.err
+	}
+
+	reply.Superseded = req.state != nil && req.state.superseded
 	return reply, nil
 }
 
+// newRequest builds the request for an event that has an ID. If the event has a state, that takes
+// its place in the order of states here.
 func (c *IngestClient) newRequest(event Event, opts []CallOption) (*request, error) {
 	req, err := c.chain.newRequest(http.MethodPost, *c.url, opts)
 	if err != nil {
 		return nil, err
 	}
-	req.http.ContentType, req.http.Repeatable = "application/json", true
-	if req.http.Body, err = event.encode(); err != nil || isNil(event.State) {
-		return req, err
+
+	body, err := event.encode()
+	if err != nil {
+		return nil, err
 	}
-	req.card = &card{number: c.order.Next()}
-	req.card.eventAlone, err = event.withoutState().encode()
-	return req, err
-}
+	req.http.Body = body
+	req.http.ContentType = jsonContentType
+	req.http.Repeatable = true
 
-// EventID returns the id of the event whose Send ended in [ErrOutcomeUnknown]. Sent
-// again with that ID, the event takes effect once.
-func EventID(err error) (string, bool) {
-	var e *eventError
-	if !errors.As(err, &e) {
-		return "", false
+	if !event.hasState() {
+		return req, nil
 	}
-	return e.id, true
+
+	number := c.order.takeNumber()
+	bodyWithout, err := event.withoutState().encode()
+	if err != nil {
+		return nil, err
+	}
+	req.state = &eventState{number: number, bodyWithout: bodyWithout}
+	return req, nil
 }
 
-type eventError struct {
-	err error
-	id  string
+// IngestReply is the server's answer to an [Event].
+type IngestReply struct {
+	// OK says that the server accepted the event. It is true in every reply that Send returns.
+	OK bool `json:"ok"`
+
+	// EventID is the server's own number for the event. It is not the ID of the [Event].
+	EventID ID `json:"event_id"`
+
+	// Duplicate says that the server had seen the event's ID before, and changed nothing. That
+	// may have been an earlier attempt of the same call.
+	Duplicate bool `json:"duplicate"`
+
+	// EventType is the event's name, as the server recorded it.
+	EventType string `json:"event_type"`
+
+	// Superseded says that a newer state went out first, so this event was delivered without its
+	// own state. The client sets it, and not the server.
+	Superseded bool `json:"-"`
 }
-
-func (e *eventError) Error() string { return fmt.Sprintf("%v (event id %q)", e.err, e.id) }
-
-func (e *eventError) Unwrap() error { return e.err }
 
 func (r *IngestReply) decodeReply(reply *roundtrip.Reply) error {
 	if err := json.Unmarshal(reply.Body, r); err != nil {
@@ -144,4 +202,29 @@ func (r *IngestReply) decodeReply(reply *roundtrip.Reply) error {
 		return errNotAccepted
 	}
 	return nil
+}
+
+// EventID returns the id of the event whose [IngestClient.Send] failed with [ErrOutcomeUnknown].
+// Send the event again with that ID, and it takes effect only once. For any other error, EventID
+// reports false.
+func EventID(err error) (string, bool) {
+	var eventErr *eventError
+	if !errors.As(err, &eventErr) {
+		return "", false
+	}
+	return eventErr.id, true
+}
+
+// eventError adds the event's id to the error of a Send, for EventID to find.
+type eventError struct {
+	err error
+	id  string
+}
+
+func (e *eventError) Error() string {
+	return fmt.Sprintf("%v (event id %q)", e.err, e.id)
+}
+
+func (e *eventError) Unwrap() error {
+	return e.err
 }

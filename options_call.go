@@ -13,127 +13,180 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
+// maxCost is the most units of the daily quota that one call may say it uses.
 const maxCost = 1_000_000
 
-// CallOption configures one call. The call reports an invalid one, and sends nothing.
+// CallOption configures one call. If an option is invalid, the call sends nothing and returns an
+// error that matches [ErrNotSent]. The zero CallOption is invalid.
 type CallOption struct {
 	apply func(*request) error
 }
 
-// isOption catches the slip of leaving out an argument of Do, which still compiles.
-func isOption(argument any) bool {
+// isCallOption reports whether the in or out of Client.Do is in fact an option. Both take any
+// type, so a call that leaves one of them out still compiles.
+func isCallOption(argument any) bool {
 	switch argument.(type) {
 	case CallOption, *CallOption, []CallOption:
 		return true
+	default:
+		return false
 	}
-	return false
 }
 
-// Response describes the last reply of a call; see [Capture].
-type Response struct {
-	StatusCode int // 0 if the last attempt got no reply
-	Header     http.Header
-	Attempts   int // 0 if [MaxAge] reused an earlier reply
-	Quota      QuotaSnapshot
-}
-
-// Idempotent says that this POST or PATCH may be repeated after a 5xx or a
-// network failure.
+// Idempotent says that this POST or PATCH does no harm if it takes effect twice, so it may be
+// repeated after a 5xx or a network failure. By default such a call is not repeated, and fails
+// with [ErrOutcomeUnknown].
 func Idempotent() CallOption {
-	return CallOption{func(r *request) error { r.http.Repeatable = true; return nil }}
+	return CallOption{apply: func(req *request) error {
+		req.http.Repeatable = true
+		return nil
+	}}
 }
 
-// Urgent makes a call wait only if the minute's budget is empty or the server has
-// ordered a wait. It goes ahead of the queue, and may use the reserve.
+// Urgent puts a call ahead of those that are waiting, and exempts it from slowing down. It may use
+// what [WithReserve] leaves, and is sent even during an outage.
+//
+// The call still waits for a token, while the minute's budget is empty or not yet known, and for
+// as long as the server has ordered.
 func Urgent() CallOption {
-	return CallOption{func(r *request) error { r.pace.Urgent = true; return nil }}
+	return CallOption{apply: func(req *request) error {
+		req.pace.Urgent = true
+		return nil
+	}}
 }
 
-// NoWait returns [ErrRateLimited], with [RetryAt], in place of any wait for
-// budget. The call still waits for a token, and for replies that are under way.
+// NoWait makes a call fail at once where it would wait for budget, or after a 429. The error
+// matches [ErrRateLimited], and [RetryAt] says when to come back. Where the call would wait for an
+// outage to end, it fails with [ErrUnavailable].
+//
+// The call still waits for a token, for replies that are under way, and before it is repeated
+// after a 5xx or a network failure.
 func NoWait() CallOption {
-	return CallOption{func(r *request) error { r.pace.NoWait = true; return nil }}
+	return CallOption{apply: func(req *request) error {
+		req.pace.NoWait = true
+		return nil
+	}}
 }
 
-// Cost tells the pacer how many units of the daily quota a batch uses. The
-// default is 1.
+// Cost says how many units of the daily quota a call uses, for a batch that uses several.
+// The default is 1, and units must be from 1 to 1,000,000.
 func Cost(units int) CallOption {
-	return CallOption{func(r *request) error {
+	return CallOption{apply: func(req *request) error {
 		if units < 1 || units > maxCost {
 			return fmt.Errorf("linkharbor: Cost needs 1 to 1,000,000 units, not %d", units)
 		}
-		r.pace.Cost = units
+
+		req.pace.Cost = units
 		return nil
 	}}
 }
 
-// MaxAge lets a GET reuse a success that is younger than d, and share the request of an
-// equal GET with MaxAge that is under way. Equal means the same path, query and headers.
-// Any write through this client ends the reuse of all that was asked for before it finished.
+// MaxAge lets a GET reuse the reply of an equal GET that also had MaxAge. That is a success
+// younger than d, or else the reply to a request that is still under way. Two GETs are equal if
+// they have the same path, query and headers. By default no reply is reused.
 //
-// Each caller gets its own copy, and errors are not kept. A client keeps at most 1,024
-// replies and 16 MiB. Calls that differ in [Urgent] or [NoWait] share replies, but not waits.
+// A write through this client ends the reuse of all that was asked for before the write finished.
+// Each caller gets its own copy of a reply, and errors are not kept. A client keeps at most 1,024
+// replies and 16 MiB. Calls that differ in [Urgent] or [NoWait] reuse the replies that are kept,
+// but do not wait for each other's requests.
+//
+// d must not be negative. [Client.Do] returns an error if the method is not GET.
 func MaxAge(d time.Duration) CallOption {
-	return CallOption{func(r *request) error {
+	return CallOption{apply: func(req *request) error {
 		if d < 0 {
 			return errors.New("linkharbor: MaxAge takes no negative time")
 		}
-		r.reuses, r.maxAge = true, d
+
+		req.reuses = true
+		req.maxAge = d
 		return nil
 	}}
 }
 
-// Query adds a query parameter, escaped.
+// Query adds a parameter to the query, and escapes its key and value. It may be given several
+// times, also with the same key. The key must not be empty.
 func Query(key, value string) CallOption {
-	return CallOption{func(r *request) error {
+	return CallOption{apply: func(req *request) error {
 		if key == "" {
 			return errors.New("linkharbor: Query needs a key")
 		}
-		if r.http.URL.RawQuery != "" {
-			r.http.URL.RawQuery += "&"
+
+		if req.http.URL.RawQuery != "" {
+			req.http.URL.RawQuery += "&"
 		}
-		r.http.URL.RawQuery += url.QueryEscape(key) + "=" + url.QueryEscape(value)
+		req.http.URL.RawQuery += url.QueryEscape(key) + "=" + url.QueryEscape(value)
 		return nil
 	}}
 }
 
-// Header sets a request header. Those that the client manages are refused.
+// Header sets a header of the request, in place of any value that it had.
+//
+// A malformed name, or a value that holds a control character, is an error. So are the headers
+// that the client manages: Authorization, Host, Content-Length, Transfer-Encoding and
+// Accept-Encoding.
 func Header(name, value string) CallOption {
-	name, value = http.CanonicalHeaderKey(strings.TrimSpace(name)), strings.TrimSpace(value)
-	return CallOption{func(r *request) error {
-		switch {
-		case !wire.IsToken(name):
+	name = http.CanonicalHeaderKey(strings.TrimSpace(name))
+	value = strings.TrimSpace(value)
+
+	return CallOption{apply: func(req *request) error {
+		if !wire.IsToken(name) {
 			return errors.New("linkharbor: Header needs a name of letters, digits and dashes")
-		case wire.HasControl(value):
+		}
+		if wire.HasControl(value) {
 			return fmt.Errorf("linkharbor: the value of header %s holds a control character", name)
-		case slices.Contains(roundtrip.ManagedHeaders(), name):
+		}
+		if slices.Contains(roundtrip.ManagedHeaders(), name) {
 			return fmt.Errorf("linkharbor: header %s is set by the client", name)
 		}
-		r.setHeader(name, value)
+
+		req.setHeader(name, value)
 		return nil
 	}}
 }
 
-// AttemptTimeout replaces the time limit of each attempt. It never covers a wait;
-// the context's deadline does.
+// AttemptTimeout sets the time limit of each attempt of a call. The default is the Timeout of the
+// client given to [WithHTTPClient], or else 30 s. d must be above 0.
+//
+// The limit does not cover the waits before an attempt. To limit the whole call, give its context
+// a deadline.
 func AttemptTimeout(d time.Duration) CallOption {
-	return CallOption{func(r *request) error {
+	return CallOption{apply: func(req *request) error {
 		if d <= 0 {
 			return errors.New("linkharbor: AttemptTimeout needs a time above 0")
 		}
-		r.http.Timeout = d
+
+		req.http.Timeout = d
 		return nil
 	}}
 }
 
-// Capture fills in resp before the call returns, whether or not it fails.
-// Concurrent calls each need their own.
+// Capture has a call describe its last reply in resp, whether or not the call fails.
+// resp must not be nil, and concurrent calls each need their own.
 func Capture(resp *Response) CallOption {
-	return CallOption{func(r *request) error {
+	return CallOption{apply: func(req *request) error {
 		if resp == nil {
 			return errors.New("linkharbor: Capture needs a Response to fill in")
 		}
-		*resp, r.capture = Response{}, resp
+
+		// resp may still describe an earlier call, and this one may get no reply.
+		*resp = Response{}
+		req.capture = resp
 		return nil
 	}}
+}
+
+// Response describes the last reply of a call. See [Capture].
+type Response struct {
+	// StatusCode is the reply's HTTP status. It is 0 if nothing was sent, or if the last request
+	// got no reply.
+	StatusCode int
+
+	// Header holds the reply's headers.
+	Header http.Header
+
+	// Attempts is how many requests the call sent. It is 0 if [MaxAge] reused a reply that was kept.
+	Attempts int
+
+	// Quota holds the figures on the reply.
+	Quota QuotaSnapshot
 }

@@ -11,88 +11,141 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// PageList is the reply of [Client.ListPages].
-type PageList struct {
-	Items []Page `json:"items"`
-	// Raw is the whole reply. It is not known whether long lists are paged; if
-	// they are, the cursor is in here.
-	Raw json.RawMessage `json:"-"`
-}
-
-// Page is a link-in-bio page. The service publishes no page fields, so ID, Slug
-// and Title are filled in only where the reply has them, and a field of an
-// unexpected type fails nothing. Use Decode for the rest.
+// ListPages returns the workspace's pages, from GET /v1/pages.
 //
-// Do not embed Page in a struct that goes through encoding/json: that struct takes
-// over Page's JSON methods, and its own fields are silently skipped. Give the Page a
-// field name, or Decode into a struct of your own.
-type Page struct {
-	ID    ID
-	Slug  string
-	Title string
-	Raw   json.RawMessage
-}
-
-// ID is an identifier that may come as a JSON string or number. Its digits are kept.
-type ID string
-
-// ListPages returns the workspace's pages.
+// Its errors are those of [Client.Do]. A success whose JSON has no "items" list gives [ErrDecode].
 func (c *Client) ListPages(ctx context.Context, opts ...CallOption) (*PageList, error) {
-	req, err := c.chain.newRequest(http.MethodGet, c.pages, opts)
+	req, err := c.chain.newRequest(http.MethodGet, c.pagesURL, opts)
 	if err != nil {
 		return nil, notSent(err)
 	}
 	list := new(PageList)
 	req.decode = list
-	if err := c.chain.run(ctx, req).err; err != nil {
-		return nil, err
+
+	res := c.chain.run(ctx, req)
+	if res.err != nil {
+		return nil, res.err
 	}
 	return list, nil
 }
 
-func (l *PageList) decodeReply(r *roundtrip.Reply) error {
-	*l = PageList{Raw: r.Body}
-	if err := json.Unmarshal(r.Body, l); err != nil {
+// PageList is the reply of [Client.ListPages].
+type PageList struct {
+	// Items holds the pages.
+	Items []Page `json:"items"`
+
+	// Raw is the whole reply. It is not known whether the service sends a long list in parts. If it
+	// does, the cursor for the next part is in here.
+	Raw json.RawMessage `json:"-"`
+}
+
+// decodeReply replaces all of l, which may still hold something from an earlier attempt.
+func (l *PageList) decodeReply(reply *roundtrip.Reply) error {
+	*l = PageList{Raw: reply.Body}
+
+	if err := json.Unmarshal(reply.Body, l); err != nil {
 		return err
 	}
+
+	// Some other JSON object must not look like a workspace that has no pages.
 	if l.Items == nil {
 		return errors.New(`it has no "items"`)
 	}
 	return nil
 }
 
-// Decode reads the page into v. Numbers decoded into any are json.Number.
-func (p Page) Decode(v any) error { return wire.Decode(p.Raw, v) }
+// Page is a link-in-bio page. The service does not publish the fields of a page. So ID, Slug and
+// Title are empty where the reply lacks them, or has them with an unexpected type. Use [Page.Decode]
+// for other fields.
+//
+// Do not embed Page in a struct that goes through encoding/json. That struct would take over Page's
+// JSON methods, and its own fields would be skipped without an error. Give the Page a field name, or
+// Decode into a struct of your own.
+type Page struct {
+	// ID is the page's "id" field.
+	ID ID
 
-// UnmarshalJSON keeps data as Raw and picks out the fields it can.
+	// Slug is the page's "slug" field.
+	Slug string
+
+	// Title is the page's "title" field.
+	Title string
+
+	// Raw is the page's whole JSON, as the service sent it.
+	Raw json.RawMessage
+}
+
+// Decode reads Raw into the value that v points to. A number that is decoded into an interface value
+// becomes a [json.Number]. It returns the error of encoding/json if Raw is empty or does not fit v.
+func (p Page) Decode(v any) error {
+	return wire.Decode(p.Raw, v)
+}
+
+// UnmarshalJSON keeps a copy of data as Raw, and fills in the other fields where it can. It never
+// returns an error.
 func (p *Page) UnmarshalJSON(data []byte) error {
-	fields := wire.ParseObject(data)
-	*p = Page{Slug: fields.String("slug"), Title: fields.String("title"), Raw: bytes.Clone(data)}
-	_ = p.ID.UnmarshalJSON(fields["id"]) // an odd id leaves ID empty
+	*p = parsePage(data)
 	return nil
 }
 
-// MarshalJSON returns Raw with any of the three fields that has been changed, so
-// that a stored page loses nothing. One empty field beside others that are set counts
-// as cleared; several, as never filled in. A page without Raw gives its three fields.
+func parsePage(data []byte) Page {
+	fields := wire.ParseObject(data)
+	page := Page{
+		Slug:  fields.String("slug"),
+		Title: fields.String("title"),
+		Raw:   bytes.Clone(data),
+	}
+
+	// An id that is missing or of another type leaves ID empty, and is no error.
+	_ = page.ID.UnmarshalJSON(fields["id"])
+	return page
+}
+
+// MarshalJSON returns Raw, so that a page which is stored and read back loses nothing. If you have
+// changed ID, Slug or Title, the result has your value. A page without Raw gives just those three.
+//
+// A field that is empty although Raw has a value for it counts as cleared only if it is the one such
+// field, and another field is set. Otherwise the empty fields are taken as never filled in, and Raw's
+// values stay.
 func (p Page) MarshalJSON() ([]byte, error) {
 	if p.Raw == nil {
-		return json.Marshal(p.fields())
+		return json.Marshal(p.namedFields())
 	}
-	var was Page
-	_ = was.UnmarshalJSON(p.Raw) // it never fails
-	return wire.Amend(p.Raw, was.fields(), p.fields())
+
+	original := parsePage(p.Raw)
+	return wire.Amend(p.Raw, original.namedFields(), p.namedFields())
 }
 
-func (p Page) fields() map[string]string {
-	return map[string]string{"id": string(p.ID), "slug": p.Slug, "title": p.Title}
+// namedFields returns ID, Slug and Title under their names in JSON.
+func (p Page) namedFields() map[string]string {
+	return map[string]string{
+		"id":    string(p.ID),
+		"slug":  p.Slug,
+		"title": p.Title,
+	}
 }
 
-// UnmarshalJSON accepts a string or a number.
+// ID is an identifier that the service may send as a JSON string or as a number. A number keeps all
+// its digits, however many there are. An ID is always encoded as a string.
+type ID string
+
+// UnmarshalJSON accepts a string or a number, and leaves id unchanged for null. It returns an error
+// for anything else.
 func (id *ID) UnmarshalJSON(data []byte) error {
-	if len(data) > 0 && (data[0] == '-' || data[0] >= '0' && data[0] <= '9') {
+	if isJSONNumber(data) {
 		*id = ID(data)
 		return nil
 	}
 	return json.Unmarshal(data, (*string)(id))
+}
+
+// isJSONNumber reports whether a JSON value is a number, which its first byte shows.
+func isJSONNumber(data []byte) bool {
+	if len(data) == 0 {
+		return false
+	}
+
+	first := data[0]
+	isDigit := first >= '0' && first <= '9'
+	return isDigit || first == '-'
 }

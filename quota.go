@@ -1,7 +1,6 @@
 package linkharbor
 
 import (
-	"cmp"
 	"errors"
 	"log/slog"
 	"time"
@@ -9,113 +8,210 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// QuotaSnapshot is a copy of quota figures. Unknown is never shown as zero: a
-// part is nil unless its figures were sent, or follow from those that were.
+// QuotaSnapshot is a copy of the quota figures that the server sends in its headers.
+//
+// A figure that is not known is never shown as zero. Each part is nil unless its figures were sent,
+// or follow from those that were. LinkHarbor is known to send only those of Rate.
 type QuotaSnapshot struct {
-	ObservedAt time.Time   `json:"observed_at,omitzero"`
-	Rate       *RateLimit  `json:"rate,omitempty"`
-	Daily      *DailyQuota `json:"daily,omitempty"`
-	Credits    *Credits    `json:"credits,omitempty"`
-	KeyIPs     *KeyIPs     `json:"key_ips,omitempty"`
+	// ObservedAt is when the latest of the figures came, on the local clock.
+	ObservedAt time.Time `json:"observed_at,omitzero"`
+
+	// Rate is the budget for the minute.
+	Rate *RateLimit `json:"rate,omitempty"`
+
+	// Daily is the free quota for the day.
+	Daily *DailyQuota `json:"daily,omitempty"`
+
+	// Credits is the prepaid balance, from X-Credits-Remaining.
+	Credits *Credits `json:"credits,omitempty"`
+
+	// KeyIPs counts the addresses that have used the key.
+	KeyIPs *KeyIPs `json:"key_ips,omitempty"`
 }
 
-// RateLimit is one bucket's budget for the minute.
+// RateLimit is one bucket's budget for the minute, from the X-RateLimit headers.
 type RateLimit struct {
-	Bucket    string    `json:"bucket"`
-	Limit     int       `json:"limit"`
-	Remaining int       `json:"remaining"`
-	ResetAt   time.Time `json:"reset_at,omitzero"` // an estimate, on the local clock
+	// Bucket names the counter that these figures are of, such as "user". It is empty if the reply
+	// named none.
+	Bucket string `json:"bucket"`
+
+	// Limit is how many requests the bucket allows in a minute.
+	Limit int `json:"limit"`
+
+	// Remaining is how many of them are left.
+	Remaining int `json:"remaining"`
+
+	// ResetAt is when the minute ends, on the local clock. The server does not send it, so it is the
+	// client's estimate. It is zero if the client has none.
+	ResetAt time.Time `json:"reset_at,omitzero"`
 }
 
-// DailyQuota is the free quota for the day.
+// DailyQuota is the free quota for the day, from the X-Quota headers. It counts units, of which most
+// requests use one; see [Cost].
 type DailyQuota struct {
-	Limit         int       `json:"limit"`
-	Used          int       `json:"used"`
-	FreeRemaining int       `json:"free_remaining"`
-	NetworkUsed   *int      `json:"network_used,omitempty"` // by the surrounding network, which shares the quota
-	ResetAt       time.Time `json:"reset_at,omitzero"`      // as sent; zero if not
+	// Limit is the size of the day's quota.
+	Limit int `json:"limit"`
+
+	// Used is how much of it this key has used.
+	Used int `json:"used"`
+
+	// FreeRemaining is how much of it is left by this key's own use. Less is really left if
+	// NetworkUsed is above Used.
+	FreeRemaining int `json:"free_remaining"`
+
+	// NetworkUsed is how much the surrounding network has used, which draws on the same quota. It is
+	// nil if the server did not send it.
+	NetworkUsed *int `json:"network_used,omitempty"`
+
+	// ResetAt is when the quota resets, on the server's clock. It is zero if the server did not send it.
+	ResetAt time.Time `json:"reset_at,omitzero"`
 }
 
-// KeyIPs counts the addresses that used the key lately. Going over blocks the key.
+// KeyIPs counts the IP addresses that have used the key lately, from the X-Key-IPs headers.
 type KeyIPs struct {
-	Used  int `json:"used"`
+	// Used is how many addresses have used the key.
+	Used int `json:"used"`
+
+	// Limit is how many may. One more blocks the key, even if it has quota left.
 	Limit int `json:"limit"`
 }
 
-// Credits is a prepaid balance, as an exact decimal. In JSON it is a string.
+// newSnapshot returns the public form of figures. observedAt is when they came, and resetAt is when
+// their minute ends.
+func newSnapshot(figures wire.Figures, observedAt, resetAt time.Time) QuotaSnapshot {
+	snapshot := QuotaSnapshot{
+		ObservedAt: observedAt,
+		Rate:       newRateLimit(figures.Rate, resetAt),
+		Daily:      newDailyQuota(figures.Daily),
+	}
+
+	if figures.Credits != "" {
+		snapshot.Credits = &Credits{amount: figures.Credits}
+	}
+	if figures.IPsUsed.Known && figures.IPsLimit.Known {
+		snapshot.KeyIPs = &KeyIPs{Used: figures.IPsUsed.N, Limit: figures.IPsLimit.N}
+	}
+	return snapshot
+}
+
+// newRateLimit returns nil if the minute's figures are not known.
+func newRateLimit(rate wire.Rate, resetAt time.Time) *RateLimit {
+	if rate.Limit <= 0 {
+		return nil
+	}
+
+	return &RateLimit{
+		Bucket:    rate.Bucket,
+		Limit:     rate.Limit,
+		Remaining: rate.Remaining,
+		ResetAt:   resetAt,
+	}
+}
+
+// newDailyQuota returns nil unless all three of the day's main figures are known.
+func newDailyQuota(daily wire.Daily) *DailyQuota {
+	isKnown := daily.Limit.Known && daily.Used.Known && daily.Free.Known
+	if !isKnown {
+		return nil
+	}
+
+	quota := &DailyQuota{
+		Limit:         daily.Limit.N,
+		Used:          daily.Used.N,
+		FreeRemaining: daily.Free.N,
+		ResetAt:       daily.Reset,
+	}
+	if daily.Network.Known {
+		networkUsed := daily.Network.N
+		quota.NetworkUsed = &networkUsed
+	}
+	return quota
+}
+
+// hasFigures reports whether any part of s is known.
+func (s QuotaSnapshot) hasFigures() bool {
+	return s.Rate != nil || s.Daily != nil || s.Credits != nil || s.KeyIPs != nil
+}
+
+// LogValue implements [slog.LogValuer]. It gives the figures that are known as one flat group.
+func (s QuotaSnapshot) LogValue() slog.Value {
+	var attrs []slog.Attr
+
+	if s.Rate != nil {
+		attrs = append(attrs,
+			slog.String("bucket", s.Rate.Bucket),
+			slog.Int("remaining", s.Rate.Remaining),
+			slog.Int("limit", s.Rate.Limit),
+		)
+	}
+
+	if s.Daily != nil {
+		attrs = append(attrs,
+			slog.Int("free_remaining", s.Daily.FreeRemaining),
+			slog.Int("daily_limit", s.Daily.Limit),
+		)
+		if s.Daily.NetworkUsed != nil {
+			attrs = append(attrs, slog.Int("network_used", *s.Daily.NetworkUsed))
+		}
+		if !s.Daily.ResetAt.IsZero() {
+			attrs = append(attrs, slog.Time("daily_reset", s.Daily.ResetAt))
+		}
+	}
+
+	if s.Credits != nil {
+		attrs = append(attrs, slog.String("credits", s.Credits.String()))
+	}
+
+	if s.KeyIPs != nil {
+		attrs = append(attrs,
+			slog.Int("ips_used", s.KeyIPs.Used),
+			slog.Int("ips_limit", s.KeyIPs.Limit),
+		)
+	}
+
+	return slog.GroupValue(attrs...)
+}
+
+// Credits is a prepaid balance, which pays for calls once the free daily quota is gone. It is an
+// exact decimal, and in JSON it is a string. The zero value is 0.
+//
+// Compare amounts with [Credits.Cmp]. To ==, 1.0 and 1.00 differ.
 type Credits struct {
 	amount wire.Decimal
 }
 
-// ParseCredits reads an amount such as "4.20".
+// ParseCredits reads an amount such as "4.20", "0" or "-1.5", and ignores spaces around it. It returns
+// an error for anything else, such as an exponent or a currency sign.
 func ParseCredits(text string) (Credits, error) {
 	amount := wire.ParseDecimal(text)
 	if amount == "" {
 		return Credits{}, errors.New("linkharbor: credits must be a decimal such as 4.20")
 	}
-	return Credits{amount}, nil
+	return Credits{amount: amount}, nil
 }
 
-// String returns the amount as it was written.
-func (c Credits) String() string { return string(cmp.Or(c.amount, "0")) }
+// String returns the amount as it was written. For the zero value it returns "0".
+func (c Credits) String() string {
+	if c.amount == "" {
+		return "0"
+	}
+	return string(c.amount)
+}
 
-// Cmp returns -1, 0 or 1 as c is less than, equal to or more than other.
-func (c Credits) Cmp(other Credits) int { return c.amount.Cmp(other.amount) }
+// Cmp returns -1 if c is less than other, 0 if they are equal, and 1 if c is more.
+func (c Credits) Cmp(other Credits) int {
+	return c.amount.Cmp(other.amount)
+}
 
-// MarshalText implements encoding.TextMarshaler.
-func (c Credits) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
+// MarshalText implements [encoding.TextMarshaler]. It gives the text of String, and never fails.
+func (c Credits) MarshalText() ([]byte, error) {
+	return []byte(c.String()), nil
+}
 
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (c *Credits) UnmarshalText(text []byte) (err error) {
-	*c, err = ParseCredits(string(text))
+// UnmarshalText implements [encoding.TextUnmarshaler]. It reads text as [ParseCredits] does. If that
+// fails, it sets c to 0 and returns the error.
+func (c *Credits) UnmarshalText(text []byte) error {
+	parsed, err := ParseCredits(string(text))
+	*c = parsed
 	return err
-}
-
-// LogValue lists the known figures, flat.
-func (s QuotaSnapshot) LogValue() slog.Value {
-	var attrs []slog.Attr
-	if r := s.Rate; r != nil {
-		attrs = append(attrs, slog.String("bucket", r.Bucket), slog.Int("remaining", r.Remaining), slog.Int("limit", r.Limit))
-	}
-	if d := s.Daily; d != nil {
-		attrs = append(attrs, slog.Int("free_remaining", d.FreeRemaining), slog.Int("daily_limit", d.Limit))
-		if d.NetworkUsed != nil {
-			attrs = append(attrs, slog.Int("network_used", *d.NetworkUsed))
-		}
-		if !d.ResetAt.IsZero() {
-			attrs = append(attrs, slog.Time("daily_reset", d.ResetAt))
-		}
-	}
-	if s.Credits != nil {
-		attrs = append(attrs, slog.String("credits", s.Credits.String()))
-	}
-	if k := s.KeyIPs; k != nil {
-		attrs = append(attrs, slog.Int("ips_used", k.Used), slog.Int("ips_limit", k.Limit))
-	}
-	return slog.GroupValue(attrs...)
-}
-
-func (s QuotaSnapshot) known() bool {
-	return s.Rate != nil || s.Daily != nil || s.Credits != nil || s.KeyIPs != nil
-}
-
-func newSnapshot(f wire.Figures, observedAt, resetAt time.Time) QuotaSnapshot {
-	s := QuotaSnapshot{ObservedAt: observedAt}
-	if r := f.Rate; r.Limit > 0 {
-		s.Rate = &RateLimit{Bucket: r.Bucket, Limit: r.Limit, Remaining: r.Remaining, ResetAt: resetAt}
-	}
-	if d := f.Daily; d.Limit.Known && d.Used.Known && d.Free.Known {
-		s.Daily = &DailyQuota{Limit: d.Limit.N, Used: d.Used.N, FreeRemaining: d.Free.N, ResetAt: d.Reset}
-		if d.Network.Known {
-			used := d.Network.N
-			s.Daily.NetworkUsed = &used
-		}
-	}
-	if f.Credits != "" {
-		s.Credits = &Credits{f.Credits}
-	}
-	if f.IPsUsed.Known && f.IPsLimit.Known {
-		s.KeyIPs = &KeyIPs{Used: f.IPsUsed.N, Limit: f.IPsLimit.N}
-	}
-	return s
 }

@@ -1,37 +1,18 @@
 package linkharbor
 
 import (
-	"cmp"
 	"context"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/alert"
 	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer"
-	"github.com/linkharbor/linkharbor/internal/subscribers"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// audience is everyone who listens to a client's attempts.
-type audience struct {
-	hooks      hookList
-	quota      subscribers.List[func(QuotaSnapshot)]
-	alerts     subscribers.List[*alert.Watch]
-	thresholds alert.Thresholds
-}
-
-func newAudience(hooks hookList, t AlertThresholds) *audience {
-	a := &audience{hooks: hooks, thresholds: alert.Thresholds{MinuteLow: t.MinuteLow, DailyLow: t.DailyLow, NetworkAhead: t.NetworkAhead, CreditsLow: t.CreditsLow.amount}}
-	for _, h := range hooks {
-		if h.Alert != nil {
-			a.alerts.Add(newAlertWatch(h.Alert))
-		}
-	}
-	return a
-}
-
-// observeStage tells the audience about each attempt. It is above the admit stage, so
-// that nothing is held while their functions run.
+// observeStage tells hooks and subscribers about each attempt. It is above the admit stage, so that
+// the call has given back its permit by the time their functions run. A slow one then holds up no
+// other call.
 type observeStage struct {
 	next     stage
 	audience *audience
@@ -41,36 +22,70 @@ type observeStage struct {
 
 func (s *observeStage) do(ctx context.Context, req *request) result {
 	res := s.next.do(ctx, req)
+
 	var figures wire.Figures
 	if res.Sent {
 		figures = res.reply.Figures
-		s.tellOfAttempt(ctx, req, &res)
+		s.runAttemptHooks(ctx, req, &res)
+		s.tellQuotaSubscribers(&res)
 	}
-	for _, sub := range s.audience.alerts.All() { // a failed exchange can begin an outage too
-		sub.Value.Check(ctx, figures, s.state, s.audience.thresholds, sub.Stopped.Load)
-	}
+
+	// Alerts are judged even if nothing was sent, because a failed token exchange can begin an outage.
+	s.updateAlerts(ctx, figures)
 	return res
 }
 
-func (s *observeStage) tellOfAttempt(ctx context.Context, req *request, res *result) {
-	r := res.reply
+func (s *observeStage) runAttemptHooks(ctx context.Context, req *request, res *result) {
 	for _, h := range s.audience.hooks {
 		if h.Attempt != nil {
-			h.Attempt(ctx, Attempt{
-				Method: req.http.Method, URL: req.http.URL.Scheme + "://" + req.http.URL.Host + req.http.URL.EscapedPath(),
-				Number: req.attempt.number, Start: r.Sent, Duration: cmp.Or(r.Received, time.Now()).Sub(r.Sent),
-				StatusCode: r.Status, Err: res.err, Quota: res.snapshot(),
-			})
-		}
-	}
-	for _, sub := range s.audience.quota.All() {
-		if snapshot := res.snapshot(); snapshot.known() && !sub.Stopped.Load() {
-			sub.Value(snapshot)
+			h.Attempt(ctx, describeAttempt(req, res))
 		}
 	}
 }
 
-func (s *observeStage) state() alert.State {
+// describeAttempt returns what the hooks are told of a request that was sent.
+func describeAttempt(req *request, res *result) Attempt {
+	// The query is left out, because it may hold secrets.
+	target := &req.http.URL
+	urlWithoutQuery := target.Scheme + "://" + target.Host + target.EscapedPath()
+
+	end := res.reply.Received
+	if end.IsZero() {
+		end = time.Now() // No reply came.
+	}
+
+	return Attempt{
+		Method:     req.http.Method,
+		URL:        urlWithoutQuery,
+		Number:     req.attempt.number,
+		Start:      res.reply.Sent,
+		Duration:   end.Sub(res.reply.Sent),
+		StatusCode: res.reply.Status,
+		Err:        res.err,
+		Quota:      res.snapshot(),
+	}
+}
+
+func (s *observeStage) tellQuotaSubscribers(res *result) {
+	for _, sub := range s.audience.quota.all() {
+		// A snapshot holds pointers, so each subscriber gets one of its own.
+		snapshot := res.snapshot()
+		if snapshot.hasFigures() && !sub.stopped.Load() {
+			sub.value(snapshot)
+		}
+	}
+}
+
+// updateAlerts tells each subscriber of the conditions that have begun or cleared since it last
+// heard. onReply holds the figures on the attempt's reply.
+func (s *observeStage) updateAlerts(ctx context.Context, onReply wire.Figures) {
+	for _, sub := range s.audience.alerts.all() {
+		sub.value.Check(ctx, onReply, s.alertState, s.audience.thresholds, sub.stopped.Load)
+	}
+}
+
+// alertState returns what the client knows at this moment, for alerts to be judged by.
+func (s *observeStage) alertState() alert.State {
 	state := alert.State{Known: s.pacer.Known()}
 	if down := s.gate.Down(); down != nil {
 		state.OutageErr = down.Last

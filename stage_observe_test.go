@@ -17,7 +17,7 @@ func TestTheObserveStageTellsOnlyOfRequestsThatLeft(t *testing.T) {
 	metered := answered(200, "")
 	metered.reply.Figures.Rate = wire.Rate{Limit: 10, Remaining: 4}
 	stage := observeStage{next: script(result{err: io.EOF}, answered(503, ""), metered), audience: newAudience(hooks, AlertThresholds{})}
-	stage.audience.quota.Add(func(q QuotaSnapshot) { told = append(told, fmt.Sprint("remaining ", q.Rate.Remaining)) })
+	stage.audience.quota.add(func(q QuotaSnapshot) { told = append(told, fmt.Sprint("remaining ", q.Rate.Remaining)) })
 	for range 3 {
 		stage.do(t.Context(), requestTo("GET"))
 	}

@@ -11,49 +11,105 @@ import (
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
-// sendStage makes one HTTP exchange, and says what kind of failure it was, if any.
+// minThrottleWait is the shortest wait after a 429. Without it, "Retry-After: 0" would make a
+// tight loop.
+const minThrottleWait = time.Second
+
+// sendStage is the last stage. It makes one HTTP round trip, and says what kind of failure that
+// was, if any. The retry stage decides what to do about it.
 type sendStage struct {
 	sender      *roundtrip.Sender
-	defaultWait time.Duration // after a 429 that names none
+	defaultWait time.Duration // the wait after a 429 that names none
 }
 
 func newSendStage(s *settings) *sendStage {
-	sender := &roundtrip.Sender{Transport: s.httpClient.Transport, Jar: s.httpClient.Jar, UserAgent: s.userAgent, MaxReply: s.maxReply, Clock: s.clock}
-	sender.Pool.Size = s.pacer.MaxInFlight
+	sender := &roundtrip.Sender{
+		Transport: s.httpClient.Transport,
+		Pool:      roundtrip.Pool{Size: s.pacer.MaxInFlight},
+		Jar:       s.httpClient.Jar,
+		UserAgent: s.userAgent,
+		MaxReply:  s.maxReplyBytes,
+		Clock:     s.clock,
+	}
 	return &sendStage{sender: sender, defaultWait: s.retry.DefaultWait}
 }
 
-func (s *sendStage) do(ctx context.Context, req *request) (res result) {
-	reply, failure := s.sender.Send(ctx, &req.http)
+func (s *sendStage) do(ctx context.Context, req *request) result {
+	reply, breakdown := s.sender.Send(ctx, &req.http)
+
+	var res result
 	switch {
-	case failure != nil:
-		res.Outcome = failure.Outcome()
-		res.err = fmt.Errorf("linkharbor: %s %s: %w", req.http.Method, req.http.URL.EscapedPath(), failure.Err)
+	case breakdown != nil:
+		res.Outcome = breakdown.Outcome()
+		res.err = fmt.Errorf("linkharbor: %s %s: %w", req.http.Method, req.http.URL.EscapedPath(), breakdown.Err)
+
 	case !reply.Succeeded():
-		res = judgeAnswer(req.describe(reply, time.Time{}), s.defaultWait)
+		// Only the pacer knows when the minute ends, so the admit stage adds that to the error.
+		apiErr := req.errorFor(reply, time.Time{})
+		res = judgeAnswer(apiErr, s.defaultWait)
 	}
-	res.reply, res.Sent = reply, true
+
+	// Sent says only that the transport was given the request. MayHaveRun says whether the
+	// server can have acted on it.
+	res.Sent = true
+	res.reply = reply
 	return res
 }
 
-func judgeAnswer(e *APIError, defaultWait time.Duration) result {
-	const minThrottleWait = time.Second // "Retry-After: 0" must not make a tight loop
-	res := result{err: e, apiErr: e, Outcome: retry.Outcome{Wait: e.RetryAfter}}
+// judgeAnswer returns the result for an answer that is not a 2xx. Its Class says whether a repeat
+// can help, and stays retry.Final if it cannot.
+func judgeAnswer(answer *APIError, defaultWait time.Duration) result {
+	res := result{
+		Outcome: retry.Outcome{Class: retry.Final, Wait: answer.RetryAfter},
+		err:     answer,
+		apiErr:  answer,
+	}
+
+	// A lock and a spent daily quota last too long to wait for, whatever their status.
+	if answer.Is(ErrKeyLocked) || answer.Is(ErrQuotaExhausted) {
+		return res
+	}
+
+	status := answer.StatusCode
 	switch {
-	case e.Is(ErrKeyLocked), e.Is(ErrQuotaExhausted):
-	case e.StatusCode == http.StatusTooManyRequests:
-		if !e.namesWait {
-			res.Wait, res.Guessed = defaultWait, e.Quota.Rate != nil && e.Quota.Rate.Remaining == 0
-		}
-		if res.Class, res.Wait = retry.Throttled, max(res.Wait, minThrottleWait); res.Wait != e.RetryAfter {
-			res.err = errs.Lasting(e, e.receivedAt.Add(res.Wait))
-		}
-	case e.StatusCode == http.StatusUnauthorized:
-		res.Class, res.Wait = retry.Unauthorized, 0
-	case e.StatusCode == http.StatusRequestTimeout: // it was not processed
+	case status == http.StatusTooManyRequests:
+		return judgeThrottle(answer, defaultWait)
+
+	case status == http.StatusUnauthorized:
+		// A new token may help, and there is no reason to wait for that.
+		res.Class = retry.Unauthorized
+		res.Wait = 0
+
+	case status == http.StatusRequestTimeout:
+		// The server gave up before it had the whole request, so it has not acted on it.
 		res.Class = retry.Transient
-	case e.StatusCode >= 500 && e.StatusCode != http.StatusNotImplemented:
-		res.Class, res.MayHaveRun = retry.Transient, true
+
+	case status >= 500 && status != http.StatusNotImplemented:
+		// The server may have acted before it failed. A 501 says that it never will.
+		res.Class = retry.Transient
+		res.MayHaveRun = true
 	}
 	return res
+}
+
+// judgeThrottle returns the result for a 429, with the time to wait before a repeat.
+func judgeThrottle(answer *APIError, defaultWait time.Duration) result {
+	outcome := retry.Outcome{Class: retry.Throttled, Wait: answer.RetryAfter}
+
+	if !answer.namesWait {
+		outcome.Wait = defaultWait
+
+		// If the minute's budget is spent, the default wait is only a guess at when the minute ends.
+		rate := answer.Quota.Rate
+		outcome.Guessed = rate != nil && rate.Remaining == 0
+	}
+	outcome.Wait = max(outcome.Wait, minThrottleWait)
+
+	// RetryAt goes by the answer's RetryAfter, unless the error carries a time of its own.
+	var err error = answer
+	if outcome.Wait != answer.RetryAfter {
+		err = errs.Lasting(answer, answer.receivedAt.Add(outcome.Wait))
+	}
+
+	return result{Outcome: outcome, err: err, apiErr: answer}
 }

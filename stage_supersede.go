@@ -2,51 +2,49 @@ package linkharbor
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
 	"fmt"
 
-	"github.com/linkharbor/linkharbor/internal/latest"
 	"github.com/linkharbor/linkharbor/internal/retry"
 )
 
-// supersedeStage sends an ingest event without its state once a newer state has gone out.
+// supersedeStage keeps an ingest event that was delayed from putting an old state back on the page.
+// Once a newer state has gone out, it sends the event without its state. The event itself still
+// goes, because it may fire push rules.
 type supersedeStage struct {
 	next  stage
-	order *latest.Order
+	order *stateOrder
 }
 
-func (s *supersedeStage) do(ctx context.Context, req *request) (res result) {
-	card := req.card
-	if card == nil {
+func (s *supersedeStage) do(ctx context.Context, req *request) result {
+	if req.state == nil {
 		return s.next.do(ctx, req)
 	}
-	sent := s.order.Send(ctx, card.number, func(sending context.Context) {
-		if res = s.next.do(sending, req); res.Class == retry.Transient && sending.Err() != nil && ctx.Err() == nil {
-			res.Class = retry.Stale // a newer state ended it, which is no failure of the service
+
+	res, sent := s.sendWithState(ctx, req)
+	if sent {
+		return res
+	}
+	if err := ctx.Err(); err != nil {
+		return result{err: fmt.Errorf("linkharbor: waiting for an earlier state to land: %w", err)}
+	}
+
+	req.state.superseded = true
+	req.http.Body = req.state.bodyWithout
+	return s.next.do(ctx, req)
+}
+
+// sendWithState sends the whole event when its turn comes. It sends nothing if its state is outdated,
+// or if ctx ends first.
+func (s *supersedeStage) sendWithState(ctx context.Context, req *request) (res result, sent bool) {
+	sent = s.order.sendInTurn(ctx, req.state.number, func(sendCtx context.Context) {
+		res = s.next.do(sendCtx, req)
+
+		// If a newer state cancelled the request, the service is not at fault. As Stale, the
+		// failure is repeated at once and is no sign of an outage.
+		cancelledByNewer := sendCtx.Err() != nil && ctx.Err() == nil
+		if res.Class == retry.Transient && cancelledByNewer {
+			res.Class = retry.Stale
 		}
 	})
-	switch {
-	case sent:
-		return res
-	case ctx.Err() != nil:
-		return result{err: fmt.Errorf("linkharbor: waiting for an earlier state to land: %w", ctx.Err())}
-	}
-	card.superseded, req.http.Body = true, card.eventAlone
-	return s.next.do(ctx, req)
-}
-
-// signStage signs the body as it is sent.
-type signStage struct {
-	next stage
-	key  []byte
-}
-
-func (s *signStage) do(ctx context.Context, req *request) result {
-	if len(s.key) > 0 {
-		mac := hmac.New(sha256.New, s.key)
-		mac.Write(req.http.Body)
-		req.setHeader("X-LinkHarbor-Signature", fmt.Sprintf("sha256=%x", mac.Sum(nil)))
-	}
-	return s.next.do(ctx, req)
+	return res, sent
 }

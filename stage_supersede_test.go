@@ -6,21 +6,19 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/linkharbor/linkharbor/internal/latest"
 )
 
 func TestAStateIsSignedAsItIsSentAndLeftOutOnceOutdated(t *testing.T) {
 	var bodies []string
 	signatures := map[string]bool{}
-	order := new(latest.Order)
+	order := new(stateOrder)
 	stage := supersedeStage{order: order, next: &signStage{key: []byte("key"), next: stageFunc(func(_ context.Context, req *request) result {
 		bodies, signatures[req.http.Header.Get("X-LinkHarbor-Signature")] = append(bodies, string(req.http.Body)), true
 		return answered(200, "")
 	})}}
 	event := func(name string) *request {
 		req := requestTo("POST")
-		req.http.Body, req.card = []byte(name+" with state"), &card{number: order.Next(), eventAlone: []byte(name)}
+		req.http.Body, req.state = []byte(name+" with state"), &eventState{number: order.takeNumber(), bodyWithout: []byte(name)}
 		return req
 	}
 	older, newer := event("older"), event("newer")

@@ -11,17 +11,37 @@ import (
 	"github.com/linkharbor/linkharbor/internal/token"
 )
 
-// fixedBearer is a key that is sent as it is, so its 401 is final.
-type fixedBearer struct{ token token.Token }
+// This file has the two kinds of bearer, from which the admit stage gets a request's Authorization
+// header. The interface, in stage_admit.go, says what each method must do.
 
-func newFixedBearer(key string) *fixedBearer {
-	return &fixedBearer{token.Token{Header: "Bearer " + key}}
+// newBearer returns the bearer for the kind of credential that s has. An API key is exchanged for
+// tokens at tokenURL, through send.
+func newBearer(s *settings, tokenURL url.URL, send stage) bearer {
+	if s.credentials == nil {
+		return newFixedBearer(s.bearer)
+	}
+	return newKeyBearer(s, tokenURL, send)
 }
 
-func (b *fixedBearer) current(context.Context) *token.Token { return &b.token }
+// fixedBearer sends one key as it is: that of WithBearerToken, or an ingest secret.
+type fixedBearer struct {
+	token token.Token
+}
 
-func (*fixedBearer) await(context.Context, *request) result { return result{} }
+func newFixedBearer(key string) *fixedBearer {
+	return &fixedBearer{token: token.Token{Header: "Bearer " + key}}
+}
 
+func (b *fixedBearer) current(context.Context) *token.Token {
+	return &b.token
+}
+
+// await has nothing to wait for, because current always has the key.
+func (*fixedBearer) await(context.Context, *request) result {
+	return result{}
+}
+
+// answered makes a 401 final, because a repeat would carry the same key.
 func (*fixedBearer) answered(_ context.Context, _ *token.Token, _ *request, res result) result {
 	if res.Class == retry.Unauthorized {
 		res.Class = retry.Final
@@ -31,63 +51,146 @@ func (*fixedBearer) answered(_ context.Context, _ *token.Token, _ *request, res 
 
 // keyBearer sends the tokens that an API key is exchanged for.
 type keyBearer struct {
-	cache  *token.Cache
-	source *token.Source
+	cache  *token.Cache  // keeps one token for all calls, and asks source for the next
+	source *token.Source // gets a token from the store or by an exchange, and remembers refusals
 	hooks  hookList
 }
 
-func newKeyBearer(s *settings, target url.URL, send stage) *keyBearer {
-	x := &exchanger{send: send, url: target, timeout: s.timeout(), hooks: s.hooks}
+func newKeyBearer(s *settings, tokenURL url.URL, send stage) *keyBearer {
+	exchanger := &exchanger{
+		send:    send,
+		url:     tokenURL,
+		timeout: s.attemptTimeout(),
+		hooks:   s.hooks,
+	}
 	source := token.NewSource(token.Config{
-		URL: target, Credentials: s.credentials, Exchange: x.exchange, Timeout: s.timeout(), Retry: s.retry, Store: s.tokenStore, Logger: s.logger,
+		URL:         tokenURL,
+		Credentials: s.credentials,
+		Exchange:    exchanger.exchange,
+		Timeout:     s.attemptTimeout(),
+		Retry:       s.retry,
+		Store:       s.tokenStore,
+		Logger:      s.logger,
 	})
+
 	return &keyBearer{cache: token.NewCache(source.Provide), source: source, hooks: s.hooks}
 }
 
-func (b *keyBearer) current(ctx context.Context) *token.Token { return b.cache.Current(ctx) }
+// current returns the token, or nil if there is no valid one. Near the token's end, it also starts
+// a renewal in the background.
+func (b *keyBearer) current(ctx context.Context) *token.Token {
+	return b.cache.Current(ctx)
+}
 
-func (b *keyBearer) await(ctx context.Context, req *request) (res result) {
-	var waiting pause
-	f, err := b.cache.Await(ctx, func() { waiting = b.hooks.begin(ctx, WaitToken, 0) })
-	waiting.end(ctx)
-	if f == nil && err == nil && b.cache.Current(ctx) == nil {
-		f, err = b.cache.Await(ctx, func() {}) // the hooks outlasted the token, and would the next one too
+// await waits for a new token. If there is none to be had, its result is that of a failed attempt.
+func (b *keyBearer) await(ctx context.Context, req *request) result {
+	setback, err := b.awaitRenewal(ctx)
+	if err != nil {
+		return result{err: fmt.Errorf("linkharbor: waiting for a token: %w", err)}
 	}
-	switch {
-	case err != nil:
-		res.err = fmt.Errorf("linkharbor: waiting for a token: %w", err)
-	case f == nil:
-	case f.Refusal != nil:
-		res.err = refusalError(f)
-	default:
-		res.err, res.Outcome = fmt.Errorf("linkharbor: getting a token: %w", f.Err), f.Outcome
-		res.Free = !f.Remembered.IsZero() && !f.Remembered.After(req.attempt.callBegan)
-		if errors.As(f.Err, &res.apiErr); !res.NotBefore.IsZero() && res.Class == retry.Final {
-			res.err = errs.Lasting(res.err, res.NotBefore)
-		}
+	if setback == nil {
+		return result{}
+	}
+	if setback.Refusal != nil {
+		return result{err: refusalError(setback)}
+	}
+	return setbackResult(setback, req)
+}
+
+// awaitRenewal starts or joins a renewal of the token, and tells the hooks of the wait. It returns
+// a setback if the renewal failed, and an error if ctx ended first.
+func (b *keyBearer) awaitRenewal(ctx context.Context) (*token.Setback, error) {
+	var waiting pause
+	setback, err := b.cache.Await(ctx, func() {
+		waiting = b.hooks.begin(ctx, WaitToken, 0)
+	})
+	waiting.end(ctx)
+
+	if setback != nil || err != nil {
+		return setback, err
+	}
+
+	// Slow hooks can outlast a short-lived token. They would outlast the next one too, and the
+	// call would never be sent. So the second wait is not reported.
+	if b.cache.Current(ctx) == nil {
+		return b.cache.Await(ctx, func() {})
+	}
+	return nil, nil
+}
+
+// setbackResult returns the result of an attempt that got no token for a reason other than a
+// refusal, such as a 5xx from the exchange. The retry stage treats it like the call's own failure.
+func setbackResult(setback *token.Setback, req *request) result {
+	res := result{
+		Outcome: setback.Outcome,
+		err:     fmt.Errorf("linkharbor: getting a token: %w", setback.Err),
+	}
+
+	var answer *APIError
+	if errors.As(setback.Err, &answer) {
+		res.apiErr = answer
+	}
+
+	// An exchange that failed before this call began does not use up one of the call's retries.
+	isRemembered := !setback.Remembered.IsZero()
+	res.Free = isRemembered && !setback.Remembered.After(req.attempt.callBegan)
+
+	// If the call ends here, let RetryAt tell the caller when the next exchange may be made.
+	if res.Class == retry.Final && !res.NotBefore.IsZero() {
+		res.err = errs.Lasting(res.err, res.NotBefore)
 	}
 	return res
 }
 
-func refusalError(f *token.Setback) error {
-	r := f.Refusal
-	e := &APIError{StatusCode: r.Status, Code: r.Code, RequestID: r.RequestID}
-	errors.As(f.Err, &e) // the whole answer, unless it came from a store
-	if e.Is(ErrKeyLocked) || e.Is(ErrQuotaExhausted) {
-		return errs.Lasting(fmt.Errorf("linkharbor: getting a token: %w", e), r.Until)
+// refusalError returns the error of a call that got no token because the service refuses the key
+// for now. RetryAt gives the time when the key will be tried again.
+func refusalError(setback *token.Setback) error {
+	refusal := setback.Refusal
+
+	// A refusal that was loaded from a token store has only these few fields of the answer.
+	var answer *APIError
+	if !errors.As(setback.Err, &answer) {
+		answer = &APIError{StatusCode: refusal.Status, Code: refusal.Code, RequestID: refusal.RequestID}
 	}
-	return errs.Lasting(fmt.Errorf("%w: the credentials were refused; check the key id and secret: %w", ErrUnauthorized, e), r.Until)
+
+	// A lock or a spent quota does not mean that the credentials are wrong.
+	if answer.Is(ErrKeyLocked) || answer.Is(ErrQuotaExhausted) {
+		err := fmt.Errorf("linkharbor: getting a token: %w", answer)
+		return errs.Lasting(err, refusal.Until)
+	}
+
+	err := fmt.Errorf("%w: the credentials were refused; check the key id and secret: %w", ErrUnauthorized, answer)
+	return errs.Lasting(err, refusal.Until)
 }
 
+// answered records what the result of a request shows about the key, and about the token t that
+// the request carried. It makes a 401 final if a new token cannot help.
 func (b *keyBearer) answered(ctx context.Context, t *token.Token, req *request, res result) result {
-	if e := res.apiErr; e != nil && e.Is(ErrKeyLocked) {
-		b.source.Lock(ctx, refusalOf(e))
+	// Any endpoint may report a lock. No exchange is made until the lock ends.
+	if res.apiErr != nil && res.apiErr.Is(ErrKeyLocked) {
+		b.source.Lock(ctx, refusalOf(res.apiErr))
 	}
-	if isAnswer(&res) && res.Class != retry.Unauthorized {
+
+	if res.Class == retry.Unauthorized {
+		return b.rejectToken(t, req.attempt, res)
+	}
+
+	// Any other answer below 500 shows that the service accepted the token.
+	if isAnswer(&res) {
 		t.Served()
 	}
-	if a := req.attempt; res.Class == retry.Unauthorized && (!b.cache.Reject(t, a.replay, a.lastReplay) || a.lastReplay) {
-		res.Class, res.err = retry.Final, fmt.Errorf("%w; a new token does not help, so check the API key", res.err)
+	return res
+}
+
+// rejectToken tells the cache that t got a 401. It returns res unchanged if the call is to be
+// repeated with another token, and else as a final failure.
+func (b *keyBearer) rejectToken(t *token.Token, current attempt, res result) result {
+	getsOtherToken := b.cache.Reject(t, current.replay, current.lastReplay)
+	if getsOtherToken && !current.lastReplay {
+		return res
 	}
+
+	res.Class = retry.Final
+	res.err = fmt.Errorf("%w; a new token does not help, so check the API key", res.err)
 	return res
 }

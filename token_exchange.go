@@ -17,12 +17,19 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-func refusalOf(e *APIError) *token.Setback {
-	return &token.Setback{Err: e, Outcome: retry.Outcome{Wait: e.RetryAfter}, Refusal: &token.Refusal{Status: e.StatusCode, Code: e.Code, RequestID: e.RequestID}}
-}
+const (
+	// exchangeHookPatience is how long calls are kept waiting for their token by one Exchange hook.
+	exchangeHookPatience = 100 * time.Millisecond
 
-// exchanger asks for tokens through the send stage alone: inside the pacer it would
-// wait behind the call that waits for it.
+	// gatewayPause is the time between exchanges while a gateway turns them away. Without it,
+	// every call would make an exchange of its own.
+	gatewayPause = 2 * time.Second
+)
+
+// exchanger trades an API key for a token.
+//
+// It uses the send stage alone, and not the whole chain. At the outage gate or in the pacer, an
+// exchange could wait behind the very call that is waiting for its token.
 type exchanger struct {
 	send    stage
 	url     url.URL
@@ -30,76 +37,176 @@ type exchanger struct {
 	hooks   hookList
 }
 
-func (x *exchanger) exchange(ctx context.Context, key token.Key, number int, background bool) (*token.Token, *token.Setback) {
-	body, _ := json.Marshal(key) // two strings always encode
-	req := &request{
-		http:    roundtrip.Request{Method: http.MethodPost, URL: x.url, ContentType: "application/json", Body: body, Timeout: x.timeout},
+// exchange makes one request for a token, and returns either the token or why there is none.
+// It is a token.Exchange, whose documentation explains number.
+func (x *exchanger) exchange(
+	ctx context.Context, key token.Key, number int, background bool,
+) (*token.Token, *token.Setback) {
+	req := x.newRequest(key, number)
+	start := time.Now()
+
+	res := x.send.do(ctx, req)
+
+	var newToken *token.Token
+	if res.err == nil {
+		newToken = readToken(res.reply)
+		if newToken == nil {
+			res = resultWithoutToken(req, res)
+		}
+	}
+
+	var setback *token.Setback
+	if res.err != nil {
+		setback = judgeExchange(res)
+	}
+
+	x.runHooks(ctx, Exchange{
+		Start:      start,
+		Duration:   time.Since(start),
+		Background: background,
+		Err:        res.err,
+	})
+	return newToken, setback
+}
+
+func (x *exchanger) newRequest(key token.Key, number int) *request {
+	body, _ := json.Marshal(key) // Two strings always encode.
+
+	return &request{
+		http: roundtrip.Request{
+			Method:      http.MethodPost,
+			URL:         x.url,
+			ContentType: jsonContentType,
+			Body:        body,
+			Timeout:     x.timeout,
+		},
 		attempt: attempt{number: number},
 		secret:  key.Secret,
 	}
-	start := time.Now()
-	t, res := readToken(req, x.send.do(ctx, req))
-	var failure *token.Setback
-	if t == nil {
-		failure = judgeExchange(res)
-	}
-	x.tellHooks(ctx, Exchange{Start: start, Duration: time.Since(start), Background: background, Err: res.err})
-	return t, failure
 }
 
-// tellHooks runs on a goroutine of ours, while calls wait for the token.
-func (x *exchanger) tellHooks(ctx context.Context, e Exchange) {
-	const patience = 100 * time.Millisecond
+// runHooks tells the Exchange hooks of an exchange. Calls may be waiting for the token meanwhile,
+// so each hook runs on a goroutine of its own and is waited for only briefly.
+func (x *exchanger) runHooks(ctx context.Context, exchange Exchange) {
 	for _, h := range x.hooks {
 		if h.Exchange == nil {
 			continue
 		}
-		// A hook that is slow goes on by itself, and one that panics has no caller to tell.
-		_, _ = timebox.Run(ctx, patience, func(context.Context) (struct{}, error) { h.Exchange(ctx, e); return struct{}{}, nil })
+
+		// The error is dropped. A slow hook goes on by itself, and there is no caller to tell of a panic.
+		_, _ = timebox.Run(ctx, exchangeHookPatience, func(context.Context) (struct{}, error) {
+			h.Exchange(ctx, exchange)
+			return struct{}{}, nil
+		})
 	}
 }
 
+// readToken returns the token in a successful reply, or nil if it holds none that can be sent.
+func readToken(reply *roundtrip.Reply) *token.Token {
+	fields := wire.ParseObject(reply.Body)
+
+	value, err := secret.Clean("the token", fields.String("token"))
+	if err != nil {
+		return nil
+	}
+
+	// A life that cannot be read is 0, for which token.New takes the documented one.
+	life, _ := wire.Seconds(string(fields["expires_in"]))
+	return token.New(value, life, reply.Sent, reply.Received)
+}
+
+// resultWithoutToken turns a success that holds no token into a failure.
+func resultWithoutToken(req *request, res result) result {
+	// JSON that stops halfway was most likely cut off on its way, so another exchange may work.
+	endsEarly := wire.EndsEarly(res.reply.Body)
+	if endsEarly {
+		res.Class = retry.Transient
+	}
+
+	// The error would quote the body. Leave that out where it may hold a token after all: in the
+	// part that came, or under a name that is not known here.
+	fields := wire.ParseObject(res.reply.Body)
+	isObjectWithoutError := fields != nil && fields["error"] == nil
+	shown := *res.reply
+	if endsEarly || isObjectWithoutError {
+		shown.Body = nil
+	}
+
+	apiErr := req.errorFor(&shown, time.Time{})
+	apiErr.cause = errors.New("it holds no token")
+	res.apiErr = apiErr
+	res.err = apiErr
+	return res
+}
+
+// judgeExchange says what a failed exchange means for the key. The setback has a Refusal only if
+// the service itself said no, because a refusal keeps the key from being tried for a while.
+//
+// If a gateway answered, judgeExchange also marks res.apiErr as a gateway's.
 func judgeExchange(res result) *token.Setback {
-	const gatewayPause = 2 * time.Second // so that a run of calls is not a run of exchanges
-	switch e := res.apiErr; {
-	case e == nil:
-	case e.Is(ErrKeyLocked), e.Is(ErrQuotaExhausted):
-		return refusalOf(e)
-	case e.StatusCode/100 != 4, res.Class == retry.Throttled, res.Class == retry.Transient:
-	case isFromService(e, res.reply):
-		return refusalOf(e)
-	default:
-		e.foreign = true
-		return &token.Setback{Err: fmt.Errorf("a gateway answered in the service's place: %w", e), Outcome: retry.Outcome{Wait: gatewayPause}}
+	answer := res.apiErr
+	if answer == nil {
+		return setbackOf(res)
 	}
-	if res.Class == retry.Final {
-		res.Wait = 0
+
+	// A lock and a spent quota are refusals whatever their status.
+	if answer.Is(ErrKeyLocked) || answer.Is(ErrQuotaExhausted) {
+		return refusalOf(answer)
 	}
-	return &token.Setback{Err: res.err, Outcome: retry.Outcome{Class: res.Class, Wait: res.Wait}}
+
+	// Only a 4xx can be about the key, and a 429 or a 408 is not.
+	is4xx := answer.StatusCode >= 400 && answer.StatusCode < 500
+	isTemporary := res.Class == retry.Throttled || res.Class == retry.Transient
+	if !is4xx || isTemporary {
+		return setbackOf(res)
+	}
+
+	if isFromService(answer, res.reply) {
+		return refusalOf(answer)
+	}
+
+	answer.fromGateway = true
+	return &token.Setback{
+		Err:     fmt.Errorf("a gateway answered in the service's place: %w", answer),
+		Outcome: retry.Outcome{Wait: gatewayPause},
+	}
 }
 
-// isFromService goes by the code that the service's errors have. The codes of the
-// exchange are not documented, so a 401 needs none unless it is not even JSON.
-func isFromService(e *APIError, r *roundtrip.Reply) bool {
-	return e.Code != "" || e.StatusCode == http.StatusUnauthorized && !r.IsWebPage() && (len(r.Body) == 0 || json.Valid(r.Body))
+// isFromService reports whether a 4xx came from the service, and not from a gateway in front of it.
+func isFromService(answer *APIError, reply *roundtrip.Reply) bool {
+	// The service's errors have a code.
+	if answer.Code != "" {
+		return true
+	}
+
+	// The errors of the exchange are not documented, though. So a 401 without a code counts too,
+	// unless its body is something that the service would not send.
+	if answer.StatusCode != http.StatusUnauthorized || reply.IsWebPage() {
+		return false
+	}
+	return len(reply.Body) == 0 || json.Valid(reply.Body)
 }
 
-func readToken(req *request, res result) (*token.Token, result) {
-	if res.err != nil {
-		return nil, res
+// setbackOf returns the setback for a failure that says nothing about the key.
+func setbackOf(res result) *token.Setback {
+	outcome := retry.Outcome{Class: res.Class}
+
+	// The wait that the server named applies only to a failure that is repeated.
+	if res.Class != retry.Final {
+		outcome.Wait = res.Wait
 	}
-	r := *res.reply
-	fields := wire.ParseObject(r.Body)
-	if value, err := secret.Clean("the token", fields.String("token")); err == nil {
-		life, _ := wire.Seconds(string(fields["expires_in"])) // 0 if unreadable
-		return token.New(value, life, r.Sent, r.Received), res
+	return &token.Setback{Err: res.err, Outcome: outcome}
+}
+
+// refusalOf returns the setback for an answer in which the service refuses the key.
+func refusalOf(answer *APIError) *token.Setback {
+	return &token.Setback{
+		Err:     answer,
+		Outcome: retry.Outcome{Wait: answer.RetryAfter},
+		Refusal: &token.Refusal{
+			Status:    answer.StatusCode,
+			Code:      answer.Code,
+			RequestID: answer.RequestID,
+		},
 	}
-	if wire.EndsEarly(r.Body) {
-		res.Class, r.Body = retry.Transient, nil
-	} else if fields != nil && fields["error"] == nil {
-		r.Body = nil // it may hold a token under another name
-	}
-	res.apiErr = req.describe(&r, time.Time{})
-	res.apiErr.cause, res.err = errors.New("it holds no token"), res.apiErr
-	return nil, res
 }

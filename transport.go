@@ -1,7 +1,6 @@
 package linkharbor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,95 +12,181 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// HTTPClient returns the whole pipeline as an *http.Client, for generated clients
-// and other libraries. opts apply to each of its requests.
+// HTTPClient returns an [*http.Client] that makes each of its requests a call of c, with c's token,
+// pacing and retries. It is for generated clients and other libraries. opts apply to every request.
 //
-// A final 3xx, 4xx or 5xx comes back as a response; see [CheckResponse]. A request
-// for any origin but the base URL's is refused. Bodies are held in memory, so that
-// they can be repeated. A Timeout set on the result would also cover waits.
+// A call that ends in a 3xx, 4xx or 5xx gives a response and no error, as is usual with net/http.
+// [CheckResponse] turns that response into an error. A call that ends without an answer gives the
+// error that [Client.Do] would, inside a [*net/url.Error]. A request to a scheme, host or port other
+// than the base URL's is refused with [ErrNotSent], so that the token goes nowhere else.
+//
+// Redirects are not followed. Bodies are held in memory, so that requests can be repeated. The
+// result has no Timeout, and one that you set on it would also cover the call's waits.
 func (c *Client) HTTPClient(opts ...CallOption) *http.Client {
 	return &http.Client{
-		Transport:     &transport{client: c, opts: opts},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport: &transport{client: c, opts: opts},
+		CheckRedirect: func(*http.Request, []*http.Request) error {
+			return http.ErrUseLastResponse
+		},
 	}
 }
 
+// transport is the http.RoundTripper behind Client.HTTPClient.
 type transport struct {
 	client *Client
 	opts   []CallOption
 }
 
-// failureKey is the one seam between a transport and CheckResponse. A response cannot
-// come with an error, so the error goes with the response's request.
-type failureKey struct{}
+// callErrorKey is the context key under which a transport leaves the error of a call, for
+// CheckResponse to find. A RoundTripper cannot return both a response and an error, so the error goes
+// into the context of the response's Request.
+type callErrorKey struct{}
 
-func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req.Body != nil {
-		defer func() { _ = req.Body.Close() }() // nothing more is wanted of it
+// RoundTrip makes one call, with all its attempts.
+func (t *transport) RoundTrip(httpReq *http.Request) (*http.Response, error) {
+	// A RoundTripper must close the body. An error in that changes nothing about the call.
+	if httpReq.Body != nil {
+		defer func() { _ = httpReq.Body.Close() }()
 	}
-	call, err := t.newRequest(req)
+
+	req, err := t.newRequest(httpReq)
 	if err != nil {
 		return nil, notSent(err)
 	}
-	ctx := req.Context()
-	res := t.client.chain.run(ctx, call)
+
+	ctx := httpReq.Context()
+	res := t.client.chain.run(ctx, req)
+
 	if res.err == nil {
-		return res.reply.Response(req), nil
+		return res.reply.Response(httpReq), nil
 	}
-	if !endsInAnswer(ctx, res) {
-		return nil, res.err
+	if endsInAnswer(ctx, res) {
+		return errorResponse(httpReq, res), nil
 	}
-	e := *res.apiErr
-	e.call = res.err
-	return e.reply.Response(req.WithContext(context.WithValue(ctx, failureKey{}, &e))), nil
+	return nil, res.err
 }
 
-// endsInAnswer reports whether a failed call has a response to show for it.
-func endsInAnswer(ctx context.Context, res result) bool {
-	if res.apiErr == nil || res.apiErr.reply == nil {
-		return false
-	}
-	return errors.Is(res.err, ErrUnavailable) || res.Sent && res.apiErr.StatusCode == res.reply.Status && ctx.Err() == nil
-}
-
-func (t *transport) newRequest(req *http.Request) (*request, error) {
-	if base := t.client.base; req.URL == nil || !address.SameOrigin(req.URL, base) {
+// newRequest builds a request from that of another library. It reads the whole body.
+func (t *transport) newRequest(httpReq *http.Request) (*request, error) {
+	base := t.client.baseURL
+	if httpReq.URL == nil || !address.SameOrigin(httpReq.URL, base) {
 		return nil, fmt.Errorf("linkharbor: not sent: this client serves only %s://%s", base.Scheme, base.Host)
 	}
-	target := *req.URL
-	target.User, target.Fragment, target.RawFragment = nil, "", ""
-	call, err := t.client.chain.newRequest(cmp.Or(req.Method, http.MethodGet), target, t.opts)
+
+	target := *httpReq.URL
+	target.User = nil
+	target.Fragment = ""
+	target.RawFragment = ""
+
+	// To net/http, an empty method means GET.
+	method := httpReq.Method
+	if method == "" {
+		method = http.MethodGet
+	}
+
+	req, err := t.client.chain.newRequest(method, target, t.opts)
 	if err != nil {
 		return nil, err
 	}
-	if err := call.http.Adopt(req); err != nil {
+	if err := req.http.Adopt(httpReq); err != nil {
 		return nil, fmt.Errorf("linkharbor: not sent: %w", err)
 	}
-	return call, nil
+	return req, nil
 }
 
-// CheckResponse returns nil for a 2xx, and an *[APIError] for anything else, which
-// matches the same sentinels as the error of [Client.Do] would. The body can still be
-// read afterwards, and the caller still closes it.
+// endsInAnswer reports whether a failed call is to be returned as a response, and not as an error.
+func endsInAnswer(ctx context.Context, res result) bool {
+	// The server never answered, or answered only a token exchange, whose reply is not kept.
+	if res.apiErr == nil || res.apiErr.reply == nil {
+		return false
+	}
+
+	// A call that gave up waiting for an outage to end shows the last answer that it had.
+	if errors.Is(res.err, ErrUnavailable) {
+		return true
+	}
+
+	// Otherwise the answer must be what ended the call. It is not if a later attempt failed in some
+	// other way, or if the caller gave up.
+	isLastAttemptsAnswer := res.Sent && res.apiErr.StatusCode == res.reply.Status
+	return isLastAttemptsAnswer && ctx.Err() == nil
+}
+
+// errorResponse returns the answer that a call failed with as a response, which carries the call's
+// error for CheckResponse.
+func errorResponse(httpReq *http.Request, res result) *http.Response {
+	// This is a copy because res.err holds res.apiErr, which must not point back to it.
+	answer := *res.apiErr
+	answer.call = res.err
+
+	ctx := context.WithValue(httpReq.Context(), callErrorKey{}, &answer)
+	return answer.reply.Response(httpReq.WithContext(ctx))
+}
+
+// CheckResponse returns nil for a 2xx, and an [*APIError] for any other status. The body can still
+// be read afterwards, and the caller must still close it. A nil resp is an error.
+//
+// For a response from [Client.HTTPClient], the error matches the same sentinels as that of [Client.Do]
+// would, and works with [RetryAt]. For any other response, it goes by that response alone.
 func CheckResponse(resp *http.Response) error {
 	if resp == nil {
 		return errors.New("linkharbor: CheckResponse needs a response")
 	}
-	var r roundtrip.Reply
-	if r.ReadHead(resp, new(wire.Dates)); r.Succeeded() {
+
+	var reply roundtrip.Reply
+	reply.ReadHead(resp, new(wire.Dates))
+	if reply.Succeeded() {
 		return nil
 	}
-	var req request
-	if sent := resp.Request; sent != nil && sent.URL != nil {
-		if e, ours := sent.Context().Value(failureKey{}).(*APIError); ours && e.StatusCode == resp.StatusCode {
-			return e
-		}
-		req.http.Method, req.http.URL, req.http.Authorization = sent.Method, *sent.URL, sent.Header.Get("Authorization")
+
+	if apiErr := callErrorOf(resp); apiErr != nil {
+		return apiErr
 	}
-	r.Body = roundtrip.Peek(resp)
-	e := req.describe(&r, time.Time{})
-	if judgeAnswer(e, 0).MayHaveRun && req.http.Method != "" && !roundtrip.IsRead(req.http.Method) {
-		e.call = errNotRepeated
+
+	reply.Body = roundtrip.Peek(resp)
+	req := requestOf(resp)
+	apiErr := req.errorFor(&reply, time.Time{})
+
+	// No retry stage has seen this response, so it falls to this function to say that a write
+	// which got a 5xx may have taken effect.
+	isWrite := req.http.Method != "" && !roundtrip.IsRead(req.http.Method)
+	if isWrite && judgeAnswer(apiErr, 0).MayHaveRun {
+		apiErr.call = errNotRepeated
 	}
-	return e
+	return apiErr
+}
+
+// callErrorOf returns the error that a transport left with resp, or nil if there is none.
+func callErrorOf(resp *http.Response) *APIError {
+	if !knowsItsRequest(resp) {
+		return nil
+	}
+
+	// With another status, the error is about another response whose context has been reused.
+	apiErr, found := resp.Request.Context().Value(callErrorKey{}).(*APIError)
+	if !found || apiErr.StatusCode != resp.StatusCode {
+		return nil
+	}
+	return apiErr
+}
+
+// requestOf returns as much as is known of the request that resp answers. An error about resp needs
+// it in order to strike out that request's secrets.
+func requestOf(resp *http.Response) *request {
+	if !knowsItsRequest(resp) {
+		return &request{}
+	}
+
+	return &request{
+		http: roundtrip.Request{
+			Method:        resp.Request.Method,
+			URL:           *resp.Request.URL,
+			Authorization: resp.Request.Header.Get("Authorization"),
+		},
+	}
+}
+
+// knowsItsRequest is false for a response that was built by hand without one, as in a test.
+func knowsItsRequest(resp *http.Response) bool {
+	return resp.Request != nil && resp.Request.URL != nil
 }
