@@ -63,7 +63,8 @@ type BudgetClaim struct {
 	// SeenRemaining is the value that was read.
 	SeenRemaining int
 
-	// HoldUntil is when the wait ends that a 429 ordered. It is zero or past if there is no such wait.
+	// HoldUntil is when the wait ends that a 429 ordered, but at most a minute after Now. It is zero
+	// if there is no such wait.
 	HoldUntil time.Time
 }
 

@@ -46,8 +46,8 @@ func Idempotent() CallOption {
 // Urgent puts a call ahead of those that are waiting, and exempts it from slowing down. It may use
 // what [WithReserve] leaves, and is sent even during an outage.
 //
-// The call still waits for a token, while the minute's budget is empty or not yet known, and for
-// as long as the server has ordered.
+// The call still waits for a token, while the minute's budget is empty, and for as long as the
+// server has ordered.
 func Urgent() CallOption {
 	return CallOption{apply: func(req *request) error {
 		req.pace.Urgent = true
