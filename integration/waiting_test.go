@@ -1,4 +1,4 @@
-package linkharbor_test
+package integration_test
 
 import (
 	"context"
