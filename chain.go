@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/job"
 	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer"
 	"github.com/linkharbor/linkharbor/internal/retry"
@@ -14,6 +15,7 @@ import (
 // chain carries out the calls of one client. A call goes down through these stages, and its
 // result comes back up through them:
 //
+//	job        tells a bulk job of its items' writes
 //	reuse      answers a GET that has MaxAge from an equal one
 //	retry      repeats all the stages below it, once for each attempt
 //	recount    reads the daily quota when it is in doubt (only with WithFreeQuotaOnly)
@@ -58,6 +60,7 @@ func newChain(s *settings, tokens bearer, last stage, cheapRead *url.URL) *chain
 	}
 	next = &retryStage{next: next, policy: s.retry, hooks: s.hooks}
 	next = &reuseStage{next: next}
+	next = &jobStage{next: next}
 
 	c.first = next
 	return c
@@ -75,6 +78,7 @@ func newIngestChain(s *settings, order *stateOrder) *chain {
 
 // run carries out one call, and fills in the caller's Response if the call has Capture.
 func (c *chain) run(ctx context.Context, req *request) result {
+	req.item = job.ItemOf(ctx)
 	req.atGate = outage.Call{
 		Route:      routes.Of(req.http.Method, req.http.URL.Path),
 		Repeatable: req.http.Repeatable,

@@ -122,7 +122,8 @@ func (s *settings) setIngest(urlName, ingestURL, secretName, ingestSecret string
 // [ErrOutcomeUnknown], [EventID] returns the id with which to send the event again.
 func (c *IngestClient) Send(ctx context.Context, event Event, opts ...CallOption) (*IngestReply, error) {
 	event.ID = strings.TrimSpace(event.ID)
-	if event.ID == "" {
+	needsID := event.ID == ""
+	if needsID {
 		event.ID = rand.Text()
 	}
 
@@ -130,6 +131,8 @@ func (c *IngestClient) Send(ctx context.Context, event Event, opts ...CallOption
 	if err != nil {
 		return nil, notSent(err)
 	}
+	req.eventIDIsRandom = needsID
+
 	reply := new(IngestReply)
 	req.decode = reply
 

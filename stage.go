@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/job"
 	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 	"github.com/linkharbor/linkharbor/internal/retry"
@@ -26,6 +27,13 @@ type request struct {
 	atGate  outage.Call       // what the outage gate knows of the call, across its attempts
 	pace    rule.Request      // what the pacer needs to know of the attempt
 	attempt attempt           // where the call stands in its retries
+
+	// item is the item of a bulk job that makes the call. It is nil outside a job.
+	item job.Item
+
+	// eventIDIsRandom says that this is an ingest event whose id the client made up. The call's own
+	// attempts share that id, but a second call would get another, and take effect again.
+	eventIDIsRandom bool
 
 	decode  decoder   // reads a success; if it is nil, any success will do
 	capture *Response // from Capture; may be nil

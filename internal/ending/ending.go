@@ -1,0 +1,126 @@
+// Package ending says how a call ended, as one explicit value.
+//
+// The root package makes an [Ending] for every call that fails, whichever way the call came in. The
+// public errors and RetryAt follow from it. Package bulk and the command read it with [Of], so that
+// they need not guess from what else an error happens to match.
+package ending
+
+import (
+	"errors"
+	"time"
+)
+
+// Ending is how a call that failed ended.
+type Ending struct {
+	Reason Reason
+	Fault  Fault
+
+	// Sent says that at least one of the call's own requests was handed to the transport. Token
+	// exchanges and checks do not count.
+	Sent bool
+
+	// MayHaveRun says that the server may have acted on one of those requests. If it is false, the
+	// call has certainly had no effect.
+	MayHaveRun bool
+
+	// RetryAt is when to come back. It is zero if that is not known. It is set even for a write that
+	// must not be repeated, because it also says when other calls are worth making.
+	RetryAt time.Time
+}
+
+// Reason is the one reason why a call ended.
+type Reason int
+
+const (
+	// Invalid is a call that the client refused because of its arguments.
+	Invalid Reason = iota + 1
+
+	// Interrupted is a call whose context ended.
+	Interrupted
+
+	// NoAnswer is a network failure, or an attempt that timed out.
+	NoAnswer
+
+	// ServerError is a 5xx or a 408.
+	ServerError
+
+	// Rejected is any other answer that is not a success and has no reason of its own, such as
+	// a 404 or a redirect.
+	Rejected
+
+	// Validation is a request that the server found invalid.
+	Validation
+
+	// TooLarge is a request that the server found too large.
+	TooLarge
+
+	// Undecodable is a success whose reply does not fit the caller's value. A write has landed.
+	Undecodable
+
+	// UnusableReply is a 2xx that does not show that the call succeeded, such as a proxy's web page.
+	UnusableReply
+
+	// RateLimited is a 429, or no budget within the time that the call could wait.
+	RateLimited
+
+	// QuotaExhausted is a daily quota that is spent.
+	QuotaExhausted
+
+	// Unavailable is an outage, or a route that is down, for longer than the call could wait.
+	Unavailable
+
+	// Unauthorized is a key or secret that the service refuses.
+	Unauthorized
+
+	// KeyLocked is a key and address that the service has locked out.
+	KeyLocked
+
+	// InsufficientScope is a key that lacks a permission.
+	InsufficientScope
+
+	// FeatureNotAvailable is a workspace that lacks a feature.
+	FeatureNotAvailable
+
+	// Misconfigured is a client that cannot reach the service as it is set up. Its credentials
+	// cannot be read, its host has never resolved, the certificate is not trusted, a proxy refuses,
+	// or the token exchange answers with something that is no token.
+	Misconfigured
+)
+
+// Fault says where the cause of an ending lies, and so which other calls would fare no better.
+type Fault int
+
+const (
+	// Request means this call alone: its content, or a context that ended while nothing else was
+	// wrong. Other calls are not affected.
+	Request Fault = iota
+
+	// Route means all calls to the same endpoint. The rest of the service works.
+	Route
+
+	// Service means all calls, until the service is back. It is also the fault of a 5xx or a
+	// network failure for as long as no check has shown that the service works.
+	Service
+
+	// Budget means all calls, until there is budget again.
+	Budget
+
+	// Setup means all calls, until someone mends the client's key, plan or settings.
+	Setup
+)
+
+// Carrier is an error that knows the Ending of its call.
+type Carrier interface {
+	error
+	Ending() Ending
+}
+
+// Of returns the Ending of the call that failed with err, which may have been wrapped. It reports
+// false for an error that did not come from a call, such as one that a user made.
+func Of(err error) (Ending, bool) {
+	var carrier Carrier
+	if !errors.As(err, &carrier) {
+		return Ending{}, false
+	}
+	return carrier.Ending(), true
+}

@@ -1,0 +1,50 @@
+package linkharbor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/linkharbor/linkharbor/internal/job"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
+)
+
+// jobStage tells a bulk job of each write that one of its items makes, before and after. That is how
+// the job knows whether an item can safely be started again.
+type jobStage struct {
+	next stage
+}
+
+func (s *jobStage) do(ctx context.Context, req *request) result {
+	if req.item == nil || roundtrip.IsRead(req.http.Method) {
+		return s.next.do(ctx, req)
+	}
+
+	write := job.Write{
+		Idempotent: req.http.Repeatable && !req.eventIDIsRandom,
+		Timeout:    req.http.Timeout,
+	}
+	if err := req.item.BeforeWrite(write); err != nil {
+		return result{err: notSent(fmt.Errorf("linkharbor: not sent: %w", err))}
+	}
+
+	// If a hook panics, the job still hears of the write, as one that may have landed.
+	effect := job.MayHaveLanded
+	defer func() { req.item.AfterWrite(write, effect) }()
+
+	res := s.next.do(ctx, req)
+	effect = effectOf(res)
+	return res
+}
+
+// effectOf says what a write whose call ended with res has done on the server.
+func effectOf(res result) job.Effect {
+	switch {
+	case res.err == nil, errors.Is(res.err, ErrDecode):
+		return job.Landed
+	case errors.Is(res.err, ErrOutcomeUnknown):
+		return job.MayHaveLanded
+	default:
+		return job.NotLanded
+	}
+}
