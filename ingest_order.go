@@ -24,6 +24,13 @@ type stateOrder struct {
 	underWay *stateSend // nil if no request with a state is under way
 }
 
+// eventState is what the supersede stage needs to know of an ingest event that has a State.
+type eventState struct {
+	number      uint64 // from stateOrder; a newer state has a higher number
+	bodyWithout []byte // the event's body without the state
+	superseded  bool   // the supersede stage has switched to bodyWithout
+}
+
 // stateSend is one request with a state.
 type stateSend struct {
 	began  time.Time

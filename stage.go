@@ -49,13 +49,6 @@ type request struct {
 	state *eventState
 }
 
-// eventState is what the supersede stage needs to know of an ingest event that has a State.
-type eventState struct {
-	number      uint64 // from stateOrder; a newer state has a higher number
-	bodyWithout []byte // the event's body without the state
-	superseded  bool   // the supersede stage has switched to bodyWithout
-}
-
 // attempt is what the retry stage tells the stages below it about the current attempt.
 type attempt struct {
 	// number is the number that the request will have if it is sent. The first is 1.
