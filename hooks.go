@@ -132,11 +132,20 @@ const (
 
 // Exchange describes one request that trades the API key for a token, for [Hooks].
 type Exchange struct {
+	// Method is the HTTP method.
+	Method string
+
+	// URL is the request's URL.
+	URL string
+
 	// Start is when the request was sent.
 	Start time.Time
 
 	// Duration is how long the exchange took.
 	Duration time.Duration
+
+	// StatusCode is the reply's HTTP status. It is 0 if no reply came.
+	StatusCode int
 
 	// Background says that the exchange was an early renewal, begun while the old token was
 	// still in use.

@@ -61,8 +61,11 @@ func (x *exchanger) exchange(
 	}
 
 	x.runHooks(ctx, Exchange{
+		Method:     req.http.Method,
+		URL:        req.http.URL.String(),
 		Start:      start,
 		Duration:   time.Since(start),
+		StatusCode: res.reply.Status,
 		Background: background,
 		Err:        res.err,
 	})
