@@ -17,8 +17,8 @@
 //   - POST /v1/token exchanges a key for a token that lives 15 minutes.
 //   - POST to [IngestPath] takes an event, given [IngestSecret].
 //   - Any other request needs a token, and counts against the minute's limit and against
-//     the [DailyQuota], if there is one. It then goes to a route from [Server.Handle], or
-//     to the built-in GET /v1/pages. A path that has no route gets a 404.
+//     the [DailyQuota], if there is one. It then goes to a route from [Server.Handle], to
+//     a [Collection], or to the built-in GET /v1/pages. A path that has no route gets a 404.
 //
 // Token exchanges and ingest have no rate limit. [Server.Requests] and [Server.Stats]
 // tell afterwards what arrived and how it was answered.
