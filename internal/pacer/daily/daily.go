@@ -107,6 +107,7 @@ func (m *Model) account(now time.Time) account {
 		limit:    m.quota.figures.Limit,
 		margin:   m.Config.FreeMargin,
 		inFlight: m.inFlight,
+		lastSent: m.last.at,
 	}
 }
 

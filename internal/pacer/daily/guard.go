@@ -12,6 +12,13 @@ const (
 	// server. It is as long as an attempt lasts by default.
 	settleTime = 30 * time.Second
 
+	// patience is how long a call waits for the first figures of a day. A reply that takes
+	// longer may take minutes, and another request will bring figures sooner.
+	patience = time.Second
+
+	// longestReplyWait is how long a call waits for the replies that may show room for it.
+	longestReplyWait = 30 * time.Second
+
 	// recountUnits is the room that a batch leaves for recounts while there is doubt. It is
 	// more than one unit, since the reply to a recount can be lost too.
 	recountUnits = 8
@@ -64,6 +71,9 @@ type account struct {
 
 	// inFlight is the cost of the requests that have been sent and have not finished.
 	inFlight int
+
+	// lastSent is when the latest request left.
+	lastSent time.Time
 }
 
 // spendable returns the most units that could still be spent today, above the margin. After
@@ -115,12 +125,10 @@ func (g *guard) judge(cost int, a account, now time.Time) rule.Verdict {
 	}
 
 	// The request goes beside those in flight only if today's room surely holds them all.
-	// Otherwise it waits for their replies, which will bring figures. The pacer's cause for a
-	// wait for figures is rule.Probe.
 	needed := cost + g.unitsKeptForRecounts(cost)
 	fitsBesideOthers := a.room.Known && sure-a.inFlight >= needed
 	if a.inFlight > 0 && !fitsBesideOthers {
-		return rule.Verdict{Cause: rule.Probe}
+		return g.judgeBesideOthers(cost, a, now)
 	}
 
 	if g.doubt == 0 {
@@ -138,6 +146,43 @@ func (g *guard) judge(cost int, a account, now time.Time) rule.Verdict {
 	}
 
 	return g.judgeInDoubt(cost, now)
+}
+
+// judgeBesideOthers judges a request that may not fit beside those in flight. It waits for
+// their replies, which will bring figures, but only for a time. The pacer's cause for a
+// wait for figures is rule.Probe.
+func (g *guard) judgeBesideOthers(cost int, a account, now time.Time) rule.Verdict {
+	spendable, known := a.spendable()
+	unclaimed := spendable - g.doubt - a.inFlight
+	oneUnitFits := !known || unclaimed >= 1+g.unitsKeptForRecounts(1)
+
+	if !a.room.Known && oneUnitFits {
+		return judgeWithoutFigures(cost, a.lastSent, now)
+	}
+
+	// No other request can show whether those in flight have been charged yet.
+	giveUpAt := a.lastSent.Add(longestReplyWait)
+	if now.Before(giveUpAt) {
+		return rule.Verdict{Cause: rule.Probe, Until: giveUpAt}
+	}
+
+	// Their replies may still show room, so the call is told to come back soon.
+	return rule.Verdict{Cause: rule.FreeSpent, Until: now.Add(longestReplyWait), Final: true}
+}
+
+// judgeWithoutFigures judges a request while the day's first figures are on their way. If
+// they are slow to come, one unit a second goes to fetch them.
+func judgeWithoutFigures(cost int, lastSent, now time.Time) rule.Verdict {
+	fetchAt := lastSent.Add(patience)
+	if now.Before(fetchAt) {
+		return rule.Verdict{Cause: rule.Probe, Until: fetchAt}
+	}
+
+	// A batch might not fit, so a recount fetches the figures for it.
+	if cost > 1 {
+		return rule.Verdict{Cause: rule.InDoubt, Until: now.Add(longestReplyWait), Final: true}
+	}
+	return rule.Verdict{}
 }
 
 // unitsKeptForRecounts returns how much room a request of the given cost must leave, so
