@@ -24,40 +24,72 @@ import (
 const (
 	tokenPath = "/v1/token"
 	writePath = "/v1/example"
-	pagesURL  = linkharbortest.BaseURL + "/v1/pages"
 )
 
+// endpoint is where a call goes.
+type endpoint struct{ method, path string }
+
+var pageList = endpoint{http.MethodGet, "/v1/pages"}
+
+// endpointOf returns the endpoint that m names, or else the workload's usual one.
+func (w *world) endpointOf(m manner) endpoint {
+	switch {
+	case m.to != endpoint{}:
+		return m.to
+	case w.method != "":
+		return endpoint{w.method, writePath}
+	default:
+		return pageList
+	}
+}
+
 func sdk(opts ...linkharbor.Option) contender {
-	return contender{"linkharbor", func(w *world) func() call {
-		return func() call {
-			all := append(slices.Clone(opts), linkharbor.WithHTTPClient(&http.Client{Transport: w}))
-			if w.bearer != "" {
-				all = append(all, linkharbor.WithBearerToken(w.bearer))
-			}
-			client, err := w.fake.Client(all...)
-			require.NoError(w.tb, err)
-			return func(ctx context.Context, m manner) error {
-				var opts []linkharbor.CallOption
-				if m.urgent {
-					opts = append(opts, linkharbor.Urgent())
-				}
-				if m.timeout > 0 {
-					opts = append(opts, linkharbor.AttemptTimeout(m.timeout))
-				}
-				if w.writes {
-					return client.Do(ctx, http.MethodPost, writePath, nil, nil, opts...)
-				}
-				_, err := client.ListPages(ctx, opts...)
-				return err
-			}
+	return contender{
+		name: "linkharbor",
+		clients: func(w *world) func() call {
+			return func() call { return viaSDK(w, newSDKClient(w, opts)) }
+		},
+		jobClient: func(w *world) (call, jobRunner) {
+			client := newSDKClient(w, opts)
+			return viaSDK(w, client), bulkRunner(client)
+		},
+	}
+}
+
+func newSDKClient(w *world, opts []linkharbor.Option) *linkharbor.Client {
+	all := append(slices.Clone(opts), linkharbor.WithHTTPClient(&http.Client{Transport: w}))
+	if w.bearer != "" {
+		all = append(all, linkharbor.WithBearerToken(w.bearer))
+	}
+
+	client, err := w.fake.Client(all...)
+	require.NoError(w.tb, err)
+	return client
+}
+
+func viaSDK(w *world, client *linkharbor.Client) call {
+	return func(ctx context.Context, m manner) error {
+		var opts []linkharbor.CallOption
+		if m.urgent {
+			opts = append(opts, linkharbor.Urgent())
 		}
-	}}
+		if m.timeout > 0 {
+			opts = append(opts, linkharbor.AttemptTimeout(m.timeout))
+		}
+
+		to := w.endpointOf(m)
+		if to != pageList {
+			return client.Do(ctx, to.method, to.path, nil, nil, opts...)
+		}
+		_, err := client.ListPages(ctx, opts...)
+		return err
+	}
 }
 
 // oracle defines the limit. Its clients read the server's counter directly, know
 // each other's requests, and leave an outsider exactly what it will ask for.
 func oracle() contender {
-	return contender{"oracle", func(w *world) func() call {
+	return contender{name: "oracle", clients: func(w *world) func() call {
 		const poll = 5 * time.Millisecond
 		turn, inFlight := semaphore.NewWeighted(1), new(atomic.Int64)
 		admit := func(ctx context.Context) error {
@@ -89,15 +121,15 @@ func oracle() contender {
 
 func peers() []contender {
 	return []contender{
-		{"retryablehttp", func(w *world) func() call {
+		{name: "retryablehttp", clients: func(w *world) func() call {
 			return func() call { return viaRetryable(w, &http.Client{Transport: newTokenCache(w)}, nil) }
 		}},
-		{"+ x/time/rate", func(w *world) func() call {
+		{name: "+ x/time/rate", clients: func(w *world) func() call {
 			return func() call {
 				return viaRetryable(w, &http.Client{Transport: gated(newTokenCache(w), rate.NewLimiter(10, 1).Wait, func() {})}, nil)
 			}
 		}},
-		{"GitLab client-go", func(w *world) func() call { return func() call { return viaGitLab(w) } }},
+		{name: "GitLab client-go", clients: func(w *world) func() call { return func() call { return viaGitLab(w) } }},
 	}
 }
 
@@ -108,12 +140,9 @@ func viaRetryable(w *world, hc *http.Client, adjust func(*retryablehttp.Client))
 	if adjust != nil {
 		adjust(client)
 	}
-	method, url := http.MethodGet, pagesURL
-	if w.writes {
-		method, url = http.MethodPost, linkharbortest.BaseURL+writePath
-	}
-	return func(ctx context.Context, _ manner) error {
-		req, err := retryablehttp.NewRequestWithContext(ctx, method, url, nil)
+	return func(ctx context.Context, m manner) error {
+		to := w.endpointOf(m)
+		req, err := retryablehttp.NewRequestWithContext(ctx, to.method, linkharbortest.BaseURL+to.path, nil)
 		if err != nil {
 			return err
 		}
@@ -122,7 +151,7 @@ func viaRetryable(w *world, hc *http.Client, adjust func(*retryablehttp.Client))
 			return err
 		}
 		defer func() { _ = resp.Body.Close() }()
-		if w.writes && resp.StatusCode == http.StatusOK {
+		if to != pageList && resp.StatusCode == http.StatusOK {
 			return nil
 		}
 		return decode(resp, new(linkharbor.PageList))

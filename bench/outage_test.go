@@ -2,6 +2,8 @@ package bench
 
 import (
 	"context"
+	"errors"
+	"net/http"
 	"strings"
 	"time"
 
@@ -10,7 +12,7 @@ import (
 	"github.com/linkharbor/linkharbor/linkharbortest"
 )
 
-// outage takes the whole service down during a job.
+// outage takes the service down during a job, or the part of it that the fault selects.
 type outage struct {
 	from  time.Duration
 	fault linkharbortest.Fault
@@ -41,7 +43,11 @@ var (
 func outages() []scenario {
 	const length, from = 90 * time.Second, 55 * time.Second
 	row := func(name string, workers int, o outage, lost, sent float64) scenario {
-		w := job(name, 3000, 1, workers).with(func(w *workload) { w.outage, w.writes = &o, strings.HasPrefix(name, "POST") })
+		w := job(name, 3000, 1, workers)
+		w.outage = &o
+		if strings.HasPrefix(name, http.MethodPost) {
+			w.method = http.MethodPost
+		}
 		return scenario{workload: w, targets: []target{{callsLost, lost}, {sentIntoIt, sent}, {resumption, 31}, {throttledCount, 0}}}
 	}
 	hang := linkharbortest.Outage(length, 503)
@@ -50,17 +56,17 @@ func outages() []scenario {
 		row("GET, an HTML 503", 16, outage{from, linkharbortest.Outage(length, 503)}, 0, 80),
 		row("GET, connection refused", 16, outage{from, linkharbortest.Outage(length, 0)}, 0, 80),
 		row("GET, 2,000 workers, an HTML 503", 2000, outage{from, linkharbortest.Outage(length, 503)}, 0, 80),
-		row("POST, an HTML 502", 16, outage{from, linkharbortest.Outage(length, 502)}, 40, 40),
+		row("POST, an HTML 502", 16, outage{from, linkharbortest.Outage(length, 502)}, 40, 80),
 		row("GET, down from the start", 16, outage{0, linkharbortest.Outage(length, 503)}, 0, 40),
 		row("GET, requests hang", 16, outage{from, hang}, 0, 80),
-		row("POST, at full speed", 16, outage{44 * time.Second, linkharbortest.Outage(length, 502)}, 40, 40),
+		row("POST, at full speed", 16, outage{44 * time.Second, linkharbortest.Outage(length, 502)}, 40, 80),
 		row("POST, a 503 with Retry-After", 16, outage{from, linkharbortest.Maintenance(length)}, 40, 40),
 	}
 }
 
 // behindBreaker is go-retryablehttp behind sony/gobreaker, both with their defaults.
 func behindBreaker() contender {
-	return contender{"+ gobreaker", func(w *world) func() call {
+	return contender{name: "+ gobreaker", clients: func(w *world) func() call {
 		newClient := peers()[0].clients(w)
 		return func() call {
 			do, breaker := newClient(), gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{})
@@ -70,4 +76,9 @@ func behindBreaker() contender {
 			}
 		}
 	}}
+}
+
+// isBreakerRefusal reports whether the breaker failed a call without sending it.
+func isBreakerRefusal(err error) bool {
+	return errors.Is(err, gobreaker.ErrOpenState) || errors.Is(err, gobreaker.ErrTooManyRequests)
 }

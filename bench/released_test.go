@@ -55,7 +55,7 @@ func (r release) alone() contender { return r.mixed(math.MaxInt, nil, nil) }
 
 // mixed makes the first clients of a run as the release does, and the rest as today.
 func (r release) mixed(old int, oldBudget, newBudget linkharbor.SharedBudget) contender {
-	return contender{r.commit, func(w *world) func() call {
+	return contender{name: r.commit, clients: func(w *world) func() call {
 		today := sdk()
 		if newBudget != nil {
 			today = sdk(linkharbor.WithSharedBudget(newBudget))

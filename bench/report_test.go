@@ -26,6 +26,9 @@ func TestReport(t *testing.T) {
 		{"outages", func(t *testing.T) string {
 			return scenarioTable(t, outages(), []contender{peers()[0], behindBreaker()})
 		}},
+		{"faults", func(t *testing.T) string {
+			return scenarioTable(t, faultsInAJob(), []contender{peers()[0], behindBreaker()})
+		}},
 		{"sweep", func(t *testing.T) string { return sweepTable(sweep(t, 400)) }},
 		{"fleet", fleetTable},
 	} {

@@ -16,6 +16,9 @@ import (
 
 var untidyRuns = flag.Uint64("workloads", 40, "how many untidy workloads to run beside the earlier releases")
 
+// untidyCutOff ends a job that is starved. The callers beside it would else call for ever.
+const untidyCutOff = 30 * time.Minute
+
 // dice draws the parts of a workload.
 type dice struct{ *rand.Rand }
 
@@ -47,6 +50,7 @@ func untidyWorkload(seed uint64) workload {
 	if d.oneIn(3) {
 		w.duration = 5 * time.Minute
 	} else {
+		w.duration = untidyCutOff
 		w.clients = int(d.between(1, 9))
 		w.workers = int(d.between(1, 33))
 		w.calls = int(d.between(0.5, 4) * float64(w.limit))
@@ -149,7 +153,19 @@ func TestReleasedDoNoBetterInUntidyTraffic(t *testing.T) {
 		}
 		t.Log(line + furthestBehind(runs, f))
 	}
+
+	for _, run := range runs {
+		for i, earlier := range releases {
+			if isCutOff(run.earlier[i]) {
+				t.Logf("%s was cut off, and this code took %v, in %s", earlier.commit, run.now.elapsed.Round(time.Second), run.name)
+			} else {
+				assert.False(t, isCutOff(run.now), "%s finished the job, and this code did not, in %s", earlier.commit, run.name)
+			}
+		}
+	}
 }
+
+func isCutOff(r result) bool { return r.elapsed >= untidyCutOff }
 
 func sweepUntidy(t *testing.T) []untidyRun {
 	runs := make([]untidyRun, *untidyRuns)

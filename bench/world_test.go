@@ -30,9 +30,11 @@ type workload struct {
 	outsiderFrom      time.Duration
 	proxy             proxy
 	callers           []caller
-	writes            bool   // POST in place of ListPages
+	method            string // of a write, in place of ListPages
 	bearer            string // a fixed key in place of the exchange
 	outage            *outage
+	// rows makes the calls the items of a job, each of which must be accounted for.
+	rows *rowJob
 	// limiter takes the place of the fake's own.
 	limiter func(testing.TB) func(http.Handler) http.Handler
 	// beside runs until the workers are done.
@@ -55,6 +57,8 @@ type call func(context.Context, manner) error
 // manner is what sets a call apart from the plain calls of a job.
 type manner struct {
 	urgent bool
+	// to is set for a call that does not go to the workload's usual endpoint.
+	to endpoint
 	// timeout is the time limit of an attempt, for a call that is known to be slow.
 	timeout time.Duration
 }
@@ -63,6 +67,9 @@ type manner struct {
 type contender struct {
 	name    string
 	clients func(*world) func() call
+	// jobClient makes a client that has a way of its own to run a job. Without it, a
+	// job is run by a plain pool of workers.
+	jobClient func(*world) (call, jobRunner)
 }
 
 // world is one run.
@@ -93,6 +100,8 @@ type result struct {
 	done, outsiderDone             []doneMark
 	sideCalls                      []time.Duration // how long each quick call outside the job took
 	missed                         int             // calls outside the job that failed
+	endings                        []ending        // of a rowJob's items
+	repeatedWrites                 int             // of a rowJob: sent again, although they may have landed
 }
 
 type replyMark struct {
@@ -121,7 +130,7 @@ func run(tb testing.TB, load workload, c contender, seed uint64) result {
 	w.fake.SetLatencyFunc(func() time.Duration { return time.Duration(float64(w.roundTrip) / 2 * (0.5 + legs.Float64())) })
 	time.Sleep((w.untilNextMinute() + w.start) % time.Minute)
 	w.began, w.newClient, w.server = time.Now(), c.clients(w), w.fake.Transport()
-	w.fake.Handle("POST "+writePath, func(http.ResponseWriter, *http.Request) {})
+	w.fake.Handle(writePath, func(http.ResponseWriter, *http.Request) {})
 	if w.bearer != "" {
 		w.fake.AddBearerToken(w.bearer)
 	}
@@ -130,6 +139,9 @@ func run(tb testing.TB, load workload, c contender, seed uint64) result {
 	}
 	if w.outage != nil {
 		defer w.outage.stage(w.fake).Stop()
+	}
+	if w.rows != nil {
+		return w.runRows(c)
 	}
 
 	ctx, cancel := context.WithCancel(context.Background())

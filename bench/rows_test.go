@@ -1,0 +1,242 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/linkharbor/linkharbor"
+	"github.com/linkharbor/linkharbor/bulk"
+	"github.com/linkharbor/linkharbor/linkharbortest"
+)
+
+const (
+	rowsPrefix = "/v1/rows/"
+	rowsRoute  = rowsPrefix + "{id}"
+
+	// longestJob ends a run whose job would never stop by itself.
+	longestJob = 3 * time.Hour
+)
+
+// rowJob is a job whose items each make one call to a row of their own. The workload
+// gives the number of items, the workers and any outage.
+type rowJob struct {
+	method string
+	id     func(item int) string
+
+	// bad picks the items that the service itself always answers with badStatus. It may be nil.
+	bad       func(item int) bool
+	badStatus int
+
+	// polled is a route that the same client calls beside the job. It may be nil.
+	polled *brokenRoute
+}
+
+// brokenRoute always fails, and is polled all the same.
+type brokenRoute struct {
+	path   string
+	status int
+	pause  time.Duration // between the end of one call and the next
+}
+
+// ending is what became of an item.
+type ending int
+
+const (
+	done ending = iota
+	failed
+	unknown
+	notStarted
+)
+
+// jobRunner calls do for the items from 0 to count-1, and returns the ending of each.
+type jobRunner func(ctx context.Context, count, workers int, do func(context.Context, int) error) []ending
+
+func numberID(item int) string { return strconv.Itoa(item) }
+
+// wordID gives ids that cannot be told from the fixed words of a path, such as "kababa".
+func wordID(item int) string {
+	const consonants = "bdfgklmnprstvz"
+
+	var word strings.Builder
+	for range 4 {
+		word.WriteByte(consonants[item%len(consonants)])
+		word.WriteByte('a')
+		item /= len(consonants)
+	}
+	return word.String()
+}
+
+func everyNth(n int) func(int) bool {
+	return func(item int) bool { return item%n == n-1 }
+}
+
+func inARow(first, count int) func(int) bool {
+	return func(item int) bool { return item >= first && item < first+count }
+}
+
+func (j *rowJob) isBad(item int) bool { return j.bad != nil && j.bad(item) }
+
+// isRepeatable reports whether a call may be sent again after it may have landed.
+func (j *rowJob) isRepeatable() bool {
+	return j.method != http.MethodPost && j.method != http.MethodPatch
+}
+
+// runRows runs the workload's rowJob on one client of c.
+func (w *world) runRows(c contender) result {
+	w.serveRows()
+	do, runJob := w.newJobClient(c)
+
+	ctx, cancel := context.WithTimeout(context.Background(), longestJob)
+	defer cancel()
+
+	var poller sync.WaitGroup
+	if w.rows.polled != nil {
+		poller.Go(func() { w.rows.polled.poll(ctx, do) })
+	}
+
+	endings := runJob(ctx, w.calls, w.workers, func(ctx context.Context, item int) error {
+		return do(ctx, manner{to: endpoint{w.rows.method, rowsPrefix + w.rows.id(item)}})
+	})
+	elapsed := time.Since(w.began)
+
+	cancel()
+	poller.Wait()
+	time.Sleep(time.Minute) // lets a token refresh end
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.elapsed = elapsed
+	w.endings = endings
+	w.repeatedWrites = w.countRepeatedWrites()
+	return w.result
+}
+
+// serveRows gives the fake the job's route, and breaks the polled one.
+func (w *world) serveRows() {
+	badIDs := map[string]bool{}
+	for item := range w.calls {
+		badIDs[w.rows.id(item)] = w.rows.isBad(item)
+	}
+
+	w.fake.Handle(rowsRoute, func(reply http.ResponseWriter, req *http.Request) {
+		if badIDs[req.PathValue("id")] {
+			reply.Header().Set("Content-Type", "application/json")
+			reply.WriteHeader(w.rows.badStatus)
+			_, _ = fmt.Fprint(reply, `{"message":"this row cannot be handled"}`) // into a recorder
+		}
+	})
+
+	if polled := w.rows.polled; polled != nil {
+		fault := linkharbortest.GatewayPage(polled.status)
+		fault.Path = polled.path
+		fault.Times = -1
+		w.fake.Inject(fault)
+	}
+}
+
+func (w *world) newJobClient(c contender) (call, jobRunner) {
+	if c.jobClient != nil {
+		return c.jobClient(w)
+	}
+
+	// A pool knows only that a call failed. If that was a write, it may have landed.
+	ofFailure := failed
+	if !w.rows.isRepeatable() {
+		ofFailure = unknown
+	}
+	return w.newClient(), poolRunner(ofFailure)
+}
+
+func (b *brokenRoute) poll(ctx context.Context, do call) {
+	for sleep(ctx, b.pause) {
+		_ = do(ctx, manner{to: endpoint{http.MethodGet, b.path}}) // it is known to fail
+	}
+}
+
+// countRepeatedWrites counts the requests that repeat a write which may have landed.
+func (w *world) countRepeatedWrites() int {
+	if w.rows.isRepeatable() {
+		return 0
+	}
+
+	repeats := 0
+	mayHaveLanded := map[string]bool{}
+	for _, req := range w.fake.Requests() {
+		if !strings.HasPrefix(req.URI, rowsPrefix) {
+			continue
+		}
+
+		if mayHaveLanded[req.URI] {
+			repeats++
+		}
+
+		wasTurnedAway := req.Status == http.StatusTooManyRequests || req.Status == http.StatusUnauthorized
+		neverConnected := req.Status == 0 && w.outage != nil && w.outage.fault.Refuse
+		if !wasTurnedAway && !neverConnected {
+			mayHaveLanded[req.URI] = true
+		}
+	}
+	return repeats
+}
+
+// bulkRunner runs a job with bulk.Run.
+func bulkRunner(client *linkharbor.Client) jobRunner {
+	return func(ctx context.Context, count, workers int, do func(context.Context, int) error) []ending {
+		items := make([]int, count)
+		for i := range items {
+			items[i] = i
+		}
+
+		report, _ := bulk.Run(ctx, client, items, do, bulk.Workers(workers)) // the report says all
+
+		endings := make([]ending, count)
+		for _, f := range report.Failed {
+			endings[f.Item] = failed
+		}
+		for _, f := range report.Unknown {
+			endings[f.Item] = unknown
+		}
+		for _, item := range report.NotStarted {
+			endings[item] = notStarted
+		}
+		return endings
+	}
+}
+
+// poolRunner runs a job with a plain pool of workers, which try each item once. An item
+// whose call fails ends as ofFailure, unless a breaker kept it from being sent.
+func poolRunner(ofFailure ending) jobRunner {
+	return func(ctx context.Context, count, workers int, do func(context.Context, int) error) []ending {
+		endings := make([]ending, count)
+
+		var taken atomic.Int64
+		work := func() {
+			for {
+				item := int(taken.Add(1)) - 1
+				if item >= count {
+					return
+				}
+
+				err := do(ctx, item)
+				if isBreakerRefusal(err) {
+					endings[item] = failed
+				} else if err != nil {
+					endings[item] = ofFailure
+				}
+			}
+		}
+
+		var pool sync.WaitGroup
+		for range workers {
+			pool.Go(work)
+		}
+		pool.Wait()
+		return endings
+	}
+}
