@@ -22,7 +22,7 @@ import (
 //	observe    tells hooks and subscribers about the attempt
 //	decode     reads a success into the caller's value
 //	admit      waits for the outage gate, a token and the pacer
-//	supersede  leaves out a state that is outdated (only for ingest)
+//	supersede  puts the newest state into an event (only for ingest)
 //	sign       signs the body (only for ingest)
 //	send       makes one HTTP round trip
 //

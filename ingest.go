@@ -29,7 +29,7 @@ type IngestClient struct {
 //
 // It takes the options of [NewClient], except [WithAPIKey], [WithCredentials], [WithBearerToken],
 // [WithBaseURL] and [WithTokenStore]. It returns an error for those, for an invalid option, and if
-// the URL or the secret is missing or malformed.
+// the URL or the secret is missing or malformed. It refuses the placeholder URL that ends in /ingest/0.
 func NewIngestClient(opts ...Option) (*IngestClient, error) {
 	s, err := newSettings(opts)
 	if err != nil {
@@ -52,14 +52,27 @@ func NewIngestClient(opts ...Option) (*IngestClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	hasIngestPath := strings.Contains(strings.ToLower(target.Path), "/ingest/")
-	if !hasIngestPath {
-		return nil, errors.New(
-			"linkharbor: the ingest URL must end in /v1/ingest/{id}; copy all of it from the dashboard")
+	if err := checkIngestPath(target.Path); err != nil {
+		return nil, err
 	}
 
 	order := new(stateOrder)
 	return &IngestClient{chain: newIngestChain(s, order), url: target, order: order}, nil
+}
+
+// checkIngestPath refuses the path of a URL that cannot be the one from the dashboard.
+func checkIngestPath(path string) error {
+	_, id, isIngestPath := strings.Cut(strings.ToLower(path), "/ingest/")
+	if !isIngestPath {
+		return errors.New("linkharbor: the ingest URL must end in /v1/ingest/{id}; copy all of it from the dashboard")
+	}
+
+	// The vendor's sample settings have the id 0, and manuals write it as {id} or <id>.
+	isPlaceholder := id == "0" || strings.ContainsAny(id, "{}<>")
+	if isPlaceholder {
+		return errors.New("linkharbor: the ingest URL ends in a placeholder; copy your own from the dashboard")
+	}
+	return nil
 }
 
 // WithIngest sets the URL and secret of an [IngestClient], as the dashboard shows them. By default
@@ -113,9 +126,13 @@ func (s *settings) setIngest(urlName, ingestURL, secretName, ingestSecret string
 // Send delivers an event, a state or both. The event's id makes a repeat harmless, so the call is
 // repeated after a 5xx or a network failure.
 //
-// The state of the latest call is the one that stays on the page. That call waits up to a second
-// for an older request with a state, and then cancels it. The older event goes on without its
-// state, and its reply says that it was Superseded.
+// The state that was given last, here or to [LiveCard.Set], is the one that stays on the page. An
+// event that a newer state overtakes is sent with that state, and its reply says Superseded. If it
+// has no Name and no Data, it is not sent at all once the newer state has landed. So a state can reach
+// the page with another event, even if its own call fails.
+//
+// A new state waits for a request with an older one, and cancels it after a second, or longer if the
+// server has been slow. The older call then tries again.
 //
 // An event that breaks the limits of [Event] is not sent, and the error matches [ErrValidation] or
 // [ErrTooLarge]. A wrong secret or signature gives [ErrUnauthorized]. If the error matches
@@ -127,54 +144,82 @@ func (c *IngestClient) Send(ctx context.Context, event Event, opts ...CallOption
 		event.ID = rand.Text()
 	}
 
-	req, err := c.newRequest(event, opts)
+	req, err := c.newEventRequest(event, opts)
 	if err != nil {
 		return nil, notSent(err)
 	}
 	req.eventIDIsRandom = needsID
 
-	reply := new(IngestReply)
-	req.decode = reply
-
-	res := c.chain.run(ctx, req)
-	if errors.Is(res.err, ErrOutcomeUnknown) {
-		return nil, &eventError{err: res.err, id: event.ID}
+	reply, err := c.deliver(ctx, req)
+	if errors.Is(err, ErrOutcomeUnknown) {
+		return nil, &eventError{err: err, id: event.ID}
 	}
-	if res.err != nil {
-		return nil, res.err
-	}
-
-	reply.Superseded = req.state != nil && req.state.superseded
-	return reply, nil
+	return reply, err
 }
 
-// newRequest builds the request for an event that has an ID. If the event has a state, that takes
-// its place in the order of states here.
-func (c *IngestClient) newRequest(event Event, opts []CallOption) (*request, error) {
+// newRequest builds a request to the ingest URL, without its body.
+func (c *IngestClient) newRequest(opts []CallOption) (*request, error) {
 	req, err := c.chain.newRequest(http.MethodPost, *c.url, opts)
 	if err != nil {
 		return nil, err
 	}
 
-	body, err := event.encode()
-	if err != nil {
-		return nil, err
-	}
-	req.http.Body = body
 	req.http.ContentType = jsonContentType
 	req.http.Repeatable = true
+	return req, nil
+}
 
-	if !event.hasState() {
-		return req, nil
-	}
-
-	number := c.order.takeNumber()
-	bodyWithout, err := event.withoutState().encode()
+// newEventRequest builds the request for an event that has an ID. If the event is valid and has a
+// state, that becomes the client's newest state here.
+func (c *IngestClient) newEventRequest(event Event, opts []CallOption) (*request, error) {
+	req, err := c.newRequest(opts)
 	if err != nil {
 		return nil, err
 	}
-	req.state = &eventState{number: number, bodyWithout: bodyWithout}
+
+	var state json.RawMessage
+	if event.hasState() {
+		state, err = encodeCard(event.State)
+		if err != nil {
+			return nil, err
+		}
+	}
+
+	fields := event.fields()
+	req.http.Body, err = encodeEvent(fields, state)
+	if err != nil {
+		return nil, err
+	}
+
+	if event.hasState() {
+		number := c.order.giveBySend(state)
+		req.state = &eventState{number: number, fields: fields, hasOnlyState: event.hasOnlyState()}
+	}
 	return req, nil
+}
+
+// deliver carries out the call for an event's request.
+func (c *IngestClient) deliver(ctx context.Context, req *request) (*IngestReply, error) {
+	reply := new(IngestReply)
+	req.decode = reply
+
+	err := c.chain.run(ctx, req).err
+	if err == nil {
+		reply.Superseded = req.state != nil && req.state.lastCarried != req.state.number
+		return reply, nil
+	}
+
+	// An event that has only a state has done its work once that state or a newer one is on the page,
+	// however its own call ended. This is also where errNothingToSend stops.
+	landed := c.order.read().landed
+	if req.state == nil || !req.state.isSettledBy(landed) {
+		return nil, err
+	}
+
+	*reply = landed.reply
+	reply.Duplicate = false
+	reply.Superseded = landed.number != req.state.number
+	return reply, nil
 }
 
 // IngestReply is the server's answer to an [Event].
@@ -192,8 +237,9 @@ type IngestReply struct {
 	// EventType is the event's name, as the server recorded it.
 	EventType string `json:"event_type"`
 
-	// Superseded says that a newer state went out first, so this event was delivered without its
-	// own state. The client sets it, and not the server.
+	// Superseded says that a newer state took the place of this event's own. If the event had only
+	// a state and was not sent, EventID and EventType are those of the event that delivered the
+	// newer one. The client sets it, and not the server.
 	Superseded bool `json:"-"`
 }
 

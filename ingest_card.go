@@ -40,8 +40,8 @@ type GameServer struct {
 	// PlayersMax is how many can play. It is left out if it is 0, and must not be negative.
 	PlayersMax int
 
-	// Players holds the players' names. Blank ones are dropped. The list is cut at 50 names, and
-	// each name at 32 characters.
+	// Players holds the players' names. Blank and repeated ones are dropped. The list is cut at
+	// 50 names, and each name at 32 characters.
 	Players []string
 
 	// Version is the version of the game or server. It is cut at 40 characters.
@@ -99,12 +99,12 @@ func (g GameServer) addPlayersTo(fields *ingestbody.Fields) {
 		fields.Refuse("players_max", "is negative")
 	}
 
-	names := ingestbody.Names(g.Players, maxNameLength)
+	names, count := ingestbody.Names(g.Players, maxNames, maxNameLength)
 
 	// The count is always sent. Without it the server would count the names, which may have been cut.
 	playersOnline := g.PlayersOnline
 	if playersOnline == 0 {
-		playersOnline = len(names)
+		playersOnline = count
 	}
 	fields.Set("players_online", playersOnline)
 
@@ -112,9 +112,6 @@ func (g GameServer) addPlayersTo(fields *ingestbody.Fields) {
 		fields.Set("players_max", g.PlayersMax)
 	}
 
-	if len(names) > maxNames {
-		names = names[:maxNames]
-	}
 	if len(names) > 0 {
 		fields.Set("players", names)
 	}

@@ -1,6 +1,7 @@
 package linkharbor
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -40,21 +41,43 @@ func (e Event) hasState() bool {
 	return !isNil(e.State)
 }
 
-// encode returns the request body for e, which must have an ID.
-func (e Event) encode() ([]byte, error) {
+// hasOnlyState reports whether e has a state, and nothing else that a push rule could use.
+func (e Event) hasOnlyState() bool {
+	return e.hasState() && !e.hasName() && len(e.Data) == 0
+}
+
+func (e Event) hasName() bool {
+	return strings.TrimSpace(e.Name) != ""
+}
+
+// fields returns all of e's body but the state. It shares no memory with e.
+func (e Event) fields() *ingestbody.Fields {
 	fields := ingestbody.New("")
 	fields.Exact("event", e.Name, 80)
 	fields.Exact("event_id", e.ID, 255)
 	if len(e.Data) > 0 {
 		fields.Nest("data", ingestbody.Data(e.Data))
 	}
-	if e.hasState() {
-		fields.Nest("state", e.State.fields())
-	}
 
-	hasName := strings.TrimSpace(e.Name) != ""
-	if !hasName && !e.hasState() {
+	if !e.hasName() && !e.hasState() {
 		fields.Refuse("event", "or state must be given")
+	}
+	return fields
+}
+
+// encodeCard returns card as JSON. Equal cards give equal bytes.
+func encodeCard(card Card) (json.RawMessage, error) {
+	state, err := card.fields().Encode()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrValidation, err)
+	}
+	return state, nil
+}
+
+// encodeEvent returns the request body for an event's fields and its state, which may be nil.
+func encodeEvent(fields *ingestbody.Fields, state json.RawMessage) ([]byte, error) {
+	if state != nil {
+		fields = fields.With("state", state)
 	}
 
 	body, err := fields.Encode()
@@ -67,14 +90,11 @@ func (e Event) encode() ([]byte, error) {
 	return body, nil
 }
 
-// withoutState returns a copy of e that has no state. Such an event needs a name, so if e has none
-// the copy gets the one that the server would have given e.
-func (e Event) withoutState() Event {
-	e.State = nil
-
-	e.Name = strings.TrimSpace(e.Name)
-	if e.Name == "" {
-		e.Name = defaultEventName
+// encodeWithoutState returns the request body for an event that has lost its state. Such an event
+// needs a name, so if it has none it gets the one that the server would have given it.
+func encodeWithoutState(fields *ingestbody.Fields) ([]byte, error) {
+	if !fields.Has("event") {
+		fields = fields.With("event", defaultEventName)
 	}
-	return e
+	return fields.Encode()
 }

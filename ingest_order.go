@@ -1,138 +1,140 @@
 package linkharbor
 
 import (
-	"context"
+	"bytes"
+	"encoding/json"
 	"sync"
 	"time"
 )
 
-// statePatience is how long a request with a state gets to finish before a newer one cancels it.
-// If it were cancelled at once, it might still reach the server after the newer one.
-const statePatience = time.Second
-
-// stateOrder keeps an old ingest state from reaching the server after a newer one.
+// stateOrder sees to it that the state which was given last is the one that stays on the page.
+// An ingest client has one, which all its calls and live cards use.
 //
-// Each state gets a number when Send is called. Only one request with a state is under way at a
-// time, and a state is not sent once one with a higher number has asked to be. A request that hangs
-// holds up a newer one for statePatience at most, and is then cancelled.
+// Each state gets a number when it is given, by Send or by Set. There are two rules:
+//
+//   - A request leaves with the newest state, whichever state its own call was given. So a call
+//     that was delayed cannot bring back an old one, and it does not matter which call gets through.
+//   - A request does not leave while one with an older state is under way, since that one might
+//     arrive after it. ingest_turn.go has this rule.
+//
+// This file keeps the record of what was given and of what has landed.
 //
 // It is safe for concurrent use, and the zero value is ready.
 type stateOrder struct {
-	mu       sync.Mutex
-	issued   uint64     // the highest number given out
-	newest   uint64     // the highest number that has asked to be sent
-	underWay *stateSend // nil if no request with a state is under way
+	mu     sync.Mutex
+	record stateRecord
+	turns  turns
+
+	// changed is closed at the next change to the record or the turns. It is nil if nobody watches.
+	changed chan struct{}
 }
 
-// eventState is what the supersede stage needs to know of an ingest event that has a State.
-type eventState struct {
-	number      uint64 // from stateOrder; a newer state has a higher number
-	bodyWithout []byte // the event's body without the state
-	superseded  bool   // the supersede stage has switched to bodyWithout
+// stateRecord says what the page should show, and what it is known to show.
+type stateRecord struct {
+	newest givenState
+	landed landing
+
+	// behindSince is when the page last fell behind the newest state, or came closer to it.
+	behindSince time.Time
 }
 
-// stateSend is one request with a state.
-type stateSend struct {
-	began  time.Time
-	cancel context.CancelFunc
-	done   chan struct{} // closed when the request has ended
+// givenState is a state that was given to the client.
+type givenState struct {
+	number uint64 // from 1; a newer state has a higher number
+	json   json.RawMessage
+	bySend bool // it came with a call that tries to deliver it, and not from Set
 }
 
-// takeNumber gives out the number for a new state.
-func (o *stateOrder) takeNumber() uint64 {
+// landing is the server's acceptance of a state. It is zero until there has been one.
+type landing struct {
+	serial uint64 // counts landings, since a heartbeat lands the same state again
+	number uint64 // the number of the state
+	at     time.Time
+	reply  IngestReply
+}
+
+// isCurrent reports whether the page is known to show the newest state.
+func (r stateRecord) isCurrent() bool {
+	return r.landed.number == r.newest.number
+}
+
+// giveBySend makes state the newest, and returns its number.
+func (o *stateOrder) giveBySend(state json.RawMessage) uint64 {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 
-	o.issued++
-	return o.issued
+	o.replaceNewest(givenState{json: state, bySend: true})
+	return o.record.newest.number
 }
 
-// sendInTurn calls send once no older state is under way, with a context that a newer state may
-// cancel. It reports false, and does not call send, if the state is outdated or ctx ends first.
-func (o *stateOrder) sendInTurn(ctx context.Context, number uint64, send func(context.Context)) bool {
-	sendCtx, cancel := context.WithCancel(ctx)
-	defer cancel()
-
-	mine := &stateSend{cancel: cancel, done: make(chan struct{})}
-	hasTurn := o.awaitTurn(ctx, number, mine)
-	if !hasTurn {
-		return false
-	}
-	defer o.endTurn(mine)
-	defer close(mine.done)
-
-	send(sendCtx)
-	return true
-}
-
-// awaitTurn waits until it can make mine the request that is under way. It reports false if the
-// state is outdated or ctx ends first.
-func (o *stateOrder) awaitTurn(ctx context.Context, number uint64, mine *stateSend) bool {
-	for ctx.Err() == nil {
-		older, outdated := o.tryTakeTurn(number, mine)
-		if outdated {
-			return false
-		}
-		if older == nil {
-			return true
-		}
-
-		if err := older.awaitOrCancel(ctx); err != nil {
-			return false
-		}
-		o.endTurn(older)
-	}
-	return false
-}
-
-// tryTakeTurn records that a state has asked to be sent, which outdates all older ones. It makes
-// mine the request that is under way, unless it returns an older request to wait for, or outdated.
-func (o *stateOrder) tryTakeTurn(number uint64, mine *stateSend) (older *stateSend, outdated bool) {
+// giveBySet makes state the newest, unless it is equal to the newest.
+func (o *stateOrder) giveBySet(state json.RawMessage) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 
-	if number < o.newest {
-		return nil, true
+	if !bytes.Equal(state, o.record.newest.json) {
+		o.replaceNewest(givenState{json: state})
 	}
-	o.newest = number
-
-	if o.underWay != nil {
-		return o.underWay, false
-	}
-
-	mine.began = time.Now()
-	o.underWay = mine
-	return nil, false
 }
 
-// endTurn records that s is no longer under way. Both s's own call and a call that waited for it
-// do this, so by the second time another request may have the turn.
-func (o *stateOrder) endTurn(s *stateSend) {
+// replaceNewest gives state the next number, and makes it the newest. o.mu must be held.
+func (o *stateOrder) replaceNewest(state givenState) {
+	if o.record.isCurrent() {
+		o.record.behindSince = time.Now()
+	}
+
+	state.number = o.record.newest.number + 1
+	o.record.newest = state
+
+	o.cancelWhenOverdue()
+	o.announceChange()
+}
+
+// noteLanding records that the server has accepted the state with that number.
+func (o *stateOrder) noteLanding(number uint64, reply IngestReply) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 
-	if o.underWay == s {
-		o.underWay = nil
+	// A duplicate tells of an earlier request, and a newer state may have landed since. Any other
+	// reply counts even for an older state: a request that was given up on may have arrived last.
+	if reply.Duplicate && number < o.record.landed.number {
+		return
 	}
+
+	now := time.Now()
+	o.record.landed = landing{serial: o.record.landed.serial + 1, number: number, at: now, reply: reply}
+	o.record.behindSince = now
+	o.announceChange()
 }
 
-// awaitOrCancel waits for s to end, and cancels it if it takes too long. ctx is the context of the
-// call that waits, and the only error is that context's.
-func (s *stateSend) awaitOrCancel(ctx context.Context) error {
-	wait := statePatience - time.Since(s.began)
+// read returns a copy of the record.
+func (o *stateOrder) read() stateRecord {
+	o.mu.Lock()
+	defer o.mu.Unlock()
 
-	// The call that waits keeps half of its time for its own request.
-	if deadline, ok := ctx.Deadline(); ok {
-		wait = min(wait, time.Until(deadline)/2)
+	return o.record
+}
+
+// watch returns a copy of the record, and a channel that is closed when that may be out of date.
+func (o *stateOrder) watch() (stateRecord, <-chan struct{}) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+
+	return o.record, o.nextChange()
+}
+
+// nextChange returns a channel that is closed at the next change. o.mu must be held.
+func (o *stateOrder) nextChange() <-chan struct{} {
+	if o.changed == nil {
+		o.changed = make(chan struct{})
 	}
+	return o.changed
+}
 
-	select {
-	case <-s.done:
-		return nil
-	case <-time.After(wait):
-		s.cancel()
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+// announceChange wakes all who watch. o.mu must be held.
+func (o *stateOrder) announceChange() {
+	if o.changed != nil {
+		close(o.changed)
+		o.changed = nil
 	}
 }

@@ -8,8 +8,8 @@ import (
 )
 
 // supersedeStage keeps an ingest event that was delayed from putting an old state back on the page.
-// Once a newer state has gone out, it sends the event without its state. The event itself still
-// goes, because it may fire push rules.
+// Each attempt waits for its turn, and leaves with the newest state that the client has been given.
+// stateOrder has the rules.
 type supersedeStage struct {
 	next  stage
 	order *stateOrder
@@ -20,31 +20,48 @@ func (s *supersedeStage) do(ctx context.Context, req *request) result {
 		return s.next.do(ctx, req)
 	}
 
-	res, sent := s.sendWithState(ctx, req)
-	if sent {
-		return res
-	}
-	if err := ctx.Err(); err != nil {
+	sendCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	turn, err := s.order.awaitTurn(ctx, req.state, cancel)
+	if err != nil {
 		return result{err: fmt.Errorf("linkharbor: waiting for an earlier state to land: %w", err)}
 	}
 
-	req.state.superseded = true
-	req.http.Body = req.state.bodyWithout
-	return s.next.do(ctx, req)
+	// The turn ends even if the transport panics.
+	answered := false
+	defer func() { s.order.endTurn(turn, answered) }()
+
+	req.http.Body, err = req.state.bodyWith(turn.state)
+	if err != nil {
+		return result{err: fmt.Errorf("linkharbor: encoding the event: %w", err)}
+	}
+
+	res := s.next.do(sendCtx, req)
+	answered = res.reply.Status != 0
+	if res.err == nil {
+		s.noteLanding(req, res)
+	}
+
+	// If a newer state cancelled the request, the service is not at fault. As Stale, the
+	// failure is repeated at once and is no sign of an outage.
+	cancelledByNewer := sendCtx.Err() != nil && ctx.Err() == nil
+	if res.Class == retry.Transient && cancelledByNewer {
+		res.Class = retry.Stale
+	}
+	return res
 }
 
-// sendWithState sends the whole event when its turn comes. It sends nothing if its state is outdated,
-// or if ctx ends first.
-func (s *supersedeStage) sendWithState(ctx context.Context, req *request) (res result, sent bool) {
-	sent = s.order.sendInTurn(ctx, req.state.number, func(sendCtx context.Context) {
-		res = s.next.do(sendCtx, req)
+// noteLanding tells the order which state a 2xx has put on the page, if any. It reads the reply itself,
+// because those who wait for the turn must know before the decode stage does.
+func (s *supersedeStage) noteLanding(req *request, res result) {
+	var reply IngestReply
+	if err := reply.decodeReply(res.reply); err != nil {
+		return
+	}
 
-		// If a newer state cancelled the request, the service is not at fault. As Stale, the
-		// failure is repeated at once and is no sign of an outage.
-		cancelledByNewer := sendCtx.Err() != nil && ctx.Err() == nil
-		if res.Class == retry.Transient && cancelledByNewer {
-			res.Class = retry.Stale
-		}
-	})
-	return res, sent
+	number := req.state.landedNumber(reply, req.eventIDIsRandom)
+	if number > 0 {
+		s.order.noteLanding(number, reply)
+	}
 }

@@ -8,23 +8,26 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestAStateIsSignedAsItIsSentAndLeftOutOnceOutdated(t *testing.T) {
+func TestAnEventIsSignedWithTheStateThatItCarries(t *testing.T) {
 	var bodies []string
 	signatures := map[string]bool{}
+	server := stageFunc(func(_ context.Context, req *request) result {
+		bodies = append(bodies, string(req.http.Body))
+		signatures[req.http.Header.Get("X-LinkHarbor-Signature")] = true
+		return answered(200, `{"ok":true}`)
+	})
+
 	order := new(stateOrder)
-	stage := supersedeStage{order: order, next: &signStage{key: []byte("key"), next: stageFunc(func(_ context.Context, req *request) result {
-		bodies, signatures[req.http.Header.Get("X-LinkHarbor-Signature")] = append(bodies, string(req.http.Body)), true
-		return answered(200, "")
-	})}}
-	event := func(name string) *request {
-		req := requestTo("POST")
-		req.http.Body, req.state = []byte(name+" with state"), &eventState{number: order.takeNumber(), bodyWithout: []byte(name)}
-		return req
-	}
-	older, newer := event("older"), event("newer")
-	for _, req := range []*request{older, newer, older, newer} {
-		require.NoError(t, stage.do(t.Context(), req).err)
-	}
-	assert.Equal(t, []string{"older with state", "newer with state", "older", "newer with state"}, bodies)
-	assert.Len(t, signatures, 3)
+	stage := supersedeStage{order: order, next: &signStage{key: []byte("key"), next: server}}
+
+	req := requestTo("POST")
+	req.state = &eventState{number: order.giveBySend([]byte(`"old"`)), fields: Event{Name: "e"}.fields()}
+	require.NoError(t, stage.do(t.Context(), req).err)
+
+	order.giveBySet([]byte(`"new"`))
+	require.NoError(t, stage.do(t.Context(), req).err)
+
+	assert.Equal(t, []string{`{"event":"e","state":"old"}`, `{"event":"e","state":"new"}`}, bodies)
+	assert.Len(t, signatures, 2)
+	assert.True(t, order.read().isCurrent())
 }

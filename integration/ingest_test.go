@@ -6,7 +6,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,7 +29,12 @@ func startIngest(t *testing.T, opts ...lh.Option) (*fake.Server, func(lh.Event) 
 
 func TestCardsTellTheTruthAndFit(t *testing.T) {
 	long := func(n int) string { return strings.Repeat("é", n) }
-	names, err := json.Marshal(slices.Repeat([]string{long(32)}, 50))
+	var players, fitted []string
+	for i := range 60 {
+		players = append(players, strconv.Itoa(10+i)+long(31))
+		fitted = append(fitted, strconv.Itoa(10+i)+long(30))
+	}
+	names, err := json.Marshal(fitted[:50])
 	require.NoError(t, err)
 	for _, c := range []struct {
 		card lh.Card
@@ -38,9 +42,17 @@ func TestCardsTellTheTruthAndFit(t *testing.T) {
 	}{
 		{lh.GameServer{}, `{"type":"game_server","online":false,"players_online":0}`},
 		{
-			&lh.GameServer{Online: true, Name: long(81), Players: slices.Repeat([]string{long(33)}, 60), PlayersMax: 20, URL: " HTTPS://a.test/X\n", Address: long(120)},
+			&lh.GameServer{Online: true, Name: long(81), Players: players, PlayersMax: 20, URL: " HTTPS://a.test/X\n", Address: long(120)},
 			`{"type":"game_server","online":true,"name":"` + long(80) + `","players":` + string(names) +
 				`,"players_online":60,"players_max":20,"url":"https://a.test/X","address":"` + long(120) + `"}`,
+		},
+		{
+			lh.GameServer{Players: []string{"ann", "bob", " ann ", "Ann"}},
+			`{"type":"game_server","online":false,"players_online":3,"players":["ann","bob","Ann"]}`,
+		},
+		{
+			lh.GameServer{Players: []string{long(32) + "1", long(32) + "2"}},
+			`{"type":"game_server","online":false,"players_online":2,"players":["` + long(32) + `"]}`,
 		},
 		{
 			lh.StatusCard{Title: "Shop", State: " Busy", Value: "0", Text: long(201), CTA: long(41)},
@@ -123,7 +135,7 @@ func TestIngestRetries(t *testing.T) {
 		}
 		assert.Len(t, server.IngestedEvents(), 2, "neither a newer state nor an event without one waits")
 		sends.Wait()
-		assert.Len(t, server.IngestedEvents(), 3)
+		assert.Len(t, server.IngestedEvents(), 2, "the state that was overtaken sends nothing")
 		assert.Contains(t, string(server.IngestedState()), `"online":false`)
 	})
 	bubble(t, "stop at a 401", func(t *testing.T) {
@@ -158,10 +170,21 @@ func TestIngestSettings(t *testing.T) {
 	}
 }
 
+func TestAPlaceholderIngestURLIsRefused(t *testing.T) {
+	for _, ending := range []string{"/ingest/0", "/ingest/0/", "/Ingest/0 \r\n", "/ingest/{id}", "/ingest/<id>"} {
+		_, err := lh.NewIngestClient(lh.WithIngest(fake.BaseURL+"/v1"+ending, "secret"))
+		require.ErrorContains(t, err, "placeholder", ending)
+	}
+
+	_, err := lh.NewIngestClient(lh.WithIngest(fake.BaseURL+"/v1/ingest/10", "secret"))
+	require.NoError(t, err)
+}
+
 func TestANewerStateEndsAnOlderOne(t *testing.T) {
 	bubble(t, "that hangs, whose event still arrives", func(t *testing.T) {
 		server := fake.New()
 		server.SetSigningKey("signing-key")
+		server.RequireSignature(true)
 		client, err := server.IngestClient(lh.WithSigningKey("signing-key"))
 		require.NoError(t, err)
 		server.Inject(fake.Fault{Hang: true})
@@ -196,7 +219,7 @@ func TestANewerStateEndsAnOlderOne(t *testing.T) {
 			}
 			sends.Wait()
 			assert.Contains(t, string(server.IngestedState()), `"players_online":29`)
-			assert.Len(t, server.IngestedEvents(), 30)
+			assert.Less(t, len(server.IngestedEvents()), 30)
 		})
 	}
 }

@@ -135,11 +135,10 @@ func (s *Server) ExpireTokens() {
 	s.auth.expireTokens()
 }
 
-// SetSigningKey makes ingest demand a signature made with key. An event whose signature
-// is wrong or missing gets a 401 with the code signature_invalid. The default is the empty
-// key, with which signatures are ignored.
-//
-// This is stricter than the service, which accepts an event that has no signature at all.
+// SetSigningKey makes ingest check signatures against key. An event whose signature is wrong
+// gets a 401 with the code signature_invalid. As with the service, one that has none is
+// accepted; see [Server.RequireSignature]. The default is the empty key, with which
+// signatures are ignored.
 func (s *Server) SetSigningKey(key string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -1,6 +1,7 @@
 package linkharbortest
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -43,9 +44,10 @@ type IngestedEvent struct {
 
 // ingestEndpoint receives events, and keeps those that it accepts.
 type ingestEndpoint struct {
-	signingKey string          // empty if no signature is needed
-	events     []IngestedEvent // oldest first
-	card       json.RawMessage // the state that the page shows
+	signingKey        string          // empty if signatures are ignored
+	requiresSignature bool            // from RequireSignature
+	events            []IngestedEvent // oldest first
+	card              json.RawMessage // the state that the page shows
 }
 
 // ingestRequest is the body of a request to the ingest URL.
@@ -66,8 +68,7 @@ type ingestReply struct {
 
 // receive answers a request to an ingest URL, and stores its event if that is valid.
 func (e *ingestEndpoint) receive(w http.ResponseWriter, r *http.Request, body []byte) {
-	hasSecret := r.URL.Path == IngestPath && r.Header.Get("Authorization") == "Bearer "+IngestSecret
-	if !hasSecret {
+	if !hasIngestSecret(r) {
 		writeError(w, http.StatusUnauthorized, errorBody{Code: "invalid_secret", Message: "Invalid secret"})
 		return
 	}
@@ -82,7 +83,7 @@ func (e *ingestEndpoint) receive(w http.ResponseWriter, r *http.Request, body []
 		writeError(w, http.StatusUnauthorized, errorBody{Code: "signature_invalid", Message: "Invalid signature"})
 		return
 	}
-	if !json.Valid(body) {
+	if !isJSONObject(body) {
 		writeError(w, http.StatusBadRequest, errorBody{Code: "invalid_json", Message: "Invalid JSON"})
 		return
 	}
@@ -106,17 +107,44 @@ func (e *ingestEndpoint) receive(w http.ResponseWriter, r *http.Request, body []
 	})
 }
 
+// hasIngestSecret reports whether r has the secret of its URL, in either header that may hold it.
+func hasIngestSecret(r *http.Request) bool {
+	asBearer := r.Header.Get("Authorization") == "Bearer "+IngestSecret
+	inOwnHeader := r.Header.Get("X-LinkHarbor-Secret") == IngestSecret
+
+	return r.URL.Path == IngestPath && (asBearer || inOwnHeader)
+}
+
+func isJSONObject(text []byte) bool {
+	return json.Valid(text) && bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
+}
+
+// RequireSignature says whether ingest refuses an event that has no signature, with a 401 and
+// the code signature_invalid. That shows whether a program signs its events. The default is
+// false, since the service accepts such an event on its secret alone. It has no effect until
+// [Server.SetSigningKey] has set a key.
+func (s *Server) RequireSignature(required bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ingest.requiresSignature = required
+}
+
 // acceptsSignature reports whether r has the right signature for body, or needs none.
 func (e *ingestEndpoint) acceptsSignature(r *http.Request, body []byte) bool {
 	if e.signingKey == "" {
 		return true
 	}
 
+	signature := r.Header.Get("X-LinkHarbor-Signature")
+	if signature == "" {
+		return !e.requiresSignature
+	}
+
 	mac := hmac.New(sha256.New, []byte(e.signingKey))
 	mac.Write(body)
 	want := "sha256=" + hex.EncodeToString(mac.Sum(nil))
 
-	return r.Header.Get("X-LinkHarbor-Signature") == want
+	return signature == want
 }
 
 // store appends event to e.events, puts its card on the page, and returns its index. If
@@ -153,7 +181,7 @@ func isKnownCard(state json.RawMessage) bool {
 // isValid reports whether the request has a name or a state, and keeps to the limits. It
 // is not known whether the service cuts or refuses what is too long. The fake refuses it.
 func (in ingestRequest) isValid() bool {
-	hasContent := in.Name != "" || in.State != nil
+	hasContent := in.Name != "" || isJSONObject(in.State)
 	withinLimits := utf8.RuneCountInString(in.Name) <= maxEventNameChars &&
 		utf8.RuneCountInString(in.ID) <= maxEventIDChars &&
 		len(in.Data) <= maxDataKeys

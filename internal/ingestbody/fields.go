@@ -12,7 +12,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/url"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -107,6 +109,20 @@ func (f *Fields) Set(name string, value any) {
 	f.values[name] = value
 }
 
+// With returns a copy of the object that also has value, as it is. It does not change f.
+func (f *Fields) With(name string, value any) *Fields {
+	copied := *f
+	copied.values = maps.Clone(f.values)
+	copied.Set(name, value)
+	return &copied
+}
+
+// Has reports whether the object has a field of that name.
+func (f *Fields) Has(name string) bool {
+	_, has := f.values[name]
+	return has
+}
+
 // Encode returns the object as JSON, or the first problem that was recorded.
 func (f *Fields) Encode() ([]byte, error) {
 	if f.err != nil {
@@ -127,17 +143,25 @@ func (f *Fields) Encode() ([]byte, error) {
 	return bytes.TrimSpace(buf.Bytes()), nil
 }
 
-// Names returns a list of names, each trimmed and cut to limit characters. It leaves out blank ones,
-// such as the one that strings.Split gives for empty text.
-func Names(names []string, limit int) []string {
-	var fitted []string
+// Names returns a list of at most maxNames names, each trimmed and cut to limit characters, and how many
+// names there were before any cut. A name that is repeated counts once, as it does for the server.
+// A blank one, such as strings.Split gives for empty text, does not count.
+func Names(names []string, maxNames, limit int) (fitted []string, count int) {
+	seen := map[string]bool{}
 	for _, name := range names {
 		name = strings.TrimSpace(name)
-		if name != "" {
-			fitted = append(fitted, wire.Cut(name, limit))
+		if name == "" || seen[name] {
+			continue
+		}
+		seen[name] = true
+
+		// Two long names may differ only in the part that is cut off. Both count, and one is listed.
+		cut := wire.Cut(name, limit)
+		if len(fitted) < maxNames && !slices.Contains(fitted, cut) {
+			fitted = append(fitted, cut)
 		}
 	}
-	return fitted
+	return fitted, len(seen)
 }
 
 // isWebURL reports whether text is an http or https URL with a host.
