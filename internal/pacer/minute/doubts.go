@@ -33,10 +33,15 @@ func (d *doubts) noteRefill(now time.Time) {
 	d.drainedAt = time.Time{}
 }
 
+// keepsOtherWindows reports whether the counter has refilled in mid-minute lately.
+func (d *doubts) keepsOtherWindows(now time.Time) bool {
+	return now.Sub(d.refilledAt) < time.Minute
+}
+
 // nextLook returns when a request may go whatever the counter seems to show. It reports
 // false if nothing is in doubt. empty says that no room is left.
 func (d *doubts) nextLook(empty bool, lastSend, now time.Time) (time.Time, bool) {
-	if now.Sub(d.refilledAt) < time.Minute {
+	if d.keepsOtherWindows(now) {
 		// We see a refill only when we look, so the true gap may be shorter than the one seen.
 		gap := min(max(d.refillGap/2, shortestLookGap), longestLookGap)
 		return lastSend.Add(gap), true

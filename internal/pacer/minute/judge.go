@@ -46,6 +46,13 @@ func (m *Model) judgeByCounter(req rule.Request, inFleet bool, at rule.Moment) r
 		return rule.Verdict{Cause: rule.Empty, Until: at.Now.Add(left), Firm: noReplyCanHelp}
 	}
 
+	// The turn of our minute means nothing to a counter that keeps other windows. If it was
+	// empty, it may still be, so the probe waits. Judge cuts this wait short at the next look.
+	lastSeenEmpty := !m.window.read && m.window.lowest == 0
+	if lastSeenEmpty && m.doubts.keepsOtherWindows(at.Now) && m.opening.probeIsDue() {
+		return rule.Verdict{Cause: rule.Empty, Until: at.Now.Add(left)}
+	}
+
 	// These two need nothing but room.
 	if req.Urgent || m.opening.probeIsDue() {
 		return rule.Verdict{}

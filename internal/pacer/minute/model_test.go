@@ -170,6 +170,16 @@ func TestRulesOfTheCounter(t *testing.T) {
 		r.used = 0
 		assert.Equal(t, 5.0, waitOf(r.trade(1, 0, 0).trade(1, 598, 0)), "after an early reset")
 	})
+	t.Run("an empty counter that keeps other windows is not probed as our minute turns", func(t *testing.T) {
+		r := startAt(10).trade(100, 0, 0)
+		r.used = 0
+		r.trade(1, 0, 0).moveTo(59).trade(1, 598, 0)
+
+		cause, wait := r.moveTo(60).verdict(rule.Request{})
+		assert.Equal(t, rule.Empty, cause)
+		assert.Equal(t, 4.0, wait)
+		assert.Equal(t, rule.None, r.moveTo(64).cause())
+	})
 	t.Run("reset and trickle", func(t *testing.T) {
 		r := startAt(10).trade(599, 0, 0)
 		r.used = 0
