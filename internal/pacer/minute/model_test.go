@@ -267,6 +267,22 @@ func TestRulesOfSharing(t *testing.T) {
 		assert.Equal(t, rule.None, r.cause())
 		assert.Equal(t, rule.Others, r.trade(17, 0, 0).cause(), "until its savings are spent")
 	})
+	t.Run("a new client has full savings after its first rest, and then earns by the second", func(t *testing.T) {
+		var s savings
+		s.earn(time.Time{}, midnight, 0)
+		assert.Zero(t, s.requests, "it may be a job")
+
+		s.earn(midnight, midnight.Add(time.Second), 600)
+		assert.InDelta(t, 18, s.requests, 0.01)
+
+		s.requests = 0
+		s.earn(midnight, midnight.Add(2*time.Second), 600)
+		assert.InDelta(t, 2, s.requests, 0.01)
+	})
+	t.Run("on a small limit, savings cover a bunch of calls but never much of the limit", func(t *testing.T) {
+		assert.InDelta(t, 5, fullSavings(100), 0.01)
+		assert.InDelta(t, 2, fullSavings(20), 0.01)
+	})
 	t.Run("a bare failure hides nobody", func(t *testing.T) {
 		r := startAt(0).trade(1, 0, 0)
 		r.Finish(r.send(false), rule.Reply{Result: rule.Failed}, r.at)
