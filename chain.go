@@ -2,14 +2,16 @@ package linkharbor
 
 import (
 	"context"
+	"net/http"
 	"net/url"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/activity"
 	"github.com/linkharbor/linkharbor/internal/job"
 	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer"
 	"github.com/linkharbor/linkharbor/internal/retry"
-	"github.com/linkharbor/linkharbor/internal/routes"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
 // chain carries out the calls of one client. A call goes down through these stages, and its
@@ -17,11 +19,12 @@ import (
 //
 //	job        tells a bulk job of its items' writes
 //	reuse      answers a GET that has MaxAge from an equal one
-//	retry      repeats all the stages below it, once for each attempt
+//	retry      repeats all the stages below it, once for each attempt, and makes the call's error
 //	recount    reads the daily quota when it is in doubt (only with WithFreeQuotaOnly)
+//	gate       waits while there is an outage, and sends the checks that tell whether there is one
 //	observe    tells hooks and subscribers about the attempt
 //	decode     reads a success into the caller's value
-//	admit      waits for the outage gate, a token and the pacer
+//	admit      waits for a token and for the pacer
 //	supersede  puts the newest state into an event (only for ingest)
 //	sign       signs the body (only for ingest)
 //	send       makes one HTTP round trip
@@ -34,32 +37,51 @@ type chain struct {
 	pacer    *pacer.Pacer
 	gate     *outage.Gate
 	audience *audience
+	activity *activity.Tracker
 
 	// These give each new request its defaults.
 	policy         retry.Policy
 	attemptTimeout time.Duration
 }
 
-// newChain links the stages, from the wire upwards. last is the stage that sends. cheapRead is
-// a URL whose GET shows the daily quota, or nil if the client has none.
-func newChain(s *settings, tokens bearer, last stage, cheapRead *url.URL) *chain {
+// newChain links the stages, from the wire upwards. last is the stage that sends. pagesURL is that
+// of the page list, which is the one read that is known to exist. It is nil for an ingest client.
+func newChain(s *settings, tokens bearer, last stage, pagesURL *url.URL) *chain {
+	var pageList *roundtrip.Request
+	if pagesURL != nil {
+		pageList = &roundtrip.Request{
+			Method:     http.MethodGet,
+			URL:        *pagesURL,
+			Timeout:    s.attemptTimeout(),
+			Repeatable: true,
+		}
+	}
+
+	gate := outage.New(outage.Config{
+		Retries:  s.retry.Limits[retry.Transient],
+		MaxWait:  s.retry.MaxWait,
+		PageList: pageList,
+	})
 	c := &chain{
 		pacer:          pacer.New(s.pacer, s.clock),
-		gate:           outage.New(s.retry.Limits[retry.Transient], s.retry.MaxWait),
+		gate:           gate,
 		audience:       newAudience(s.hooks, s.thresholds),
+		activity:       s.activity,
 		policy:         s.retry,
 		attemptTimeout: s.attemptTimeout(),
 	}
+	holdUps := holdUps{gate: gate, pacer: c.pacer}
 
 	next := last
-	next = &admitStage{next: next, gate: c.gate, tokens: tokens, pacer: c.pacer, hooks: s.hooks}
+	next = &admitStage{next: next, gate: gate, tokens: tokens, pacer: c.pacer, hooks: s.hooks}
 	next = &decodeStage{next: next}
-	next = &observeStage{next: next, audience: c.audience, pacer: c.pacer, gate: c.gate}
-	if s.pacer.Daily.FreeOnly && cheapRead != nil {
-		next = &recountStage{next: next, cheapRead: *cheapRead, timeout: c.attemptTimeout}
+	next = &observeStage{next: next, audience: c.audience, pacer: c.pacer, gate: gate, activity: s.activity}
+	next = &gateStage{next: next, gate: gate, holdUps: holdUps, waits: s.waitReporter()}
+	if s.pacer.Daily.FreeOnly && pageList != nil {
+		next = &recountStage{next: next, pageList: *pageList}
 	}
-	next = &retryStage{next: next, policy: s.retry, hooks: s.hooks}
-	next = &reuseStage{next: next}
+	next = &retryStage{next: next, policy: s.retry, waits: s.waitReporter()}
+	next = &reuseStage{next: next, holdUps: holdUps}
 	next = &jobStage{next: next}
 
 	c.first = next
@@ -79,12 +101,7 @@ func newIngestChain(s *settings, order *stateOrder) *chain {
 // run carries out one call, and fills in the caller's Response if the call has Capture.
 func (c *chain) run(ctx context.Context, req *request) result {
 	req.item = job.ItemOf(ctx)
-	req.atGate = outage.Call{
-		Route:      routes.Of(req.http.Method, req.http.URL.Path),
-		Repeatable: req.http.Repeatable,
-		Urgent:     req.pace.Urgent,
-		NoWait:     req.pace.NoWait,
-	}
+	req.locate()
 
 	res := c.first.do(ctx, req)
 

@@ -198,8 +198,9 @@ func (c *Client) OnAlert(fn func(Alert)) (stop func()) {
 
 // Waiting says what holds the client's calls back at this moment: an outage, a 429 or the budget.
 // It is empty if nothing does, or if calls wait only for replies that are under way.
+// [Client.Health] tells more.
 func (c *Client) Waiting() WaitCause {
-	if c.chain.gate.Down() != nil {
+	if c.chain.gate.Trouble() != nil {
 		return WaitOutage
 	}
 	return WaitCause(c.chain.pacer.Waiting())

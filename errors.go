@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/errs"
+	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/token"
 	"github.com/linkharbor/linkharbor/internal/wire"
@@ -72,9 +72,32 @@ var (
 // errNotRepeated is ErrOutcomeUnknown for a write that is not safe to repeat.
 var errNotRepeated = fmt.Errorf("%w, so not repeated", ErrOutcomeUnknown)
 
-// notSent returns an error with the text of err that also matches ErrNotSent.
-func notSent(err error) error {
-	return errs.Mark(err, ErrNotSent)
+// sentinelOf returns the error that stands for a reason, or nil if it has none.
+func sentinelOf(reason ending.Reason) error {
+	switch reason {
+	case ending.RateLimited:
+		return ErrRateLimited
+	case ending.QuotaExhausted:
+		return ErrQuotaExhausted
+	case ending.Unauthorized:
+		return ErrUnauthorized
+	case ending.KeyLocked:
+		return ErrKeyLocked
+	case ending.InsufficientScope:
+		return ErrInsufficientScope
+	case ending.FeatureNotAvailable:
+		return ErrFeatureNotAvailable
+	case ending.TooLarge:
+		return ErrTooLarge
+	case ending.Validation:
+		return ErrValidation
+	case ending.Unavailable:
+		return ErrUnavailable
+	case ending.Undecodable:
+		return ErrDecode
+	default:
+		return nil
+	}
 }
 
 // APIError is a failure that the server answered with, or a success whose reply could not be used.
@@ -134,8 +157,8 @@ type APIError struct {
 	// it. It is nil for a token exchange.
 	reply *roundtrip.Reply
 
-	// call is the error of the whole call. It is set only for CheckResponse, which must return
-	// an *APIError and yet match all that the error of Client.Do would.
+	// call is the error of the whole call. It is set where the user gets an *APIError in its place,
+	// as from CheckResponse, which must yet match all that the call's error does.
 	call error
 }
 
@@ -212,11 +235,25 @@ func errorClause(format, serverText string) string {
 	return fmt.Sprintf(format, wire.Printable(serverText, maxLength))
 }
 
+// withCall returns a copy of e that stands for the error of a whole call. It is a copy because
+// call holds e, which must not point back to it.
+func (e *APIError) withCall(call error) *APIError {
+	answer := *e
+	answer.call = call
+	return &answer
+}
+
 // Is reports whether target is the sentinel for the error's code, or else for its status. An error
 // from [CheckResponse] also matches all that the error of the whole call does. Call [errors.Is],
 // which uses this method.
 func (e *APIError) Is(target error) bool {
-	return target != nil && target == e.kind() || e.call != nil && errors.Is(e.call, target)
+	isOwnSentinel := target != nil && target == sentinelOf(e.reason())
+	return isOwnSentinel || errors.Is(e.call, target)
+}
+
+// As lets [errors.As] look into the error of the whole call, for an error from [CheckResponse].
+func (e *APIError) As(target any) bool {
+	return errors.As(e.call, target)
 }
 
 // Unwrap returns the reason why a success could not be used. It returns nil for a failure that the
@@ -239,32 +276,34 @@ func (e *APIError) MaxBytes() (int64, bool) {
 	return wire.MaxBytes(e.Details)
 }
 
-// kind returns the one sentinel that the answer stands for, or nil if there is none. The order
-// matters: a lock or a spent quota may come as a 429, and is then not ErrRateLimited.
-func (e *APIError) kind() error {
+// reason returns what the answer stands for. The order matters: a lock or a spent quota may come as
+// a 429, and is then not a rate limit.
+func (e *APIError) reason() ending.Reason {
 	code := e.Code
 	status := e.StatusCode
 	isService401 := status == http.StatusUnauthorized && !e.fromGateway
 
 	switch {
 	case code == token.LockCode:
-		return ErrKeyLocked
+		return ending.KeyLocked
 	case code == "quota_exceeded", e.exhausted:
-		return ErrQuotaExhausted
+		return ending.QuotaExhausted
 	case code == "insufficient_scope":
-		return ErrInsufficientScope
+		return ending.InsufficientScope
 	case code == "feature_not_available":
-		return ErrFeatureNotAvailable
+		return ending.FeatureNotAvailable
 	case code == "rate_limited", status == http.StatusTooManyRequests:
-		return ErrRateLimited
+		return ending.RateLimited
 	case code == "invalid_secret", code == "signature_invalid", isService401:
-		return ErrUnauthorized
+		return ending.Unauthorized
 	case code == "request_too_large", code == "payload_too_large", status == http.StatusRequestEntityTooLarge:
-		return ErrTooLarge
+		return ending.TooLarge
 	case code == "validation_failed", code == "invalid_json", status == http.StatusUnprocessableEntity:
-		return ErrValidation
+		return ending.Validation
+	case status == http.StatusRequestTimeout, status >= 500 && status != http.StatusNotImplemented:
+		return ending.ServerError
 	default:
-		return nil
+		return ending.Rejected
 	}
 }
 
@@ -274,17 +313,16 @@ func (e *APIError) kind() error {
 // It reports false if no time is known. It also does for a write that may have taken effect and is
 // not safe to repeat, even if the server named a time.
 func RetryAt(err error) (time.Time, bool) {
-	var apiErr *APIError
-	if errors.As(err, &apiErr) && apiErr.call != nil {
-		return RetryAt(apiErr.call)
-	}
 	if errors.Is(err, errNotRepeated) {
 		return time.Time{}, false
 	}
-	if until, known := errs.Until(err); known {
-		return until, true
+	if end, isOfCall := ending.Of(err); isOfCall {
+		return end.RetryAt, !end.RetryAt.IsZero()
 	}
-	if apiErr == nil || apiErr.RetryAfter <= 0 {
+
+	// What is left is an answer by itself, as a hook gets it or as a test has built it.
+	var apiErr *APIError
+	if !errors.As(err, &apiErr) || apiErr.RetryAfter <= 0 {
 		return time.Time{}, false
 	}
 	if apiErr.receivedAt.IsZero() {

@@ -11,11 +11,11 @@ import (
 // them to [WithHooks]. Any of them may be nil. Each gets a context with the values of the call's.
 //
 // The hooks of different calls run concurrently. A hook holds up its own call but no other,
-// because none runs while its call holds budget. For that reason, the end of a wait for budget or
-// for an outage is reported only after the request that followed the wait.
+// because none runs while its call holds budget. For that reason, the end of a wait for budget is
+// reported only after the request that followed the wait.
 type Hooks struct {
-	// Attempt is called after each request, whether or not it got a reply. It is not called for
-	// a token exchange.
+	// Attempt is called after each request, whether or not it got a reply. It is called for
+	// a check too, but not for a token exchange.
 	Attempt func(context.Context, Attempt)
 
 	// WaitStart is called when a call begins to wait.
@@ -49,6 +49,10 @@ type Attempt struct {
 	// URL is the request's URL, without its query.
 	URL string
 
+	// Check says that this is not the call's own request. It is a GET that the client sent by itself,
+	// to tell an outage from a bad request.
+	Check bool
+
 	// Number counts the requests of the call. The first is 1.
 	Number int
 
@@ -70,7 +74,8 @@ type Attempt struct {
 
 // Wait describes a time in which a call waits, for [Hooks].
 type Wait struct {
-	// Cause is why the call had to wait when the wait began. It may have changed since.
+	// Cause is why the call had to wait when the wait began. If a wait for budget goes on for another
+	// cause, and for a second or more, it ends and a new one begins.
 	Cause WaitCause
 
 	// Start is when the wait began.

@@ -51,8 +51,17 @@ func (l hookLogger) attempt(ctx context.Context, a Attempt) {
 		slog.Int("status", a.StatusCode),
 		slog.Duration("took", a.Duration),
 		slog.Any("quota", a.Quota),
+		checkAttr(a.Check),
 		errorAttr(a.Err),
 	)
+}
+
+// checkAttr marks a check. For the user's own requests it is the empty attribute, which handlers leave out.
+func checkAttr(isCheck bool) slog.Attr {
+	if !isCheck {
+		return slog.Attr{}
+	}
+	return slog.Bool("check", true)
 }
 
 func attemptLevel(ctx context.Context, a Attempt) slog.Level {

@@ -3,6 +3,8 @@ package linkharbor
 import (
 	"context"
 	"time"
+
+	"github.com/linkharbor/linkharbor/internal/activity"
 )
 
 // hookList holds all the Hooks of a client, in the order in which they were given.
@@ -16,6 +18,23 @@ type hookList []Hooks
 type pause struct {
 	hooks hookList // nil once the end has been reported
 	wait  Wait
+
+	// tracked is how Health knows of the wait. It is nil for a wait in the pacer, which counts its own.
+	tracked *activity.Wait
+}
+
+// waitReporter tells both the hooks and Health of a wait.
+type waitReporter struct {
+	hooks    hookList
+	activity *activity.Tracker
+}
+
+// begin is like that of hookList, and also has Health count the wait until it is stopped.
+func (r waitReporter) begin(ctx context.Context, cause WaitCause, planned time.Duration) pause {
+	// The hooks come first, so that one which panics leaves no wait behind.
+	p := r.hooks.begin(ctx, cause, planned)
+	p.tracked = r.activity.BeginWait(string(cause))
+	return p
 }
 
 // begin runs the WaitStart hooks, and returns the pause with which to report the end of the wait.
@@ -32,6 +51,9 @@ func (hooks hookList) begin(ctx context.Context, cause WaitCause, planned time.D
 
 // stop records how long the wait lasted and whether ctx has ended. It runs no hook.
 func (p *pause) stop(ctx context.Context) {
+	p.tracked.End()
+	p.tracked = nil
+
 	if p.hooks == nil {
 		return
 	}

@@ -2,37 +2,35 @@ package linkharbor
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"math/rand/v2"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/errs"
+	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/retry"
-	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
-// retryStage repeats the stages below it for as long as the policy says. Its result
-// is the last attempt's, with the last reply and an error that tells of them all.
+// retryStage repeats the stages below it for as long as the policy says, or in a bulk job for as
+// long as the job would wait. Its result is that of the whole call.
 type retryStage struct {
 	next   stage
 	policy retry.Policy
-	hooks  hookList
+	waits  waitReporter
 }
 
 func (s *retryStage) do(ctx context.Context, req *request) result {
 	req.attempt.callBegan = time.Now()
-	a := &attempts{stage: s, ctx: ctx, req: req, call: retry.Call{Repeatable: req.http.Repeatable, NoWait: req.pace.NoWait}}
-	a.call.Deadline, _ = ctx.Deadline()
-	interrupted := retry.Loop(ctx, a)
+	req.attempt.limits = &s.policy.Limits
+
+	a := &attempts{stage: s, ctx: ctx, req: req}
+
+	ctxErr := retry.Loop(ctx, a)
 	a.waiting.end(ctx)
-	if interrupted != nil {
-		a.last.err = errs.After(fmt.Errorf("linkharbor: waiting to retry: %w", interrupted), a.last.err)
+	if ctxErr != nil {
+		a.history.add(req, interrupted("waiting to retry", ctxErr))
 	}
-	if a.last.err != nil {
-		a.last.err, a.last.apiErr = a.explain(a.last.err), a.answered
-	}
-	return a.last
+
+	a.patience.finish(req, &a.history.last)
+	return a.history.conclude(req)
 }
 
 // attempts is one call's state between its attempts.
@@ -41,82 +39,123 @@ type attempts struct {
 	ctx   context.Context
 	req   *request
 
-	call       retry.Call
-	last       result
-	answered   *APIError // the last answer that still stands
-	mayHaveRun bool      // any attempt
-	waiting    pause
+	history  history
+	patience jobPatience
+	waiting  pause // the wait before the next attempt
 }
 
 // Next makes an attempt, and decides on the one after it.
 func (a *attempts) Next() (status int, wait time.Duration, again bool) {
 	a.waiting.end(a.ctx)
-	req, retries, sent := a.req, &a.call.Retries, a.last.attempts
-	req.pace.Retry, req.pace.WasThrottled = sent > 0, retries[retry.Throttled] > 0
-	req.pace.Yields = a.last.Guessed // let another call find out whether the guess was right
-	req.attempt.number, req.attempt.replay = sent+1, retries[retry.Unauthorized] > 0
-	req.attempt.lastReplay = retries[retry.Unauthorized] >= a.stage.policy.Limits[retry.Unauthorized]
+	began := time.Now()
 
-	res := a.stage.next.do(a.ctx, req)
-	if res.attempts = sent; res.Sent {
-		res.attempts, status = sent+1, res.reply.Status
-	} else {
-		res.reply, res.resetAt = a.last.reply, a.last.resetAt
+	a.describeNextAttempt()
+	res := a.stage.next.do(a.ctx, a.req)
+	a.history.add(a.req, res)
+
+	if res.Sent {
+		status = res.reply.Status
 	}
-	a.note(res)
-	if res.err == nil || a.ctx.Err() != nil {
+	if res.err == nil {
 		return status, 0, false
 	}
-	if wait, again = a.stage.policy.Decide(a.call, res.Outcome, time.Now(), rand.Float64()); again && !res.Free && !res.Held {
-		retries[res.Class]++
+
+	if ctxErr := a.ctx.Err(); ctxErr != nil {
+		a.noteInterruption(&res, ctxErr)
+		return status, 0, false
+	}
+
+	wait, again = a.decideByPolicy(&res)
+	if !again {
+		wait, again = a.decideByJob(&res, began)
+	}
+
+	if again && a.req.progress != nil {
+		a.req.progress.between(a.history)
 	}
 	if wait > 0 {
-		a.waiting = a.stage.hooks.begin(a.ctx, waitCause(res.Outcome), wait)
+		a.waiting = a.stage.waits.begin(a.ctx, waitCause(&res), wait)
 	}
 	return status, wait, again
 }
 
-func (a *attempts) note(res result) {
-	a.last, a.mayHaveRun = res, a.mayHaveRun || res.MayHaveRun
-	switch e := a.answered; {
-	case res.apiErr != nil:
-		a.answered = res.apiErr
-	case e != nil && res.MayHaveRun && a.isWrite() && (e.kind() != nil || e.StatusCode < 500):
-		a.answered = nil // that refusal would now pass for leave to send the write again
+// describeNextAttempt tells the stages below where the call stands.
+func (a *attempts) describeNextAttempt() {
+	req := a.req
+	req.attempt.number = a.history.sent + 1
+
+	req.pace.Retry = a.history.sent > 0
+	req.pace.WasThrottled = req.attempt.retries[retry.Throttled] > 0
+
+	// After a wait that was only a guess, let another call find out whether the guess was right.
+	req.pace.Yields = a.history.last.Guessed
+}
+
+// noteInterruption makes the end of the context the reason why the call ends, unless the attempt
+// has ended it anyway.
+func (a *attempts) noteInterruption(res *result, ctxErr error) {
+	hasOwnReason := res.Class == retry.Final || res.reason == ending.Interrupted || res.reason == ending.Unavailable
+	if !hasOwnReason {
+		a.history.add(a.req, interrupted("not repeated", ctxErr))
 	}
 }
 
-func (a *attempts) isWrite() bool { return !a.call.Repeatable || !roundtrip.IsRead(a.req.http.Method) }
+// decideByPolicy says whether the retry rule allows another attempt after res, and counts it if so.
+func (a *attempts) decideByPolicy(res *result) (wait time.Duration, again bool) {
+	retries := &a.req.attempt.retries
 
-func waitCause(last retry.Outcome) WaitCause {
+	// The request has got past the check of its token. If a later one gets a 401, that is a new
+	// case, and no sign of a bad key.
+	if res.Sent && res.Class != retry.Unauthorized {
+		retries[retry.Unauthorized] = 0
+	}
+
+	call := retry.Call{
+		Retries:    *retries,
+		Repeatable: a.req.http.Repeatable,
+		NoWait:     a.req.pace.NoWait,
+	}
+	call.Deadline, _ = a.ctx.Deadline()
+
+	wait, again = a.stage.policy.Decide(call, res.Outcome, res.orders, time.Now(), rand.Float64())
+
+	// A failure from before this call began, or during an outage, says nothing about this request.
+	// It does not use up one of the call's retries.
+	usesRetry := again && !res.orders.Free
+	if usesRetry {
+		retries[res.Class]++
+	}
+	return wait, again
+}
+
+// decideByJob says whether a call that would end with res waits in place, because its job would wait
+// anyway. The attempt began at the given time.
+func (a *attempts) decideByJob(res *result, began time.Time) (wait time.Duration, again bool) {
+	isLostWrite := a.history.mayHaveRun && !a.req.http.Repeatable
+	if a.req.item == nil || isLostWrite {
+		return 0, false
+	}
+
+	wait, again = a.patience.decide(a.ctx, a.req, res, began)
+
+	// The call's own 429s still count, or a request that always gets one would never be found out.
+	ownThrottle := res.Sent && res.Class == retry.Throttled
+	if again && ownThrottle {
+		a.req.attempt.retries[retry.Throttled]++
+	}
+	return wait, again
+}
+
+// waitCause names the wait between a failed attempt and the next.
+func waitCause(res *result) WaitCause {
 	switch {
-	case !last.NotBefore.IsZero():
+	case res.lacksToken:
 		return WaitToken
-	case last.Class == retry.Throttled:
+	case res.reason == ending.RateLimited:
 		return WaitRateLimited
+	case res.reason == ending.QuotaExhausted:
+		return WaitDailyBrake
+	default:
+		return WaitBackoff
 	}
-	return WaitBackoff
-}
-
-// explain adds to a call's last error what its earlier attempts knew.
-func (a *attempts) explain(err error) error {
-	last := &a.last
-	if a.answered != nil && !errors.As(err, new(*APIError)) {
-		err = errs.After(err, a.answered)
-	}
-	if ctxErr := a.ctx.Err(); ctxErr != nil && last.Class != retry.Final && !errors.Is(err, ctxErr) {
-		err = errs.After(fmt.Errorf("linkharbor: %w", ctxErr), err)
-	}
-	if last.attempts > 1 && last.Sent && last.apiErr == nil {
-		err = fmt.Errorf("%w (%d attempts in all)", err, last.attempts)
-	}
-	switch {
-	case a.mayHaveRun && !a.call.Repeatable:
-		return fmt.Errorf("%w: %w", errNotRepeated, err)
-	case a.mayHaveRun && a.isWrite():
-		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
-	case !a.mayHaveRun && (!last.Sent || last.reply.Status == 0 || last.Class != retry.Final && a.ctx.Err() != nil):
-		return notSent(err)
-	}
-	return err
 }

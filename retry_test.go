@@ -14,18 +14,29 @@ import (
 
 func TestTheRetryStageNumbersRequestsAndKeepsTheLastReply(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var told []attempt
-		unsent := result{err: io.EOF, Outcome: retry.Outcome{Class: retry.Transient}}
-		below := script(answered(401, ""), unsent, answered(503, ""), result{err: io.ErrClosedPipe})
-		stage := retryStage{policy: retry.Default(), next: stageFunc(func(ctx context.Context, req *request) result {
-			told = append(told, attempt{number: req.attempt.number, replay: req.attempt.replay, lastReplay: req.attempt.lastReplay})
-			return below(ctx, req)
-		})}
+		type told struct {
+			number   int
+			isReplay bool
+		}
+		var attempts []told
+
+		unsent := result{failure: failure{err: io.EOF}, Outcome: retry.Outcome{Class: retry.Transient}}
+		below := script(answered(401, ""), unsent, answered(503, ""), result{failure: failure{err: io.ErrClosedPipe}})
+		stage := retryStage{
+			policy: retry.Default(),
+			waits:  defaultSettings().waitReporter(),
+			next: stageFunc(func(ctx context.Context, req *request) result {
+				attempts = append(attempts, told{req.attempt.number, req.attempt.isReplay()})
+				return below(ctx, req)
+			}),
+		}
+
 		res := stage.do(t.Context(), requestTo("GET"))
-		replay := func(number int) attempt { return attempt{number: number, replay: true, lastReplay: true} }
-		assert.Equal(t, []attempt{{number: 1}, replay(2), replay(2), replay(3)}, told)
+		assert.Equal(t, []told{{1, false}, {2, true}, {2, true}, {3, false}}, attempts)
 		assert.Equal(t, []int{2, 503}, []int{res.attempts, res.reply.Status})
 		require.ErrorIs(t, res.err, io.ErrClosedPipe)
-		assert.ErrorIs(t, res.err, res.apiErr)
+		var earlier *APIError
+		require.ErrorAs(t, res.err, &earlier)
+		assert.Same(t, res.apiErr, earlier)
 	})
 }

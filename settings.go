@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/activity"
 	"github.com/linkharbor/linkharbor/internal/pacer"
 	"github.com/linkharbor/linkharbor/internal/pacer/minute"
 	"github.com/linkharbor/linkharbor/internal/retry"
@@ -41,6 +42,10 @@ type settings struct {
 
 	// clock estimates the server's time. The send stage feeds it, and the pacer reads it.
 	clock *serverclock.Clock
+
+	// activity is what Health reports. The stages feed it.
+	activity *activity.Tracker
+
 	retry retry.Policy
 	pacer pacer.Config
 
@@ -55,6 +60,7 @@ func defaultSettings() *settings {
 		userAgent:     defaultUserAgent,
 		maxReplyBytes: defaultMaxReplyBytes,
 		clock:         new(serverclock.Clock),
+		activity:      new(activity.Tracker),
 		retry:         retry.Default(),
 		pacer: pacer.Config{
 			MaxInFlight: defaultMaxInFlight,
@@ -63,6 +69,11 @@ func defaultSettings() *settings {
 		logger:     slog.New(slog.DiscardHandler),
 		thresholds: DefaultAlertThresholds(),
 	}
+}
+
+// waitReporter returns what the stages tell of their waits.
+func (s *settings) waitReporter() waitReporter {
+	return waitReporter{hooks: s.hooks, activity: s.activity}
 }
 
 // attemptTimeout returns the time limit of an attempt, for calls that give none of their own.

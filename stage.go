@@ -12,6 +12,7 @@ import (
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
+	"github.com/linkharbor/linkharbor/internal/routes"
 )
 
 // stage is one link of the chain that a call goes through. It does its own part of the work, and
@@ -24,7 +25,9 @@ type stage interface {
 // stages write to it. It belongs to the call's goroutine, so it needs no lock.
 type request struct {
 	http    roundtrip.Request // what goes on the wire
+	route   routes.Route      // its endpoint
 	atGate  outage.Call       // what the outage gate knows of the call, across its attempts
+	pass    outage.Pass       // the gate's leave for the attempt
 	pace    rule.Request      // what the pacer needs to know of the attempt
 	attempt attempt           // where the call stands in its retries
 
@@ -37,6 +40,12 @@ type request struct {
 
 	decode  decoder   // reads a success; if it is nil, any success will do
 	capture *Response // from Capture; may be nil
+
+	// isCheck says that the client sends this GET by itself, to see whether the service works.
+	isCheck bool
+
+	// progress is nil, unless this is a GET that calls with MaxAge share.
+	progress *sharedProgress
 
 	reuses bool          // MaxAge was given
 	maxAge time.Duration // from MaxAge
@@ -57,11 +66,19 @@ type attempt struct {
 	// callBegan is when the call's first attempt began.
 	callBegan time.Time
 
-	// replay says that the call has already been repeated after a 401.
-	replay bool
+	// retries counts the retries that the call has used, and limits is how many it may use.
+	retries retry.Counts
+	limits  *retry.Counts
+}
 
-	// lastReplay says that the call has no repeat left for a 401.
-	lastReplay bool
+// isReplay reports whether the attempt repeats one that got a 401.
+func (a *attempt) isReplay() bool {
+	return a.retries[retry.Unauthorized] > 0
+}
+
+// isLastReplay reports whether the call has no retry left for a 401.
+func (a *attempt) isLastReplay() bool {
+	return a.retries[retry.Unauthorized] >= a.limits[retry.Unauthorized]
 }
 
 // decoder reads a successful reply into the caller's value.
@@ -71,15 +88,23 @@ type decoder interface {
 
 // result is what came of one attempt. Above the retry stage, it is what came of the whole call.
 type result struct {
-	// Outcome holds what the retry rule decides by, such as whether the request was sent.
+	// Outcome holds the facts that the retry rule decides by, such as whether the request was sent.
 	retry.Outcome
 
-	// err is nil for a success.
-	err error
+	// orders is what the stages ask of the retry rule besides.
+	orders retry.Orders
 
-	// apiErr is the server's answer that err is about, if there is one. Above the retry stage,
-	// it is the last answer that err tells of.
-	apiErr *APIError
+	// failure is zero for a success. Above the retry stage, its err carries the call's ending, and
+	// its apiErr is the last answer that the call had.
+	failure
+
+	// lacksToken says that the attempt ended for want of a token. If that was a failed exchange,
+	// exchange is its serial number.
+	lacksToken bool
+	exchange   uint64
+
+	// isInDoubt says that the pacer refused the call, and might not with fresh daily figures.
+	isInDoubt bool
 
 	// reply is nil if nothing was sent. Its Status is 0 if a request left and got no answer.
 	reply *roundtrip.Reply
@@ -89,6 +114,37 @@ type result struct {
 
 	// attempts is how many requests the call has sent. The retry stage sets it.
 	attempts int
+}
+
+// isWrite reports whether r may change something on the server.
+func (r *request) isWrite() bool {
+	return !r.http.Repeatable || !roundtrip.IsRead(r.http.Method)
+}
+
+// locate works out the route of r, which must be complete, and describes the call to the outage gate.
+func (r *request) locate() {
+	r.route = routes.Of(r.http.Method, r.http.URL.Path)
+	r.atGate = outage.Call{
+		Route:      r.route,
+		Write:      !roundtrip.IsRead(r.http.Method),
+		Repeatable: r.http.Repeatable,
+		Urgent:     r.pace.Urgent,
+		NoWait:     r.pace.NoWait,
+		InJob:      r.item != nil,
+	}
+}
+
+// newSideRead returns a GET that the client sends by itself, on behalf of the call req. It waits in
+// the same way as req does.
+func newSideRead(get roundtrip.Request, req *request) *request {
+	read := &request{
+		http:    get,
+		pace:    req.pace,
+		attempt: attempt{number: 1, callBegan: req.attempt.callBegan, limits: req.attempt.limits},
+	}
+	read.pace.Cost = 1
+	read.locate()
+	return read
 }
 
 // setHeader sets a header of r, in place of any value that it had.

@@ -3,28 +3,33 @@ package linkharbor
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
+	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/token"
 )
 
-// bearer is where requests get their Authorization.
+// errTurnedBack is the error of a request that lost its pass or its token while it waited for
+// budget. The gate stage then starts the attempt over, so no user sees it.
+var errTurnedBack = errors.New("linkharbor: turned back to the outage gate")
+
+// bearer is where requests get their Authorization. token.go has the two kinds.
 type bearer interface {
-	// current does not wait. It returns nil if await is needed.
+	// current returns the token, or nil if await is needed first. It does not wait.
 	current(context.Context) *token.Token
-	// await waits for a token, and returns a result with an error if there is none.
+
+	// await waits for a token. If there is none to be had, it returns a result with an error.
 	await(context.Context, *request) result
-	// answered learns from the result of a request that carried t, and may amend it.
+
+	// answered learns from the result of a request that carried t, and may amend that result.
 	answered(ctx context.Context, t *token.Token, req *request, res result) result
 }
 
-// admitStage holds a request until the service is up and there are a token and budget
-// for it, and tells each what came back. The gate comes first, so that in an outage
-// only its probes ask for a token.
+// admitStage holds a request, which has a pass from the outage gate, until there are a token and
+// budget for it. Afterwards it tells the gate, the pacer and the bearer what came back.
 type admitStage struct {
 	next   stage
 	gate   *outage.Gate
@@ -34,91 +39,115 @@ type admitStage struct {
 }
 
 func (s *admitStage) do(ctx context.Context, req *request) result {
-	res, settled := s.try(ctx, req)
-	for !settled {
-		req.pace.Retry = true // it has queued once already
-		res, settled = s.try(ctx, req)
-	}
-	// Wherever the deadline found it, an outage is why it had not got through.
-	if errors.Is(res.err, context.DeadlineExceeded) && ctx.Err() != nil && (req.http.Repeatable || !res.MayHaveRun) {
-		if down := s.gate.Down(); down != nil {
-			res.err = unavailableError(down, res.err)
-		}
+	res := s.admit(ctx, req)
+
+	// If this was a check or a trial, and it has shown nothing, another call can have the turn.
+	neverTried := !res.Sent && res.Class == retry.Final
+	if neverTried {
+		s.gate.Unused(req.pass)
 	}
 	return res
 }
 
-// try gives up unsettled if what it had waited for was lost during a later wait.
-func (s *admitStage) try(ctx context.Context, req *request) (res result, settled bool) {
-	if err := ctx.Err(); err != nil {
-		return result{err: fmt.Errorf("linkharbor: %w", err)}, true
-	}
-	var atGate, queued pause
-	defer func() { // only once the pass and the permit are back
-		atGate.report(ctx)
-		queued.report(ctx)
-	}()
-	pass, err := s.gate.Enter(ctx, &req.atGate, func(planned time.Duration) { atGate = s.hooks.begin(ctx, WaitOutage, planned) })
-	if atGate.stop(ctx); err != nil {
-		return result{err: gateError(err)}, true
-	}
-	defer func() {
-		if !res.Sent && res.NotBefore.IsZero() {
-			s.gate.Unused(pass)
-		}
-	}()
+// admit gets a token and a permit for req, and sends it.
+func (s *admitStage) admit(ctx context.Context, req *request) result {
 	if s.tokens.current(ctx) == nil {
-		if res = s.tokens.await(ctx, req); res.err != nil {
-			s.tellGate(ctx, pass, req, &res)
-			return res, true
+		res := s.tokens.await(ctx, req)
+		if res.err != nil {
+			s.tellGate(ctx, req, &res)
+			return res
 		}
 	}
+
+	// No hook may run while the call holds a permit, so the end of this wait is reported last of all.
+	var queued pause
+	defer queued.report(ctx)
+
+	permit, err := s.awaitPermit(ctx, req, &queued)
+	if err != nil {
+		return pacerResult(err, req)
+	}
+
+	// That wait may have been long. The token may have expired, or an outage may have begun.
+	t := s.tokens.current(ctx)
+	pass, hasPass := s.gate.Confirm(&req.atGate, req.pass)
+	if t == nil || !hasPass || ctx.Err() != nil {
+		s.pacer.Return(permit)
+		return result{failure: failure{err: errTurnedBack}}
+	}
+
+	req.pass = pass
+	req.http.Authorization = t.Header
+
+	res := s.spend(ctx, permit, req)
+	return s.tokens.answered(ctx, t, req, res)
+}
+
+// awaitPermit waits in the pacer. If the hooks are told of a wait, queued is set to it, and stopped.
+func (s *admitStage) awaitPermit(ctx context.Context, req *request, queued *pause) (pacer.Permit, error) {
 	var announce func(rule.Verdict)
 	if len(s.hooks) > 0 {
 		announce = func(v rule.Verdict) {
 			queued.end(ctx) // the wait for an earlier cause, if there was one
-			queued = s.hooks.begin(ctx, WaitCause(v.Cause), max(time.Until(v.Until), 0))
+			*queued = s.hooks.begin(ctx, WaitCause(v.Cause), max(time.Until(v.Until), 0))
 		}
 	}
+
+	// A check or a trial goes ahead of the calls that have yet to learn of the outage.
 	pace := req.pace
-	pace.Retry = pace.Retry || pass.InOutage() // a probe goes before those who are yet to learn of it
-	pace.Yields = pace.Yields || pass.Yield
-	permit, err := s.pacer.Acquire(ctx, req.atGate.Route, pace, announce)
-	if queued.stop(ctx); err != nil {
-		return result{err: budgetError(err, req.attempt.number > 1)}, true
-	}
-	t := s.tokens.current(ctx)
-	checked, open := s.gate.Check(&req.atGate, pass)
-	if t == nil || !open || ctx.Err() != nil {
-		s.pacer.Return(permit)
-		return result{}, false
-	}
-	req.http.Authorization = t.Header
-	return s.tokens.answered(ctx, t, req, s.spend(ctx, checked, permit, req)), true
+	pace.Retry = pace.Retry || req.pass.IsTurn()
+	pace.Yields = pace.Yields || req.pass.Yield
+
+	permit, err := s.pacer.Acquire(ctx, req.route, pace, announce)
+	queued.stop(ctx)
+	return permit, err
 }
 
-// spend uses a permit, and gives it back even if the transport panics.
-func (s *admitStage) spend(ctx context.Context, pass outage.Pass, permit pacer.Permit, req *request) (res result) {
+// spend sends req with a permit, and gives the permit back even if the transport panics.
+func (s *admitStage) spend(ctx context.Context, permit pacer.Permit, req *request) (res result) {
 	defer func() {
-		if res.resetAt = s.pacer.Finish(ctx, permit, toldToPacer(&res)); res.apiErr != nil {
+		res.resetAt = s.pacer.Finish(ctx, permit, replyForPacer(&res))
+		if res.apiErr != nil {
 			res.apiErr.Quota = res.snapshot()
 		}
 	}()
+
+	if req.progress != nil {
+		req.progress.leaving()
+	}
 	res = s.next.do(ctx, req)
-	s.tellGate(ctx, pass, req, &res) // before the permit goes to another call
+
+	// The gate hears first. Otherwise the permit could go to another call, which would be sent into
+	// an outage that this reply has just shown.
+	s.tellGate(ctx, req, &res)
 	return res
 }
 
-func (s *admitStage) tellGate(ctx context.Context, pass outage.Pass, req *request, res *result) {
-	switch {
-	case isAnswer(res):
-		if pass.InOutage() {
+// tellGate passes on what res shows of the service, and adds the gate's finding to a failure.
+func (s *admitStage) tellGate(ctx context.Context, req *request, res *result) {
+	if showsServiceUp(res) {
+		endsOutage := s.gate.Answered(&req.atGate, req.pass, cheapRead(req, res))
+
+		// Other clients are starting again too, so what was known of the budget no longer holds.
+		if endsOutage {
 			s.pacer.Restart()
 		}
-		s.gate.Answered(pass)
-	case isOutage(res) && ctx.Err() == nil:
-		res.Held = s.gate.Failed(&req.atGate, pass, toldToGate(res))
-	case res.Sent && ctx.Err() != nil && req.http.Repeatable:
-		s.gate.Unused(pass)
+		return
+	}
+
+	if !showsServiceDown(res) || ctx.Err() != nil {
+		return
+	}
+
+	evidence := evidenceForGate(req, res)
+	finding := s.gate.Failed(&req.atGate, req.pass, evidence)
+
+	res.fault = finding.Fault
+	res.orders.Held = finding.Holds
+	res.orders.Free = res.orders.Free || finding.Excused
+
+	// All clients come back together at the time that a 503 has named.
+	if evidence.Wait > 0 && finding.Holds {
+		s.pacer.Restart()
 	}
 }

@@ -38,8 +38,17 @@ func (b *fickleBearer) await(context.Context, *request) result {
 	return result{}
 }
 
-func admitting(tokens bearer, next stage) *admitStage {
-	return &admitStage{next: next, tokens: tokens, gate: outage.New(5, time.Minute), pacer: pacer.New(pacer.Config{MaxInFlight: 1}, new(serverclock.Clock))}
+// admitting returns the gate stage and the admit stage, which work as a pair, above next.
+func admitting(tokens bearer, next stage) stage {
+	gate := outage.New(outage.Config{Retries: 5, MaxWait: time.Minute, PageList: &requestTo("GET").http})
+	oneAtATime := pacer.New(pacer.Config{MaxInFlight: 1}, new(serverclock.Clock))
+
+	return &gateStage{
+		next:    &admitStage{next: next, tokens: tokens, gate: gate, pacer: oneAtATime},
+		gate:    gate,
+		holdUps: holdUps{gate: gate, pacer: oneAtATime},
+		waits:   defaultSettings().waitReporter(),
+	}
 }
 
 func TestTheAdmitStageStartsOverIfItsTokenEndsInTheQueue(t *testing.T) {
@@ -54,8 +63,10 @@ func TestTheAdmitStageStartsOverIfItsTokenEndsInTheQueue(t *testing.T) {
 func TestTheAdmitStageDrainsNoQueueIntoAnOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var sent atomic.Int32
-		stage := admitting(newFixedBearer("key"), stageFunc(func(context.Context, *request) result {
-			sent.Add(1)
+		stage := admitting(newFixedBearer("key"), stageFunc(func(_ context.Context, req *request) result {
+			if !req.isCheck {
+				sent.Add(1)
+			}
 			time.Sleep(10 * time.Millisecond)
 			return answered(502, "")
 		}))
@@ -66,6 +77,6 @@ func TestTheAdmitStageDrainsNoQueueIntoAnOutage(t *testing.T) {
 			calls.Go(func() { stage.do(ctx, requestTo("POST")) })
 		}
 		calls.Wait()
-		assert.EqualValues(t, 5, sent.Load())
+		assert.EqualValues(t, 3, sent.Load())
 	})
 }

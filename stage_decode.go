@@ -3,9 +3,8 @@ package linkharbor
 import (
 	"context"
 	"errors"
-	"fmt"
 
-	"github.com/linkharbor/linkharbor/internal/errs"
+	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
@@ -38,7 +37,7 @@ func decodeInto(req *request, res result) result {
 
 	apiErr := req.errorFor(res.reply, res.resetAt)
 	apiErr.cause = err
-	res.err = apiErr
+	res.failure = newFailure(ending.UnusableReply, apiErr)
 	res.apiErr = apiErr
 	res.MayHaveRun = true
 
@@ -52,7 +51,25 @@ func decodeInto(req *request, res result) result {
 	// web page, or if the reply itself denies it.
 	callSucceeded := !res.reply.IsWebPage() && !errors.Is(err, errNotAccepted)
 	if callSucceeded {
-		apiErr.cause = errs.Mark(fmt.Errorf("the call succeeded, and only decoding failed: %w", err), ErrDecode)
+		apiErr.cause = &decodeError{cause: err}
+		res.reason = ending.Undecodable
 	}
 	return res
+}
+
+// decodeError is the cause of an APIError whose call succeeded. It matches ErrDecode.
+type decodeError struct {
+	cause error
+}
+
+func (e *decodeError) Error() string {
+	return "the call succeeded, and only decoding failed: " + e.cause.Error()
+}
+
+func (*decodeError) Is(target error) bool {
+	return target == ErrDecode
+}
+
+func (e *decodeError) Unwrap() error {
+	return e.cause
 }

@@ -2,9 +2,9 @@ package linkharbor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
+	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/job"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
@@ -25,7 +25,8 @@ func (s *jobStage) do(ctx context.Context, req *request) result {
 		Timeout:    req.http.Timeout,
 	}
 	if err := req.item.BeforeWrite(write); err != nil {
-		return result{err: notSent(fmt.Errorf("linkharbor: not sent: %w", err))}
+		refusal := fmt.Errorf("linkharbor: not sent: %w", err)
+		return failedOnce(req, newFailure(ending.Invalid, refusal))
 	}
 
 	// If a hook panics, the job still hears of the write, as one that may have landed.
@@ -39,10 +40,12 @@ func (s *jobStage) do(ctx context.Context, req *request) result {
 
 // effectOf says what a write whose call ended with res has done on the server.
 func effectOf(res result) job.Effect {
+	end, hasFailed := ending.Of(res.err)
+
 	switch {
-	case res.err == nil, errors.Is(res.err, ErrDecode):
+	case !hasFailed, end.Reason == ending.Undecodable:
 		return job.Landed
-	case errors.Is(res.err, ErrOutcomeUnknown):
+	case end.MayHaveRun:
 		return job.MayHaveLanded
 	default:
 		return job.NotLanded

@@ -4,9 +4,12 @@ import (
 	"context"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/activity"
 	"github.com/linkharbor/linkharbor/internal/alert"
+	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer"
+	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
@@ -18,10 +21,13 @@ type observeStage struct {
 	audience *audience
 	pacer    *pacer.Pacer
 	gate     *outage.Gate
+	activity *activity.Tracker
 }
 
 func (s *observeStage) do(ctx context.Context, req *request) result {
 	res := s.next.do(ctx, req)
+
+	s.noteSetup(&res)
 
 	var figures wire.Figures
 	if res.Sent {
@@ -33,6 +39,21 @@ func (s *observeStage) do(ctx context.Context, req *request) result {
 	// Alerts are judged even if nothing was sent, because a failed token exchange can begin an outage.
 	s.updateAlerts(ctx, figures)
 	return res
+}
+
+// noteSetup keeps Health up to date on whether the client's key and settings work.
+func (s *observeStage) noteSetup(res *result) {
+	// A 401 that is not final is routine: a new token will cure it.
+	isKeyRefused := res.reason == ending.KeyLocked || res.reason == ending.Unauthorized && res.Class == retry.Final
+
+	switch {
+	case isKeyRefused && !res.retryAt.IsZero():
+		s.activity.SetSetupError(res.withoutCall(), res.retryAt)
+	case isKeyRefused, res.reason == ending.Misconfigured:
+		s.activity.SetSetupError(res.withoutCall(), time.Now().Add(outage.Memory))
+	case res.Sent && res.reply.Status != 0 && res.reason != ending.Unauthorized:
+		s.activity.SetSetupError(nil, time.Time{})
+	}
 }
 
 func (s *observeStage) runAttemptHooks(ctx context.Context, req *request, res *result) {
@@ -57,6 +78,7 @@ func describeAttempt(req *request, res *result) Attempt {
 	return Attempt{
 		Method:     req.http.Method,
 		URL:        urlWithoutQuery,
+		Check:      req.isCheck,
 		Number:     req.attempt.number,
 		Start:      res.reply.Sent,
 		Duration:   end.Sub(res.reply.Sent),
@@ -87,7 +109,7 @@ func (s *observeStage) updateAlerts(ctx context.Context, onReply wire.Figures) {
 // alertState returns what the client knows at this moment, for alerts to be judged by.
 func (s *observeStage) alertState() alert.State {
 	state := alert.State{Known: s.pacer.Known()}
-	if down := s.gate.Down(); down != nil {
+	if down := s.gate.Trouble(); down != nil {
 		state.OutageErr = down.Last
 	}
 	return state

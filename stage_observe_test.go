@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/linkharbor/linkharbor/internal/activity"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
@@ -16,7 +17,7 @@ func TestTheObserveStageTellsOnlyOfRequestsThatLeft(t *testing.T) {
 	hooks := hookList{{Attempt: func(_ context.Context, a Attempt) { told = append(told, fmt.Sprint(a.URL, " ", a.StatusCode)) }}}
 	metered := answered(200, "")
 	metered.reply.Figures.Rate = wire.Rate{Limit: 10, Remaining: 4}
-	stage := observeStage{next: script(result{err: io.EOF}, answered(503, ""), metered), audience: newAudience(hooks, AlertThresholds{})}
+	stage := observeStage{next: script(result{failure: failure{err: io.EOF}}, answered(503, ""), metered), audience: newAudience(hooks, AlertThresholds{}), activity: new(activity.Tracker)}
 	stage.audience.quota.add(func(q QuotaSnapshot) { told = append(told, fmt.Sprint("remaining ", q.Rate.Remaining)) })
 	for range 3 {
 		stage.do(t.Context(), requestTo("GET"))

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
+	"time"
 
+	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/reuse"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
@@ -13,15 +16,20 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// reuseStage answers a GET with MaxAge from an equal one, and lets a write end all that.
+// reuseStage answers a GET that has MaxAge from an equal one, which is either under way or recent.
+// Any write makes it forget them all.
 type reuseStage struct {
-	next  stage
-	cache reuse.Cache[sharedResult]
+	next    stage
+	holdUps holdUps
+	cache   reuse.Cache[sharedResult, sharedProgress]
 }
 
+// sharedResult is the result of a GET that several calls use.
 type sharedResult struct {
 	result
-	authorization string // to be struck out of any error that quotes the reply
+
+	// authorization is what the request carried. It must be struck out of any error that quotes the reply.
+	authorization string
 }
 
 func (s *reuseStage) do(ctx context.Context, req *request) result {
@@ -31,40 +39,168 @@ func (s *reuseStage) do(ctx context.Context, req *request) result {
 	if !req.reuses || req.http.Method != http.MethodGet {
 		return s.next.do(ctx, req)
 	}
-	key, shared := reuse.Key{Request: req.http.Key(), Urgent: req.pace.Urgent, NoWait: req.pace.NoWait}, *req
-	shared.decode = wholeness{wantsJSON(req.decode)}
-	got, kept, err := s.cache.Get(ctx, key, req.maxAge, func(ctx context.Context) reuse.Result[sharedResult] { return s.fetch(ctx, shared) })
-	if err != nil {
-		return result{err: fmt.Errorf("linkharbor: waiting for a shared GET: %w", err)}
+
+	key := reuse.Key{
+		Request: req.http.Key(),
+		Urgent:  req.pace.Urgent,
+		NoWait:  req.pace.NoWait,
+		InJob:   req.item != nil,
 	}
-	res := got.result
-	if res.reply != nil && (res.err == nil || req.capture != nil) {
-		res.reply = res.reply.Clone()
+
+	// The shared GET runs on a goroutine of its own, so it gets a copy of the request.
+	shared := *req
+	shared.decode = wholeness{isJSON: wantsJSON(req.decode)}
+	fetch := func(ctx context.Context, progress *sharedProgress) reuse.Result[sharedResult] {
+		return s.fetch(ctx, shared, progress)
 	}
-	if kept {
+
+	got := s.cache.Get(ctx, key, req.maxAge, fetch)
+	if got.Interrupted {
+		return s.leave(ctx, req, got.Flight)
+	}
+
+	res := s.adopt(req, got.Value)
+	if got.Kept {
 		res.attempts = 0
-	}
-	if res.err == nil {
-		req.attempt.number, req.http.Authorization = res.attempts, got.authorization
-		if res = decodeInto(req, res); res.err != nil {
-			s.cache.Forget(key.Request)
-		}
 	}
 	return res
 }
 
-func (s *reuseStage) fetch(ctx context.Context, req request) (fetched reuse.Result[sharedResult]) {
-	fetched.Value.err = errors.New("linkharbor: a hook ended the goroutine of a shared GET")
-	defer timebox.Recover(func(err error) { fetched.Value.err = fmt.Errorf("linkharbor: a shared GET: %w", err) })
+// fetch makes the GET that equal calls share.
+func (s *reuseStage) fetch(ctx context.Context, req request, progress *sharedProgress) (fetched reuse.Result[sharedResult]) {
+	// There is no caller on this goroutine for a panic to reach.
+	defer timebox.Recover(func(err error) {
+		broken := newFailure(ending.Invalid, fmt.Errorf("linkharbor: a shared GET: %w", err))
+		fetched.Value.result = progress.concludeWith(&req, broken)
+	})
+
+	req.progress = progress
 	res := s.next.do(ctx, &req)
-	if res.err != nil {
-		return reuse.Result[sharedResult]{Value: sharedResult{result: res}, Hurried: res.Class != retry.Final || !res.Sent}
+	fetched.Value = sharedResult{result: res, authorization: req.http.Authorization}
+
+	if res.err == nil {
+		fetched.Bytes = res.reply.Size()
+	} else {
+		fetched.Hurried = res.Class != retry.Final || !res.Sent
 	}
-	return reuse.Result[sharedResult]{Value: sharedResult{res, req.http.Authorization}, Bytes: res.reply.Size()}
+	return fetched
 }
 
-// wholeness stands in for the callers' decoders, so that JSON cut short is asked for again.
-type wholeness struct{ isJSON bool }
+// adopt returns the result of a shared GET as that of the call req, decoded into its own value.
+func (s *reuseStage) adopt(req *request, shared sharedResult) result {
+	res := shared.result
+
+	// runtime.Goexit leaves no result behind.
+	if res.err == nil && res.reply == nil {
+		err := errors.New("linkharbor: a hook ended the goroutine of a shared GET")
+		return failedOnce(req, newFailure(ending.Invalid, err))
+	}
+
+	// Each caller may change what it is given.
+	givesReplyAway := res.err == nil || req.capture != nil
+	if res.reply != nil && givesReplyAway {
+		res.reply = res.reply.Clone()
+	}
+	if res.err != nil {
+		return res
+	}
+
+	req.attempt.number = res.attempts
+	req.http.Authorization = shared.authorization
+
+	decoded := decodeInto(req, res)
+	if decoded.err == nil {
+		return decoded
+	}
+
+	// The next call is to ask again, and not fail on the same reply.
+	s.cache.Forget(req.http.Key())
+
+	h := history{sent: res.attempts - 1}
+	h.add(req, decoded)
+	return h.conclude(req)
+}
+
+// leave ends a call whose context has ended, just as if the shared GET had been its own. flight is
+// nil if the call had not joined one.
+func (s *reuseStage) leave(ctx context.Context, req *request, flight *reuse.Flight[sharedResult, sharedProgress]) result {
+	var h history
+	var isInFlight bool
+	if flight != nil {
+		h, isInFlight = flight.Progress.read()
+	}
+
+	if grace := roundtrip.GraceOf(ctx); isInFlight && grace > 0 {
+		if shared, finished := awaitFlight(flight, grace); finished {
+			return s.adopt(req, shared)
+		}
+	}
+
+	res := interrupted("waiting for a shared GET", ctx.Err())
+	if isInFlight {
+		res.Sent = true
+		res.MayHaveRun = true
+		res.reply = new(roundtrip.Reply)
+	}
+
+	h.add(req, s.holdUps.explain(ctx, req, res))
+	return s.adopt(req, sharedResult{result: h.conclude(req)})
+}
+
+// awaitFlight gives a shared GET some time to bring an answer. It reports false if none came.
+func awaitFlight(flight *reuse.Flight[sharedResult, sharedProgress], grace time.Duration) (sharedResult, bool) {
+	select {
+	case <-flight.Done():
+		fetched := flight.Result()
+		return fetched.Value, !fetched.Hurried
+	case <-time.After(grace):
+		return sharedResult{}, false
+	}
+}
+
+// sharedProgress is how far a shared GET has got, for the calls that stop waiting for it. It is safe
+// for concurrent use.
+type sharedProgress struct {
+	mu         sync.Mutex
+	history    history
+	isInFlight bool
+}
+
+// between records the attempts so far, when another is to follow.
+func (p *sharedProgress) between(h history) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	p.history = h
+	p.isInFlight = false
+}
+
+// leaving records that a request is being handed to the transport.
+func (p *sharedProgress) leaving() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	p.isInFlight = true
+}
+
+func (p *sharedProgress) read() (h history, isInFlight bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	return p.history, p.isInFlight
+}
+
+// concludeWith returns the result of a shared GET that has been cut short by f.
+func (p *sharedProgress) concludeWith(req *request, f failure) result {
+	h, isInFlight := p.read()
+	h.add(req, result{Outcome: retry.Outcome{MayHaveRun: isInFlight}, failure: f})
+	return h.conclude(req)
+}
+
+// wholeness stands in for the callers' decoders, so that JSON which was cut short is asked for again.
+type wholeness struct {
+	isJSON bool
+}
 
 func (w wholeness) decodeReply(r *roundtrip.Reply) error {
 	if w.isJSON && wire.EndsEarly(r.Body) {

@@ -2,11 +2,14 @@ package linkharbor
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/errs"
+	"github.com/linkharbor/linkharbor/internal/activity"
+	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
@@ -19,6 +22,7 @@ const minThrottleWait = time.Second
 // was, if any. The retry stage decides what to do about it.
 type sendStage struct {
 	sender      *roundtrip.Sender
+	activity    *activity.Tracker
 	defaultWait time.Duration // the wait after a 429 that names none
 }
 
@@ -31,17 +35,18 @@ func newSendStage(s *settings) *sendStage {
 		MaxReply:  s.maxReplyBytes,
 		Clock:     s.clock,
 	}
-	return &sendStage{sender: sender, defaultWait: s.retry.DefaultWait}
+	return &sendStage{sender: sender, activity: s.activity, defaultWait: s.retry.DefaultWait}
 }
 
 func (s *sendStage) do(ctx context.Context, req *request) result {
-	reply, breakdown := s.sender.Send(ctx, &req.http)
+	reply, breakdown := s.send(ctx, req)
 
 	var res result
 	switch {
 	case breakdown != nil:
+		err := fmt.Errorf("linkharbor: %s %s: %w", req.http.Method, req.http.URL.EscapedPath(), breakdown.Err)
 		res.Outcome = breakdown.Outcome()
-		res.err = fmt.Errorf("linkharbor: %s %s: %w", req.http.Method, req.http.URL.EscapedPath(), breakdown.Err)
+		res.failure = newFailure(s.reasonOf(ctx, breakdown), err)
 
 	case !reply.Succeeded():
 		// Only the pacer knows when the minute ends, so the admit stage adds that to the error.
@@ -56,17 +61,51 @@ func (s *sendStage) do(ctx context.Context, req *request) result {
 	return res
 }
 
+// send makes the round trip, and keeps the count of requests in flight true even if the transport panics.
+func (s *sendStage) send(ctx context.Context, req *request) (*roundtrip.Reply, *roundtrip.Breakdown) {
+	wasAnswered := false
+	s.activity.RequestBegan()
+	defer func() { s.activity.RequestEnded(wasAnswered) }()
+
+	reply, breakdown := s.sender.Send(ctx, &req.http)
+	wasAnswered = reply.Status != 0
+	return reply, breakdown
+}
+
+// reasonOf says why a round trip brought no whole reply.
+func (s *sendStage) reasonOf(ctx context.Context, breakdown *roundtrip.Breakdown) ending.Reason {
+	if ctxErr := ctx.Err(); ctxErr != nil && errors.Is(breakdown.Err, ctxErr) {
+		return ending.Interrupted
+	}
+
+	// A certificate that is not trusted, or a proxy that refuses, stops every request alike.
+	if breakdown.Lasting && breakdown.NeverLeft {
+		return ending.Misconfigured
+	}
+
+	// The request did arrive, and its reply is too large to read.
+	if breakdown.Lasting {
+		return ending.UnusableReply
+	}
+
+	// A name that has never resolved is most likely misspelt. If it has before, this is an outage.
+	var dnsErr *net.DNSError
+	if errors.As(breakdown.Err, &dnsErr) && !s.activity.HasBeenAnswered() {
+		return ending.Misconfigured
+	}
+	return ending.NoAnswer
+}
+
 // judgeAnswer returns the result for an answer that is not a 2xx. Its Class says whether a repeat
 // can help, and stays retry.Final if it cannot.
 func judgeAnswer(answer *APIError, defaultWait time.Duration) result {
 	res := result{
 		Outcome: retry.Outcome{Class: retry.Final, Wait: answer.RetryAfter},
-		err:     answer,
-		apiErr:  answer,
+		failure: answerFailure(answer),
 	}
 
 	// A lock and a spent daily quota last too long to wait for, whatever their status.
-	if answer.Is(ErrKeyLocked) || answer.Is(ErrQuotaExhausted) {
+	if res.reason == ending.KeyLocked || res.reason == ending.QuotaExhausted {
 		return res
 	}
 
@@ -83,6 +122,11 @@ func judgeAnswer(answer *APIError, defaultWait time.Duration) result {
 	case status == http.StatusRequestTimeout:
 		// The server gave up before it had the whole request, so it has not acted on it.
 		res.Class = retry.Transient
+
+	case status == http.StatusFound, status == http.StatusSeeOther:
+		// This is how a web server says that a write is done, and where to see the outcome. It is also
+		// how a gateway sends people to its login page. The other redirects ask for the same request again.
+		res.MayHaveRun = true
 
 	case status >= 500 && status != http.StatusNotImplemented:
 		// The server may have acted before it failed. A 501 says that it never will.
@@ -105,11 +149,8 @@ func judgeThrottle(answer *APIError, defaultWait time.Duration) result {
 	}
 	outcome.Wait = max(outcome.Wait, minThrottleWait)
 
-	// RetryAt goes by the answer's RetryAfter, unless the error carries a time of its own.
-	var err error = answer
-	if outcome.Wait != answer.RetryAfter {
-		err = errs.Lasting(answer, answer.receivedAt.Add(outcome.Wait))
-	}
+	f := answerFailure(answer)
+	f.retryAt = answer.receivedAt.Add(outcome.Wait)
 
-	return result{Outcome: outcome, err: err, apiErr: answer}
+	return result{Outcome: outcome, failure: f}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/linkharbor/linkharbor/internal/activity"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/serverclock"
@@ -32,6 +33,8 @@ func TestTheSendStageClassifies(t *testing.T) {
 	}{
 		"204":            {status(204), retry.Outcome{}},
 		"401":            {status(401), retry.Outcome{Class: retry.Unauthorized}},
+		"303":            {status(303), retry.Outcome{MayHaveRun: true}},
+		"307":            {status(307), retry.Outcome{}},
 		"404":            {status(404), retry.Outcome{}},
 		"408":            {status(408), retry.Outcome{Class: retry.Transient}},
 		"429":            {status(429), retry.Outcome{Class: retry.Throttled, Wait: 7 * time.Second}},
@@ -41,7 +44,7 @@ func TestTheSendStageClassifies(t *testing.T) {
 		"no such host":   {failure(&net.DNSError{}), retry.Outcome{Class: retry.Transient}},
 		"no TLS":         {failure(tls.RecordHeaderError{RecordHeader: [5]byte([]byte("HTTP/"))}), retry.Outcome{}},
 	} {
-		stage := sendStage{sender: &roundtrip.Sender{Transport: c.answer, Clock: new(serverclock.Clock)}, defaultWait: 7 * time.Second}
+		stage := sendStage{sender: &roundtrip.Sender{Transport: c.answer, Clock: new(serverclock.Clock)}, activity: new(activity.Tracker), defaultWait: 7 * time.Second}
 		res := stage.do(t.Context(), requestTo("POST"))
 		c.want.Sent = true
 		assert.Equal(t, c.want, res.Outcome, name)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/retry"
 )
 
@@ -25,7 +26,7 @@ func (s *supersedeStage) do(ctx context.Context, req *request) result {
 
 	turn, err := s.order.awaitTurn(ctx, req.state, cancel)
 	if err != nil {
-		return result{err: fmt.Errorf("linkharbor: waiting for an earlier state to land: %w", err)}
+		return interrupted("waiting for an earlier state to land", err)
 	}
 
 	// The turn ends even if the transport panics.
@@ -34,7 +35,7 @@ func (s *supersedeStage) do(ctx context.Context, req *request) result {
 
 	req.http.Body, err = req.state.bodyWith(turn.state)
 	if err != nil {
-		return result{err: fmt.Errorf("linkharbor: encoding the event: %w", err)}
+		return result{failure: newFailure(ending.Invalid, fmt.Errorf("linkharbor: encoding the event: %w", err))}
 	}
 
 	res := s.next.do(sendCtx, req)
@@ -48,6 +49,7 @@ func (s *supersedeStage) do(ctx context.Context, req *request) result {
 	cancelledByNewer := sendCtx.Err() != nil && ctx.Err() == nil
 	if res.Class == retry.Transient && cancelledByNewer {
 		res.Class = retry.Stale
+		res.reason = ending.NoAnswer
 	}
 	return res
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
@@ -35,5 +36,12 @@ func answered(status int, body string) result {
 }
 
 func requestTo(method string) *request {
-	return &request{http: roundtrip.Request{Method: method, URL: url.URL{Scheme: "https", Host: "a.test", Path: "/v1/x", RawQuery: "q=private"}, Repeatable: method != "POST", Timeout: 1e9}}
+	req := &request{http: roundtrip.Request{
+		Method:     method,
+		URL:        url.URL{Scheme: "https", Host: "a.test", Path: "/v1/x", RawQuery: "q=private"},
+		Repeatable: method != "POST",
+		Timeout:    time.Second,
+	}}
+	req.locate()
+	return req
 }

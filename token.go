@@ -1,12 +1,13 @@
 package linkharbor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/url"
 
-	"github.com/linkharbor/linkharbor/internal/errs"
+	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/token"
 )
@@ -53,7 +54,7 @@ func (*fixedBearer) answered(_ context.Context, _ *token.Token, _ *request, res 
 type keyBearer struct {
 	cache  *token.Cache  // keeps one token for all calls, and asks source for the next
 	source *token.Source // gets a token from the store or by an exchange, and remembers refusals
-	hooks  hookList
+	waits  waitReporter
 }
 
 func newKeyBearer(s *settings, tokenURL url.URL, send stage) *keyBearer {
@@ -73,7 +74,7 @@ func newKeyBearer(s *settings, tokenURL url.URL, send stage) *keyBearer {
 		Logger:      s.logger,
 	})
 
-	return &keyBearer{cache: token.NewCache(source.Provide), source: source, hooks: s.hooks}
+	return &keyBearer{cache: token.NewCache(source.Provide), source: source, waits: s.waitReporter()}
 }
 
 // current returns the token, or nil if there is no valid one. Near the token's end, it also starts
@@ -86,13 +87,13 @@ func (b *keyBearer) current(ctx context.Context) *token.Token {
 func (b *keyBearer) await(ctx context.Context, req *request) result {
 	setback, err := b.awaitRenewal(ctx)
 	if err != nil {
-		return result{err: fmt.Errorf("linkharbor: waiting for a token: %w", err)}
+		return interrupted("waiting for a token", err)
 	}
 	if setback == nil {
 		return result{}
 	}
 	if setback.Refusal != nil {
-		return result{err: refusalError(setback)}
+		return result{failure: refusalFailure(setback), lacksToken: true}
 	}
 	return setbackResult(setback, req)
 }
@@ -102,7 +103,7 @@ func (b *keyBearer) await(ctx context.Context, req *request) result {
 func (b *keyBearer) awaitRenewal(ctx context.Context) (*token.Setback, error) {
 	var waiting pause
 	setback, err := b.cache.Await(ctx, func() {
-		waiting = b.hooks.begin(ctx, WaitToken, 0)
+		waiting = b.waits.begin(ctx, WaitToken, 0)
 	})
 	waiting.end(ctx)
 
@@ -121,30 +122,38 @@ func (b *keyBearer) awaitRenewal(ctx context.Context) (*token.Setback, error) {
 // setbackResult returns the result of an attempt that got no token for a reason other than a
 // refusal, such as a 5xx from the exchange. The retry stage treats it like the call's own failure.
 func setbackResult(setback *token.Setback, req *request) result {
+	err := fmt.Errorf("linkharbor: getting a token: %w", setback.Err)
+	reason := cmp.Or(setback.Reason, ending.Misconfigured)
+
 	res := result{
-		Outcome: setback.Outcome,
-		err:     fmt.Errorf("linkharbor: getting a token: %w", setback.Err),
+		Outcome:    setback.Outcome,
+		orders:     retry.Orders{NotBefore: setback.NextExchange},
+		failure:    newFailure(reason, err),
+		lacksToken: true,
+		exchange:   setback.Serial,
 	}
 
+	// An error of the user's own credentials function is no answer to this client, whatever it holds.
 	var answer *APIError
-	if errors.As(setback.Err, &answer) {
+	if setback.Reason != 0 && errors.As(setback.Err, &answer) {
 		res.apiErr = answer
+		res.retryAt = answerFailure(answer).retryAt
 	}
 
 	// An exchange that failed before this call began does not use up one of the call's retries.
 	isRemembered := !setback.Remembered.IsZero()
-	res.Free = isRemembered && !setback.Remembered.After(req.attempt.callBegan)
+	res.orders.Free = isRemembered && !setback.Remembered.After(req.attempt.callBegan)
 
-	// If the call ends here, let RetryAt tell the caller when the next exchange may be made.
-	if res.Class == retry.Final && !res.NotBefore.IsZero() {
-		res.err = errs.Lasting(res.err, res.NotBefore)
+	// If the call ends here, RetryAt tells the caller when the next exchange may be made.
+	if res.Class == retry.Final {
+		res.retryAt = setback.NextExchange
 	}
 	return res
 }
 
-// refusalError returns the error of a call that got no token because the service refuses the key
-// for now. RetryAt gives the time when the key will be tried again.
-func refusalError(setback *token.Setback) error {
+// refusalFailure returns the failure of a call that got no token because the service refuses the key
+// for now. It is to come back when the key will be tried again.
+func refusalFailure(setback *token.Setback) failure {
 	refusal := setback.Refusal
 
 	// A refusal that was loaded from a token store has only these few fields of the answer.
@@ -153,30 +162,34 @@ func refusalError(setback *token.Setback) error {
 		answer = &APIError{StatusCode: refusal.Status, Code: refusal.Code, RequestID: refusal.RequestID}
 	}
 
-	// A lock or a spent quota does not mean that the credentials are wrong.
-	if answer.Is(ErrKeyLocked) || answer.Is(ErrQuotaExhausted) {
-		err := fmt.Errorf("linkharbor: getting a token: %w", answer)
-		return errs.Lasting(err, refusal.Until)
+	var f failure
+	switch reason := answer.reason(); reason {
+	case ending.KeyLocked, ending.QuotaExhausted:
+		// Neither means that the credentials are wrong.
+		f = newFailure(reason, fmt.Errorf("linkharbor: getting a token: %w", answer))
+	default:
+		err := fmt.Errorf("%w: the credentials were refused; check the key id and secret: %w", ErrUnauthorized, answer)
+		f = newFailure(ending.Unauthorized, err)
 	}
 
-	err := fmt.Errorf("%w: the credentials were refused; check the key id and secret: %w", ErrUnauthorized, answer)
-	return errs.Lasting(err, refusal.Until)
+	f.retryAt = refusal.Until
+	return f
 }
 
 // answered records what the result of a request shows about the key, and about the token t that
 // the request carried. It makes a 401 final if a new token cannot help.
 func (b *keyBearer) answered(ctx context.Context, t *token.Token, req *request, res result) result {
 	// Any endpoint may report a lock. No exchange is made until the lock ends.
-	if res.apiErr != nil && res.apiErr.Is(ErrKeyLocked) {
+	if res.reason == ending.KeyLocked {
 		b.source.Lock(ctx, refusalOf(res.apiErr))
 	}
 
 	if res.Class == retry.Unauthorized {
-		return b.rejectToken(t, req.attempt, res)
+		return b.rejectToken(t, &req.attempt, res)
 	}
 
-	// Any other answer below 500 shows that the service accepted the token.
-	if isAnswer(&res) {
+	// Any other answer of the service itself shows that it accepted the token.
+	if showsServiceUp(&res) {
 		t.Served()
 	}
 	return res
@@ -184,9 +197,9 @@ func (b *keyBearer) answered(ctx context.Context, t *token.Token, req *request, 
 
 // rejectToken tells the cache that t got a 401. It returns res unchanged if the call is to be
 // repeated with another token, and else as a final failure.
-func (b *keyBearer) rejectToken(t *token.Token, current attempt, res result) result {
-	getsOtherToken := b.cache.Reject(t, current.replay, current.lastReplay)
-	if getsOtherToken && !current.lastReplay {
+func (b *keyBearer) rejectToken(t *token.Token, current *attempt, res result) result {
+	getsOtherToken := b.cache.Reject(t, current.isReplay(), current.isLastReplay())
+	if getsOtherToken && !current.isLastReplay() {
 		return res
 	}
 

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/secret"
@@ -137,8 +138,8 @@ func resultWithoutToken(req *request, res result) result {
 
 	apiErr := req.errorFor(&shown, time.Time{})
 	apiErr.cause = errors.New("it holds no token")
+	res.failure = newFailure(ending.NoAnswer, apiErr)
 	res.apiErr = apiErr
-	res.err = apiErr
 	return res
 }
 
@@ -171,6 +172,7 @@ func judgeExchange(res result) *token.Setback {
 	answer.fromGateway = true
 	return &token.Setback{
 		Err:     fmt.Errorf("a gateway answered in the service's place: %w", answer),
+		Reason:  ending.Misconfigured,
 		Outcome: retry.Outcome{Wait: gatewayPause},
 	}
 }
@@ -192,13 +194,17 @@ func isFromService(answer *APIError, reply *roundtrip.Reply) bool {
 
 // setbackOf returns the setback for a failure that says nothing about the key.
 func setbackOf(res result) *token.Setback {
-	outcome := retry.Outcome{Class: res.Class}
-
-	// The wait that the server named applies only to a failure that is repeated.
-	if res.Class != retry.Final {
-		outcome.Wait = res.Wait
+	// No retry cures an exchange that is redirected, is not implemented or gives no token. The client
+	// is talking to the wrong place.
+	if res.Class == retry.Final {
+		return &token.Setback{Err: res.err, Reason: ending.Misconfigured}
 	}
-	return &token.Setback{Err: res.err, Outcome: outcome}
+
+	return &token.Setback{
+		Err:     res.err,
+		Reason:  res.reason,
+		Outcome: retry.Outcome{Class: res.Class, Wait: res.Wait},
+	}
 }
 
 // refusalOf returns the setback for an answer in which the service refuses the key.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/address"
+	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
@@ -54,13 +55,12 @@ func (t *transport) RoundTrip(httpReq *http.Request) (*http.Response, error) {
 		return nil, notSent(err)
 	}
 
-	ctx := httpReq.Context()
-	res := t.client.chain.run(ctx, req)
+	res := t.client.chain.run(httpReq.Context(), req)
 
 	if res.err == nil {
 		return res.reply.Response(httpReq), nil
 	}
-	if endsInAnswer(ctx, res) {
+	if endsInAnswer(res) {
 		return errorResponse(httpReq, res), nil
 	}
 	return nil, res.err
@@ -95,31 +95,28 @@ func (t *transport) newRequest(httpReq *http.Request) (*request, error) {
 }
 
 // endsInAnswer reports whether a failed call is to be returned as a response, and not as an error.
-func endsInAnswer(ctx context.Context, res result) bool {
+func endsInAnswer(res result) bool {
 	// The server never answered, or answered only a token exchange, whose reply is not kept.
 	if res.apiErr == nil || res.apiErr.reply == nil {
 		return false
 	}
 
-	// A call that gave up waiting for an outage to end shows the last answer that it had.
-	if errors.Is(res.err, ErrUnavailable) {
-		return true
+	// A call that gave up waiting for an outage to end shows the last 5xx that it had.
+	if res.reason == ending.Unavailable {
+		return res.apiErr.reason() == ending.ServerError
 	}
 
 	// Otherwise the answer must be what ended the call. It is not if a later attempt failed in some
 	// other way, or if the caller gave up.
-	isLastAttemptsAnswer := res.Sent && res.apiErr.StatusCode == res.reply.Status
-	return isLastAttemptsAnswer && ctx.Err() == nil
+	return res.Sent && res.apiErr.StatusCode == res.reply.Status
 }
 
 // errorResponse returns the answer that a call failed with as a response, which carries the call's
 // error for CheckResponse.
 func errorResponse(httpReq *http.Request, res result) *http.Response {
-	// This is a copy because res.err holds res.apiErr, which must not point back to it.
-	answer := *res.apiErr
-	answer.call = res.err
+	answer := res.apiErr.withCall(res.err)
 
-	ctx := context.WithValue(httpReq.Context(), callErrorKey{}, &answer)
+	ctx := context.WithValue(httpReq.Context(), callErrorKey{}, answer)
 	return answer.reply.Response(httpReq.WithContext(ctx))
 }
 

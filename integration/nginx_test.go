@@ -126,6 +126,8 @@ func TestAJobBehindNginx(t *testing.T) {
 				workOn()
 				reload()
 				workOn()
+				until("every route to be back", func() bool { return client.Health().Err == nil })
+				workOn()
 				alerts.take()
 				require.NoError(t, upstream.Close())
 				until("an outage", func() bool { return slices.Contains(alerts.take(), "+outage") })

@@ -19,7 +19,7 @@ import (
 	fake "github.com/linkharbor/linkharbor/linkharbortest"
 )
 
-// startDown returns a client that has found the service down, with no call waiting.
+// startDown returns a client whose page list has failed often enough for a check, with no call waiting.
 func startDown(t *testing.T, d time.Duration, opts ...lh.Option) (*fake.Server, *lh.Client) {
 	server, client := fake.Start(t, opts...)
 	mustList(t, client, 1)
@@ -75,7 +75,7 @@ func TestACallInAnOutage(t *testing.T) {
 		start := time.Now()
 		err := list(t, client)
 		require.ErrorIs(t, err, lh.ErrUnavailable)
-		require.NotErrorIs(t, err, lh.ErrNotSent, "it has probed")
+		require.ErrorIs(t, err, lh.ErrNotSent, "it has sent only checks")
 		assert.Equal(t, time.Minute, time.Since(start))
 		at, _ := lh.RetryAt(err)
 		assertBetween(t, time.Until(at), 1, 5*time.Second)
@@ -86,34 +86,40 @@ func TestACallInAnOutage(t *testing.T) {
 		for _, want := range []error{lh.ErrUnavailable, lh.ErrNotSent, context.DeadlineExceeded} {
 			require.ErrorIs(t, err, want)
 		}
-		assert.Equal(t, 6, server.Stats().Calls)
+		assert.Equal(t, 6+1, server.Stats().Calls, "one check")
 	})
-	bubble(t, "with NoWait probes if that is due, and else fails at once", func(t *testing.T) {
+	bubble(t, "with NoWait checks if that is due, and else fails at once", func(t *testing.T) {
 		server, client := startDown(t, 10*time.Second)
 		err := list(t, client, lh.NoWait())
 		require.ErrorIs(t, err, lh.ErrUnavailable)
 		require.ErrorIs(t, err, lh.ErrNotSent)
 		time.Sleep(10 * time.Second)
 		assert.Zero(t, mustList(t, client, 1, lh.NoWait()))
-		assert.Equal(t, 7, server.Stats().Calls)
+		assert.Equal(t, 6+2+1, server.Stats().Calls, "two checks and the call")
 	})
 	bubble(t, "with Urgent passes, on its own retries", func(t *testing.T) {
 		_, client := startDown(t, time.Hour)
 		assert.Equal(t, 6, asAPIError(t, list(t, client, lh.Urgent())).Attempts)
 	})
-	bubble(t, "probes in place of a write, which is not lost", func(t *testing.T) {
-		server, client := startDown(t, time.Minute)
+	bubble(t, "is not lost as a write, once three have been", func(t *testing.T) {
+		server, client := startDown(t, 50*time.Second)
 		server.Handle("POST /v1/x", func(http.ResponseWriter, *http.Request) {})
-		require.ErrorIs(t, client.Do(t.Context(), "POST", "/v1/x", nil, nil), lh.ErrOutcomeUnknown, "a new route is tried at once")
+		for range 3 {
+			require.ErrorIs(t, client.Do(t.Context(), "POST", "/v1/x", nil, nil), lh.ErrOutcomeUnknown)
+		}
+
 		var writes sync.WaitGroup
 		for range 10 {
 			writes.Go(func() { assert.NoError(t, client.Do(t.Context(), "POST", "/v1/x", nil, nil)) })
 		}
-		mustList(t, client, 1)
 		writes.Wait()
 	})
 	bubble(t, "through HTTPClient gets its last response", func(t *testing.T) {
-		_, client := startDown(t, time.Hour)
+		_, client := startDown(t, time.Hour, lh.WithMaxWait(90*time.Second))
+		for range 3 {
+			require.ErrorIs(t, client.Do(t.Context(), "POST", "/v1/x", nil, nil), lh.ErrOutcomeUnknown)
+		}
+
 		got, err := post(t, client.HTTPClient(lh.Idempotent()), fake.BaseURL+"/v1/x")
 		require.NoError(t, err)
 		assert.Equal(t, 502, got.status)

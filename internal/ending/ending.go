@@ -41,7 +41,7 @@ const (
 	// NoAnswer is a network failure, or an attempt that timed out.
 	NoAnswer
 
-	// ServerError is a 5xx or a 408.
+	// ServerError is a 408, or a 5xx other than 501.
 	ServerError
 
 	// Rejected is any other answer that is not a success and has no reason of its own, such as
@@ -108,6 +108,20 @@ const (
 	// Setup means all calls, until someone mends the client's key, plan or settings.
 	Setup
 )
+
+// UsualFault returns where the fault lies for r, unless more is known.
+func (r Reason) UsualFault() Fault {
+	switch r {
+	case NoAnswer, ServerError, Unavailable:
+		return Service
+	case RateLimited, QuotaExhausted:
+		return Budget
+	case Unauthorized, KeyLocked, InsufficientScope, FeatureNotAvailable, Misconfigured:
+		return Setup
+	default:
+		return Request
+	}
+}
 
 // Carrier is an error that knows the Ending of its call.
 type Carrier interface {

@@ -63,6 +63,9 @@ type bucket struct {
 	// verdict is why the head of the queue waits, and with it all behind it.
 	verdict rule.Verdict
 
+	// causeSince is when the verdict's cause began to hold the queue.
+	causeSince time.Time
+
 	// These two save walking a long queue again for the same verdict.
 	checkedUntil time.Time  // the firm wait that all waiters have been checked against
 	allTold      rule.Cause // the cause that all waiters have been told of

@@ -67,7 +67,12 @@ func (d *dispatcher) dispatch(at rule.Moment) {
 func (d *dispatcher) nextToGo(at rule.Moment) *bucket {
 	var next *bucket
 	for _, b := range d.buckets.all {
-		b.verdict = d.judgeHead(b, at)
+		verdict := d.judgeHead(b, at)
+		if verdict.Cause != b.verdict.Cause {
+			b.causeSince = at.Now
+		}
+		b.verdict = verdict
+
 		if d.missesStore(b) {
 			d.retryStore(b, at)
 		}

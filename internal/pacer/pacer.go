@@ -130,30 +130,3 @@ func (p *Pacer) Restart() {
 	}
 	p.dispatch(at)
 }
-
-// Known returns a copy of the best known figures.
-func (p *Pacer) Known() Known {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-
-	known := p.known
-	known.Figures.Daily, known.dayEnds = p.daily.Figures()
-	return known
-}
-
-// Waiting returns the cause of a 429's hold, or of a queue's wait for budget.
-func (p *Pacer) Waiting() rule.Cause {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-
-	at := p.moment()
-	for _, b := range p.buckets.all {
-		if b.minute.Status(at).HoldUntil.After(at.Now) {
-			return rule.Hold
-		}
-		if b.verdict.ForBudget() {
-			return b.verdict.Cause
-		}
-	}
-	return rule.None
-}

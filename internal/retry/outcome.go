@@ -1,9 +1,9 @@
 // Package retry says whether and when a call makes another attempt, and runs the loop.
 //
 // The stages of a call describe each attempt as an [Outcome], whose [Class] is the kind of
-// failure. [Policy.Decide] is the whole retry rule. It takes that Outcome and what is known
-// of the [Call], and returns a wait or a no. It reads no clock and changes nothing, so the
-// caller gives it the time and a random number, and counts the retries.
+// failure. [Policy.Decide] is the whole retry rule. It takes that Outcome, any [Orders] and what
+// is known of the [Call], and returns a wait or a no. It reads no clock and changes nothing, so
+// the caller gives it the time and a random number, and counts the retries.
 //
 // [Loop] makes the attempts, and has go-retryablehttp serve the waits between them.
 package retry
@@ -38,7 +38,7 @@ const (
 // Counts holds a number for each Class.
 type Counts [classCount]int
 
-// Outcome is what the retry rule needs to know of one attempt.
+// Outcome holds the facts about one attempt that the retry rule needs.
 type Outcome struct {
 	Class Class
 
@@ -56,7 +56,11 @@ type Outcome struct {
 	// Guessed says that the minute's budget is spent, and that the server did not say when
 	// the minute ends. Wait is then only a guess.
 	Guessed bool
+}
 
+// Orders are what other parts of the client ask of the retry rule, for one attempt. The zero
+// Orders leave everything to the [Policy].
+type Orders struct {
 	// NotBefore, if it is set, is the time of the next attempt, in place of a backoff. It is
 	// for a failure that many calls have in common, such as a failed exchange.
 	NotBefore time.Time
@@ -64,8 +68,8 @@ type Outcome struct {
 	// Free says that the failure does not use up one of the call's retries.
 	Free bool
 
-	// Held says that the outage gate decides when the next attempt goes. That uses up no
-	// retry either.
+	// Held says that the outage gate decides when the next attempt goes, so that there is no
+	// wait before it.
 	Held bool
 }
 

@@ -70,7 +70,7 @@ func (p *Policy) Repeats(method string) bool {
 //
 // luck is a random number from 0 to 1. It keeps calls that failed together from trying
 // again together.
-func (p *Policy) Decide(c Call, last Outcome, now time.Time, luck float64) (wait time.Duration, again bool) {
+func (p *Policy) Decide(c Call, last Outcome, orders Orders, now time.Time, luck float64) (wait time.Duration, again bool) {
 	if last.Class == Final {
 		return 0, false
 	}
@@ -80,15 +80,15 @@ func (p *Policy) Decide(c Call, last Outcome, now time.Time, luck float64) (wait
 		return 0, false
 	}
 
-	// The call will wait at the outage gate, so it needs no wait here.
-	if last.Held {
-		return 0, true
-	}
-
 	earlier := c.Retries[last.Class]
 	outOfRetries := earlier >= p.Limits[last.Class]
-	if outOfRetries && !last.Free {
+	if outOfRetries && !orders.Free {
 		return 0, false
+	}
+
+	// The call will wait at the outage gate, so it needs no wait here.
+	if orders.Held {
+		return 0, true
 	}
 
 	// NoWait is about the call's own 429. A 429 to the exchange is waited out.
@@ -97,19 +97,19 @@ func (p *Policy) Decide(c Call, last Outcome, now time.Time, luck float64) (wait
 		return 0, false
 	}
 
-	return p.planWait(c, last, now, luck)
+	return p.planWait(c, last, orders, now, luck)
 }
 
 // planWait returns the wait before a retry that c is allowed. It reports false if that wait
 // is too long to begin.
-func (p *Policy) planWait(c Call, last Outcome, now time.Time, luck float64) (wait time.Duration, ok bool) {
+func (p *Policy) planWait(c Call, last Outcome, orders Orders, now time.Time, luck float64) (time.Duration, bool) {
 	least, extra := p.Pause(last, c.Retries[last.Class], luck)
 	ordered := last.Wait
 
 	// Calls that have a failure in common all try again at the time that it names. Part of
 	// the server's wait may have gone by since that failure.
-	if !last.NotBefore.IsZero() {
-		least = max(last.NotBefore.Sub(now), 0)
+	if !orders.NotBefore.IsZero() {
+		least = max(orders.NotBefore.Sub(now), 0)
 		extra = 0
 		ordered = min(ordered, least)
 	}

@@ -32,13 +32,35 @@ func TestDecide(t *testing.T) {
 		"a wait past the deadline":         {Call{Deadline: now.Add(30 * s)}, throttled, never},
 		"jitter gives way to the deadline": {Call{Deadline: now.Add(31 * s)}, throttled, 30*s + s/2},
 		"a wait past the maximum":          {write, Outcome{Class: Throttled, Wait: time.Hour}, never},
-		"a shared failure names the time":  {write, Outcome{Class: Transient, NotBefore: now.Add(7 * s)}, 7 * s},
-		"the gate spaces a held call":      {Call{Retries: Counts{Transient: 5}}, Outcome{Class: Transient, Held: true, Wait: time.Hour}, 0},
-		"but repeats no lost write":        {write, Outcome{Class: Transient, Held: true, MayHaveRun: true}, never},
 		"a stale connection":               {write, Outcome{Class: Stale}, 0},
 	} {
 		policy := Default()
-		wait, again := policy.Decide(c.call, c.last, now, 1)
+		wait, again := policy.Decide(c.call, c.last, Orders{}, now, 1)
+		if !again {
+			wait = never
+		}
+		assert.Equal(t, c.want, wait, name)
+	}
+}
+
+func TestDecideFollowsOrders(t *testing.T) {
+	const never = -1
+	now := time.Unix(1e9, 0)
+	spent := Call{Retries: Counts{Transient: 5}}
+
+	for name, c := range map[string]struct {
+		call   Call
+		last   Outcome
+		orders Orders
+		want   time.Duration
+	}{
+		"a shared failure names the time": {Call{}, Outcome{Class: Transient}, Orders{NotBefore: now.Add(7 * time.Second)}, 7 * time.Second},
+		"the gate spaces a held call":     {spent, Outcome{Class: Transient, Wait: time.Hour}, Orders{Held: true, Free: true}, 0},
+		"which can run out of retries":    {spent, Outcome{Class: Transient}, Orders{Held: true}, never},
+		"and repeats no lost write":       {Call{}, Outcome{Class: Transient, MayHaveRun: true}, Orders{Held: true, Free: true}, never},
+	} {
+		policy := Default()
+		wait, again := policy.Decide(c.call, c.last, c.orders, now, 1)
 		if !again {
 			wait = never
 		}

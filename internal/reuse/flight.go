@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// Fetch gets the value for a flight. It may keep progress up to date, for the calls that leave early.
+type Fetch[V, P any] func(ctx context.Context, progress *P) Result[V]
+
 // Result is what a flight brought.
 type Result[V any] struct {
 	Value V
@@ -17,10 +20,13 @@ type Result[V any] struct {
 	Hurried bool
 }
 
-// flight is one fetch, and the calls that wait for it.
-type flight[V any] struct {
+// Flight is one fetch, and the calls that wait for it.
+type Flight[V, P any] struct {
+	// Progress belongs to the Fetch, which must make it safe for concurrent use.
+	Progress P
+
 	// cancel ends the context of the fetch.
-	cancel context.CancelFunc
+	cancel context.CancelCauseFunc
 
 	// deadline is that of the call that started the flight. It is zero if that had none.
 	deadline time.Time
@@ -35,11 +41,11 @@ type flight[V any] struct {
 
 // newFlight returns a flight for the call whose context is ctx, and the context for its fetch.
 // That context has ctx's values, but does not end with it.
-func newFlight[V any](ctx context.Context) (*flight[V], context.Context) {
+func newFlight[V, P any](ctx context.Context) (*Flight[V, P], context.Context) {
 	deadline, _ := ctx.Deadline()
-	detached, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	detached, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 
-	f := &flight[V]{
+	f := &Flight[V, P]{
 		cancel:   cancel,
 		deadline: deadline,
 		done:     make(chan struct{}),
@@ -47,9 +53,19 @@ func newFlight[V any](ctx context.Context) (*flight[V], context.Context) {
 	return f, advisoryDeadline{Context: detached, deadline: deadline}
 }
 
+// Done returns a channel that is closed when the fetch has ended.
+func (f *Flight[V, P]) Done() <-chan struct{} {
+	return f.done
+}
+
+// Result returns what the fetch brought. It may be called only after Done.
+func (f *Flight[V, P]) Result() Result[V] {
+	return f.result
+}
+
 // wasTooHurriedFor reports whether f, which has ended, may have failed only because of a
 // deadline that is earlier than ctx's.
-func (f *flight[V]) wasTooHurriedFor(ctx context.Context) bool {
+func (f *Flight[V, P]) wasTooHurriedFor(ctx context.Context) bool {
 	if !f.result.Hurried || f.deadline.IsZero() {
 		return false
 	}

@@ -19,64 +19,67 @@ type Key struct {
 	// Request is the same for calls that ask the same thing. They can use the same kept value.
 	Request string
 
-	// Urgent and NoWait say how a call waits for budget. Calls join the same flight only if
+	// These say how a call waits for budget and in an outage. Calls join the same flight only if
 	// these agree too, since a flight waits in the way of the call that started it.
 	Urgent bool
 	NoWait bool
+	InJob  bool
 }
 
 // Cache holds the flights that are under way, and the values that earlier ones brought. The
 // zero Cache is empty. It is safe for concurrent use.
-type Cache[V any] struct {
+//
+// V is the type of the values, and P that of a flight's progress.
+type Cache[V, P any] struct {
 	// mu guards the fields below, and each flight's count of waiters.
 	mu sync.Mutex
 
 	// flights holds the flights that a new call may join.
-	flights map[Key]*flight[V]
+	flights map[Key]*Flight[V, P]
 
 	values keptValues[V]
 }
 
-// Get returns the kept value for key if that is younger than maxAge, and then reports kept.
-// Otherwise it returns the value of a flight. It joins the one that is under way, or starts one
-// that runs fetch.
+// Got is what a call has of a [Cache.Get].
+type Got[V, P any] struct {
+	// Value is what the call asked for. Kept says that it was there already.
+	Value V
+	Kept  bool
+
+	// Interrupted says that the call's context ended first, so that there is no Value. Flight is
+	// then the flight that the call has left, or nil if it had joined none.
+	Interrupted bool
+	Flight      *Flight[V, P]
+}
+
+// Get returns the kept value for key if that is younger than maxAge. Otherwise it returns the value
+// of a flight. It joins the one that is under way, or starts one that runs fetch.
 //
-// The only error is that of ctx. A failure of fetch has to be told in its value.
-func (c *Cache[V]) Get(
-	ctx context.Context,
-	key Key,
-	maxAge time.Duration,
-	fetch func(context.Context) Result[V],
-) (value V, kept bool, err error) {
+// A failure of fetch has to be told in its value.
+func (c *Cache[V, P]) Get(ctx context.Context, key Key, maxAge time.Duration, fetch Fetch[V, P]) Got[V, P] {
 	for ctx.Err() == nil {
 		keptValue, f := c.findOrJoin(ctx, key, maxAge, fetch)
 		if f == nil {
-			return keptValue, true, nil
+			return Got[V, P]{Value: keptValue, Kept: true}
 		}
 
 		select {
 		case <-f.done:
 			// If the flight failed for want of time and this call has more, it goes round again.
 			if !f.wasTooHurriedFor(ctx) {
-				return f.result.Value, false, nil
+				return Got[V, P]{Value: f.result.Value}
 			}
 		case <-ctx.Done():
-			c.leave(key, f)
+			c.leave(key, f, context.Cause(ctx))
+			return Got[V, P]{Interrupted: true, Flight: f}
 		}
 	}
-
-	var none V
-	return none, false, ctx.Err()
+	return Got[V, P]{Interrupted: true}
 }
 
 // findOrJoin returns a kept value that is young enough, and a nil flight. If there is none, it
 // makes the caller a waiter of key's flight, which it starts if need be, and returns that.
-func (c *Cache[V]) findOrJoin(
-	ctx context.Context,
-	key Key,
-	maxAge time.Duration,
-	fetch func(context.Context) Result[V],
-) (V, *flight[V]) {
+func (c *Cache[V, P]) findOrJoin(ctx context.Context, key Key, maxAge time.Duration, fetch Fetch[V, P]) (V, *Flight[V, P]) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
@@ -95,11 +98,11 @@ func (c *Cache[V]) findOrJoin(
 }
 
 // startFlight runs fetch on a new goroutine, as key's flight. c.mu must be held.
-func (c *Cache[V]) startFlight(ctx context.Context, key Key, fetch func(context.Context) Result[V]) *flight[V] {
-	f, flightCtx := newFlight[V](ctx)
+func (c *Cache[V, P]) startFlight(ctx context.Context, key Key, fetch Fetch[V, P]) *Flight[V, P] {
+	f, flightCtx := newFlight[V, P](ctx)
 
 	if c.flights == nil {
-		c.flights = map[Key]*flight[V]{}
+		c.flights = map[Key]*Flight[V, P]{}
 	}
 	c.flights[key] = f
 
@@ -107,13 +110,14 @@ func (c *Cache[V]) startFlight(ctx context.Context, key Key, fetch func(context.
 		// This is deferred, so that the waiters wake even if fetch ends the goroutine.
 		defer c.finishFlight(key, f)
 
-		f.result = fetch(flightCtx)
+		f.result = fetch(flightCtx, &f.Progress)
 	}()
 	return f
 }
 
-// leave takes one waiter off f. When the last has left, it cancels the flight.
-func (c *Cache[V]) leave(key Key, f *flight[V]) {
+// leave takes one waiter off f. When the last has left, it cancels the flight with that waiter's
+// cause, so that a request in flight gets the same grace as the waiter's own would.
+func (c *Cache[V, P]) leave(key Key, f *Flight[V, P], cause error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
@@ -122,7 +126,7 @@ func (c *Cache[V]) leave(key Key, f *flight[V]) {
 		return
 	}
 
-	f.cancel()
+	f.cancel(cause)
 
 	// After Clear, another flight may have taken its place.
 	if c.flights[key] == f {
@@ -131,9 +135,9 @@ func (c *Cache[V]) leave(key Key, f *flight[V]) {
 }
 
 // finishFlight keeps the result of f, if it is one to keep, and then wakes the waiters.
-func (c *Cache[V]) finishFlight(key Key, f *flight[V]) {
+func (c *Cache[V, P]) finishFlight(key Key, f *Flight[V, P]) {
 	defer close(f.done)
-	f.cancel()
+	f.cancel(nil)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -150,7 +154,7 @@ func (c *Cache[V]) finishFlight(key Key, f *flight[V]) {
 }
 
 // Forget drops the kept value of one request.
-func (c *Cache[V]) Forget(request string) {
+func (c *Cache[V, P]) Forget(request string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
@@ -159,7 +163,7 @@ func (c *Cache[V]) Forget(request string) {
 
 // Clear drops all kept values, as is needed after a write. Flights that are under way still
 // answer their waiters, but no new call joins them, and their results are not kept.
-func (c *Cache[V]) Clear() {
+func (c *Cache[V, P]) Clear() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 

@@ -102,13 +102,23 @@ func requestContext(ctx context.Context, timeout time.Duration) (context.Context
 // waitOutGrace waits until the grace of ended is over, or until the request is done. It
 // returns at once if ended gives no grace.
 func waitOutGrace(ended, requestCtx context.Context) {
-	var grace *graceCause
-	if !errors.As(context.Cause(ended), &grace) {
+	grace := GraceOf(ended)
+	if grace == 0 {
 		return
 	}
 
 	select {
-	case <-time.After(grace.period):
+	case <-time.After(grace):
 	case <-requestCtx.Done():
 	}
+}
+
+// GraceOf returns how long a context that has ended gives its requests to finish. That is 0 unless
+// its end came from [WithGrace].
+func GraceOf(ended context.Context) time.Duration {
+	var grace *graceCause
+	if !errors.As(context.Cause(ended), &grace) {
+		return 0
+	}
+	return grace.period
 }

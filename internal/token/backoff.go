@@ -15,7 +15,7 @@ import (
 type backoff struct {
 	policy retry.Policy
 
-	// last is the failure that began the latest backoff, which ends at its Outcome.NotBefore.
+	// last is the failure that began the latest backoff, which ends at its NextExchange.
 	last Setback
 
 	// failures counts the temporary failures in a row.
@@ -24,7 +24,7 @@ type backoff struct {
 
 // pending returns a copy of the latest failure while its backoff lasts, and nil after it.
 func (b *backoff) pending() *Setback {
-	if !time.Now().Before(b.last.Outcome.NotBefore) {
+	if !time.Now().Before(b.last.NextExchange) {
 		return nil
 	}
 
@@ -33,7 +33,7 @@ func (b *backoff) pending() *Setback {
 }
 
 // start begins the backoff after a failed exchange. It writes the time at which that ends
-// into setback.Outcome.NotBefore, for the calls that waited for this exchange.
+// into setback.NextExchange, for the calls that waited for this exchange.
 func (b *backoff) start(setback *Setback) {
 	least, extra := b.policy.Pause(setback.Outcome, b.failures, rand.Float64())
 
@@ -54,7 +54,8 @@ func (b *backoff) start(setback *Setback) {
 	}
 
 	now := time.Now()
-	setback.Outcome.NotBefore = now.Add(least + extra)
+	setback.NextExchange = now.Add(least + extra)
+	setback.Serial = b.last.Serial + 1
 
 	b.last = *setback
 	b.last.Remembered = now

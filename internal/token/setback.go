@@ -3,6 +3,7 @@ package token
 import (
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/retry"
 )
 
@@ -29,8 +30,19 @@ type Setback struct {
 	// Refusal is set if the service refused the key or locked out the address.
 	Refusal *Refusal
 
-	// Outcome tells the retry rule whether and when a call may ask again.
+	// Reason is the kind of a failed exchange that is no Refusal. It is 0 if it did not come to
+	// an exchange, as when the credentials cannot be read.
+	Reason ending.Reason
+
+	// Outcome tells the retry rule whether a call may ask again.
 	Outcome retry.Outcome
+
+	// NextExchange is when the backoff after this failure ends. It is zero if there is none.
+	NextExchange time.Time
+
+	// Serial numbers the failures that begin a backoff, from 1. It is the same for every call that
+	// is told of one failure.
+	Serial uint64
 
 	// Remembered is zero for a temporary failure that has just happened. If the Source
 	// only repeats an earlier one, without a new exchange, it is when that one happened.

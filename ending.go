@@ -1,0 +1,202 @@
+package linkharbor
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/retry"
+)
+
+// history is what the attempts of one call add up to. Its conclude method is the one place where a
+// call's ending is made, whichever way the call came in.
+type history struct {
+	// last is the latest attempt, with the latest reply that any attempt had.
+	last result
+
+	// previous is the failure before that one. Its err is nil if there was none.
+	previous failure
+
+	// answer is the latest failure that the server answered with. It may be nil.
+	answer *APIError
+
+	// sent counts the call's requests. mayHaveRun says that any of them may have been acted on.
+	sent       int
+	mayHaveRun bool
+}
+
+// add records the next attempt of req.
+func (h *history) add(req *request, res result) {
+	if res.Sent {
+		h.sent++
+	} else {
+		res.reply = h.last.reply
+		res.resetAt = h.last.resetAt
+	}
+
+	h.previous = h.last.failure
+	h.last = res
+	h.mayHaveRun = h.mayHaveRun || res.MayHaveRun
+
+	// Forget an earlier refusal, such as a 429. This attempt may have been applied, and a caller who
+	// found the refusal would send the write again.
+	if res.MayHaveRun && req.isWrite() {
+		h.forgetRefusals()
+	}
+	if res.apiErr != nil && res.reason != ending.Unavailable {
+		h.answer = res.apiErr
+	}
+}
+
+func (h *history) forgetRefusals() {
+	if isRefusal(h.answer) {
+		h.answer = nil
+	}
+	if isRefusal(h.previous.apiErr) {
+		h.previous = failure{}
+	}
+}
+
+// isRefusal reports whether answer, which may be nil, says that its request had no effect.
+func isRefusal(answer *APIError) bool {
+	return answer != nil && answer.reason() != ending.ServerError
+}
+
+// conclude returns the result of the whole call. Its error, if it has one, carries the call's ending.
+func (h *history) conclude(req *request) result {
+	res := h.last
+	res.attempts = h.sent
+	if res.err == nil {
+		return res
+	}
+
+	callErr := &callError{
+		error: h.describe(),
+		ending: ending.Ending{
+			Reason:     res.reason,
+			Fault:      res.fault,
+			Sent:       h.sent > 0,
+			MayHaveRun: h.mayHaveRun,
+			RetryAt:    res.retryAt,
+		},
+		effect: h.effect(req),
+	}
+	if h.wasWaitingToRetry() && res.retryAt.IsZero() {
+		callErr.ending.RetryAt = h.previous.retryAt
+	}
+	if errors.Is(callErr.effect, ErrOutcomeUnknown) {
+		callErr.error = fmt.Errorf("%w: %w", callErr.effect, callErr.error)
+	}
+
+	res.err = callErr.public()
+	res.apiErr = h.answer
+	return res
+}
+
+// wasWaitingToRetry reports whether the call's context ended while the previous failure was still
+// the reason why it had not got through. A 401 is not such a reason, since a new token cures it.
+func (h *history) wasWaitingToRetry() bool {
+	endedUnsent := h.last.reason == ending.Interrupted && !h.last.Sent
+	return endedUnsent && h.previous.err != nil && h.previous.reason != ending.Unauthorized
+}
+
+// describe returns the last failure, together with what is worth knowing of the earlier ones.
+func (h *history) describe() error {
+	err := h.last.err
+	if h.wasWaitingToRetry() {
+		err = fmt.Errorf("%w; before that: %w", err, h.previous.err)
+	}
+
+	var told *APIError
+	tellsOfAnswer := h.answer == nil || errors.As(err, &told) && told.StatusCode == h.answer.StatusCode
+	if !tellsOfAnswer {
+		err = fmt.Errorf("%w; before that: %w", err, dealtWith{h.answer})
+	}
+
+	// An APIError has the count of attempts in its own text.
+	if h.sent > 1 && h.last.Sent && h.last.apiErr == nil {
+		err = fmt.Errorf("%w (%d attempts in all)", err, h.sent)
+	}
+	return err
+}
+
+// effect returns the sentinel that says whether the call took effect. It returns nil for a read that
+// was sent, and for a call that the server refused, whose answer says it all.
+func (h *history) effect(req *request) error {
+	if h.mayHaveRun && !req.http.Repeatable {
+		return errNotRepeated
+	}
+	if h.mayHaveRun && req.isWrite() {
+		return ErrOutcomeUnknown
+	}
+
+	wasRefused := h.last.Sent && h.last.reply.Status != 0
+	if h.mayHaveRun || wasRefused {
+		return nil
+	}
+	return ErrNotSent
+}
+
+// failedOnce returns the result of a call that ends with f before anything was sent.
+func failedOnce(req *request, f failure) result {
+	var h history
+	h.add(req, result{Outcome: retry.Outcome{Class: retry.Final}, failure: f})
+	return h.conclude(req)
+}
+
+// notSent returns the error of a call that is refused for its arguments, which err explains.
+func notSent(err error) error {
+	return &callError{
+		error:  err,
+		ending: ending.Ending{Reason: ending.Invalid, Fault: ending.Request},
+		effect: ErrNotSent,
+	}
+}
+
+// callError is the error of a call that failed. Which sentinels it matches follows from its ending.
+type callError struct {
+	// error has the text, and leads to what ended the call.
+	error
+
+	ending ending.Ending
+
+	// effect is nil, ErrNotSent, ErrOutcomeUnknown or errNotRepeated.
+	effect error
+}
+
+// Ending makes e an ending.Carrier.
+func (e *callError) Ending() ending.Ending {
+	return e.ending
+}
+
+func (e *callError) Is(target error) bool {
+	return target != nil && target == sentinelOf(e.ending.Reason) || errors.Is(e.effect, target)
+}
+
+func (e *callError) Unwrap() error {
+	return e.error
+}
+
+// public returns e in the form in which users get it. A plain refusal stays an *APIError at the top,
+// because programs may assert that type.
+func (e *callError) public() error {
+	answer, isPlainAnswer := e.error.(*APIError) //nolint:errorlint // Only the top is meant.
+	if !isPlainAnswer {
+		return e
+	}
+	return answer.withCall(e)
+}
+
+// dealtWith is an earlier answer that is not why its call ended, such as a 401 that a new token has
+// cured. errors.As finds the answer, but errors.Is does not match its sentinel.
+type dealtWith struct {
+	answer *APIError
+}
+
+func (d dealtWith) Error() string {
+	return d.answer.Error()
+}
+
+func (d dealtWith) As(target any) bool {
+	return errors.As(d.answer, target)
+}

@@ -1,0 +1,166 @@
+package linkharbor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outage"
+	"github.com/linkharbor/linkharbor/internal/pacer"
+	"github.com/linkharbor/linkharbor/internal/pacer/rule"
+)
+
+// failure says why an attempt failed. The stage that finds the failure says what kind it is, so that
+// nobody has to guess that from the error. The zero failure is a success.
+type failure struct {
+	err    error
+	reason ending.Reason
+	fault  ending.Fault
+
+	// retryAt is when to come back. It is zero if that is not known.
+	retryAt time.Time
+
+	// apiErr is the server's answer that err is about, if there is one.
+	apiErr *APIError
+}
+
+// newFailure returns a failure whose fault is the usual one for its reason.
+func newFailure(reason ending.Reason, err error) failure {
+	return failure{err: err, reason: reason, fault: reason.UsualFault()}
+}
+
+// withoutCall returns f as an error that belongs to no call, for Health. RetryAt works with it.
+func (f failure) withoutCall() error {
+	return &callError{error: f.err, ending: ending.Ending{Reason: f.reason, Fault: f.fault, RetryAt: f.retryAt}}
+}
+
+// answerFailure returns the failure for an answer of the server.
+func answerFailure(answer *APIError) failure {
+	f := newFailure(answer.reason(), answer)
+	f.apiErr = answer
+
+	if answer.RetryAfter > 0 {
+		f.retryAt = answer.receivedAt.Add(answer.RetryAfter)
+	}
+	return f
+}
+
+// interrupted returns the result of an attempt that was not sent, because its context ended with
+// ctxErr. doing says what the call was busy with, such as "waiting for a token".
+func interrupted(doing string, ctxErr error) result {
+	err := fmt.Errorf("linkharbor: %s: %w", doing, ctxErr)
+	return result{failure: newFailure(ending.Interrupted, err)}
+}
+
+// outageFailure returns the failure of a call that an outage has ended. cause is how the call's own
+// deadline showed, or nil if the gate refused the call before that.
+func outageFailure(down *outage.Unavailable, cause error) failure {
+	err := ErrUnavailable
+	if down.Route != "" {
+		err = fmt.Errorf("%w: the service answers, but requests like %s keep failing", err, down.Route)
+	}
+	if cause != nil {
+		err = fmt.Errorf("%w: %w", err, cause)
+	}
+
+	f := newFailure(ending.Unavailable, fmt.Errorf("%w; the last failure: %w", err, down.Last))
+	f.retryAt = down.Until
+	if down.Route != "" {
+		f.fault = ending.Route
+	}
+	return f
+}
+
+// pacerResult returns the result of an attempt for which the pacer gave err in place of a permit.
+func pacerResult(err error, req *request) result {
+	var refusal *pacer.Refusal
+	if !errors.As(err, &refusal) {
+		return interrupted("waiting for budget", err)
+	}
+
+	if refusal.Expired != nil {
+		res := interrupted("waiting for budget", refusal.Expired)
+		res.fault = ending.Budget
+		res.retryAt = refusal.Until
+		return res
+	}
+
+	return result{
+		failure:   shortageFailure(refusal.Verdict, req),
+		isInDoubt: refusal.Cause == rule.InDoubt,
+	}
+}
+
+// shortageFailure returns the failure of a call that cannot wait out the pacer's verdict.
+func shortageFailure(v rule.Verdict, req *request) failure {
+	fate := "not sent"
+	if req.attempt.number > 1 {
+		fate = "not repeated"
+	}
+
+	var f failure
+	if v.Final {
+		err := fmt.Errorf("%w: %s, as %s", ErrQuotaExhausted, fate, v.Cause)
+		f = newFailure(ending.QuotaExhausted, err)
+	} else {
+		wait := time.Until(v.Until).Round(time.Millisecond)
+		err := fmt.Errorf("%w: %s, as there is no budget for %v (%s)", ErrRateLimited, fate, wait, v.Cause)
+		f = newFailure(ending.RateLimited, err)
+	}
+
+	if v.Err != nil {
+		f.err = fmt.Errorf("%w; before that: %w", f.err, v.Err)
+	}
+	f.retryAt = v.Until
+	return f
+}
+
+// holdUps finds out what kept a call from getting through before its deadline. The call may have
+// been anywhere when the deadline came, even waiting for another call.
+type holdUps struct {
+	gate  *outage.Gate
+	pacer *pacer.Pacer
+}
+
+// explain returns res with an outage or a lack of budget as its failure, if the call's deadline has
+// ended it during one. It returns any other result unchanged.
+func (h holdUps) explain(ctx context.Context, req *request, res result) result {
+	endedByDeadline := res.reason == ending.Interrupted && errors.Is(ctx.Err(), context.DeadlineExceeded)
+	isLostWrite := res.MayHaveRun && !req.http.Repeatable
+	if !endedByDeadline || isLostWrite {
+		return res
+	}
+
+	down := h.gate.TroubleFor(&req.atGate)
+	if down != nil && !down.Unconfirmed {
+		res.failure = outageFailure(down, res.err)
+		return res
+	}
+
+	// It was in flight, or the pacer has given its own reason already.
+	if res.Sent || res.fault == ending.Budget {
+		return res
+	}
+
+	if v, isShort := h.pacer.Shortage(req.route, req.pace); isShort {
+		res.failure = lateForBudget(v, req, res.failure)
+	} else if down != nil {
+		res.failure = outageFailure(down, res.err)
+	}
+	return res
+}
+
+// lateForBudget returns what the pacer would have told a call that has ended as late.
+func lateForBudget(v rule.Verdict, req *request, late failure) failure {
+	if v.Firm || v.Final {
+		f := shortageFailure(v, req)
+		f.err = fmt.Errorf("%w: %w", f.err, late.err)
+		return f
+	}
+
+	late.fault = ending.Budget
+	late.retryAt = v.Until
+	return late
+}

@@ -1,0 +1,178 @@
+// Package activity keeps track of what a client is doing, so that it can say why it is slow without
+// sending a request.
+//
+// A [Tracker] is told when requests leave and end, when calls begin and end a wait, and when the
+// client turns out to be set up wrongly. It has no timer. Whatever has to lapse does so by being
+// compared with the clock in [Tracker.Snapshot].
+package activity
+
+import (
+	"container/list"
+	"sync"
+	"time"
+)
+
+const (
+	// silenceLimit is how long all requests can go unanswered before that is called trouble.
+	silenceLimit = 10 * time.Second
+
+	// silenceMemory is how long a silence is remembered while nothing is being sent.
+	silenceMemory = 30 * time.Second
+)
+
+// Tracker is safe for concurrent use. The zero Tracker is that of a client that has done nothing.
+type Tracker struct {
+	mu sync.Mutex
+
+	inFlight   int
+	lastAnswer time.Time
+
+	// silentSince is when the wait for an answer began: at the first request after the last answer,
+	// or at that answer if other requests were still in flight. It is zero if none is awaited.
+	silentSince time.Time
+
+	// lastUnanswered is when a request last ended without an answer.
+	lastUnanswered time.Time
+
+	// waits holds a *Wait for each call that waits, with the oldest first.
+	waits list.List
+
+	// setupErr is why calls cannot work as the client is set up. It holds until setupUntil.
+	setupErr   error
+	setupUntil time.Time
+}
+
+// RequestBegan records that a request has been handed to the transport.
+func (t *Tracker) RequestBegan() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+
+	now := time.Now()
+	if t.silentSince.IsZero() || t.hasForgottenSilence(now) {
+		t.silentSince = now
+	}
+	t.inFlight++
+}
+
+// RequestEnded records the end of a request. answered says that a status came, whichever it was.
+func (t *Tracker) RequestEnded(answered bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+
+	now := time.Now()
+	t.inFlight--
+
+	if !answered {
+		t.lastUnanswered = now
+		return
+	}
+
+	t.lastAnswer = now
+	t.silentSince = time.Time{}
+	if t.inFlight > 0 {
+		t.silentSince = now
+	}
+}
+
+func (t *Tracker) hasForgottenSilence(now time.Time) bool {
+	return t.inFlight == 0 && now.Sub(t.lastUnanswered) > silenceMemory
+}
+
+// HasBeenAnswered reports whether any request has ever been answered.
+func (t *Tracker) HasBeenAnswered() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+
+	return !t.lastAnswer.IsZero()
+}
+
+// SetSetupError records why calls cannot work, up to the given time. A nil err clears it.
+func (t *Tracker) SetSetupError(err error, until time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+
+	t.setupErr = err
+	t.setupUntil = until
+}
+
+// Wait is one call's wait.
+type Wait struct {
+	cause string
+	since time.Time
+
+	tracker *Tracker
+	element *list.Element
+}
+
+// BeginWait records that a call has begun to wait. The caller must End the wait.
+func (t *Tracker) BeginWait(cause string) *Wait {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+
+	w := &Wait{cause: cause, since: time.Now(), tracker: t}
+	w.element = t.waits.PushBack(w)
+	return w
+}
+
+// End records that the wait is over. It does nothing for a nil Wait, or a second time.
+func (w *Wait) End() {
+	if w == nil {
+		return
+	}
+
+	w.tracker.mu.Lock()
+	defer w.tracker.mu.Unlock()
+
+	w.tracker.waits.Remove(w.element)
+}
+
+// Snapshot is what a Tracker knows at one moment.
+type Snapshot struct {
+	InFlight   int
+	LastAnswer time.Time
+
+	// Waiting counts the waits. Cause and Since are those of the oldest.
+	Waiting int
+	Cause   string
+	Since   time.Time
+
+	// Silence is for how long all requests have gone unanswered. It is 0 unless that is too long.
+	Silence time.Duration
+
+	// SetupErr is nil unless calls cannot work as the client is set up.
+	SetupErr error
+}
+
+// Snapshot returns what t knows now.
+func (t *Tracker) Snapshot() Snapshot {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+
+	now := time.Now()
+	s := Snapshot{InFlight: t.inFlight, LastAnswer: t.lastAnswer, Waiting: t.waits.Len()}
+
+	if front := t.waits.Front(); front != nil {
+		oldest := front.Value.(*Wait)
+		s.Cause = oldest.cause
+		s.Since = oldest.since
+	}
+	if silence := t.silence(now); silence >= silenceLimit {
+		s.Silence = silence
+	}
+	if now.Before(t.setupUntil) {
+		s.SetupErr = t.setupErr
+	}
+	return s
+}
+
+// silence returns for how long requests have been going unanswered. It does not grow while
+// nothing is in flight.
+func (t *Tracker) silence(now time.Time) time.Duration {
+	if t.silentSince.IsZero() || t.hasForgottenSilence(now) {
+		return 0
+	}
+	if t.inFlight > 0 {
+		return now.Sub(t.silentSince)
+	}
+	return t.lastUnanswered.Sub(t.silentSince)
+}

@@ -1,0 +1,78 @@
+package outage
+
+import (
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/routes"
+)
+
+// noWaitPatience is how long a NoWait call waits for the first check of a suspected route. Until
+// that is answered, it is not known that there is anything to wait for.
+const noWaitPatience = time.Second
+
+// Call is what the gate knows of one call, across its attempts.
+type Call struct {
+	Route routes.Route
+
+	Write      bool // its method is not a read
+	Repeatable bool // it may be sent again even if it has taken effect
+	Urgent     bool
+	NoWait     bool
+	InJob      bool
+
+	// WaitUntil, if it is set, lets the call wait until then, beyond the gate's own limit.
+	WaitUntil time.Time
+
+	// heldSince is when the present wait began, and is zero if the call is not held. The checks
+	// and trials that the call sends are part of that wait.
+	heldSince time.Time
+
+	// heldBefore is the sum of the call's earlier waits.
+	heldBefore time.Duration
+
+	// countedIn holds, for each of the call's two routes, the last streak that it has failed in.
+	countedIn [breadths]uint64
+
+	// firstFailure is when the call first failed, or zero.
+	firstFailure time.Time
+
+	// outagesSeen is how many outages had ended on the call's routes when it last got a pass.
+	outagesSeen int
+}
+
+// limit returns the time after which c waits no longer. c must be held.
+func (c *Call) limit(maxWait time.Duration, p phase) time.Time {
+	if c.NoWait && p == suspected {
+		return c.heldSince.Add(min(noWaitPatience, maxWait))
+	}
+	if c.NoWait {
+		return c.heldSince
+	}
+
+	ownLimit := c.heldSince.Add(maxWait - c.heldBefore)
+	return latest(ownLimit, c.WaitUntil)
+}
+
+// endWait records that c is no longer held.
+func (c *Call) endWait(now time.Time) {
+	if c.heldSince.IsZero() {
+		return
+	}
+
+	c.heldBefore += now.Sub(c.heldSince)
+	c.heldSince = time.Time{}
+}
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+func earliest(a, b time.Time) time.Time {
+	if a.Before(b) {
+		return a
+	}
+	return b
+}

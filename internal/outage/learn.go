@@ -1,0 +1,210 @@
+package outage
+
+import (
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
+)
+
+// Answered takes in a reply that shows the service to be working. goodRead is nil, unless the
+// request was a cheap GET that succeeded. Answered reports whether the reply has ended an outage.
+func (g *Gate) Answered(c *Call, pass Pass, goodRead *roundtrip.Request) (endsOutage bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+
+	now := time.Now()
+	if pass.check != nil {
+		return g.checkWorked(pass, now)
+	}
+
+	for _, r := range g.routes.routesOf(c, now) {
+		if goodRead != nil {
+			r.goodRead = *goodRead
+		}
+
+		if r.phase == open {
+			r.streak = streak{}
+			r.answeredAt = now
+			continue
+		}
+
+		// A slow reply to a request from before the route closed says nothing about the present.
+		if pass.closures >= r.closure {
+			endsOutage = endsOutage || r.phase == down
+			g.reopen(r, now)
+		}
+	}
+	return endsOutage
+}
+
+// checkWorked decides the routes that were waiting for a check, and reports whether one was down.
+func (g *Gate) checkWorked(pass Pass, now time.Time) (endsOutage bool) {
+	pass.check.turns.restart(now)
+
+	for r := range g.routes.closed {
+		isItsCheck := r.check == pass.check && pass.closures >= r.closure
+		if !isItsCheck || r.phase == doubted {
+			continue
+		}
+
+		if r.phase == suspected && r.needsTrialToOpen() {
+			r.phase = doubted
+			continue
+		}
+
+		endsOutage = endsOutage || r.phase == down
+		g.reopen(r, now)
+	}
+
+	g.wakeAll()
+	return endsOutage
+}
+
+func (g *Gate) reopen(r *route, now time.Time) {
+	r.answeredAt = now
+	g.routes.reopen(r)
+	g.wakeAll()
+}
+
+// Finding is what the gate makes of a call's failure.
+type Finding struct {
+	// Fault is where the fault lies, as far as is known now.
+	Fault ending.Fault
+
+	// Holds says that the gate will space out the call's next attempt, so that it needs no backoff.
+	Holds bool
+
+	// Excused says that the failure was part of an outage, and is not to use up a retry.
+	Excused bool
+}
+
+// Failed takes in a 5xx or a network failure.
+func (g *Gate) Failed(c *Call, pass Pass, e Evidence) Finding {
+	if g.retries == 0 {
+		return Finding{Fault: ending.Service}
+	}
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+
+	now := time.Now()
+	g.extendHold(e, now)
+
+	if pass.check != nil {
+		g.checkFailed(pass, e, now)
+		return Finding{Fault: ending.Service}
+	}
+
+	own := g.routes.routesOf(c, now)
+	for breadth := range own {
+		g.countFailure(c, own, breadth, e, now)
+	}
+
+	finding := judge(c, own, e)
+	if c.firstFailure.IsZero() {
+		c.firstFailure = now
+	}
+	return finding
+}
+
+// extendHold holds all calls for as long as a 503 has said.
+func (g *Gate) extendHold(e Evidence, now time.Time) {
+	until := now.Add(e.Wait)
+	if e.Wait <= 0 || !until.After(g.holdUntil) {
+		return
+	}
+
+	g.holdUntil = until
+	g.holdErr = e.Err
+
+	// Some of the waiting calls may not be able to wait that long.
+	g.wakeAll()
+}
+
+// checkFailed makes an outage of every route that is waiting for that check.
+func (g *Gate) checkFailed(pass Pass, e Evidence, now time.Time) {
+	for r := range g.routes.closed {
+		if r.check != pass.check || r.phase == doubted {
+			continue
+		}
+
+		r.streak.last = e
+		r.usedAt = now
+
+		if r.phase == suspected {
+			r.phase = down
+			g.wakeAll()
+		}
+	}
+}
+
+// countFailure adds a failure of c to one of its routes, and closes that if there have been enough.
+func (g *Gate) countFailure(c *Call, own [breadths]*route, breadth int, e Evidence, now time.Time) {
+	r := own[breadth]
+	r.usedAt = now
+
+	isNewCall := r.streak.serial == 0 || c.countedIn[breadth] != r.streak.serial
+	if isNewCall && r.phase == open && r.streak.isStale(now) {
+		g.streaks++
+		r.streak = streak{serial: g.streaks}
+	}
+
+	r.streak.add(e, c.Route.Endpoint(), isNewCall, now)
+	c.countedIn[breadth] = r.streak.serial
+
+	isWidespread := breadth == narrow || len(r.streak.endpoints) >= endpointsToClose
+	if r.phase == open && isWidespread && r.streak.isLongEnough(c, g.retries) {
+		g.close(r, g.chooseCheck(own), now)
+	}
+}
+
+// close stops the calls of r until its check, which may be nil, has decided.
+func (g *Gate) close(r *route, c *check, now time.Time) {
+	// The shared check may still have the long gaps of an outage that is over.
+	if c != nil && !g.isWaitedFor(c) {
+		c.turns.restart(now)
+	}
+
+	g.closures++
+	r.close(c, g.closures, now)
+	g.routes.closed[r] = struct{}{}
+}
+
+// isWaitedFor reports whether any closed route is to be decided by c.
+func (g *Gate) isWaitedFor(c *check) bool {
+	for r := range g.routes.closed {
+		if r.check == c && r.phase != doubted {
+			return true
+		}
+	}
+	return false
+}
+
+// judge returns the Finding for a failure of c that has been counted. It changes nothing.
+func judge(c *Call, own [breadths]*route, e Evidence) Finding {
+	finding := Finding{Fault: ending.Service, Holds: e.Wait > 0}
+	closed := closedOf(own)
+
+	if closed != nil && closed.phase == down {
+		// Without a check, a bad request cannot be told from an outage. One that the service itself
+		// fails must then use up its retries in a job, or it would hold that job up on every run.
+		mayBeBadItem := closed.check == nil && c.InJob && e.FromService
+
+		finding.Holds = finding.Holds || !c.Urgent
+		finding.Excused = !c.Urgent && !mayBeBadItem
+		return finding
+	}
+
+	if closed != nil && closed.phase == doubted {
+		finding.Fault = ending.Route
+		return finding
+	}
+
+	hasFailedBefore := !c.firstFailure.IsZero()
+	othersGotThrough := own[narrow].answeredAt.After(c.firstFailure) || own[wide].answeredAt.After(c.firstFailure)
+	if hasFailedBefore && othersGotThrough {
+		finding.Fault = ending.Request
+	}
+	return finding
+}

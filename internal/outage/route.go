@@ -1,0 +1,138 @@
+package outage
+
+import (
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
+)
+
+// Memory is how long the gate remembers a closed route that no call uses.
+const Memory = 3 * time.Minute
+
+// phase is what the gate believes of a route. The package's documentation explains each.
+type phase int
+
+const (
+	open phase = iota
+	suspected
+	down
+	doubted
+)
+
+// route is the gate's state for one endpoint, or for a family of them. It reads no clock and takes
+// no lock.
+type route struct {
+	isWrite bool
+	phase   phase
+	streak  streak
+
+	// goodRead is the last cheap GET that worked. Its Method is empty if there has been none.
+	goodRead roundtrip.Request
+
+	// answeredAt is when a request on this route, or a check for it, was last answered.
+	answeredAt time.Time
+
+	// outages counts the times that the route has come back after a check had failed.
+	outages int
+
+	// The rest is for a route that is closed, which means in any phase but open.
+
+	closedAt time.Time
+
+	// closure is the gate's count of closures when this one came. It tells which requests left later.
+	closure uint64
+
+	// check is nil if the client has no read.
+	check  *check
+	trials turns
+
+	// waiters counts the calls that are asleep on this route. usedAt is when one last woke, or failed.
+	waiters int
+	usedAt  time.Time
+}
+
+// close stops the route's calls. c is the check that is to judge it, and may be nil.
+func (r *route) close(c *check, closure uint64, now time.Time) {
+	r.phase = suspected
+	if c == nil {
+		r.phase = down
+	}
+
+	r.closedAt = now
+	r.closure = closure
+	r.check = c
+	r.trials.restart(now)
+}
+
+// reopen lets the route's calls go, and forgets its failures.
+func (r *route) reopen() {
+	wasShownDown := r.phase == down && r.check != nil
+	if wasShownDown {
+		r.outages++
+	}
+
+	r.phase = open
+	r.streak = streak{}
+	r.check = nil
+}
+
+// hasLapsed reports whether the route has been left alone for so long that nothing is known of it.
+func (r *route) hasLapsed(now time.Time) bool {
+	return r.waiters == 0 && now.Sub(r.usedAt) > Memory
+}
+
+// isInTrouble reports whether something is known to be wrong. A suspected read route may well have
+// had only bad requests. A suspected write route stays closed whatever its check shows.
+func (r *route) isInTrouble() bool {
+	if r.phase == suspected {
+		return r.needsTrialToOpen()
+	}
+	return r.phase != open
+}
+
+// needsTrialToOpen reports whether a first check that works leaves the route in doubt. It does not
+// if none of the writes reached the server, because then they say nothing about the route.
+func (r *route) needsTrialToOpen() bool {
+	return r.isWrite && r.streak.mayHaveRun
+}
+
+// checkDue returns when the next check may go. It reports false if the route has no use for one.
+func (r *route) checkDue() (time.Time, bool) {
+	if r.check == nil || r.phase == doubted {
+		return time.Time{}, false
+	}
+	return r.check.due(), true
+}
+
+// trialDue returns when the next trial may go.
+func (r *route) trialDue() time.Time {
+	return r.trials.lastAt.Add(r.trialGap())
+}
+
+// trialGap returns the time from the last trial to the next. Each trial can cost a write, so the gaps
+// grow with the time that has been waited: a long outage then costs few more than a short one.
+func (r *route) trialGap() time.Duration {
+	if r.check == nil {
+		return checkGap(r.trials.count)
+	}
+
+	waited := r.trials.lastAt.Sub(r.closedAt)
+	if r.phase != doubted {
+		return max(waited/2, shortestGapWhileDown)
+	}
+
+	gap := max(waited/4, shortestGapInDoubt)
+	if r.streak.last.FromService {
+		return min(gap, longestGapForOwnErrors)
+	}
+	return gap
+}
+
+// nextTurn returns when the next check or trial may go.
+func (r *route) nextTurn() time.Time {
+	checkDue, usesChecks := r.checkDue()
+	if !usesChecks {
+		return r.trialDue()
+	}
+	return earliest(checkDue, r.trialDue())
+}

@@ -1,0 +1,119 @@
+package outage
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// callsToClose is how many calls must have failed, outside a job. One or two just use up their
+	// own retries.
+	callsToClose = 3
+
+	// failuresToClose is the usual length of a streak that closes a route. Where one request in
+	// ten fails by chance, five in a row do so once in 100,000.
+	failuresToClose = 5
+
+	// costlyFailuresToClose is for failures that cost more than a check does. Those are writes that
+	// are left with an unknown outcome, and the attempts of a job, whose items must not run out of them.
+	costlyFailuresToClose = 3
+
+	// namedWaitsToClose is how many 503s with a Retry-After close a route. After the first, waiting
+	// as told is enough.
+	namedWaitsToClose = 2
+
+	// endpointsToClose is how many endpoints of a wide route must have failed before it closes.
+	endpointsToClose = 3
+
+	// streakMemory is how far apart the failures of different calls can be, and still be in a row.
+	streakMemory = 2 * time.Minute
+)
+
+// Evidence is a 5xx or a network failure.
+type Evidence struct {
+	// Err is the failure, as other calls get to see it.
+	Err error
+
+	// Request names what failed, such as "POST /v1/rows/7".
+	Request string
+
+	// MayHaveRun says that the server may have acted on the request.
+	MayHaveRun bool
+
+	// FromService says that the service itself answered, with a 500. Any other failure may come
+	// from a gateway or the network.
+	FromService bool
+
+	// Wait is the Retry-After of a 503.
+	Wait time.Duration
+
+	// Exchange is 0, unless what failed is a token exchange. It is then that exchange's serial
+	// number, so that it counts once however many calls were waiting for it.
+	Exchange uint64
+}
+
+// streak is the failures of a route since it was last answered.
+type streak struct {
+	// serial tells this streak from all others of the gate. It is 0 until the first failure.
+	serial uint64
+
+	calls      int
+	failures   int
+	namedWaits int
+
+	// endpoints holds the narrow routes that have failed, up to endpointsToClose of them.
+	endpoints []uint64
+
+	// mayHaveRun says that at least one of the requests may have reached the server.
+	mayHaveRun bool
+
+	last   Evidence
+	lastAt time.Time
+}
+
+// isStale reports whether the last failure is too long ago for another call's to follow on from it.
+func (s *streak) isStale(now time.Time) bool {
+	return now.Sub(s.lastAt) > streakMemory
+}
+
+// add counts a failure on an endpoint. isNewCall says that its call is not in the streak yet.
+func (s *streak) add(e Evidence, endpoint uint64, isNewCall bool, now time.Time) {
+	if isNewCall {
+		s.calls++
+	}
+
+	isSameExchange := e.Exchange != 0 && e.Exchange == s.last.Exchange
+	if !isSameExchange {
+		s.failures++
+	}
+	if !isSameExchange && e.Wait > 0 {
+		s.namedWaits++
+	}
+
+	if len(s.endpoints) < endpointsToClose && !slices.Contains(s.endpoints, endpoint) {
+		s.endpoints = append(s.endpoints, endpoint)
+	}
+
+	s.mayHaveRun = s.mayHaveRun || e.MayHaveRun
+	s.last = e
+	s.lastAt = now
+}
+
+// isLongEnough reports whether the streak, in which c has just failed, is reason for a check.
+// A call has the given number of retries, and the check must come before it has used them up.
+func (s *streak) isLongEnough(c *Call, retries int) bool {
+	if s.namedWaits >= namedWaitsToClose {
+		return true
+	}
+
+	leavesOutcomeUnknown := !c.Repeatable && s.last.MayHaveRun
+	if leavesOutcomeUnknown {
+		return s.failures >= costlyFailuresToClose
+	}
+
+	if c.InJob {
+		return s.failures >= min(costlyFailuresToClose, retries)
+	}
+
+	return s.calls >= callsToClose && s.failures >= min(failuresToClose, retries+1)
+}
