@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"os"
@@ -19,9 +20,10 @@ import (
 // IngestClient sends events and live cards to one ingest URL. Make one with [NewIngestClient].
 // It needs no API key and no Close, and is safe for concurrent use.
 type IngestClient struct {
-	chain *chain
-	url   *url.URL
-	order *stateOrder
+	chain  *chain
+	url    *url.URL
+	order  *stateOrder
+	logger *slog.Logger
 }
 
 // NewIngestClient returns a client for one ingest URL. It does no I/O. By default the URL and its
@@ -57,7 +59,7 @@ func NewIngestClient(opts ...Option) (*IngestClient, error) {
 	}
 
 	order := new(stateOrder)
-	return &IngestClient{chain: newIngestChain(s, order), url: target, order: order}, nil
+	return &IngestClient{chain: newIngestChain(s, order), url: target, order: order, logger: s.logger}, nil
 }
 
 // checkIngestPath refuses the path of a URL that cannot be the one from the dashboard.

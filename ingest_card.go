@@ -7,7 +7,7 @@ import (
 )
 
 // Card is the live state that a page shows: a [GameServer] or a [StatusCard]. It is sent as the
-// State of an [Event].
+// State of an [Event], or given to [LiveCard.Set].
 //
 // Text loses the spaces around it, and is left out if it is then empty. Limits count characters.
 // Where a field is not said to be cut, a value that breaks its rule is refused with [ErrValidation].

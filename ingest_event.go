@@ -43,11 +43,8 @@ func (e Event) hasState() bool {
 
 // hasOnlyState reports whether e has a state, and nothing else that a push rule could use.
 func (e Event) hasOnlyState() bool {
-	return e.hasState() && !e.hasName() && len(e.Data) == 0
-}
-
-func (e Event) hasName() bool {
-	return strings.TrimSpace(e.Name) != ""
+	hasName := strings.TrimSpace(e.Name) != ""
+	return e.hasState() && !hasName && len(e.Data) == 0
 }
 
 // fields returns all of e's body but the state. It shares no memory with e.
@@ -57,10 +54,6 @@ func (e Event) fields() *ingestbody.Fields {
 	fields.Exact("event_id", e.ID, 255)
 	if len(e.Data) > 0 {
 		fields.Nest("data", ingestbody.Data(e.Data))
-	}
-
-	if !e.hasName() && !e.hasState() {
-		fields.Refuse("event", "or state must be given")
 	}
 	return fields
 }
@@ -83,6 +76,9 @@ func encodeEvent(fields *ingestbody.Fields, state json.RawMessage) ([]byte, erro
 	body, err := fields.Encode()
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrValidation, err)
+	}
+	if !fields.Has("event") && state == nil {
+		return nil, fmt.Errorf("%w: event or state must be given", ErrValidation)
 	}
 	if len(body) > maxEventBytes {
 		return nil, fmt.Errorf("%w: data makes the body %d bytes, and the limit is 64 KB", ErrTooLarge, len(body))

@@ -6,6 +6,10 @@ import (
 	"github.com/linkharbor/linkharbor/internal/ingestbody"
 )
 
+// heartbeatName is the name of the event that sends an unchanged state again. Push rules match on the
+// name, so it is not the one that a change has.
+const heartbeatName = "heartbeat"
+
 // eventState is what the supersede stage needs to know of an ingest event that has a state, across
 // the event's attempts.
 type eventState struct {
@@ -23,6 +27,9 @@ type eventState struct {
 	isLive         bool
 	landingsBefore uint64
 
+	// isHeartbeat says that the event's own state was on the page when the event was made.
+	isHeartbeat bool
+
 	// These are about the attempts so far. An attempt that carried no state counts as number 0.
 	hasLeft       bool
 	oldestCarried uint64
@@ -34,7 +41,13 @@ type eventState struct {
 // An event that is near the size limit may have room for its own state, but not for a newer one.
 // It then goes with none, because it may still fire push rules.
 func (e *eventState) bodyWith(state givenState) ([]byte, error) {
-	body, err := encodeEvent(e.fields, state.json)
+	// A heartbeat that carries a newer state has become a change, and is not named a heartbeat.
+	fields := e.fields
+	if e.isHeartbeat && state.number == e.number {
+		fields = fields.With("event", heartbeatName)
+	}
+
+	body, err := encodeEvent(fields, state.json)
 	if errors.Is(err, ErrTooLarge) {
 		e.noteCarried(0)
 		return encodeWithoutState(e.fields)

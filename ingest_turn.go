@@ -49,12 +49,7 @@ func (t *turn) patienceEnds() time.Time {
 //
 // The error is errNothingToSend, or that of ctx.
 func (o *stateOrder) awaitTurn(ctx context.Context, event *eventState, cancel context.CancelFunc) (*turn, error) {
-	// The call keeps half of its time for its own request.
-	longestWait := maxPatience
-	if deadline, ok := ctx.Deadline(); ok {
-		longestWait = min(longestWait, time.Until(deadline)/2)
-	}
-	waitEnds := time.Now().Add(longestWait)
+	waitEnds := time.Now().Add(atMostHalfOfDeadline(ctx, maxPatience))
 
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -177,6 +172,15 @@ func (o *stateOrder) removeTurn(t *turn) {
 
 	o.turns.underWay = slices.DeleteFunc(o.turns.underWay, func(other *turn) bool { return other == t })
 	o.announceChange()
+}
+
+// atMostHalfOfDeadline shortens wait so that a call keeps half of its time for its own request.
+func atMostHalfOfDeadline(ctx context.Context, wait time.Duration) time.Duration {
+	deadline, hasDeadline := ctx.Deadline()
+	if !hasDeadline {
+		return wait
+	}
+	return min(wait, time.Until(deadline)/2)
 }
 
 // awaitSignal waits until signal is closed, limit has gone by or ctx has ended.

@@ -65,6 +65,10 @@ func (a *attempts) Next() (status int, wait time.Duration, again bool) {
 		return status, 0, false
 	}
 
+	if a.req.noRetries && res.Class != retry.Stale {
+		return status, 0, false
+	}
+
 	wait, again = a.decideByPolicy(&res)
 	if !again {
 		wait, again = a.decideByJob(&res, began)

@@ -38,6 +38,9 @@ type request struct {
 	// attempts share that id, but a second call would get another, and take effect again.
 	eventIDIsRandom bool
 
+	// noRetries says that the caller spaces its own tries. Only a Stale attempt is then repeated.
+	noRetries bool
+
 	decode  decoder   // reads a success; if it is nil, any success will do
 	capture *Response // from Capture; may be nil
 

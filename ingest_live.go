@@ -1,0 +1,184 @@
+package linkharbor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+const (
+	// closePatience is how long Close waits for a request that is under way, and for a failure
+	// function that is running.
+	closePatience = time.Second
+
+	// unwindLimit is how long Close waits for a call that it has cancelled. Such a call returns at
+	// once, unless a hook or a transport of the user's holds it up.
+	unwindLimit = 200 * time.Millisecond
+)
+
+// ErrLiveClosed is the error of [LiveCard.Set] once Close has been called.
+var ErrLiveClosed = errors.New("linkharbor: the live card is closed")
+
+// LiveCard keeps the card on a page up to date, in the background. Make one with [IngestClient.Live],
+// call Set whenever the state may have changed, and call Close before the program ends. It is safe
+// for concurrent use.
+//
+// It sends when the state has changed, at most once a second, and always the newest state. With no
+// change it sends a heartbeat; see [LiveHeartbeat].
+//
+// After a failure it tries again for as long as it takes, at most 30 s apart, whatever the client's
+// options for retries are. It waits longer only if the server says so, or refuses the secret or the
+// state. It then asks again every 5 minutes.
+//
+// The state that it keeps alive is the one that its client was given last, whether by this LiveCard,
+// by another one or by [IngestClient.Send]. It also delivers the state of a Send that failed.
+type LiveCard struct {
+	order    *stateOrder
+	sender   *liveSender
+	failures *failureReporter
+
+	// optionErr is the error of an invalid option. Set and Close return it.
+	optionErr error
+
+	mu      sync.Mutex
+	loop    *liveLoop // nil before the first Set
+	closing *closing  // nil before the first Close
+}
+
+// liveLoop is the goroutine that sends for a LiveCard.
+type liveLoop struct {
+	stop   context.CancelFunc // ends the loop after its present call
+	cancel context.CancelFunc // cancels that call
+	done   chan struct{}      // closed when the goroutine has ended
+}
+
+// closing is the first call of Close, as later ones see it.
+type closing struct {
+	done chan struct{} // closed when err is set
+	err  error
+}
+
+// Live returns a [LiveCard] that sends through c. It sends nothing, and starts no goroutine, before
+// its first Set. If an option is invalid, Set and Close return an error that says so.
+func (c *IngestClient) Live(opts ...LiveOption) *LiveCard {
+	s, err := newLiveSettings(opts)
+	if err != nil {
+		return &LiveCard{optionErr: err}
+	}
+
+	return &LiveCard{
+		order:    c.order,
+		sender:   &liveSender{client: c, schedule: liveSchedule{heartbeat: s.heartbeat}},
+		failures: &failureReporter{fn: s.onFailure, logger: c.logger},
+	}
+}
+
+// Set makes card the state that the page is to show. It never waits, and it copies card, so the caller
+// may change it afterwards. A card that is equal to the newest state causes no request.
+//
+// A card that is nil or breaks a rule of [Card] is refused with [ErrValidation], and the state stays as
+// it was. After Close, the error is [ErrLiveClosed]. To hear of failures to deliver, see [LiveOnFailure].
+func (l *LiveCard) Set(card Card) error {
+	if l.optionErr != nil {
+		return l.optionErr
+	}
+	if isNil(card) {
+		return fmt.Errorf("%w: Set needs a card", ErrValidation)
+	}
+
+	state, err := encodeCard(card)
+	if err != nil {
+		return err
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	if l.closing != nil {
+		return ErrLiveClosed
+	}
+
+	l.order.giveBySet(state)
+	if l.loop == nil {
+		l.loop = l.startLoop()
+	}
+	return nil
+}
+
+func (l *LiveCard) startLoop() *liveLoop {
+	callCtx, cancel := context.WithCancel(context.Background())
+	loopCtx, stop := context.WithCancel(callCtx)
+	loop := &liveLoop{stop: stop, cancel: cancel, done: make(chan struct{})}
+
+	go func() {
+		defer close(loop.done)
+		l.sender.keepCurrent(loopCtx, callCtx, l.failures.report)
+	}()
+	return loop
+}
+
+// Close delivers the newest state, unless the page has it already, and stops. If Set was never called,
+// it sends nothing. It does not close the client.
+//
+// Close keeps trying until ctx ends, so give it a deadline, and not a context that a signal has already
+// ended. If ctx ends first, or the server refuses the secret or the state, the error says that the last
+// state was not delivered. It matches the last failure, and the error of ctx if that has ended.
+//
+// Either way no goroutine is left, unless a function of yours has not returned; see [LiveOnFailure].
+// A second Close sends nothing, and returns what the first one does.
+func (l *LiveCard) Close(ctx context.Context) error {
+	if l.optionErr != nil {
+		return l.optionErr
+	}
+
+	l.mu.Lock()
+	isFirst := l.closing == nil
+	if isFirst {
+		l.closing = &closing{done: make(chan struct{})}
+	}
+	l.mu.Unlock()
+
+	// Nothing writes to l.loop or l.closing from here on.
+	if !isFirst {
+		return l.closing.await(ctx)
+	}
+
+	l.failures.stop()
+	if l.loop != nil {
+		l.loop.end(ctx)
+		l.closing.err = l.sender.deliverLast(ctx)
+	}
+
+	// The result comes first, because the failure function may be waiting for it in a Close of its own.
+	close(l.closing.done)
+	l.failures.await(ctx, closePatience)
+	return l.closing.err
+}
+
+// end stops the loop. A request that is under way gets a moment to finish, since it may save Close one.
+func (l *liveLoop) end(ctx context.Context) {
+	l.stop()
+	awaitSignal(ctx, l.done, atMostHalfOfDeadline(ctx, closePatience))
+
+	l.cancel()
+	awaitSignal(context.WithoutCancel(ctx), l.done, unwindLimit)
+}
+
+// await returns the result of the first Close, or an error if ctx ends before there is one.
+func (c *closing) await(ctx context.Context) error {
+	select {
+	case <-c.done:
+		return c.err
+	case <-ctx.Done():
+	}
+
+	// If both were ready, select may have chosen either.
+	select {
+	case <-c.done:
+		return c.err
+	default:
+		return fmt.Errorf("linkharbor: waiting for an earlier Close: %w", ctx.Err())
+	}
+}
