@@ -73,6 +73,17 @@ func (s *Server) SetMaxBodyBytes(n int) {
 	s.maxBodyBytes = n
 }
 
+// SetRequestsKept sets how many of the latest requests are kept, with their bodies, for
+// [Server.Requests]. The default is 10,000. Set it to 0 to save memory in a Server that runs
+// for a long time. [Server.Stats] counts all requests either way.
+func (s *Server) SetRequestsKept(n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	s.log.limit = max(n, 0)
+	s.log.trim()
+}
+
 // SetLimit sets how many requests are allowed in each whole minute of the server's clock.
 // Further ones get a 429 with the code rate_limited. The default is 600. What the current
 // minute has already used still counts.

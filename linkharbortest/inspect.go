@@ -8,7 +8,7 @@ import (
 )
 
 // Requests returns the last 10,000 requests, oldest first. It includes token exchanges,
-// ingest, and requests that met a [Fault].
+// ingest, and requests that met a [Fault]. [Server.SetRequestsKept] changes that number.
 func (s *Server) Requests() []Request {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// maxLoggedRequests bounds the memory of a fake that runs for a long time.
-const maxLoggedRequests = 10_000
+// defaultRequestsKept bounds the memory of a fake that runs for a long time.
+const defaultRequestsKept = 10_000
 
 // Request is one request that reached the [Server]. See [Server.Requests].
 type Request struct {
@@ -43,16 +43,15 @@ type Stats struct {
 
 // requestLog keeps the latest requests, and counts all of them.
 type requestLog struct {
+	limit    int       // how many requests are kept
 	requests []Request // oldest first
 	stats    Stats
 }
 
 // add stores and counts a request. If the log is full, it forgets the oldest one.
 func (l *requestLog) add(request Request) {
-	if len(l.requests) == maxLoggedRequests {
-		l.requests = l.requests[1:]
-	}
 	l.requests = append(l.requests, request)
+	l.trim()
 
 	if request.URI == tokenPath {
 		l.stats.Exchanges++
@@ -66,4 +65,13 @@ func (l *requestLog) add(request Request) {
 	case http.StatusUnauthorized:
 		l.stats.Unauthorized++
 	}
+}
+
+// trim forgets the oldest requests, until no more than the limit are left.
+func (l *requestLog) trim() {
+	excess := max(len(l.requests)-l.limit, 0)
+
+	// Without this, the slice's array would still hold on to their bodies.
+	clear(l.requests[:excess])
+	l.requests = l.requests[excess:]
 }

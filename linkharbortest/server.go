@@ -45,6 +45,7 @@ func New() *Server {
 		pageList:     []byte(`{"items":[]}`),
 		auth:         newAuthority(),
 		minute:       minuteCounter{limit: defaultLimit},
+		log:          requestLog{limit: defaultRequestsKept},
 	}
 }
 
