@@ -9,15 +9,16 @@ import (
 	"encoding/json"
 	"errors"
 	"flag"
+	"fmt"
 	"io"
 	"log"
 	"net/http"
-	"time"
+	"strings"
 
 	"github.com/linkharbor/linkharbor"
 )
 
-const apiHelp = `Usage: linkharbor api [-X METHOD] [-d JSON|@file|@-] [-v] PATH
+const apiHelp = `Usage: linkharbor api [-X METHOD] [-H "Name: value"] [-d JSON|@file|@-] [-v] PATH
 
 Sends one paced, retried call, and prints the reply's body. The token is kept in
 your cache folder, so a loop of calls makes one exchange.
@@ -25,109 +26,134 @@ your cache folder, so a loop of calls makes one exchange.
   linkharbor api /v1/pages
 `
 
-// gracePeriod is how long a request that has left may still take after Ctrl-C. Cutting
-// it off at once would leave the outcome of a write unknown.
-const gracePeriod = 5 * time.Second
-
-// apiCall is the call that the command line asks for.
-type apiCall struct {
-	method  string
-	path    string
-	body    *linkharbor.RawBody // nil without -d
-	verbose bool
-}
-
 // runAPI sends one call, and prints the body of its reply.
 func runAPI(ctx context.Context, args []string, std streams) error {
-	call, err := parseAPICall(args, std)
+	flags, err := parseAPIFlags(args, std)
 	if err != nil {
 		return err
 	}
 
-	client, err := newAPIClient(call.verbose, std.err)
+	var opts []linkharbor.Option
+	if flags.verbose {
+		narrator := narrator{out: log.New(std.err, "* ", 0)}
+		opts = append(opts, linkharbor.WithHooks(narrator.hooks()))
+	}
+	client, err := newClient(opts...)
 	if err != nil {
 		return usageError{cause: err}
 	}
-	if err := validateCall(ctx, client, call); err != nil {
+
+	call, err := flags.call(ctx, std.in)
+	if err != nil {
 		return usageError{cause: err}
 	}
+	if err := call.validate(client); err != nil {
+		return usageError{cause: err}
+	}
+
+	if call.isWrite() {
+		outliveClosedPipes()
+	}
+	reply, err := sendGracefully(ctx, client, call, std.err)
+	if err != nil {
+		return err
+	}
+
+	err = printReply(std.out, reply)
+	if err != nil && call.isWrite() {
+		// An ordinary failure would tell a script that it can send the write again.
+		text := fmt.Sprintf("the write landed, so do not send it again, but its reply could not be printed: %v", err)
+		return codedError{code: exitUnknown, text: text}
+	}
+	return err
+}
+
+// sendGracefully makes the call. If ctx ends, a request that has left may still finish.
+func sendGracefully(ctx context.Context, client *linkharbor.Client, call call, stderr io.Writer) ([]byte, error) {
+	finished := announceStop(ctx, stderr)
+	defer finished()
 
 	ctx, stop := linkharbor.Graceful(ctx, gracePeriod)
 	defer stop()
 
 	var reply []byte
-	if err := client.Do(ctx, call.method, call.path, call.body, &reply); err != nil {
-		return err
-	}
-	return printReply(std.out, reply)
+	err := client.Do(ctx, call.method, call.path, call.body, &reply, call.headers...)
+	return reply, err
 }
 
-// parseAPICall reads the arguments, and the file or the input that -d names.
-func parseAPICall(args []string, std streams) (apiCall, error) {
-	flags := flag.NewFlagSet("api", flag.ContinueOnError)
-	method := flags.String("X", "", "the `method`; GET, or POST with -d")
-	verbose := flags.Bool("v", false, "show each attempt and wait on stderr, without secrets or the query")
+// apiFlags is the command line of "linkharbor api".
+type apiFlags struct {
+	method  string
+	path    string
+	headers []string
+	data    *string // nil without -d, so that an empty -d can be told apart and refused
+	verbose bool
+}
 
-	// data stays nil without -d, so that an empty -d can be told apart and refused.
-	var data *string
+func parseAPIFlags(args []string, std streams) (apiFlags, error) {
+	var parsed apiFlags
+
+	flags := flag.NewFlagSet("api", flag.ContinueOnError)
+	flags.StringVar(&parsed.method, "X", "", "the `method`; GET, or POST with -d")
+	flags.BoolVar(&parsed.verbose, "v", false, "show each attempt and wait on stderr, without secrets or the query")
+	flags.Func("H", "a `header`, as \"Name: value\"; may be given several times", appendTo(&parsed.headers))
 	flags.Func("d", "the body: `JSON`, @file, or @- for standard input", func(value string) error {
-		data = &value
+		parsed.data = &value
 		return nil
 	})
 
 	paths, err := parseArgs(flags, apiHelp, args, std)
 	if err != nil {
-		return apiCall{}, err
+		return apiFlags{}, err
 	}
 	if len(paths) != 1 {
 		err := errors.New("api needs one PATH, such as /v1/pages; see linkharbor api --help")
-		return apiCall{}, usageError{cause: err}
+		return apiFlags{}, usageError{cause: err}
 	}
 
-	call := apiCall{path: paths[0], verbose: *verbose}
+	parsed.path = paths[0]
+	return parsed, nil
+}
+
+// call returns the call that the flags ask for. It reads the file or the input that -d names.
+func (f apiFlags) call(ctx context.Context, stdin io.Reader) (call, error) {
+	headers, err := parseHeaders(f.headers)
+	if err != nil {
+		return call{}, err
+	}
+
+	var body *linkharbor.RawBody
 	defaultMethod := http.MethodGet
-	if data != nil {
+	if f.data != nil {
 		defaultMethod = http.MethodPost
-		call.body, err = readBody(*data, std.in)
+		body, err = readBody(ctx, *f.data, stdin)
 		if err != nil {
-			return apiCall{}, usageError{cause: err}
+			return call{}, err
 		}
 	}
-	call.method = cmp.Or(*method, defaultMethod)
 
-	return call, nil
+	method := cleanMethod(cmp.Or(f.method, defaultMethod))
+	return call{method: method, path: f.path, body: body, headers: headers}, nil
 }
 
-// newAPIClient returns a client that keeps its token in the user's cache folder, so that
-// the next run of the command needs no exchange.
-func newAPIClient(verbose bool, stderr io.Writer) (*linkharbor.Client, error) {
-	store, err := linkharbor.FileTokenStore("")
-	if err != nil {
-		return nil, err
+// parseHeaders turns the values of -H into options. Its error does not quote a value, which
+// might be a secret.
+func parseHeaders(lines []string) ([]linkharbor.CallOption, error) {
+	header := http.Header{}
+	for _, line := range lines {
+		name, value, hasColon := strings.Cut(line, ":")
+		if !hasColon {
+			return nil, errors.New(`-H needs a name and a value with a colon between them, as in -H "Accept-Language: de"`)
+		}
+		header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
 	}
 
-	opts := []linkharbor.Option{linkharbor.WithTokenStore(store)}
-	if verbose {
-		narrator := narrator{out: log.New(stderr, "* ", 0)}
-		opts = append(opts, linkharbor.WithHooks(narrator.hooks()))
+	// The option keeps one value for a name. To HTTP, a list means the same as several lines.
+	var opts []linkharbor.CallOption
+	for name, values := range header {
+		opts = append(opts, linkharbor.Header(name, strings.Join(values, ", ")))
 	}
-	return linkharbor.NewClient(opts...)
-}
-
-// validateCall returns an error if the client could never send call, for example because
-// its path still holds a placeholder. It sends nothing.
-//
-// The SDK has no function for this. But Do looks at its arguments before it looks at its
-// context. So with a context that has ended, any error but the context's is about them.
-func validateCall(ctx context.Context, client *linkharbor.Client, call apiCall) error {
-	ended, cancel := context.WithCancel(ctx)
-	cancel()
-
-	err := client.Do(ended, call.method, call.path, call.body, nil)
-	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
-		return nil
-	}
-	return err
+	return opts, nil
 }
 
 // printReply ends JSON with a newline, so that the shell's prompt starts on a line of its
@@ -135,6 +161,11 @@ func validateCall(ctx context.Context, client *linkharbor.Client, call apiCall) 
 func printReply(out io.Writer, reply []byte) error {
 	if json.Valid(reply) && !bytes.HasSuffix(reply, []byte("\n")) {
 		reply = append(reply, '\n')
+	}
+
+	// Some outputs fail even when they are given nothing, and then no reply has been lost.
+	if len(reply) == 0 {
+		return nil
 	}
 
 	_, err := out.Write(reply)

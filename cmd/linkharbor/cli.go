@@ -81,6 +81,14 @@ func parseOnlyFlags(flags *flag.FlagSet, help string, args []string, std streams
 	return nil
 }
 
+// appendTo returns the function for a flag that may be given several times.
+func appendTo(values *[]string) func(string) error {
+	return func(value string) error {
+		*values = append(*values, value)
+		return nil
+	}
+}
+
 func printHelp(flags *flag.FlagSet, help string, out io.Writer) {
 	say(out, help+"\nFlags:\n")
 	flags.SetOutput(out)

@@ -4,11 +4,10 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"net"
-	"net/http"
 	"time"
 
 	"github.com/linkharbor/linkharbor"
+	"github.com/linkharbor/linkharbor/internal/ending"
 )
 
 // The exit codes. Scripts depend on these numbers, and the usage text lists them.
@@ -18,8 +17,21 @@ const (
 	exitUsage   = 2 // the arguments or the environment are wrong
 	exitKey     = 3 // the key was refused or is locked
 	exitLater   = 4 // the same command may work later
-	exitUnknown = 5 // a write may or may not have happened
+	exitUnknown = 5 // a write may have happened, or did and its reply was not printed
+
+	// exitBySignal plus a signal's number is what a shell shows for a death by that signal.
+	exitBySignal = 128
 )
+
+// codedError is a failure whose exit code the subcommand has chosen.
+type codedError struct {
+	code int
+	text string
+}
+
+func (e codedError) Error() string {
+	return e.text
+}
 
 // finish prints the error that a subcommand returned, if any, and returns the exit code.
 func finish(err error, std streams) int {
@@ -43,9 +55,12 @@ func finish(err error, std streams) int {
 // their order matters. A write that got a 502 is an example: the service is down, but a
 // script that took that as a reason to try again might make the write twice.
 func exitCodeOf(err error) int {
+	var coded codedError
 	var mistake usageError
 
 	switch {
+	case errors.As(err, &coded):
+		return coded.code
 	case errors.As(err, &mistake):
 		return exitUsage
 	case errors.Is(err, linkharbor.ErrOutcomeUnknown):
@@ -66,19 +81,15 @@ func mayWorkLater(err error) bool {
 		return true
 	}
 
-	// The daily quota comes back, even if the reply did not say when.
-	if errors.Is(err, linkharbor.ErrQuotaExhausted) {
-		return true
+	end, isFromCall := ending.Of(err)
+	if !isFromCall {
+		return false
 	}
 
-	// The service could not be reached.
-	var networkErr *net.OpError
-	if errors.As(err, &networkErr) {
+	switch end.Reason {
+	case ending.NoAnswer, ending.ServerError, ending.Unavailable, ending.RateLimited, ending.QuotaExhausted:
 		return true
+	default:
+		return false
 	}
-
-	// A status from 502 up says that the service is down or overloaded. A 500 or a 501
-	// may well be the fault of this request, and would then come again.
-	var apiErr *linkharbor.APIError
-	return errors.As(err, &apiErr) && apiErr.StatusCode >= http.StatusBadGateway
 }

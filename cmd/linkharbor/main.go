@@ -1,4 +1,4 @@
-// Linkharbor is a command for LinkHarbor's API, built on the SDK's exported API alone.
+// Linkharbor is a command for LinkHarbor's API, built on the SDK.
 // It has three subcommands:
 //
 //	linkharbor check   tests what the SDK assumes against your account
@@ -11,16 +11,14 @@
 //
 // Each subcommand is a function that takes its arguments and the standard streams, and
 // returns an error. That error is printed and turned into an exit code in one place,
-// which is exit.go.
+// which is exit.go. Ctrl-C ends the subcommand's context; signals.go tells the rest.
 package main
 
 import (
 	"context"
 	"fmt"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 )
 
 const usage = `linkharbor is an unofficial command for LinkHarbor's API.
@@ -39,18 +37,20 @@ Exit codes:
   2  wrong arguments or environment
   3  the key was refused or is locked
   4  try again later: rate limited, out of quota, or the service is down
-  5  a write may or may not have happened: check before you send it again
+  5  a write may have happened, or did and was not printed: check before you send it again
+
+After Ctrl-C, a write that has left is finished and printed. Then the command dies by the signal.
 `
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-
-	// The first Ctrl-C asks the subcommand to stop. Signals are not caught after that, so
-	// a second one ends the process at once.
-	context.AfterFunc(ctx, stop)
-
+	ctx := catchSignals()
 	std := streams{in: os.Stdin, out: os.Stdout, err: os.Stderr}
-	os.Exit(run(ctx, os.Args[1:], std))
+
+	code := run(ctx, os.Args[1:], std)
+	if code > exitBySignal {
+		raise(code - exitBySignal)
+	}
+	os.Exit(code)
 }
 
 // run runs the subcommand that args name, and returns the exit code.
@@ -70,11 +70,17 @@ func run(ctx context.Context, args []string, std streams) int {
 	case "api":
 		err = runAPI(ctx, rest, std)
 	case "fake":
-		err = runFake(ctx, rest, std)
+		// A signal is the ordinary way to stop the fake, so it does not change the exit code.
+		return finish(runFake(ctx, rest, std), std)
 	case "help", "-h", "-help", "--help":
 		say(std.out, usage)
 	default:
 		err = usageError{cause: fmt.Errorf("unknown command %q; the commands are check, api and fake", name)}
 	}
-	return finish(err, std)
+
+	code := finish(err, std)
+	if number, wasSignalled := signalOf(ctx); wasSignalled {
+		return exitBySignal + number
+	}
+	return code
 }

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bufio"
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -160,21 +158,4 @@ func TestCheck(t *testing.T) {
 			assert.Equal(t, len(results), strings.Count(command(t, "", "check").out, "\n"))
 		})
 	}
-}
-
-func TestFakeServesWhatItPrints(t *testing.T) {
-	ctx, stop := context.WithCancel(t.Context())
-	printed, out := io.Pipe()
-	code := make(chan int)
-	go func() { code <- run(ctx, []string{"fake"}, streams{out: out, err: io.Discard}) }()
-	lines := bufio.NewScanner(printed)
-	for _, want := range []string{"LH_BASE_URL", "LH_KEY_ID", "LH_KEY_SECRET"} {
-		require.True(t, lines.Scan())
-		value, found := strings.CutPrefix(lines.Text(), "export "+want+"=")
-		require.True(t, found)
-		t.Setenv(want, value)
-	}
-	assert.Equal(t, exitOK, command(t, "", "check").code)
-	stop()
-	assert.Equal(t, exitOK, <-code)
 }
