@@ -72,6 +72,11 @@ type attempt struct {
 	// retries counts the retries that the call has used, and limits is how many it may use.
 	retries retry.Counts
 	limits  *retry.Counts
+
+	// refusedAt is when the call last got a 401. lateReplays counts the repeats that got another
+	// one, but were sent so much later that they did not count.
+	refusedAt   time.Time
+	lateReplays int
 }
 
 // isReplay reports whether the attempt repeats one that got a 401.

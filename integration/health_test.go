@@ -130,6 +130,7 @@ func TestHealthSaysWhatCallsWaitFor(t *testing.T) {
 		server, client := fake.Start(t)
 		assert.Equal(t, "ok; 0 queued, 0 in flight, no answer yet", client.Health().String())
 
+		time.Sleep(20 * time.Second)
 		server.Spend(599)
 		mustList(t, client, 1)
 		start := time.Now()
