@@ -65,7 +65,8 @@ func (a *attempts) Next() (status int, wait time.Duration, again bool) {
 		return status, 0, false
 	}
 
-	if a.req.noRetries && res.Class != retry.Stale {
+	callerRetries := a.req.noRetries && res.Class != retry.Stale
+	if callerRetries {
 		return status, 0, false
 	}
 

@@ -56,7 +56,12 @@ func newMixedWorld(t *testing.T, d dice) *mixedWorld {
 
 	slowness := 5*time.Second + d.upTo(2*time.Minute)
 	serveRows(w.server, func(id string) bool { return strings.HasSuffix(id, "-bad") })
-	w.server.Handle("/v1/slow/{id}", func(http.ResponseWriter, *http.Request) { time.Sleep(slowness) })
+	w.server.Handle("/v1/slow/{id}", func(_ http.ResponseWriter, r *http.Request) {
+		select {
+		case <-time.After(slowness):
+		case <-r.Context().Done():
+		}
+	})
 	w.server.Handle("/v1/canary/{id}", func(http.ResponseWriter, *http.Request) {})
 	w.server.Handle("/v1/links/{id}", func(http.ResponseWriter, *http.Request) {})
 	w.server.Inject(fake.Fault{Path: "/v1/broken/{id}", Status: []int{0, 500, 502}[d.IntN(3)], Times: always})
@@ -171,6 +176,9 @@ func (w *mixedWorld) runJob(d dice) *bulk.Report[string] {
 	}
 	readOpts := [][]lh.CallOption{nil, {lh.MaxAge(time.Minute)}}[d.IntN(2)]
 
+	// The job is slow enough to meet some of the trouble.
+	work := d.upTo(10 * time.Second)
+
 	start := time.Now()
 	report, _ := bulk.Run(w.t.Context(), w.client, items, func(ctx context.Context, item string) error {
 		if err := w.client.Do(ctx, "GET", "/v1/rows/"+item, nil, nil, readOpts...); err != nil {
@@ -179,10 +187,12 @@ func (w *mixedWorld) runJob(d dice) *bulk.Report[string] {
 		if err := w.client.Do(ctx, "POST", "/v1/links/"+item+"-1", nil, nil); err != nil {
 			return err
 		}
+
+		time.Sleep(work)
 		return throughHTTPClient(ctx, w.client.HTTPClient(), "POST", fake.BaseURL+"/v1/links/"+item+"-2")
 	}, bulk.Workers(1+d.IntN(16)))
 
-	assert.Less(w.t, time.Since(start), 45*time.Minute, "the job ends")
+	assert.Less(w.t, time.Since(start), 2*time.Hour, "the job ends")
 	return report
 }
 
