@@ -14,7 +14,8 @@
 //     the workspace's other users what they are likely to need. See [Urgent] and [NoWait].
 //   - It exchanges the API key for one token that serves all callers, and renews the token
 //     before it ends.
-//   - It repeats what is safe to repeat, and holds calls unsent while the service is down.
+//   - It repeats what is safe to repeat, and holds calls unsent while the service is down. To tell
+//     an outage from a bad request, it sends a GET of its own that is known to work.
 //
 // # Making calls
 //
@@ -40,6 +41,7 @@
 //
 // # Seeing what goes on
 //
+// [Client.Health] says whether anything is wrong, and why calls are slow right now.
 // [Client.Quota] and [Client.OnQuota] give the quota figures, and [Client.OnAlert] warns when
 // they run low. [Hooks] and [WithLogger] report each attempt and each wait.
 //

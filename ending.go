@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/linkharbor/linkharbor/internal/ending"
-	"github.com/linkharbor/linkharbor/internal/retry"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
 // history is what the attempts of one call add up to. Its conclude method is the one place where a
@@ -26,7 +26,7 @@ type history struct {
 }
 
 // add records the next attempt of req.
-func (h *history) add(req *request, res result) {
+func (h *history) add(req *roundtrip.Request, res result) {
 	if res.Sent {
 		h.sent++
 	} else {
@@ -40,10 +40,10 @@ func (h *history) add(req *request, res result) {
 
 	// Forget an earlier refusal, such as a 429. This attempt may have been applied, and a caller who
 	// found the refusal would send the write again.
-	if res.MayHaveRun && req.isWrite() {
+	if res.MayHaveRun && isWrite(req) {
 		h.forgetRefusals()
 	}
-	if res.apiErr != nil && res.reason != ending.Unavailable {
+	if res.apiErr != nil {
 		h.answer = res.apiErr
 	}
 }
@@ -63,7 +63,7 @@ func isRefusal(answer *APIError) bool {
 }
 
 // conclude returns the result of the whole call. Its error, if it has one, carries the call's ending.
-func (h *history) conclude(req *request) result {
+func (h *history) conclude(req *roundtrip.Request) result {
 	res := h.last
 	res.attempts = h.sent
 	if res.err == nil {
@@ -107,9 +107,7 @@ func (h *history) describe() error {
 		err = fmt.Errorf("%w; before that: %w", err, h.previous.err)
 	}
 
-	var told *APIError
-	tellsOfAnswer := h.answer == nil || errors.As(err, &told) && told.StatusCode == h.answer.StatusCode
-	if !tellsOfAnswer {
+	if h.answer != nil && !tellsOfStatus(err, h.answer.StatusCode) {
 		err = fmt.Errorf("%w; before that: %w", err, dealtWith{h.answer})
 	}
 
@@ -120,13 +118,19 @@ func (h *history) describe() error {
 	return err
 }
 
+// tellsOfStatus reports whether err holds an answer with that status.
+func tellsOfStatus(err error, status int) bool {
+	var answer *APIError
+	return errors.As(err, &answer) && answer.StatusCode == status
+}
+
 // effect returns the sentinel that says whether the call took effect. It returns nil for a read that
 // was sent, and for a call that the server refused, whose answer says it all.
-func (h *history) effect(req *request) error {
-	if h.mayHaveRun && !req.http.Repeatable {
+func (h *history) effect(req *roundtrip.Request) error {
+	if h.mayHaveRun && !req.Repeatable {
 		return errNotRepeated
 	}
-	if h.mayHaveRun && req.isWrite() {
+	if h.mayHaveRun && isWrite(req) {
 		return ErrOutcomeUnknown
 	}
 
@@ -137,66 +141,14 @@ func (h *history) effect(req *request) error {
 	return ErrNotSent
 }
 
+// isWrite reports whether req may change something on the server.
+func isWrite(req *roundtrip.Request) bool {
+	return !req.Repeatable || !roundtrip.IsRead(req.Method)
+}
+
 // failedOnce returns the result of a call that ends with f before anything was sent.
-func failedOnce(req *request, f failure) result {
+func failedOnce(req *roundtrip.Request, f failure) result {
 	var h history
-	h.add(req, result{Outcome: retry.Outcome{Class: retry.Final}, failure: f})
+	h.add(req, result{failure: f})
 	return h.conclude(req)
-}
-
-// notSent returns the error of a call that is refused for its arguments, which err explains.
-func notSent(err error) error {
-	return &callError{
-		error:  err,
-		ending: ending.Ending{Reason: ending.Invalid, Fault: ending.Request},
-		effect: ErrNotSent,
-	}
-}
-
-// callError is the error of a call that failed. Which sentinels it matches follows from its ending.
-type callError struct {
-	// error has the text, and leads to what ended the call.
-	error
-
-	ending ending.Ending
-
-	// effect is nil, ErrNotSent, ErrOutcomeUnknown or errNotRepeated.
-	effect error
-}
-
-// Ending makes e an ending.Carrier.
-func (e *callError) Ending() ending.Ending {
-	return e.ending
-}
-
-func (e *callError) Is(target error) bool {
-	return target != nil && target == sentinelOf(e.ending.Reason) || errors.Is(e.effect, target)
-}
-
-func (e *callError) Unwrap() error {
-	return e.error
-}
-
-// public returns e in the form in which users get it. A plain refusal stays an *APIError at the top,
-// because programs may assert that type.
-func (e *callError) public() error {
-	answer, isPlainAnswer := e.error.(*APIError) //nolint:errorlint // Only the top is meant.
-	if !isPlainAnswer {
-		return e
-	}
-	return answer.withCall(e)
-}
-
-// dealtWith is an earlier answer that is not why its call ended, such as a 401 that a new token has
-// cured. errors.As finds the answer, but errors.Is does not match its sentinel.
-type dealtWith struct {
-	answer *APIError
-}
-
-func (d dealtWith) Error() string {
-	return d.answer.Error()
-}
-
-func (d dealtWith) As(target any) bool {
-	return errors.As(d.answer, target)
 }

@@ -277,7 +277,7 @@ func WithMaxWait(d time.Duration) Option {
 }
 
 // WithMaxInFlight limits how many requests are under way at once. Further calls wait, but an
-// [Urgent] one may go beyond the limit. The default is 16, and n must be above 0.
+// [Urgent] one may go beyond the limit once a reply has shown the budget. The default is 16, and n must be above 0.
 func WithMaxInFlight(n int) Option {
 	return Option{apply: func(s *settings) error {
 		if n <= 0 {

@@ -26,11 +26,11 @@ func (s *retryStage) do(ctx context.Context, req *request) result {
 	ctxErr := retry.Loop(ctx, a)
 	a.waiting.end(ctx)
 	if ctxErr != nil {
-		a.history.add(req, interrupted("waiting to retry", ctxErr))
+		a.history.add(&req.http, interrupted("waiting to retry", ctxErr))
 	}
 
 	a.patience.finish(req, &a.history.last)
-	return a.history.conclude(req)
+	return a.history.conclude(&req.http)
 }
 
 // attempts is one call's state between its attempts.
@@ -51,7 +51,7 @@ func (a *attempts) Next() (status int, wait time.Duration, again bool) {
 
 	a.describeNextAttempt()
 	res := a.stage.next.do(a.ctx, a.req)
-	a.history.add(a.req, res)
+	a.history.add(&a.req.http, res)
 
 	if res.Sent {
 		status = res.reply.Status
@@ -101,7 +101,7 @@ func (a *attempts) describeNextAttempt() {
 func (a *attempts) noteInterruption(res *result, ctxErr error) {
 	hasOwnReason := res.Class == retry.Final || res.reason == ending.Interrupted || res.reason == ending.Unavailable
 	if !hasOwnReason {
-		a.history.add(a.req, interrupted("not repeated", ctxErr))
+		a.history.add(&a.req.http, interrupted("not repeated", ctxErr))
 	}
 }
 

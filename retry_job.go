@@ -39,7 +39,8 @@ func (p *jobPatience) decide(ctx context.Context, req *request, res *result, beg
 
 	comeBack, isWorthWaiting := p.comeBackAt(req, res, now)
 	deadline, hasDeadline := ctx.Deadline()
-	if !isWorthWaiting || hasDeadline && !comeBack.Before(deadline) {
+	passesDeadline := hasDeadline && !comeBack.Before(deadline)
+	if !isWorthWaiting || passesDeadline {
 		return 0, false
 	}
 
@@ -95,7 +96,8 @@ func (p *jobPatience) nextSetupTry(now time.Time) (time.Time, bool) {
 
 // finish tells the job if a call that it let wait has got through after all. last is its last attempt.
 func (p *jobPatience) finish(req *request, last *result) {
-	gotThrough := last.Sent && (last.err == nil || last.fault == ending.Request && last.apiErr != nil)
+	failedByOwnFault := last.apiErr != nil && last.fault == ending.Request
+	gotThrough := last.err == nil || failedByOwnFault
 	if gotThrough && !p.heldSince.IsZero() {
 		req.item.GotThrough()
 	}

@@ -94,41 +94,6 @@ type decoder interface {
 	decodeReply(*roundtrip.Reply) error
 }
 
-// result is what came of one attempt. Above the retry stage, it is what came of the whole call.
-type result struct {
-	// Outcome holds the facts that the retry rule decides by, such as whether the request was sent.
-	retry.Outcome
-
-	// orders is what the stages ask of the retry rule besides.
-	orders retry.Orders
-
-	// failure is zero for a success. Above the retry stage, its err carries the call's ending, and
-	// its apiErr is the last answer that the call had.
-	failure
-
-	// lacksToken says that the attempt ended for want of a token. If that was a failed exchange,
-	// exchange is its serial number.
-	lacksToken bool
-	exchange   uint64
-
-	// isInDoubt says that the pacer refused the call, and might not with fresh daily figures.
-	isInDoubt bool
-
-	// reply is nil if nothing was sent. Its Status is 0 if a request left and got no answer.
-	reply *roundtrip.Reply
-
-	// resetAt is when the rate limit's minute that counted reply ends. The admit stage sets it.
-	resetAt time.Time
-
-	// attempts is how many requests the call has sent. The retry stage sets it.
-	attempts int
-}
-
-// isWrite reports whether r may change something on the server.
-func (r *request) isWrite() bool {
-	return !r.http.Repeatable || !roundtrip.IsRead(r.http.Method)
-}
-
 // locate works out the route of r, which must be complete, and describes the call to the outage gate.
 func (r *request) locate() {
 	r.route = routes.Of(r.http.Method, r.http.URL.Path)
@@ -184,9 +149,4 @@ func (r *request) secrets() []string {
 	unescapedQuery, _ := url.QueryUnescape(query) // A malformed query has no unescaped form to hide.
 
 	return []string{r.secret, bearer, query, unescapedQuery}
-}
-
-// snapshot returns a new copy of the figures on r's reply, which must not be nil.
-func (r *result) snapshot() QuotaSnapshot {
-	return newSnapshot(r.reply.Figures, r.reply.Received, r.resetAt)
 }

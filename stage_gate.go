@@ -113,8 +113,9 @@ func (s *gateStage) sendAfterBudgetCheck(ctx context.Context, req *request) resu
 
 	res := s.sendWithPass(ctx, req)
 
-	onlyThisIsThrottled := checked.Sent && showsServiceUp(&checked) && res.Sent && res.Class == retry.Throttled
-	if onlyThisIsThrottled {
+	checkGotThrough := checked.Sent && showsServiceUp(&checked)
+	isThrottledAgain := res.Sent && res.Class == retry.Throttled
+	if checkGotThrough && isThrottledAgain {
 		res.fault = ending.Request
 	}
 	return res

@@ -26,7 +26,7 @@ func (s *jobStage) do(ctx context.Context, req *request) result {
 	}
 	if err := req.item.BeforeWrite(write); err != nil {
 		refusal := fmt.Errorf("linkharbor: not sent: %w", err)
-		return failedOnce(req, newFailure(ending.Invalid, refusal))
+		return failedOnce(&req.http, newFailure(ending.Invalid, refusal))
 	}
 
 	// If a hook panics, the job still hears of the write, as one that may have landed.

@@ -44,7 +44,8 @@ func (s *observeStage) do(ctx context.Context, req *request) result {
 // noteSetup keeps Health up to date on whether the client's key and settings work.
 func (s *observeStage) noteSetup(res *result) {
 	// A 401 that is not final is routine: a new token will cure it.
-	isKeyRefused := res.reason == ending.KeyLocked || res.reason == ending.Unauthorized && res.Class == retry.Final
+	isFinal401 := res.reason == ending.Unauthorized && res.Class == retry.Final
+	isKeyRefused := isFinal401 || res.reason == ending.KeyLocked
 
 	switch {
 	case isKeyRefused && !res.retryAt.IsZero():

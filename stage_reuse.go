@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/ending"
@@ -71,7 +70,7 @@ func (s *reuseStage) fetch(ctx context.Context, req request, progress *sharedPro
 	// There is no caller on this goroutine for a panic to reach.
 	defer timebox.Recover(func(err error) {
 		broken := newFailure(ending.Invalid, fmt.Errorf("linkharbor: a shared GET: %w", err))
-		fetched.Value.result = progress.concludeWith(&req, broken)
+		fetched.Value.result = progress.concludeWith(&req.http, broken)
 	})
 
 	req.progress = progress
@@ -93,7 +92,7 @@ func (s *reuseStage) adopt(req *request, shared sharedResult) result {
 	// runtime.Goexit leaves no result behind.
 	if res.err == nil && res.reply == nil {
 		err := errors.New("linkharbor: a hook ended the goroutine of a shared GET")
-		return failedOnce(req, newFailure(ending.Invalid, err))
+		return failedOnce(&req.http, newFailure(ending.Invalid, err))
 	}
 
 	// Each caller may change what it is given.
@@ -117,8 +116,8 @@ func (s *reuseStage) adopt(req *request, shared sharedResult) result {
 	s.cache.Forget(req.http.Key())
 
 	h := history{sent: res.attempts - 1}
-	h.add(req, decoded)
-	return h.conclude(req)
+	h.add(&req.http, decoded)
+	return h.conclude(&req.http)
 }
 
 // leave ends a call whose context has ended, just as if the shared GET had been its own. flight is
@@ -143,8 +142,8 @@ func (s *reuseStage) leave(ctx context.Context, req *request, flight *reuse.Flig
 		res.reply = new(roundtrip.Reply)
 	}
 
-	h.add(req, s.holdUps.explain(ctx, req, res))
-	return s.adopt(req, sharedResult{result: h.conclude(req)})
+	h.add(&req.http, s.holdUps.explain(ctx, req, res))
+	return s.adopt(req, sharedResult{result: h.conclude(&req.http)})
 }
 
 // awaitFlight gives a shared GET some time to bring an answer. It reports false if none came.
@@ -156,45 +155,6 @@ func awaitFlight(flight *reuse.Flight[sharedResult, sharedProgress], grace time.
 	case <-time.After(grace):
 		return sharedResult{}, false
 	}
-}
-
-// sharedProgress is how far a shared GET has got, for the calls that stop waiting for it. It is safe
-// for concurrent use.
-type sharedProgress struct {
-	mu         sync.Mutex
-	history    history
-	isInFlight bool
-}
-
-// between records the attempts so far, when another is to follow.
-func (p *sharedProgress) between(h history) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-
-	p.history = h
-	p.isInFlight = false
-}
-
-// leaving records that a request is being handed to the transport.
-func (p *sharedProgress) leaving() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-
-	p.isInFlight = true
-}
-
-func (p *sharedProgress) read() (h history, isInFlight bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-
-	return p.history, p.isInFlight
-}
-
-// concludeWith returns the result of a shared GET that has been cut short by f.
-func (p *sharedProgress) concludeWith(req *request, f failure) result {
-	h, isInFlight := p.read()
-	h.add(req, result{Outcome: retry.Outcome{MayHaveRun: isInFlight}, failure: f})
-	return h.conclude(req)
 }
 
 // wholeness stands in for the callers' decoders, so that JSON which was cut short is asked for again.

@@ -10,6 +10,24 @@ import (
 // that is answered, it is not known that there is anything to wait for.
 const noWaitPatience = time.Second
 
+// Each call is on two routes, because the client cannot tell for sure which parts of a path are ids.
+// For /v1/pages/home/links they are:
+//
+//	narrow  /v1/pages/*/links
+//	wide    /v1/pages/*/*
+//
+// The narrow one keeps a broken endpoint from holding up its neighbours. The wide one closes only
+// when several narrow ones fail together, as they do if "links" is in fact an id.
+const (
+	narrow = iota
+	wide
+	breadths
+)
+
+func keysOf(r routes.Route) [breadths]uint64 {
+	return [breadths]uint64{narrow: r.Endpoint(), wide: r.Family()}
+}
+
 // Call is what the gate knows of one call, across its attempts.
 type Call struct {
 	Route routes.Route
@@ -61,18 +79,4 @@ func (c *Call) endWait(now time.Time) {
 
 	c.heldBefore += now.Sub(c.heldSince)
 	c.heldSince = time.Time{}
-}
-
-func latest(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
-
-func earliest(a, b time.Time) time.Time {
-	if a.Before(b) {
-		return a
-	}
-	return b
 }

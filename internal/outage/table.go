@@ -3,30 +3,10 @@ package outage
 import (
 	"maps"
 	"time"
-
-	"github.com/linkharbor/linkharbor/internal/routes"
 )
 
 // maxRoutes is how many routes the table keeps, unless calls are waiting on more.
 const maxRoutes = 512
-
-// Each call is on two routes, because the client cannot tell for sure which parts of a path are ids.
-// For /v1/pages/home/links they are:
-//
-//	narrow  /v1/pages/*/links
-//	wide    /v1/pages/*/*
-//
-// The narrow one keeps a broken endpoint from holding up its neighbours. The wide one closes only
-// when several narrow ones fail together, as they do if "links" is in fact an id.
-const (
-	narrow = iota
-	wide
-	breadths
-)
-
-func keysOf(r routes.Route) [breadths]uint64 {
-	return [breadths]uint64{narrow: r.Endpoint(), wide: r.Family()}
-}
 
 // table holds the routes that the gate knows of. It is not safe for concurrent use.
 type table struct {
@@ -70,7 +50,8 @@ func (t *table) makeRoom(inUse [breadths]*route) {
 
 	maps.DeleteFunc(t.byKey, func(_ uint64, r *route) bool {
 		isNeeded := r == inUse[narrow] || r == inUse[wide] || r.waiters > 0
-		if isNeeded || keepsClosed && r.phase != open {
+		isWorthKeeping := keepsClosed && r.phase != open
+		if isNeeded || isWorthKeeping {
 			return false
 		}
 

@@ -86,3 +86,17 @@ func checkGap(doublings int) time.Duration {
 	const enoughForLongest = 4
 	return min(firstCheckGap<<min(doublings, enoughForLongest), longestCheckGap)
 }
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+func earliest(a, b time.Time) time.Time {
+	if a.Before(b) {
+		return a
+	}
+	return b
+}

@@ -12,47 +12,7 @@ import (
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 )
 
-// failure says why an attempt failed. The stage that finds the failure says what kind it is, so that
-// nobody has to guess that from the error. The zero failure is a success.
-type failure struct {
-	err    error
-	reason ending.Reason
-	fault  ending.Fault
-
-	// retryAt is when to come back. It is zero if that is not known.
-	retryAt time.Time
-
-	// apiErr is the server's answer that err is about, if there is one.
-	apiErr *APIError
-}
-
-// newFailure returns a failure whose fault is the usual one for its reason.
-func newFailure(reason ending.Reason, err error) failure {
-	return failure{err: err, reason: reason, fault: reason.UsualFault()}
-}
-
-// withoutCall returns f as an error that belongs to no call, for Health. RetryAt works with it.
-func (f failure) withoutCall() error {
-	return &callError{error: f.err, ending: ending.Ending{Reason: f.reason, Fault: f.fault, RetryAt: f.retryAt}}
-}
-
-// answerFailure returns the failure for an answer of the server.
-func answerFailure(answer *APIError) failure {
-	f := newFailure(answer.reason(), answer)
-	f.apiErr = answer
-
-	if answer.RetryAfter > 0 {
-		f.retryAt = answer.receivedAt.Add(answer.RetryAfter)
-	}
-	return f
-}
-
-// interrupted returns the result of an attempt that was not sent, because its context ended with
-// ctxErr. doing says what the call was busy with, such as "waiting for a token".
-func interrupted(doing string, ctxErr error) result {
-	err := fmt.Errorf("linkharbor: %s: %w", doing, ctxErr)
-	return result{failure: newFailure(ending.Interrupted, err)}
-}
+// This file makes the failures of calls that were held up for too long, by an outage or for budget.
 
 // outageFailure returns the failure of a call that an outage has ended. cause is how the call's own
 // deadline showed, or nil if the gate refused the call before that.
