@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -31,16 +32,12 @@ type endpoint struct{ method, path string }
 
 var pageList = endpoint{http.MethodGet, "/v1/pages"}
 
-// endpointOf returns the endpoint that m names, or else the workload's usual one.
-func (w *world) endpointOf(m manner) endpoint {
-	switch {
-	case m.to != endpoint{}:
-		return m.to
-	case w.method != "":
-		return endpoint{w.method, writePath}
-	default:
+// endpoint returns where the workload's calls usually go.
+func (w workload) endpoint() endpoint {
+	if w.method == "" {
 		return pageList
 	}
+	return endpoint{w.method, writePath}
 }
 
 func sdk(opts ...linkharbor.Option) contender {
@@ -77,7 +74,7 @@ func viaSDK(w *world, client *linkharbor.Client) call {
 			opts = append(opts, linkharbor.AttemptTimeout(m.timeout))
 		}
 
-		to := w.endpointOf(m)
+		to := cmp.Or(m.to, w.endpoint())
 		if to != pageList {
 			return client.Do(ctx, to.method, to.path, nil, nil, opts...)
 		}
@@ -141,7 +138,7 @@ func viaRetryable(w *world, hc *http.Client, adjust func(*retryablehttp.Client))
 		adjust(client)
 	}
 	return func(ctx context.Context, m manner) error {
-		to := w.endpointOf(m)
+		to := cmp.Or(m.to, w.endpoint())
 		req, err := retryablehttp.NewRequestWithContext(ctx, to.method, linkharbortest.BaseURL+to.path, nil)
 		if err != nil {
 			return err

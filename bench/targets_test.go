@@ -13,13 +13,19 @@ func TestTargets(t *testing.T) {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			s.runs = cmp.Or(s.moreRuns, s.runs)
-			values, lost := measure(t, s, sdk(s.options...))
-			for i, target := range s.targets {
-				assert.True(t, target.met(values[i]), "%s misses the target of %s", target.show(values[i]), target.show(target.bound))
-			}
-			if s.method == "" { // a write that meets an outage has its own target
-				assert.Zero(t, lost, "calls lost")
-			}
+			checkTargets(t, s)
 		})
+	}
+}
+
+func checkTargets(t *testing.T, s scenario) {
+	values, lost := measure(t, s, sdk(s.options...))
+	for i, target := range s.targets {
+		assert.True(t, target.met(values[i]), "%s misses the target of %s", target.show(values[i]), target.show(target.bound))
+	}
+
+	// The calls that an outage costs have a target of their own.
+	if s.outage == nil {
+		assert.Zero(t, lost, "calls lost")
 	}
 }

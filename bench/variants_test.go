@@ -1,0 +1,172 @@
+package bench
+
+import (
+	"flag"
+	"fmt"
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+)
+
+var variants = flag.Bool("variants", false, "run variants of the outages and of the faults in a job")
+
+// variant changes one thing about a scenario.
+type variant struct {
+	name string
+	// change reports false if the scenario has no such thing.
+	change func(*workload) bool
+}
+
+// TestVariants holds each variant to the targets of the row that it comes from. Those were
+// set for the row itself, so a miss is something to read, and not always a fault.
+func TestVariants(t *testing.T) {
+	if !*variants {
+		t.Skip("it takes minutes; ask for it with -variants")
+	}
+
+	for _, row := range slices.Concat(outages(), faultsInAJob()) {
+		for _, v := range allVariants() {
+			s := row
+			s.runs = 1
+			s.workload = row.copied()
+			if !v.change(&s.workload) {
+				continue
+			}
+
+			t.Run(row.name+"/"+v.name, func(t *testing.T) {
+				t.Parallel()
+				checkTargets(t, s)
+			})
+		}
+	}
+}
+
+// copied returns a workload whose outage and job can be changed without changing w's.
+func (w workload) copied() workload {
+	if w.outage != nil {
+		w.outage = new(*w.outage)
+	}
+	if w.rows != nil {
+		w.rows = new(*w.rows)
+	}
+	return w
+}
+
+func allVariants() []variant {
+	return []variant{
+		withMethod(http.MethodPost, http.MethodPatch),
+		withMethod(http.MethodGet, http.MethodPut),
+		withMethod(http.MethodGet, http.MethodDelete),
+		withStatus(http.StatusInternalServerError),
+		withStatus(http.StatusBadGateway),
+		withStatus(http.StatusGatewayTimeout),
+		withWorkers(1),
+		withWorkers(4),
+		withWorkers(64),
+		{"hangs", makeHang},
+		{"refused", refuseConnections},
+		{"word ids", useWordIDs},
+		{"at the start", moveToStart},
+		{"at the end", moveToEnd},
+	}
+}
+
+func withMethod(from, to string) variant {
+	return variant{to, func(w *workload) bool {
+		if w.rows != nil {
+			applies := w.rows.method == from
+			w.rows.method = to
+			return applies
+		}
+
+		applies := w.endpoint().method == from
+		w.method = to
+		return applies
+	}}
+}
+
+func withStatus(status int) variant {
+	return variant{fmt.Sprint(status), func(w *workload) bool {
+		if w.outage == nil {
+			applies := w.rows.badStatus != status
+			w.rows.badStatus = status
+			return applies
+		}
+
+		applies := w.outage.isGatewayPage() && w.outage.fault.Status != status
+		w.outage.fault.Status = status
+		return applies
+	}}
+}
+
+func withWorkers(workers int) variant {
+	return variant{fmt.Sprint(workers, " workers"), func(w *workload) bool {
+		applies := w.workers != workers
+		w.workers = workers
+		return applies
+	}}
+}
+
+func (o *outage) isGatewayPage() bool {
+	return !o.fault.Hang && !o.fault.Refuse && !o.fault.Countdown
+}
+
+func makeHang(w *workload) bool {
+	if w.outage == nil || !w.outage.isGatewayPage() {
+		return false
+	}
+
+	w.outage.fault.Hang = true
+	return true
+}
+
+func refuseConnections(w *workload) bool {
+	if w.outage == nil || !w.outage.isGatewayPage() {
+		return false
+	}
+
+	w.outage.fault.Status = 0
+	w.outage.fault.Refuse = true
+	return true
+}
+
+func useWordIDs(w *workload) bool {
+	if w.rows == nil {
+		return false
+	}
+
+	w.rows.id = wordID
+	return true
+}
+
+func moveToStart(w *workload) bool {
+	if w.outage == nil {
+		return shiftBadItems(w, -firstBad)
+	}
+
+	applies := w.outage.from > 0
+	w.outage.from = 0
+	return applies
+}
+
+func moveToEnd(w *workload) bool {
+	if w.outage == nil {
+		lastBad := w.calls - 1
+		for !w.rows.isBad(lastBad) {
+			lastBad--
+		}
+		return shiftBadItems(w, w.calls-1-lastBad)
+	}
+
+	// The job's last minute has just begun.
+	fullMinutes := (w.calls - 1) / w.limit
+	w.outage.from = time.Duration(fullMinutes)*time.Minute - w.start + time.Second/2
+	return true
+}
+
+func shiftBadItems(w *workload, by int) bool {
+	bad := w.rows.bad
+	w.rows.bad = func(item int) bool { return bad(item - by) }
+	return by != 0
+}
