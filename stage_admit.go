@@ -106,7 +106,10 @@ func (s *admitStage) awaitPermit(ctx context.Context, req *request, queued *paus
 // spend sends req with a permit, and gives the permit back even if the transport panics.
 func (s *admitStage) spend(ctx context.Context, permit pacer.Permit, req *request) (res result) {
 	defer func() {
-		res.resetAt = s.pacer.Finish(ctx, permit, replyForPacer(&res))
+		reply := replyForPacer(&res)
+		reply.Timeout = req.http.Timeout
+
+		res.resetAt = s.pacer.Finish(ctx, permit, reply)
 		if res.apiErr != nil {
 			res.apiErr.Quota = res.snapshot()
 		}

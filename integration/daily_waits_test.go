@@ -107,3 +107,20 @@ func TestFreeQuotaOnlyBesideASlowUpload(t *testing.T) {
 		account.finish()
 	})
 }
+
+func TestFreeQuotaOnlyWaitsOutTheTimeLimitOfALostRequest(t *testing.T) {
+	for timeLimit, wait := range map[time.Duration]time.Duration{time.Second: 30 * time.Second, 5 * time.Minute: 5 * time.Minute} {
+		bubble(t, timeLimit.String(), func(t *testing.T) {
+			account := startFreeOnly(t)
+			mustList(t, account.client, 1)
+
+			account.server.Inject(fake.GatewayPage(http.StatusGatewayTimeout))
+			opts := append(costing(60), lh.AttemptTimeout(timeLimit))
+			err := account.client.Do(t.Context(), http.MethodPost, "/v1/upload", nil, nil, opts...)
+			require.ErrorIs(t, err, lh.ErrOutcomeUnknown)
+
+			assert.Equal(t, wait, mustList(t, account.client, 1, costing(50)...))
+			account.finish()
+		})
+	}
+}

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// settleTime is how long a request that got no answer may still be on its way to the
-	// server. It is as long as an attempt lasts by default.
+	// settleTime is how long a request that got no answer may at least be on its way to the
+	// server still. A short time limit of ours does not make the server any quicker.
 	settleTime = 30 * time.Second
 
 	// patience is how long a call waits for the first figures of a day. A reply that takes
@@ -242,11 +242,19 @@ func (g *guard) addDoubt(cost int, reply rule.Reply, at rule.Moment) {
 	g.doubt += cost
 	g.sendsBefore = at.Sends
 
-	settledAt := at.Now
-	if !reply.Settled {
-		settledAt = settledAt.Add(settleTime)
-	}
+	settledAt := whenSettled(reply, at.Now)
 	if settledAt.After(g.settledAt) {
 		g.settledAt = settledAt
 	}
+}
+
+// whenSettled returns when the server has surely finished with a request that ended at now.
+func whenSettled(reply rule.Reply, now time.Time) time.Time {
+	if reply.Settled {
+		return now
+	}
+
+	// A caller who gave the request a long time limit expects the server to need that long.
+	timeLimitLeft := reply.Sent.Add(reply.Timeout).Sub(now)
+	return now.Add(max(settleTime, timeLimitLeft))
 }

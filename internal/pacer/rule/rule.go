@@ -50,6 +50,7 @@ type Reply struct {
 	Figures  wire.Figures
 
 	Settled bool          // the server has finished with the request
+	Timeout time.Duration // how long the request was allowed to take
 	Wait    time.Duration // how long the server said to stay away
 	Err     error         // what calls are told if they are refused because of this reply
 }
