@@ -34,6 +34,14 @@ var (
 )
 `
 
+// scopeOf returns what the snippets of one page take for granted.
+func scopeOf(page string) string {
+	if filepath.Base(page) == "ingest.md" {
+		return strings.Replace(snippetScope, "client *linkharbor.Client", "client *linkharbor.IngestClient", 1)
+	}
+	return snippetScope
+}
+
 // This lives here because the snippets need Redis and resty.
 func TestTheManualsSnippetsCompile(t *testing.T) {
 	exports, err := exec.CommandContext(t.Context(), "go", "list", "-export", "-deps", "-test", "-f", "{{.ImportPath}} {{.Export}}",
@@ -59,7 +67,7 @@ func TestTheManualsSnippetsCompile(t *testing.T) {
 			if checked++; !strings.HasPrefix(snippet, "func ") {
 				snippet = "func _() {\n" + snippet + "}"
 			}
-			file, err := parser.ParseFile(files, page, snippetScope+snippet, 0)
+			file, err := parser.ParseFile(files, page, scopeOf(page)+snippet, 0)
 			require.NoError(t, err, snippet)
 			config := types.Config{Importer: imports, Error: func(err error) { assert.ErrorContains(t, err, "not used", snippet) }}
 			_, _ = config.Check("manual", files, []*ast.File{file}, nil) // each error has been looked at

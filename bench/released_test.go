@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -40,15 +39,6 @@ func forEachRelease(t *testing.T, test func(*testing.T, release)) {
 		t.Run(r.commit, func(t *testing.T) { test(t, r) })
 	}
 }
-
-// budgetFunc is a shared budget of whichever release has those two types.
-type budgetFunc[Claim, Grant any] func(context.Context, Claim) (Grant, error)
-
-func (f budgetFunc[Claim, Grant]) Claim(ctx context.Context, c Claim) (Grant, error) {
-	return f(ctx, c)
-}
-
-func (budgetFunc[Claim, Grant]) Validate() error { return nil }
 
 // alone makes every client of a run as the release does.
 func (r release) alone() contender { return r.mixed(math.MaxInt, nil, nil) }

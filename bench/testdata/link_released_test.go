@@ -20,13 +20,22 @@ func init() {
 	releases = append(releases, release{commit: "COMMIT", client: clientOfCOMMIT, budget: budgetOfCOMMIT})
 }
 
+// budgetFuncCOMMIT is a shared budget of whichever release has those two types.
+type budgetFuncCOMMIT[Claim, Grant any] func(context.Context, Claim) (Grant, error)
+
+func (f budgetFuncCOMMIT[Claim, Grant]) Claim(ctx context.Context, c Claim) (Grant, error) {
+	return f(ctx, c)
+}
+
+func (budgetFuncCOMMIT[Claim, Grant]) Validate() error { return nil }
+
 func budgetOfCOMMIT(rdb redis.UniversalClient) linkharbor.SharedBudget {
 	budget := oldredis.New(rdb, "bench")
 	claim := func(ctx context.Context, c linkharbor.BudgetClaim) (linkharbor.BudgetGrant, error) {
 		grant, err := budget.Claim(ctx, old.BudgetClaim(c))
 		return linkharbor.BudgetGrant(grant), err
 	}
-	return budgetFunc[linkharbor.BudgetClaim, linkharbor.BudgetGrant](claim)
+	return budgetFuncCOMMIT[linkharbor.BudgetClaim, linkharbor.BudgetGrant](claim)
 }
 
 func clientOfCOMMIT(w *world, budget linkharbor.SharedBudget) call {
@@ -41,7 +50,7 @@ func clientOfCOMMIT(w *world, budget linkharbor.SharedBudget) call {
 			grant, err := budget.Claim(ctx, linkharbor.BudgetClaim(c))
 			return old.BudgetGrant(grant), err
 		}
-		opts = append(opts, old.WithSharedBudget(budgetFunc[old.BudgetClaim, old.BudgetGrant](claim)))
+		opts = append(opts, old.WithSharedBudget(budgetFuncCOMMIT[old.BudgetClaim, old.BudgetGrant](claim)))
 	}
 
 	client, err := old.NewClient(opts...)
