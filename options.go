@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"reflect"
 	"strings"
 	"time"
 
@@ -54,15 +53,6 @@ func credentialOption(name string, set func(*settings) error) Option {
 		s.credentialOption = name
 		return set(s)
 	}}
-}
-
-// isNil reports whether an interface value is nil, or holds a nil pointer.
-func isNil[T any](value T) bool {
-	v := reflect.ValueOf(value)
-	if !v.IsValid() {
-		return true
-	}
-	return v.Kind() == reflect.Pointer && v.IsNil()
 }
 
 // WithAPIKey sets the key that the client exchanges for tokens. By default the key comes from
