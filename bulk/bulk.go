@@ -2,138 +2,182 @@
 //
 //	report, err := bulk.Run(ctx, client, rows, func(ctx context.Context, row Row) error {
 //		return client.Do(ctx, "POST", path, row, nil)
-//	}, bulk.Journal("rows.journal"))
+//	}, bulk.Journal("rows.journal"), bulk.ID(func(row Row) string { return row.ID }))
 //
-// # When do runs twice
+// Make an item's calls with the context that its function is given. Through that context
+// they wait out an outage for as long as the job would, and the job learns of each write.
+// An item is judged by the error that its function returns, so return the client's,
+// wrapped with %w if at all.
 //
-// An item is judged by the error that do returns, so return the client's, wrapped with
-// %w if at all. do is run again, from its start:
+// # No write happens twice
 //
-//   - in the same job, if that error says that a call was refused for now or never
-//     sent: an outage, a 429 or a spent quota;
-//   - in a later job on the same [Journal], if the item was Failed or NotStarted;
-//   - after a write that may have landed, only with [Repeatable] or [Settle].
+// An item's function is started again:
 //
-// Calls that do made before the one that failed are then made again. So put an item's
-// one write last, or make its earlier writes safe to repeat.
+//   - in the same job, if a call that could not wait was refused for now or never sent;
+//   - in a later job on the same [Journal], if the item was Failed or NotStarted.
+//
+// That is not done if it would repeat a POST or PATCH that has landed, or may have. The
+// item is Unknown instead, unless [Repeatable] or [Settle] says otherwise.
+//
+// An item that makes several writes should make each in a [Step]. A new start skips the
+// steps that have succeeded, so the item goes on where it stopped. With [Lookup], the job
+// also finds out by itself what became of a write whose reply was lost.
 package bulk
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"reflect"
-	"sync"
 
 	"github.com/linkharbor/linkharbor"
 )
-
-var errFromJournal = fmt.Errorf("%w: an earlier run began this item, and did not see it end well", linkharbor.ErrOutcomeUnknown)
 
 // Run calls do for each item, on several goroutines, with a context for its calls to c.
 // The report is never nil, and the error is nil only if all items are done.
 //
 // One item's failure does not stop the job. A refused or locked key, a missing scope, an
-// unavailable feature or a panic in do does. An outage, a 429 or a spent quota pauses it.
-// When it stops, or ctx ends, nothing more is sent, and requests that have left get a
-// few seconds to finish.
+// unavailable feature, a client that is set up wrongly or a panic in do does. The job waits
+// out an outage, a 429 or a spent quota, up to [LongestPause]. When it stops, or ctx ends,
+// nothing more is sent, and requests that have left get a few seconds to finish.
+//
+// A job may be run inside an item of another. Its writes then count for that item too.
 func Run[T any](ctx context.Context, c *linkharbor.Client, items []T, do func(context.Context, T) error, opts ...Option) (*Report[T], error) {
-	s, err := newSettings(opts)
-	j := &job{settings: s, ledger: newLedger(len(items), s.repeatable), do: func(ctx context.Context, i int) error { return do(ctx, items[i]) }}
 	if c == nil || do == nil {
-		err = errors.New("bulk: Run needs a client and a function")
+		return &Report[T]{NotStarted: append([]T(nil), items...)}, errors.New("bulk: Run needs a client and a function")
 	}
-	if err != nil {
-		return report(j.ledger, items), err
+
+	work := task{
+		do: func(ctx context.Context, item int, _ bool) ([]byte, error) {
+			return nil, do(ctx, items[item])
+		},
 	}
-	err = withJournal(ctx, j, items, func() error { return j.run(ctx, c) })
-	r := report(j.ledger, items)
-	if r.Done == len(items) && errors.As(err, new(stopped)) {
-		err = nil
-	}
-	for _, failures := range [][]Failure[T]{r.Unknown, r.Failed} {
-		if len(failures) > 0 {
-			err = cmp.Or(err, fmt.Errorf("bulk: %v; the first: %w", r, failures[0].Err))
-		}
-	}
-	return r, err
+	return runJob(ctx, c, items, work, opts)
 }
 
-// stopped is why a job ended before its items did.
-type stopped struct{ cause error }
-
-func (s stopped) Error() string { return "bulk: the job stopped: " + s.cause.Error() }
-
-func (s stopped) Unwrap() error { return s.cause }
-
-func (j *job) run(ctx context.Context, c *linkharbor.Client) error {
-	stoppable, stop := context.WithCancelCause(ctx)
-	graceful, release := linkharbor.Graceful(stoppable, j.grace)
-	j.stop = stop
-	var workers sync.WaitGroup
-	defer workers.Wait() // also if the progress function panics
-	defer stop(nil)
-	defer release()
-	meter := newMeter(c, j.ledger)
-	for range min(j.workers, len(j.ledger.endings)) {
-		workers.Go(func() { j.work(graceful) })
+// Map is [Run] for a function that returns a value. Each item's value is at the item's
+// index, also if the error is not nil. An item that is not done has the zero value, and so
+// has one that [Settle] declared Landed.
+//
+// With a [Journal], the values are kept in it as JSON, so they include those of the items
+// that an earlier run finished. An item whose value is not JSON, or is over 1 MiB, fails.
+// Map returns an error, and runs no item, if the journal has a done item without a value,
+// as Run leaves them, or with one that does not fit R.
+//
+// After a crash, Map starts an item again unless it had begun a POST or PATCH outside a
+// step. Put anything else that must not happen twice into a [Step].
+func Map[T, R any](ctx context.Context, c *linkharbor.Client, items []T, do func(context.Context, T) (R, error), opts ...Option) ([]R, *Report[T], error) {
+	values := make([]R, len(items))
+	if c == nil || do == nil {
+		return values, &Report[T]{NotStarted: append([]T(nil), items...)}, errors.New("bulk: Map needs a client and a function")
 	}
-	if j.progress != nil {
-		meter.report(workers.Wait, j.progress)
+
+	work := task{
+		do: func(ctx context.Context, item int, keepValue bool) ([]byte, error) {
+			value, err := do(ctx, items[item])
+			if err != nil {
+				return nil, err
+			}
+
+			var kept []byte
+			if keepValue {
+				kept, _, err = encodeValue(value)
+				if err != nil {
+					return nil, fmt.Errorf("bulk: the item's function succeeded, but its value cannot be kept: %w", err)
+				}
+			}
+
+			values[item] = value
+			return kept, nil
+		},
+
+		restore: func(item int, kept []byte) (err error) {
+			values[item], err = decodeValue[R](kept)
+			return err
+		},
 	}
-	workers.Wait()
-	switch cause := context.Cause(stoppable); {
-	case graceful.Err() == nil:
-		return nil
-	case cause == nil: // the deadline that they share
-		return stopped{graceful.Err()}
-	case ctx.Err() != nil && !errors.Is(cause, ctx.Err()):
-		return stopped{fmt.Errorf("%w (%w)", cause, ctx.Err())}
-	default:
-		return stopped{cause}
+
+	report, err := runJob(ctx, c, items, work, opts)
+	if report.Done == 0 {
+		// A journal that was refused may have given some of its values first.
+		clear(values)
 	}
+	return values, report, err
 }
 
-// withJournal calls run with the job's journal, if it has one, open and read.
-func withJournal[T any](ctx context.Context, j *job, items []T, run func() error) (err error) {
-	id, idFits := j.identify.(func(T) string)
-	check, checkFits := j.settle.(func(context.Context, T) Finding)
-	switch {
-	case j.identify != nil && !idFits, j.settle != nil && !checkFits:
+// runJob is what Run and Map have in common.
+func runJob[T any](ctx context.Context, c *linkharbor.Client, items []T, work task, opts []Option) (*Report[T], error) {
+	book := newLedger(len(items))
+
+	s, err := newSettings(opts)
+	if err == nil {
+		r := &runner{settings: s, task: work, client: c, ledger: book}
+		err = resumeAndRun(ctx, r, items)
+	}
+
+	report := reportOf(book, items)
+	return report, errorOfJob(report, err)
+}
+
+// resumeAndRun reads the job's journal, if it has one, and then runs the items that are left.
+func resumeAndRun[T any](ctx context.Context, r *runner, items []T) (err error) {
+	id, idFits := r.identify.(func(T) string)
+	find, findFits := r.settle.(func(context.Context, T) Finding)
+
+	hasWrongType := (r.identify != nil && !idFits) || (r.settle != nil && !findFits)
+	if hasWrongType {
 		return fmt.Errorf("bulk: the functions given to ID and Settle must take the items' type, %v", reflect.TypeFor[T]())
-	case j.journalPath == "" && checkFits:
-		return errors.New("bulk: Settle needs a Journal")
-	case j.journalPath == "":
-		return run()
 	}
+
+	if r.journalPath == "" {
+		if find != nil {
+			return errors.New("bulk: Settle needs a Journal")
+		}
+		return r.run(ctx)
+	}
+
 	keys, err := keysOf(items, id)
 	if err != nil {
 		return err
 	}
-	var marks []mark
-	if j.journal, marks, err = openJournal(j.journalPath, keys); err != nil {
+
+	past := newPast(keys, r.task.restore)
+	r.journal, err = openJournal(r.journalPath, past, r.wrapDisk)
+	if err != nil {
 		return err
 	}
 	defer func() {
-		if closeErr := j.journal.close(); closeErr != nil {
+		closeErr := r.journal.close()
+		if closeErr != nil {
 			err = fmt.Errorf("bulk: the journal may be incomplete: %w", closeErr)
 		}
 	}()
-	for i, m := range marks {
-		if m == markStarted && checkFits && ctx.Err() == nil {
-			if found := check(ctx, items[i]); found == Landed || found == NotLanded {
-				m = map[Finding]mark{Landed: markDone, NotLanded: markAgain}[found]
-				_ = j.journal.record(i, m) // the journal keeps its error, which stops the job
-			}
+
+	r.resume(past, func(item int) Finding {
+		if find == nil || ctx.Err() != nil {
+			return StillUnknown
 		}
-		switch m {
-		case markStarted:
-			j.ledger.note(i, unknown, errFromJournal)
-		case markDone:
-			j.ledger.note(i, done, nil)
-		default:
-		}
+		return find(ctx, items[item])
+	})
+	return r.run(ctx)
+}
+
+// errorOfJob returns the error of Run or Map. runErr is why the job did not begin, or
+// ended early.
+func errorOfJob[T any](report *Report[T], runErr error) error {
+	allDone := len(report.Failed)+len(report.Unknown)+len(report.NotStarted) == 0
+	stoppedAtTheEnd := allDone && errors.As(runErr, new(stopped))
+
+	switch {
+	case stoppedAtTheEnd:
+		return nil
+	case runErr != nil:
+		return runErr
+	case len(report.Unknown) > 0:
+		return fmt.Errorf("bulk: %v; the first: %w", report, report.Unknown[0].Err)
+	case len(report.Failed) > 0:
+		return fmt.Errorf("bulk: %v; the first: %w", report, report.Failed[0].Err)
+	default:
+		return nil
 	}
-	return run()
 }

@@ -1,144 +1,151 @@
 package bulk
 
 import (
-	"bufio"
-	"bytes"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"strings"
 	"sync"
-
-	"github.com/linkharbor/linkharbor/internal/filelock"
+	"time"
 )
 
-// The stored format, which later releases must go on reading: the header, and then a
-// line for each change of an item, of which its last counts.
-const (
-	journalKind   = "linkharbor-journal "
-	journalHeader = journalKind + "1\n"
-	recordSize    = len("s ") + 2*len(key{}) + len("\n")
-)
+// errJournal matches every error in writing or flushing a journal.
+var errJournal = errors.New("writing the journal")
 
-// key names an item without revealing it.
-type key [16]byte
+// disk is the open file that a journal appends to.
+type disk interface {
+	io.WriteCloser
+	Sync() error
+}
 
-type mark byte
-
-const (
-	markStarted mark = 's' // with no later mark, its outcome is unknown
-	markDone    mark = 'd'
-	markAgain   mark = 'a' // it failed or was not sent
-)
-
-// journal is safe for concurrent use. The nil journal records nothing.
+// journal appends records to a job's file. It is safe for concurrent use, and the nil
+// journal records nothing.
+//
+// Each record goes to the operating system at once, so it survives the death of the process.
+// Only a flush makes it survive a power cut. A record that announces a write or a step is
+// flushed before that begins. Other records go along with the next flush, since losing one
+// can only leave an item in doubt.
+//
+// One flush runs at a time, and covers all records so far. The workers that come while it
+// runs share the next one.
 type journal struct {
-	file *os.File
+	disk disk
 	keys []key // by item
 
-	mu  sync.Mutex
-	err error // of the first write that failed
+	mu   sync.Mutex
+	line []byte // reused for each record
+
+	// err is that of the first write or flush that failed. Nothing is written after it: a
+	// record behind a torn one would damage the file for good, and a flush that succeeds
+	// after a failed one does not bring back what that lost.
+	err error
+
+	// These count the records of this run.
+	written int
+	flushed int
+
+	flushing   bool
+	flushEnded *sync.Cond
+
+	longestTimeout time.Duration
+	timeoutRecord  int // the count of records when longestTimeout was written
 }
 
-// openJournal returns each item's last mark, or 0. It changes no file that it refuses.
-func openJournal(path string, keys []key) (*journal, []mark, error) {
-	if err := filelock.CheckPath(path); err != nil {
-		return nil, nil, fmt.Errorf("bulk: %w", err)
-	}
-	file, err := filelock.Open(path)
-	if errors.Is(err, filelock.ErrHeld) {
-		return nil, nil, fmt.Errorf("bulk: the journal %q is in use by a job that is still running", path)
-	} else if err != nil {
-		return nil, nil, fmt.Errorf("bulk: opening the journal: %w", err)
-	}
-	marks, whole, err := readJournal(file, keys)
-	if err == nil {
-		err = resumeAt(file, whole)
-	}
-	if err != nil {
-		return nil, nil, errors.Join(fmt.Errorf("bulk: cannot use %q as the journal: %w", path, err), file.Close())
-	}
-	return &journal{file: file, keys: keys}, marks, nil
+func newJournal(out disk, keys []key, longestTimeout time.Duration) *journal {
+	j := &journal{disk: out, keys: keys, longestTimeout: longestTimeout}
+	j.flushEnded = sync.NewCond(&j.mu)
+	return j
 }
 
-// readJournal also returns how many bytes are whole. A crash may have torn the rest.
-func readJournal(file io.Reader, keys []key) (marks []mark, whole int64, err error) {
-	marks = make([]mark, len(keys))
-	lines := bufio.NewReader(file)
-	switch header, err := lines.ReadSlice('\n'); {
-	case errors.Is(err, io.EOF) && strings.HasPrefix(journalHeader, string(header)):
-		return marks, 0, nil
-	case err != nil && len(header) == 0:
-		return nil, 0, err
-	case !bytes.HasPrefix(header, []byte(journalKind)):
-		return nil, 0, errors.New("it is not a journal")
-	case string(header) != journalHeader:
-		return nil, 0, errors.New("its format is not 1; a later release may have written it")
-	}
-	items := make(map[key]int, len(keys))
-	for i, k := range keys {
-		items[k] = i
-	}
-	records, matched := 0, false
-	for ; ; records++ {
-		line, err := lines.ReadSlice('\n')
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
-			return nil, 0, err
-		}
-		m, k, ok := parseRecord(line)
-		if !ok {
-			return nil, 0, fmt.Errorf("line %d is damaged", records+2)
-		}
-		if i, found := items[k]; found {
-			marks[i], matched = m, true
-		}
-	}
-	if records > 0 && len(keys) > 0 && !matched {
-		return nil, 0, errors.New("none of its items is in this job; it is another job's, or the items or their ID have changed")
-	}
-	return marks, int64(len(journalHeader)) + int64(records)*int64(recordSize), nil
-}
-
-func parseRecord(line []byte) (m mark, k key, ok bool) {
-	if len(line) != recordSize || line[1] != ' ' {
-		return 0, k, false
-	}
-	m = mark(line[0])
-	_, err := hex.Decode(k[:], line[2:recordSize-1])
-	return m, k, err == nil && (m == markStarted || m == markDone || m == markAgain)
-}
-
-func resumeAt(file *os.File, whole int64) error {
-	_, err := file.Seek(whole, io.SeekStart)
-	if err = errors.Join(err, file.Truncate(whole)); err == nil && whole == 0 {
-		_, err = file.WriteString(journalHeader)
-	}
-	return err
-}
-
-func (j *journal) record(item int, m mark) error {
+// add appends a record about an item, and does not flush it.
+func (j *journal) add(item int, r record) error {
 	if j == nil {
 		return nil
 	}
+
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	// After a torn write, another record would damage the file for good.
-	if j.err == nil {
-		line := append(hex.AppendEncode(append(make([]byte, 0, recordSize), byte(m), ' '), j.keys[item][:]), '\n')
-		if _, err := j.file.Write(line); err != nil {
-			j.err = fmt.Errorf("writing the journal: %w", err)
-		}
-	}
+
+	r.key = j.keys[item]
+	j.write(r)
 	return j.err
 }
 
-func (j *journal) close() error {
+// flush returns when all records so far are on disk.
+func (j *journal) flush() error {
 	if j == nil {
 		return nil
 	}
-	return errors.Join(j.err, j.file.Sync(), j.file.Close())
+
+	j.mu.Lock()
+	defer j.mu.Unlock()
+
+	j.flushUpTo(j.written)
+	return j.err
+}
+
+// announceTimeout returns when the journal on disk has a timeout that is at least this long.
+func (j *journal) announceTimeout(timeout time.Duration) error {
+	if j == nil {
+		return nil
+	}
+
+	j.mu.Lock()
+	defer j.mu.Unlock()
+
+	if timeout > j.longestTimeout {
+		j.write(record{mark: markTimeout, timeout: timeout})
+		j.longestTimeout = timeout
+		j.timeoutRecord = j.written
+	}
+
+	j.flushUpTo(j.timeoutRecord)
+	return j.err
+}
+
+// close flushes the journal and lets go of its file.
+func (j *journal) close() error {
+	flushErr := j.flush()
+	closeErr := j.disk.Close()
+	return errors.Join(flushErr, closeErr)
+}
+
+// write needs j.mu.
+func (j *journal) write(r record) {
+	if j.err != nil {
+		return
+	}
+
+	j.line = r.appendTo(j.line[:0])
+	_, err := j.disk.Write(j.line)
+	j.noteError(err)
+	j.written++
+}
+
+// flushUpTo returns when so many records are on disk, or j.err is set. It needs j.mu, and
+// lets go of it while it waits.
+func (j *journal) flushUpTo(count int) {
+	for j.flushed < count && j.err == nil {
+		if j.flushing {
+			j.flushEnded.Wait()
+			continue
+		}
+
+		covered := j.written
+		j.flushing = true
+
+		j.mu.Unlock()
+		err := j.disk.Sync()
+		j.mu.Lock()
+
+		j.noteError(err)
+		j.flushed = covered
+		j.flushing = false
+		j.flushEnded.Broadcast()
+	}
+}
+
+func (j *journal) noteError(err error) {
+	if err != nil && j.err == nil {
+		j.err = fmt.Errorf("%w: %w", errJournal, err)
+	}
 }

@@ -7,8 +7,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -87,24 +90,123 @@ func TestAnIDOutlivesAChangeOfTheItem(t *testing.T) {
 	assert.Equal(t, "3-new", ran)
 }
 
-// format1 is the journal of the items "a fails a doubtful".
-const format1 = `linkharbor-journal 1
-s ac8d8342bbb2362d13f0a559a3621bb4
-d ac8d8342bbb2362d13f0a559a3621bb4
-s 51ad8884883c3f43e0a217927d42922e
+// format1 returns a journal that the release with format 1 wrote.
+func format1(t *testing.T, name string) string {
+	data, err := os.ReadFile(filepath.Join("testdata", "format1", name))
+	require.NoError(t, err)
+	return string(data)
+}
+
+func TestFormat1IsCarriedForwardWhole(t *testing.T) {
+	old := format1(t, "ended.journal")
+	for name, content := range map[string]string{
+		"as it was written":    old,
+		"with CRLF":            strings.ReplaceAll(old, "\n", "\r\n"),
+		"with a BOM":           "\uFEFF" + old,
+		"with blank lines":     strings.ReplaceAll(old, "\n", " \n\n"),
+		"with a torn record":   old + "d 5d05",
+		"with zeros":           old + strings.Repeat("\x00", 4096),
+		"with many zeros":      old + "d 5d" + strings.Repeat("\x00", 3<<20),
+		"with zeros in a line": old + strings.Repeat("\x00", 4096) + "a7c2\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newJournalled(t)
+			d.overwrite(content)
+			require.NoError(t, os.Chmod(d.path, 0o644))
+
+			for range 2 {
+				ran, report, _ := d.run("a fails a doubtful")
+				assert.Equal(t, "fails", ran)
+				assert.Equal(t, "2 done, 1 failed, 1 unknown, 0 not started", report.String())
+				assert.Equal(t, 2, report.Skipped)
+			}
+
+			assert.Contains(t, d.content(), "linkharbor-journal 2")
+			assert.NotContains(t, d.content(), "\x00")
+
+			info, err := os.Stat(d.path)
+			require.NoError(t, err)
+			if runtime.GOOS != "windows" {
+				assert.Equal(t, os.FileMode(0o600), info.Mode().Perm())
+			}
+		})
+	}
+}
+
+func TestFormat1KeepsItsDoubtsWhenTheJobTakesUpSteps(t *testing.T) {
+	d := newJournalled(t)
+	d.overwrite(format1(t, "killed.journal"))
+
+	var ran []int
+	for range 2 {
+		report, _ := bulk.Run(t.Context(), newShop(t).client, upTo(12), func(ctx context.Context, row int) error {
+			_, err := bulk.Step(ctx, "write", func(context.Context) (int, error) {
+				ran = append(ran, row)
+				return row, nil
+			})
+			return err
+		}, bulk.Journal(d.path), bulk.ID(strconv.Itoa), bulk.Workers(1))
+
+		assert.Equal(t, 10, report.Done)
+		assert.Equal(t, []int{6, 9}, itemsOf(report.Unknown))
+	}
+	assert.Equal(t, []int{10, 11}, ran)
+}
+
+// format2 has each kind of record, for the items "a fails a doubtful".
+const format2 = `linkharbor-journal 2
+b ac8d8342bbb2362d13f0a559a3621bb4
+w ac8d8342bbb2362d13f0a559a3621bb4
+d ac8d8342bbb2362d13f0a559a3621bb4 "first"
+b 51ad8884883c3f43e0a217927d42922e
+r 51ad8884883c3f43e0a217927d42922e "the \"page\""
+t 30s
+v 51ad8884883c3f43e0a217927d42922e "the \"page\"" "kept"
 a 51ad8884883c3f43e0a217927d42922e
-s 60daaac80ebf43ba075e73fbd9f2ddd4
-d 60daaac80ebf43ba075e73fbd9f2ddd4
-s 5d0584f862604c66b18cdafebbada7c2
+b 60daaac80ebf43ba075e73fbd9f2ddd4
+w 60daaac80ebf43ba075e73fbd9f2ddd4
+e 60daaac80ebf43ba075e73fbd9f2ddd4 {"landed":2}
+b 5d0584f862604c66b18cdafebbada7c2
+r 5d0584f862604c66b18cdafebbada7c2 "the \"page\""
+u 5d0584f862604c66b18cdafebbada7c2 "the \"page\"" {"cause":"bad-reply","status":502}
+e 5d0584f862604c66b18cdafebbada7c2 {}
 `
 
-func TestJournalFormat1(t *testing.T) {
+func TestFormat2(t *testing.T) {
+	for _, content := range []string{format2, "\uFEFF" + strings.ReplaceAll(format2, "\n", "\r\n")} {
+		d := newJournalled(t)
+		d.overwrite(content)
+
+		items := strings.Fields("a fails a doubtful")
+		values, report, _ := bulk.Map(t.Context(), newShop(t).client, items, func(ctx context.Context, _ string) (string, error) {
+			return bulk.Step(ctx, `the "page"`, func(context.Context) (string, error) { return "run again", nil })
+		}, bulk.Journal(d.path))
+
+		assert.Equal(t, []string{"first", "kept", "", ""}, values)
+		require.Len(t, report.Unknown, 2)
+		assert.ErrorContains(t, report.Unknown[0].Err, "2 of its writes had landed")
+		assert.Regexp(t, `page.*status 502`, report.Unknown[1].Err.Error())
+	}
+}
+
+func TestTheLockEndsWhileChildProcessesStart(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var children sync.WaitGroup
+	defer children.Wait()
+	defer cancel()
+
+	children.Go(func() {
+		for ctx.Err() == nil {
+			// A program that is missing fails only after the fork, which is all that is needed.
+			_ = exec.CommandContext(ctx, filepath.Join(os.TempDir(), "no-such-program")).Run()
+		}
+	})
+
 	d := newJournalled(t)
-	_, _, _ = d.run("a fails a doubtful")
-	assert.Equal(t, format1, d.content())
-	d.overwrite(format1)
-	ran, report, _ := d.run("a fails a doubtful")
-	assert.Equal(t, "fails: 2 done, 1 failed, 1 unknown, 0 not started", ran+": "+report.String())
+	for range 100 {
+		_, _, err := d.run("a")
+		require.NoError(t, err)
+	}
 }
 
 func TestAJournalCutAnywhereIsSurvived(t *testing.T) {
@@ -127,9 +229,10 @@ func TestAFileThatIsRefusedIsLeftAlone(t *testing.T) {
 	for want, content := range map[string]string{
 		"not a journal":     "id,name\n1,a\n",
 		"is not a journal":  strings.Repeat("x", 100_000),
-		"a later release":   "linkharbor-journal 2\n",
+		"a later release":   "linkharbor-journal 3\n",
+		"line 9 is damaged": format1(t, "ended.journal") + "\x00\x00\n" + "a 51ad8884883c3f43e0a217927d42922e\n",
 		"line 2 is damaged": "linkharbor-journal 1\nd 12\nd 34",
-		"none of its items": format1 + "s 12",
+		"none of its items": format1(t, "ended.journal") + "s 12",
 	} {
 		d := newJournalled(t)
 		d.overwrite(content)

@@ -1,123 +1,219 @@
 package bulk
 
-import (
-	"sync"
-	"time"
+import "sync"
 
-	"github.com/linkharbor/linkharbor"
+// standing is where an item stands. It is the field of the Report that the item would be in.
+type standing uint8
+
+const (
+	notStarted standing = iota
+	done
+	failed
+	unknown
+	standingCount
 )
 
-// ledger is what a job's workers share: where each item stands, which is next, and the
-// pause. It is safe for concurrent use.
+// ledger says where each item of a job stands, and which is next. It is safe for concurrent
+// use. An item that is done, or has not been reached, takes one byte in it.
 type ledger struct {
-	mu      sync.Mutex
-	endings []ending
-	errs    map[int]error // of items that are failed or unknown
-	counts  [endingCount]int
+	mu        sync.Mutex
+	standings []standing // by item
+	counts    [standingCount]int
+	errs      map[int]error // of the items that are failed or unknown
+	skipped   int           // how many of the done items an earlier run finished
 
-	wanted func(ending) bool // which items are to be run
-	cursor int
-	later  []int
+	// histories are those of the items that have begun and may start again. The worker that
+	// runs an item takes its history out, and has it to itself.
+	histories map[int]*history
 
-	pausedSince, pausedUntil time.Time
-	pausedFor                linkharbor.WaitCause
+	cursor int   // the first item that next has not looked at
+	later  []int // items to run when the cursor has reached the end
+	held   []int // see holdUntilFirstStep
+
+	failuresInARow int
 }
 
-func newLedger(items int, repeatable bool) *ledger {
-	return &ledger{
-		endings: make([]ending, items), errs: map[int]error{}, counts: [endingCount]int{notStarted: items},
-		wanted: func(e ending) bool { return e == notStarted || e == unknown && repeatable },
+func newLedger(items int) *ledger {
+	l := &ledger{
+		standings: make([]standing, items),
+		errs:      map[int]error{},
+		histories: map[int]*history{},
 	}
+	l.counts[notStarted] = items
+	return l
 }
 
-// next hands out each item once, and then those that were put off.
-func (l *ledger) next() (item int, found bool) {
+func (l *ledger) size() int {
+	return len(l.standings)
+}
+
+// next hands out each item that is to be run once, and then those that were put off.
+func (l *ledger) next(repeatable bool) (item int, h *history, found bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for l.cursor < len(l.endings) {
-		if item, l.cursor = l.cursor, l.cursor+1; l.wanted(l.endings[item]) {
-			return item, true
+
+	for l.cursor < len(l.standings) {
+		item = l.cursor
+		l.cursor++
+
+		if l.isToRun(item, repeatable) {
+			return item, l.takeHistory(item), true
 		}
 	}
+
 	if len(l.later) == 0 {
-		return 0, false
+		return 0, nil, false
 	}
-	item, l.later = l.later[0], l.later[1:]
-	return item, true
+
+	item = l.later[0]
+	l.later = l.later[1:]
+	return item, l.takeHistory(item), true
 }
 
-func (l *ledger) putOff(item int) {
+func (l *ledger) isToRun(item int, repeatable bool) bool {
+	if l.standings[item] != unknown {
+		return l.standings[item] == notStarted
+	}
+
+	// A step that is in doubt guards itself, and only the item's function knows its Lookup.
+	return repeatable || l.histories[item].isSafeToStart()
+}
+
+func (l *ledger) takeHistory(item int) *history {
+	h := l.histories[item]
+	if h == nil {
+		return new(history)
+	}
+
+	delete(l.histories, item)
+	return h
+}
+
+// keep stores the history of an item that has not ended.
+func (l *ledger) keep(item int, h *history) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+
+	l.histories[item] = h
+}
+
+// putOff has next hand out the item again, after all the others.
+func (l *ledger) putOff(item int, h *history) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	l.histories[item] = h
 	l.later = append(l.later, item)
 }
 
-// note returns where the item stands now. Only success clears a doubt from an earlier run.
-func (l *ledger) note(item int, e ending, err error) ending {
+// skip counts an item as done without its being run.
+func (l *ledger) skip(item int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	before := l.endings[item]
-	if before == unknown && e != done && e != unknown {
-		return unknown
+
+	l.set(item, done, nil)
+	l.skipped++
+}
+
+// note sets where an item stands. err is kept only if that is failed or unknown.
+func (l *ledger) note(item int, s standing, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	l.set(item, s, err)
+	if s == done {
+		l.failuresInARow = 0
 	}
-	l.counts[before]--
-	l.counts[e]++
-	if l.endings[item] = e; e == failed || e == unknown {
+}
+
+func (l *ledger) set(item int, s standing, err error) {
+	l.counts[l.standings[item]]--
+	l.counts[s]++
+	l.standings[item] = s
+
+	if s == failed || s == unknown {
 		l.errs[item] = err
 	} else {
 		delete(l.errs, item)
 	}
-	return e
 }
 
-// extendPause returns when the time with no item getting through began.
-func (l *ledger) extendPause(until time.Time, cause linkharbor.WaitCause) (since time.Time) {
+// addFailure returns how many items in a row have failed, with this one.
+func (l *ledger) addFailure(item int) int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.pausedSince.IsZero() {
-		l.pausedSince = time.Now()
+
+	// A resumed job runs the earlier failures one after another, however far apart they are.
+	followsDoneItem := item > 0 && l.standings[item-1] == done
+	if followsDoneItem {
+		l.failuresInARow = 0
 	}
-	if until.After(l.pausedUntil) {
-		l.pausedUntil, l.pausedFor = until, cause
+
+	l.failuresInARow++
+	return l.failuresInARow
+}
+
+// holdUntilFirstStep marks an item that is Unknown only because it was under way at a crash,
+// before any item had reached a step. If the job turns out to use steps, the item is run.
+func (l *ledger) holdUntilFirstStep(item int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	l.held = append(l.held, item)
+}
+
+// sawStep frees the items of holdUntilFirstStep.
+func (l *ledger) sawStep() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	for _, item := range l.held {
+		l.histories[item].clearDoubts()
+		l.set(item, notStarted, nil)
+
+		if item < l.cursor {
+			l.later = append(l.later, item)
+		}
 	}
-	return l.pausedSince
+	l.held = nil
 }
 
-func (l *ledger) gotThrough() {
+// loseSteps is for the end of a job without a journal. It makes the items that stopped
+// between their steps Unknown, since another job would not know which steps to skip.
+func (l *ledger) loseSteps() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.pausedSince = time.Time{}
-}
 
-func (l *ledger) pause() (left time.Duration, cause linkharbor.WaitCause) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.pausedUntil.IsZero() {
-		return 0, ""
+	for item, h := range l.histories {
+		finished := h.finishedSteps()
+		if l.standings[item] == notStarted && len(finished) > 0 {
+			l.set(item, unknown, stepsLostError(finished))
+		}
 	}
-	return max(time.Until(l.pausedUntil), 0), l.pausedFor
 }
 
-func (l *ledger) tally() [endingCount]int {
+func (l *ledger) tally() [standingCount]int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+
 	return l.counts
 }
 
-// report needs the workers to have ended.
-func report[T any](l *ledger, items []T) *Report[T] {
-	r := new(Report[T])
+// reportOf must not be called before the workers have ended.
+func reportOf[T any](l *ledger, items []T) *Report[T] {
+	report := &Report[T]{Skipped: l.skipped}
+
 	for i, item := range items {
-		switch l.endings[i] {
+		switch l.standings[i] {
 		case done:
-			r.Done++
+			report.Done++
 		case failed:
-			r.Failed = append(r.Failed, Failure[T]{item, l.errs[i]})
+			report.Failed = append(report.Failed, Failure[T]{Item: item, Err: l.errs[i]})
 		case unknown:
-			r.Unknown = append(r.Unknown, Failure[T]{item, l.errs[i]})
+			report.Unknown = append(report.Unknown, Failure[T]{Item: item, Err: l.errs[i]})
 		default:
-			r.NotStarted = append(r.NotStarted, item)
+			report.NotStarted = append(report.NotStarted, item)
 		}
 	}
-	return r
+	return report
 }

@@ -11,13 +11,14 @@ import (
 type meter struct {
 	client   *linkharbor.Client
 	ledger   *ledger
+	stall    *stall
 	began    time.Time
 	forecast forecast
 }
 
 // newMeter must be called before the workers start.
-func newMeter(c *linkharbor.Client, l *ledger) *meter {
-	m := &meter{client: c, ledger: l, began: time.Now()}
+func newMeter(c *linkharbor.Client, l *ledger, s *stall) *meter {
+	m := &meter{client: c, ledger: l, stall: s, began: time.Now()}
 
 	// The forecast measures the pace from its first sample. Taking that now keeps the
 	// items that the journal has as done from counting as this run's work.
@@ -54,9 +55,12 @@ func (m *meter) takeSample() Status {
 	now := time.Now()
 	status := m.countsAt(now)
 
-	// While the whole job is paused it makes no calls, so only the ledger knows why.
-	status.Pause, status.Waiting = m.ledger.pause()
-	if status.Pause == 0 {
+	// While the whole job is paused it makes no calls, so the client does not know why.
+	pause := m.stall.currentPause()
+	status.Pause = pause.left()
+	if status.Pause > 0 {
+		status.Waiting = pause.cause
+	} else {
 		status.Waiting = m.client.Waiting()
 	}
 

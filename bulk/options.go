@@ -25,6 +25,7 @@ type settings struct {
 	longestPause time.Duration
 	grace        time.Duration
 	repeatable   bool
+	maxFailures  int          // 0 for no limit
 	progress     func(Status) // nil if nobody wants to know
 	journalPath  string       // empty for a job without a journal
 
@@ -32,6 +33,10 @@ type settings struct {
 	// Run makes sure that they fit its items.
 	identify any // nil, or the func(T) string from ID
 	settle   any // nil, or the func(context.Context, T) Finding from Settle
+
+	// wrapDisk is nil except in tests, which put a disk that fails or loses power under the
+	// journal.
+	wrapDisk func(disk) disk
 }
 
 // newSettings applies opts to the defaults. It stops at the first invalid one.
@@ -97,13 +102,31 @@ func Grace(d time.Duration) Option {
 	}}
 }
 
-// Repeatable says that running an item twice does no harm. By default, an item whose write
-// may have landed is reported as Unknown and is not run again.
+// StopAfterFailures stops the job once n items in a row have failed, so that a mistake in
+// all of them does not cost a request for each. An item that ends Unknown counts too, unless
+// the service is to blame. Items that are under way by then still finish. By default, a job
+// goes on however many items fail.
 //
-// With Repeatable, such an item is run again up to two more times, and runs that follow a
-// pause of the job do not count toward those. The items that a [Journal] has as Unknown
-// are run again too. An item whose error is [linkharbor.ErrDecode] is not repeated within
-// the job, since its call did succeed.
+// [Run] returns an error if n is less than 1.
+func StopAfterFailures(n int) Option {
+	return Option{apply: func(s *settings) error {
+		if n < 1 {
+			return errors.New("bulk: StopAfterFailures needs a count above 0")
+		}
+		s.maxFailures = n
+		return nil
+	}}
+}
+
+// Repeatable says that running an item twice does no harm, as when its function guards its
+// own writes. By default, an item is Unknown and is not run again if a write of it may have
+// landed, or if a new start would repeat one that has.
+//
+// With Repeatable, an item whose write may have landed is run again up to two more times,
+// and runs that follow a pause of the job do not count toward those. The items that a
+// [Journal] has as Unknown are run again too. An item whose error is [linkharbor.ErrDecode]
+// is not repeated within the job, since its call did succeed. A [Step] that has succeeded is
+// still skipped.
 func Repeatable() Option {
 	return Option{apply: func(s *settings) error {
 		s.repeatable = true
@@ -131,8 +154,12 @@ func Progress(fn func(Status)) Option {
 // no state.
 //
 // On a later run, the items that are done are counted without being run, and the failed
-// ones are run again. Those that were under way at a crash are Unknown; see [Settle].
-// The journal recognises an item by its JSON, or by its [ID].
+// ones are run again, unless that would repeat a write. Those that were under way at a crash
+// are Unknown, or go on from their last [Step]; see also [Settle]. The journal recognises an
+// item by its JSON, or by its [ID].
+//
+// The file holds the names and values of steps and the values of [Map], and no other content.
+// Only its owner can read it.
 //
 // A journal belongs to one job. Another job that had some of the same items would take
 // them to be done already.
@@ -174,9 +201,11 @@ type Finding int
 const (
 	// StillUnknown leaves the item Unknown. It is the zero Finding.
 	StillUnknown Finding = iota
-	// Landed says that the write took effect. The item counts as done, and is not run.
+	// Landed says that the write took effect. The whole item counts as done, and is not run,
+	// so any steps that it had left are not run either. To go on with those, use [Lookup].
 	Landed
-	// NotLanded says that the write had no effect. The item is run again.
+	// NotLanded says that the write had no effect. The item is run again, without the steps
+	// that have succeeded.
 	NotLanded
 )
 

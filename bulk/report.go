@@ -2,8 +2,8 @@ package bulk
 
 import "fmt"
 
-// Report says what became of each item of a job. Every item is in exactly one of the four
-// fields, and the lists keep the order of the items.
+// Report says what became of each item of a job. Every item is in exactly one of Done,
+// Failed, Unknown and NotStarted, and the lists keep the order of the items.
 type Report[T any] struct {
 	// Done counts the items that succeeded, in this run or in an earlier one on the same
 	// [Journal].
@@ -12,13 +12,18 @@ type Report[T any] struct {
 	// Failed lists the items that got an error that waiting would not cure.
 	Failed []Failure[T]
 
-	// Unknown lists the items with a write that may or may not have landed, and those
-	// whose function panicked. Find out what happened before you run one of them again.
+	// Unknown lists the items with a write that may or may not have landed, those that
+	// stopped with only some of their writes made, and those whose function panicked. Find
+	// out what happened before you run one of them again.
 	Unknown []Failure[T]
 
 	// NotStarted lists the items that the job did not reach, or that were still waiting
-	// when it stopped.
+	// when it stopped. With a Journal, some of their steps may have succeeded.
 	NotStarted []T
+
+	// Skipped is how many of the Done items were not run, because the Journal had them as
+	// done or [Settle] declared them Landed.
+	Skipped int
 }
 
 // Failure is an item that is Failed or Unknown in a [Report].

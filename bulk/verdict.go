@@ -4,59 +4,160 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/http"
 	"time"
 
 	"github.com/linkharbor/linkharbor"
+	"github.com/linkharbor/linkharbor/internal/ending"
 )
 
-// blindPause is the pause after an error that names no time.
-const blindPause = 5 * time.Second
+// verdict is what the error of an item's function means for the item, and for the job. It
+// leaves out what the item has written, which can make it Unknown whatever the error says.
+type verdict struct {
+	standing standing
 
-// ending is where an item stands.
-type ending uint8
+	// stop says that no other item would fare better.
+	stop bool
+
+	// wait says whether the item is worth starting again, and after what kind of wait. The
+	// next two fields describe a waitWithJob, and may be zero.
+	wait      waitKind
+	waitCause linkharbor.WaitCause
+	retryAt   time.Time
+
+	// mayBreakService says that the service was found down after this item's request had
+	// reached it, so the request may be the cause.
+	mayBreakService bool
+
+	// serviceFailed says that the item has ended through no fault of its own.
+	serviceFailed bool
+}
+
+// waitKind says who waits before an item starts again.
+type waitKind uint8
 
 const (
-	notStarted ending = iota
-	done
-	failed
-	unknown
-	endingCount
+	noWait      waitKind = iota // the item does not start again
+	waitAlone                   // other items go on meanwhile
+	waitWithJob                 // the whole job pauses
 )
 
-// verdict is what one run of an item means for the item, and for the job.
-type verdict struct {
-	ending ending
-	stop   bool                 // no other item would fare better
-	pause  linkharbor.WaitCause // why the item is worth running again, if it is
-}
+// judge changes nothing. stopping says that the job's context has ended.
+func judge(err error, stopping bool) verdict {
+	if err == nil {
+		return verdict{standing: done}
+	}
+	if errors.Is(err, errPanicked) {
+		return verdict{standing: failed, stop: true}
+	}
 
-// judge is pure. stopping says that the job's context has ended.
-func judge(err error, stopping bool) (v verdict) {
-	is := func(target error) bool { return errors.Is(err, target) }
-	var answer *linkharbor.APIError
+	// The job's own journal has refused a write, and has stopped the job.
+	if stopping && errors.Is(err, errJournal) {
+		return verdict{standing: notStarted}
+	}
+
+	end, isFromCall := ending.Of(err)
+	if !isFromCall {
+		return judgeBySentinel(err, stopping)
+	}
+
+	cutShortByStop := stopping && (end.Reason == ending.Interrupted || isContextError(err))
 	switch {
-	case err == nil:
-		return verdict{ending: done}
-	case is(linkharbor.ErrUnauthorized), is(linkharbor.ErrKeyLocked), is(linkharbor.ErrInsufficientScope), is(linkharbor.ErrFeatureNotAvailable):
-		if v.stop = true; !is(linkharbor.ErrNotSent) {
-			v.ending = failed
-		}
-	case stopping && (is(context.Canceled) || is(context.DeadlineExceeded)):
-	case is(linkharbor.ErrUnavailable):
-		v.pause = linkharbor.WaitOutage
-	case is(linkharbor.ErrQuotaExhausted):
-		v.pause = linkharbor.WaitDailyBrake
-	case is(linkharbor.ErrRateLimited):
-		v.pause = linkharbor.WaitRateLimited
-	case is(linkharbor.ErrNotSent) && (errors.As(err, new(net.Error)) || errors.As(err, &answer)):
-		v.pause = linkharbor.WaitOutage // too few calls have failed yet for the client to call it one
+	case end.Fault == ending.Setup:
+		return judgeSetupFault(end)
+	case cutShortByStop:
+		return verdict{standing: notStarted}
+	case end.Fault == ending.Request:
+		return judgeRequestFault(err, end)
+	case end.Fault == ending.Budget:
+		return verdict{wait: waitWithJob, waitCause: budgetCause(err, end), retryAt: end.RetryAt}
 	default:
-		v.ending = failed
+		return judgeServiceFault(end)
 	}
-	if is(linkharbor.ErrOutcomeUnknown) || is(errPanicked) {
-		v.ending, v.stop = unknown, v.stop || is(errPanicked)
-	}
-	return v
 }
 
-var errPanicked = errors.New("bulk: do did not return")
+func judgeSetupFault(end ending.Ending) verdict {
+	reachedService := end.MayHaveRun || (end.Sent && end.Reason != ending.Misconfigured)
+	if reachedService {
+		return verdict{standing: failed, stop: true}
+	}
+	return verdict{standing: notStarted, stop: true}
+}
+
+func judgeRequestFault(err error, end ending.Ending) verdict {
+	// The item's own deadline ran out behind other items' calls, so it has not had its turn.
+	timedOutInQueue := end.Reason == ending.Interrupted && !end.Sent && errors.Is(err, context.DeadlineExceeded)
+	if timedOutInQueue {
+		return verdict{wait: waitAlone}
+	}
+	return verdict{standing: failed}
+}
+
+// judgeServiceFault judges a call that failed because of the service, or of one of its routes.
+func judgeServiceFault(end ending.Ending) verdict {
+	// The call has had its tries. The client holds back the next calls if that is needed.
+	gaveUpWaiting := end.Reason == ending.Unavailable || end.Reason == ending.Interrupted
+	if end.MayHaveRun && !gaveUpWaiting {
+		return verdict{standing: failed, serviceFailed: true}
+	}
+
+	return verdict{
+		wait:            waitWithJob,
+		waitCause:       linkharbor.WaitOutage,
+		retryAt:         end.RetryAt,
+		mayBreakService: end.MayHaveRun,
+	}
+}
+
+// budgetCause says which budget a call has run out of.
+func budgetCause(err error, end ending.Ending) linkharbor.WaitCause {
+	var answer *linkharbor.APIError
+	got429 := errors.As(err, &answer) && answer.StatusCode == http.StatusTooManyRequests
+
+	switch {
+	case end.Reason == ending.QuotaExhausted:
+		return linkharbor.WaitDailyBrake
+	case got429:
+		return linkharbor.WaitRateLimited
+	default:
+		return linkharbor.WaitBudgetEmpty
+	}
+}
+
+// judgeBySentinel judges an error that no call has made, such as one of the user's own that
+// wraps linkharbor.ErrRateLimited.
+func judgeBySentinel(err error, stopping bool) verdict {
+	notSent := errors.Is(err, linkharbor.ErrNotSent)
+	retryAt, _ := linkharbor.RetryAt(err)
+
+	switch {
+	case isSetupError(err) && notSent:
+		return verdict{standing: notStarted, stop: true}
+	case isSetupError(err):
+		return verdict{standing: failed, stop: true}
+	case stopping && isContextError(err):
+		return verdict{standing: notStarted}
+	case errors.Is(err, linkharbor.ErrUnavailable):
+		return verdict{wait: waitWithJob, waitCause: linkharbor.WaitOutage, retryAt: retryAt, mayBreakService: !notSent}
+	case errors.Is(err, linkharbor.ErrQuotaExhausted):
+		return verdict{wait: waitWithJob, waitCause: linkharbor.WaitDailyBrake, retryAt: retryAt}
+	case errors.Is(err, linkharbor.ErrRateLimited):
+		return verdict{wait: waitWithJob, waitCause: linkharbor.WaitRateLimited, retryAt: retryAt}
+	case notSent && (errors.As(err, new(*linkharbor.APIError)) || errors.As(err, new(net.Error))):
+		// An answer to a call that was not sent can only be that of a failed exchange.
+		return verdict{wait: waitWithJob, waitCause: linkharbor.WaitOutage, retryAt: retryAt}
+	default:
+		return verdict{standing: failed}
+	}
+}
+
+func isSetupError(err error) bool {
+	return errors.Is(err, linkharbor.ErrUnauthorized) ||
+		errors.Is(err, linkharbor.ErrKeyLocked) ||
+		errors.Is(err, linkharbor.ErrInsufficientScope) ||
+		errors.Is(err, linkharbor.ErrFeatureNotAvailable)
+}
+
+func isContextError(err error) bool {
+	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+}

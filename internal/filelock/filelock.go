@@ -15,12 +15,26 @@ import (
 var ErrHeld = errors.New("the file is locked")
 
 // Open opens the file at path for reading and writing, and locks it. A missing file is made, with
-// mode 0600. Closing the file ends the lock.
+// mode 0600. [Close] ends the lock.
 //
 // Open does not wait. If someone else has the lock, its error matches [ErrHeld]. On a system without
 // such locks, its error matches errors.ErrUnsupported.
 func Open(path string) (*os.File, error) {
 	return open(path)
+}
+
+// Close ends the lock and closes the file. Closing alone is not enough for a file that will be opened
+// again at once: a child process that is just being started holds a copy of it, and so of the lock.
+func Close(file *os.File) error {
+	unlockErr := unlock(file)
+	closeErr := file.Close()
+	return errors.Join(unlockErr, closeErr)
+}
+
+// SyncName flushes the entry of the file at path in its folder. Without that, a power cut can lose a
+// new file whose content has been flushed.
+func SyncName(path string) error {
+	return syncName(path)
 }
 
 // CheckPath refuses a path that begins with "~". Only a shell expands that, and Go would take it for

@@ -11,3 +11,11 @@ import (
 func open(path string) (*os.File, error) {
 	return nil, &os.PathError{Op: "lock", Path: path, Err: errors.ErrUnsupported}
 }
+
+func unlock(*os.File) error {
+	return errors.ErrUnsupported
+}
+
+func syncName(string) error {
+	return errors.ErrUnsupported
+}

@@ -5,6 +5,7 @@ package filelock
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"syscall"
 )
 
@@ -29,4 +30,27 @@ func lock(file *os.File) error {
 		return ErrHeld
 	}
 	return err
+}
+
+func unlock(file *os.File) error {
+	return syscall.Flock(int(file.Fd()), syscall.LOCK_UN)
+}
+
+func syncName(path string) error {
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return err
+	}
+
+	folder, err := os.Open(filepath.Dir(target))
+	if err != nil {
+		return err
+	}
+
+	syncErr := folder.Sync()
+	if errors.Is(syncErr, syscall.EINVAL) {
+		// This file system does not flush folders, as with some network shares.
+		syncErr = nil
+	}
+	return errors.Join(syncErr, folder.Close())
 }

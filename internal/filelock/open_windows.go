@@ -33,3 +33,13 @@ func open(path string) (*os.File, error) {
 
 	return os.NewFile(uintptr(handle), path), nil
 }
+
+// unlock has nothing to do, since child processes do not inherit the handle.
+func unlock(*os.File) error {
+	return nil
+}
+
+// syncName has nothing to do, since Windows flushes a file's name with the file.
+func syncName(string) error {
+	return nil
+}

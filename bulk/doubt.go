@@ -1,0 +1,177 @@
+package bulk
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/linkharbor/linkharbor"
+	"github.com/linkharbor/linkharbor/internal/ending"
+)
+
+// errPanicked is the error of a function that panicked or called runtime.Goexit.
+var errPanicked = errors.New("bulk: do did not return")
+
+// doubt is why a step, or the part of an item outside its steps, cannot simply be run
+// again. The zero doubt says that it can.
+//
+// The journal stores it as JSON. It holds no error's text, because that can quote the
+// content of a request or a reply.
+type doubt struct {
+	// Cause is empty if the outcome of every write is known.
+	Cause cause `json:"cause,omitempty"`
+
+	// Status is the HTTP status of the reply that left the outcome open, if there was one.
+	Status int `json:"status,omitempty"`
+
+	// Landed is how many writes that must not be repeated are known to have succeeded.
+	Landed int `json:"landed,omitempty"`
+}
+
+// cause says why an outcome is unknown. Its values are part of the journal's format.
+type cause string
+
+const (
+	causeCrash       cause = "crash"
+	causePanic       cause = "panic"
+	causeNoAnswer    cause = "no-answer"
+	causeCutOff      cause = "cut-off"
+	causeBadReply    cause = "bad-reply"
+	causeUndecodable cause = "undecodable"
+	causeAbandoned   cause = "abandoned"
+	causeNotKept     cause = "not-kept"
+	causeOther       cause = "other"
+	causeUnrecorded  cause = "unrecorded"
+)
+
+func (d doubt) isZero() bool {
+	return d == doubt{}
+}
+
+// rulesOutRepeat reports whether running the step again could double a write even though a
+// Lookup has found nothing.
+func (d doubt) rulesOutRepeat() bool {
+	return d.Landed > 0 || d.Cause == causeNotKept || d.Cause == causeAbandoned
+}
+
+// String puts the doubt into words.
+func (d doubt) String() string {
+	switch d.Cause {
+	case "":
+		return fmt.Sprintf("it did not finish, and %d of its writes had landed", d.Landed)
+	case causeCrash:
+		return "it was under way when the program died"
+	case causePanic:
+		return "it panicked"
+	case causeNoAnswer:
+		return "a write got no answer"
+	case causeCutOff:
+		return "a write was cut off when its context ended"
+	case causeBadReply:
+		return fmt.Sprintf("a write got a reply with status %d, which does not say whether it landed", d.Status)
+	case causeUndecodable:
+		return "a write landed, but its reply could not be decoded"
+	case causeAbandoned:
+		return "it returned while a write was under way"
+	case causeNotKept:
+		return "it succeeded, but its value could not be kept"
+	case causeUnrecorded:
+		return "it began, and was not seen to end well"
+	default:
+		return "a write may have landed"
+	}
+}
+
+// explainedBy returns d with the cause that err gives for an unknown outcome.
+func (d doubt) explainedBy(err error) doubt {
+	end, _ := ending.Of(err)
+	var answer *linkharbor.APIError
+
+	d.Status = 0
+	switch {
+	case errors.Is(err, errPanicked):
+		d.Cause = causePanic
+	case !errors.Is(err, linkharbor.ErrOutcomeUnknown):
+		// The function has returned another error than that of the write.
+		d.Cause = causeOther
+	case errors.Is(err, linkharbor.ErrDecode):
+		d.Cause = causeUndecodable
+	case end.Reason == ending.NoAnswer:
+		d.Cause = causeNoAnswer
+	case end.Reason == ending.Interrupted:
+		d.Cause = causeCutOff
+	case errors.As(err, &answer):
+		d.Cause = causeBadReply
+		d.Status = answer.StatusCode
+	default:
+		d.Cause = causeOther
+	}
+	return d
+}
+
+// unknownError is the error of an item or step that is in doubt. It matches
+// linkharbor.ErrOutcomeUnknown.
+type unknownError struct {
+	text string
+	err  error // the error behind it; nil if the doubt comes from the journal
+}
+
+func (e *unknownError) Error() string {
+	text := "bulk: outcome unknown: " + e.text
+	if e.err != nil {
+		text += ": " + e.err.Error()
+	}
+	return text
+}
+
+func (e *unknownError) Is(target error) bool {
+	return target == linkharbor.ErrOutcomeUnknown
+}
+
+// Unwrap hides ErrNotSent. It may be true of the last call, but would pass for leave to
+// run the whole item again.
+func (e *unknownError) Unwrap() error {
+	if e.err == nil {
+		return nil
+	}
+	return without(linkharbor.ErrNotSent, e.err)
+}
+
+// withLastError returns the error for the report of an item that is Unknown because of why,
+// and whose function has just returned last.
+func withLastError(why, last error) error {
+	if errors.Is(last, why) {
+		return last
+	}
+	if errors.Is(why, last) {
+		return why
+	}
+	return fmt.Errorf("%w; its last error: %w", why, without(linkharbor.ErrNotSent, last))
+}
+
+// stepsLostError is the error of an item that stopped after these steps, with no journal.
+func stepsLostError(finished []string) error {
+	return &unknownError{text: fmt.Sprintf("the item stopped after the steps %q, and the job has no Journal to keep them", finished)}
+}
+
+// without returns an error that is like err, except that it does not match sentinel.
+func without(sentinel, err error) error {
+	return &maskedError{err: err, hidden: sentinel}
+}
+
+// maskedError has no Unwrap, since errors.Is would find the hidden sentinel through it.
+type maskedError struct {
+	err    error
+	hidden error
+}
+
+func (e *maskedError) Error() string {
+	return e.err.Error()
+}
+
+func (e *maskedError) Is(target error) bool {
+	return target != e.hidden && errors.Is(e.err, target)
+}
+
+func (e *maskedError) As(target any) bool {
+	return errors.As(e.err, target)
+}

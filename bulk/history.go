@@ -1,0 +1,233 @@
+package bulk
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/linkharbor/linkharbor"
+)
+
+// assumedTimeout is how late a write can land if the job has not seen its timeout. It is the
+// client's default for an attempt.
+const assumedTimeout = 30 * time.Second
+
+// history is what the earlier starts of an unfinished item have left behind, in this run
+// or before it. It decides whether the item may start again, and what that start skips.
+type history struct {
+	// doubt is about what the item did outside its steps.
+	doubt doubt
+
+	// err is the error behind doubt.Cause. It is nil if that comes from the journal.
+	err error
+
+	// underWay says that the journal has a start of the item, and no end to it.
+	underWay bool
+
+	steps map[string]*stepHistory
+}
+
+// stepHistory is what is known of one step of an item. While the item runs, only the call
+// of Step that has claimed its name uses it.
+type stepHistory struct {
+	// value is the step's value as JSON. It is nil until the step has succeeded.
+	value []byte
+
+	// doubt is zero unless the step has left something unfinished on the server.
+	doubt doubt
+
+	// The journal keeps none of the remaining fields.
+
+	// err is the error that Step last returned for the doubt.
+	err error
+
+	// lateUntil is the time up to which a write of the step may still land.
+	lateUntil time.Time
+
+	// timesNotFound counts how often a Lookup has shown that the step had no effect.
+	timesNotFound int
+
+	// lookupCutShort says that the item's context ended before a Lookup had an answer.
+	lookupCutShort bool
+
+	// stuck says that no further start in this run can settle the doubt.
+	stuck bool
+}
+
+// writes is what the calls of one start of an item, or of one run of a step, have written.
+// The counts leave out writes that are safe to repeat.
+type writes struct {
+	underWay      int
+	landed        int
+	mayHaveLanded int
+
+	// lateUntil is the time up to which one of the writes may still land, or zero.
+	lateUntil time.Time
+}
+
+// step returns the history of a step, which is empty if the step is new.
+func (h *history) step(name string) *stepHistory {
+	if h.steps == nil {
+		h.steps = map[string]*stepHistory{}
+	}
+	if h.steps[name] == nil {
+		h.steps[name] = new(stepHistory)
+	}
+	return h.steps[name]
+}
+
+// addFailedStart notes a start that made these writes outside its steps, and failed with err.
+func (h *history) addFailedStart(w writes, err error) {
+	after, isNew := h.doubt.after(w, err, h.isErrorOfStep(err))
+
+	h.doubt = after
+	if isNew {
+		h.err = err
+	}
+}
+
+// after returns the doubt that is left once a function has made these writes and failed
+// with err. fromStep says that err is that of a step inside it, which has its own doubt.
+// isNew reports whether the function has left an outcome unknown this time.
+func (d doubt) after(w writes, err error, fromStep bool) (result doubt, isNew bool) {
+	d.Landed += w.landed
+
+	saysUnknown := errors.Is(err, linkharbor.ErrOutcomeUnknown) && !fromStep
+	switch {
+	case w.underWay > 0:
+		return doubt{Cause: causeAbandoned, Landed: d.Landed}, true
+	case w.mayHaveLanded > 0, saysUnknown, errors.Is(err, errPanicked):
+		return d.explainedBy(err), true
+	default:
+		return d, false
+	}
+}
+
+// isErrorOfStep reports whether err comes from one of the item's steps that is in doubt.
+func (h *history) isErrorOfStep(err error) bool {
+	for _, step := range h.steps {
+		if step.err != nil && errors.Is(err, step.err) {
+			return true
+		}
+	}
+	return false
+}
+
+// isInDoubt reports whether the outcome of a step, or of a write outside the steps, is unknown.
+func (h *history) isInDoubt() bool {
+	_, hasStepInDoubt := h.firstStepInDoubt()
+	return h.doubt.Cause != "" || hasStepInDoubt
+}
+
+// firstStepInDoubt goes by the order of the names, so that a report is the same each time.
+func (h *history) firstStepInDoubt() (first string, found bool) {
+	for name, step := range h.steps {
+		if !step.doubt.isZero() && (!found || name < first) {
+			first = name
+			found = true
+		}
+	}
+	return first, found
+}
+
+// isSafeToStart reports whether a new start would repeat no write, and could get further.
+func (h *history) isSafeToStart() bool {
+	for _, step := range h.steps {
+		if step.stuck {
+			return false
+		}
+	}
+	return h.doubt.isZero()
+}
+
+// nextLookup reports whether a Lookup was cut short, and from when on it needs no wait.
+func (h *history) nextLookup() (at time.Time, found bool) {
+	for _, step := range h.steps {
+		if !step.lookupCutShort {
+			continue
+		}
+
+		found = true
+		if step.lateUntil.After(at) {
+			at = step.lateUntil
+		}
+	}
+	return at, found
+}
+
+// whyUnknown returns the reason why the item is Unknown if it is left as it is, or nil.
+func (h *history) whyUnknown(repeatable bool) error {
+	var reasons []error
+
+	name, hasStepInDoubt := h.firstStepInDoubt()
+	if hasStepInDoubt {
+		reasons = append(reasons, h.steps[name].whyUnknown(name))
+	}
+
+	isPartlyWritten := h.doubt.Landed > 0 && !repeatable
+	if h.doubt.Cause != "" || isPartlyWritten {
+		reasons = append(reasons, h.whyUnknownOutsideSteps())
+	}
+
+	switch len(reasons) {
+	case 0:
+		return nil
+	case 1:
+		return reasons[0]
+	default:
+		return fmt.Errorf("%w; %w", reasons[0], reasons[1])
+	}
+}
+
+func (h *history) whyUnknownOutsideSteps() error {
+	const advice = "a new start would repeat what has landed, unless each write is in a bulk.Step"
+
+	// The function's own error needs no help if it says all that there is to say.
+	saysUnknown := errors.Is(h.err, linkharbor.ErrOutcomeUnknown) || errors.Is(h.err, errPanicked)
+	hasEarlierWrites := h.doubt.Landed > 0 && h.doubt.Cause != causeUndecodable
+	if saysUnknown && !hasEarlierWrites {
+		return h.err
+	}
+
+	text := "the item: " + h.doubt.String()
+	if hasEarlierWrites && h.doubt.Cause != "" {
+		text += fmt.Sprintf(", and %d of its writes had landed", h.doubt.Landed)
+	}
+	if hasEarlierWrites {
+		text += " (" + advice + ")"
+	}
+	return &unknownError{text: text, err: h.err}
+}
+
+func (s *stepHistory) whyUnknown(name string) error {
+	if s.err != nil {
+		return s.err
+	}
+	return &unknownError{text: fmt.Sprintf("step %q, in an earlier run: %v", name, s.doubt)}
+}
+
+// clearDoubts says that nothing landed but the steps that have succeeded.
+func (h *history) clearDoubts() {
+	h.doubt = doubt{}
+	h.err = nil
+	h.underWay = false
+
+	maps.DeleteFunc(h.steps, func(_ string, step *stepHistory) bool {
+		return step.value == nil
+	})
+}
+
+// finishedSteps returns the names of the steps that have succeeded, sorted.
+func (h *history) finishedSteps() []string {
+	var names []string
+	for name, step := range h.steps {
+		if step.value != nil {
+			names = append(names, name)
+		}
+	}
+
+	slices.Sort(names)
+	return names
+}
