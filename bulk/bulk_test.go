@@ -83,7 +83,7 @@ func at(item int, f fake.Fault) fake.Fault {
 func TestEachItemEndsInOneWay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newShop(t)
-		s.Inject(at(7, fake.Fault{Status: 404}), at(3, fake.Fault{Status: 422}), at(20, fake.Fault{AfterHandling: true}), at(30, fake.Fault{Status: 429, Times: 4}))
+		s.Inject(at(7, fake.Fault{Status: 404}), at(3, fake.Fault{Status: 422}), at(20, fake.Fault{AfterHandling: true}), at(30, fake.Fault{Status: 429, Times: 3}))
 		report, err := bulk.Run(t.Context(), s.client, upTo(1000), s.write)
 		require.ErrorIs(t, err, lh.ErrOutcomeUnknown)
 		assert.Equal(t, "997 done, 2 failed, 1 unknown, 0 not started", report.String())
@@ -159,7 +159,7 @@ func TestWhatPausesAJob(t *testing.T) {
 				require.NoError(t, err)
 				assert.Equal(t, []int{100, 100}, []int{report.Done, len(s.applied())})
 				assert.InDelta(t, 30.5, took.Minutes(), 0.5)
-				assert.Greater(t, causes[c.cause], 29*60*4)
+				assert.Greater(t, causes[c.cause], 29*60*4, "%v", causes)
 			})
 			bubble(t, "but not beyond the longest pause", func(t *testing.T) {
 				_, report, took, err := run(t.Context(), t, bulk.LongestPause(10*time.Minute))

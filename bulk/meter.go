@@ -1,6 +1,7 @@
 package bulk
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/linkharbor/linkharbor"
@@ -60,8 +61,11 @@ func (m *meter) takeSample() Status {
 	status.Pause = pause.left()
 	if status.Pause > 0 {
 		status.Waiting = pause.cause
+		status.LastFailure = pause.err
 	} else {
-		status.Waiting = m.client.Waiting()
+		health := m.client.Health()
+		status.Waiting = cmp.Or(m.client.Waiting(), waitInPlace(health))
+		status.LastFailure = health.Err
 	}
 
 	// Before the first reply the snapshot is empty, which the forecast allows for.
@@ -71,6 +75,17 @@ func (m *meter) takeSample() Status {
 	status.Left = m.forecast.timeLeft(status.Total-ended, status.Pause, quota)
 
 	return status
+}
+
+// waitInPlace returns the refusal that calls are sitting out between two attempts, if any.
+// The short waits before other retries are left out, since they do not hold the job back.
+func waitInPlace(health linkharbor.Health) linkharbor.WaitCause {
+	switch health.WaitingFor {
+	case linkharbor.WaitDailyBrake, linkharbor.WaitRateLimited, linkharbor.WaitOutage:
+		return health.WaitingFor
+	default:
+		return ""
+	}
 }
 
 func (m *meter) finalStatus() Status {

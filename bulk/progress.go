@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor"
+	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 // Status is a job's progress at one moment. See [Progress]. Its counts include the items
@@ -32,9 +33,12 @@ type Status struct {
 	Waiting linkharbor.WaitCause
 	// Pause is how much longer the whole job is paused, or 0 if it is not.
 	Pause time.Duration
+	// LastFailure is the error that paused the job, or else what [linkharbor.Client.Health]
+	// says is wrong. It is nil while the job runs, or only waits its turn for budget.
+	LastFailure error
 
-	// Final is true in the last Status, when the job has ended. Left, Waiting and Pause
-	// are then zero.
+	// Final is true in the last Status, when the job has ended. Left, Waiting, Pause and
+	// LastFailure are then zero.
 	Final bool
 }
 
@@ -66,8 +70,21 @@ func (s Status) String() string {
 	if s.Pause >= time.Second {
 		parts = append(parts, fmt.Sprintf("next try in %v", s.Pause.Round(time.Second)))
 	}
+	if s.LastFailure != nil {
+		parts = append(parts, "last failure: "+describeFailure(s.LastFailure))
+	}
 
 	return strings.Join(parts, ", ")
+}
+
+// describeFailure makes an error fit into the progress line. Its text may have several lines,
+// and may quote the server.
+func describeFailure(err error) string {
+	const maxLength = 160
+
+	text := strings.ReplaceAll(err.Error(), "linkharbor: ", "")
+	text = strings.Join(strings.Fields(text), " ")
+	return wire.Printable(text, maxLength)
 }
 
 // describeWait puts the cause of a wait into words for someone who watches the job.

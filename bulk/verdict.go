@@ -3,7 +3,6 @@ package bulk
 import (
 	"context"
 	"errors"
-	"net"
 	"net/http"
 	"time"
 
@@ -143,7 +142,7 @@ func judgeBySentinel(err error, stopping bool) verdict {
 		return verdict{wait: waitWithJob, waitCause: linkharbor.WaitDailyBrake, retryAt: retryAt}
 	case errors.Is(err, linkharbor.ErrRateLimited):
 		return verdict{wait: waitWithJob, waitCause: linkharbor.WaitRateLimited, retryAt: retryAt}
-	case notSent && (errors.As(err, new(*linkharbor.APIError)) || errors.As(err, new(net.Error))):
+	case notSent && errors.As(err, new(*linkharbor.APIError)):
 		// An answer to a call that was not sent can only be that of a failed exchange.
 		return verdict{wait: waitWithJob, waitCause: linkharbor.WaitOutage, retryAt: retryAt}
 	default:
