@@ -10,7 +10,8 @@ import (
 	"strings"
 )
 
-// streams are the standard input, output and error. Tests give their own.
+// streams are the standard input, output and error. Tests give their own. err must be safe for
+// concurrent use, as a file is: the notice of a signal comes from a goroutine of its own.
 type streams struct {
 	in  io.Reader
 	out io.Writer

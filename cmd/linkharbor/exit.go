@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/linkharbor/linkharbor"
@@ -39,7 +40,9 @@ func finish(err error, std streams) int {
 		return exitOK
 	}
 
-	say(std.err, "linkharbor: "+messageOf(err)+"\n")
+	for line := range strings.SplitSeq(messageOf(err), "\n") {
+		say(std.err, "linkharbor: "+line+"\n")
+	}
 
 	// The error of a refused key names a time too, but waiting does not mend the key.
 	retryAt, namesTime := linkharbor.RetryAt(err)

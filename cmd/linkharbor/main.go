@@ -1,8 +1,9 @@
 // Linkharbor is a command for LinkHarbor's API, built on the SDK.
-// It has three subcommands:
+// It has four subcommands:
 //
 //	linkharbor check   tests what the SDK assumes against your account
 //	linkharbor api     sends one paced, retried call and prints the reply
+//	linkharbor bulk    sends a file of requests, and can be stopped and resumed
 //	linkharbor fake    serves the fake of package linkharbortest on loopback
 //
 // Credentials come from the environment and never from a flag, so that they do not show
@@ -26,6 +27,7 @@ const usage = `linkharbor is an unofficial command for LinkHarbor's API.
 Usage:
   linkharbor check [--json]     test what the SDK assumes against your account
   linkharbor api [flags] PATH   send one paced, retried call and print the reply
+  linkharbor bulk [flags] FILE  send a file of requests; run it again to resume
   linkharbor fake [flags]       serve a fake of the service on loopback
 
 Add --help to a command for its flags. Credentials come from the environment only:
@@ -33,8 +35,8 @@ LH_KEY_ID, LH_KEY_SECRET and, for another address than the service's, LH_BASE_UR
 
 Exit codes:
   0  success
-  1  the call failed, or a check does not hold
-  2  wrong arguments or environment
+  1  a call failed, or a check does not hold
+  2  wrong arguments, input or environment
   3  the key was refused or is locked
   4  try again later: rate limited, out of quota, or the service is down
   5  a write may have happened, or did and was not printed: check before you send it again
@@ -69,13 +71,15 @@ func run(ctx context.Context, args []string, std streams) int {
 		err = runCheck(ctx, rest, std)
 	case "api":
 		err = runAPI(ctx, rest, std)
+	case "bulk":
+		err = runBulk(ctx, rest, std)
 	case "fake":
 		// A signal is the ordinary way to stop the fake, so it does not change the exit code.
 		return finish(runFake(ctx, rest, std), std)
 	case "help", "-h", "-help", "--help":
 		say(std.out, usage)
 	default:
-		err = usageError{cause: fmt.Errorf("unknown command %q; the commands are check, api and fake", name)}
+		err = usageError{cause: fmt.Errorf("unknown command %q; the commands are check, api, bulk and fake", name)}
 	}
 
 	code := finish(err, std)

@@ -61,7 +61,7 @@ func command(t *testing.T, stdin string, args ...string) outcome {
 
 func TestUsage(t *testing.T) {
 	server := account(t, nil)
-	for _, args := range []string{"--help", "check --help", "api -h", "fake --help"} {
+	for _, args := range []string{"--help", "check --help", "api -h", "bulk -h", "fake --help"} {
 		got := command(t, "", strings.Fields(args)...)
 		assert.Equal(t, outcome{exitOK, got.out, ""}, got)
 		assert.Contains(t, got.out, "Usage:")

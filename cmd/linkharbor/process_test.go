@@ -124,6 +124,66 @@ func TestAWriteOutlivesAClosedPipe(t *testing.T) {
 	assert.Contains(t, p.err.String(), "the write landed")
 }
 
+func TestBulkPrintsItsResultsAndDiesByTheSignal(t *testing.T) {
+	file := newBatchFile(t, post("a"), `{"id":"b","method":"POST","path":"/v1/slow"}`, post("c"))
+	arrived, release := slowRoute(file.server)
+	p := newProcess(t, "bulk", "-workers", "1", file.path)
+	notice := p.watchStderr(t)
+	require.NoError(t, p.Start())
+
+	<-arrived
+	second := file.run()
+	assert.Equal(t, exitUsage, second.code, "the journal is in use")
+
+	require.NoError(t, p.Process.Signal(syscall.SIGTERM))
+	notice("stopping")
+	close(release)
+
+	assert.Equal(t, "signal: terminated", p.wait(t))
+	assert.Equal(t, "done done not_started", outcomesIn(t, p.out.String()))
+	assert.Equal(t, "done done done", outcomesIn(t, file.run().out))
+	assert.Equal(t, 3, file.server.Stats().Calls)
+}
+
+func TestBulkDoublesNothingAfterAKill(t *testing.T) {
+	file := newBatchFile(t, post("a"), `{"id":"b","method":"POST","path":"/v1/slow"}`, post("c"))
+	arrived, _ := slowRoute(file.server)
+	p := newProcess(t, "bulk", "-workers", "1", file.path)
+	require.NoError(t, p.Start())
+
+	<-arrived
+	require.NoError(t, p.Process.Kill())
+	require.Equal(t, "signal: killed", p.wait(t))
+
+	got := file.run()
+	assert.Equal(t, exitUnknown, got.code)
+	assert.Equal(t, "done unknown done", outcomesIn(t, got.out))
+	assert.Len(t, file.things.Items(), 2)
+	assert.Empty(t, arrived)
+}
+
+func TestBulkOutlivesClosedPipes(t *testing.T) {
+	file := newBatchFile(t, post("a"), post("b"))
+	p := newProcess(t, "bulk", file.path)
+	p.Stdout = closedPipe(t)
+	p.Stderr = closedPipe(t)
+	require.NoError(t, p.Start())
+
+	assert.Equal(t, "exit status 5", p.wait(t))
+	assert.Len(t, file.things.Items(), 2)
+}
+
+func TestBulkNeedsAJournalsNameForAPipe(t *testing.T) {
+	account(t, nil)
+	pipe := filepath.Join(t.TempDir(), "pipe")
+	require.NoError(t, syscall.Mkfifo(pipe, 0o600))
+
+	got := command(t, "", "bulk", pipe)
+
+	assert.Equal(t, exitUsage, got.code)
+	assert.Contains(t, got.err, "-journal")
+}
+
 func TestASignalIsTheFakesOrdinaryEnd(t *testing.T) {
 	p := newProcess(t, "fake")
 	p.Stdout = nil

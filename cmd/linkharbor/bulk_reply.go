@@ -1,0 +1,78 @@
+package main
+
+// This file sends one row of "linkharbor bulk", and makes of its reply a value for the journal.
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"unicode/utf8"
+
+	"github.com/linkharbor/linkharbor"
+)
+
+// maxKeptBytes is the limit that bulk.Map sets for a value, as JSON.
+const maxKeptBytes = 1 << 20
+
+// reply is the answer to a row that succeeded. Journals store it as JSON, so its keys must stay
+// as they are. It is zero for a row that the user has settled as landed.
+type reply struct {
+	Status int `json:"status"`
+
+	// Digest is that of the row when it was sent.
+	Digest string `json:"digest"`
+
+	// Body is a string even if it is JSON, so that it comes back from the journal as it was.
+	Body string `json:"body,omitempty"`
+
+	// Omitted says why Body is empty although the reply was not.
+	Omitted string `json:"omitted,omitempty"`
+}
+
+// sendRow makes the call of a row. If the call succeeds, so does sendRow, whatever the reply's
+// body holds: the write has landed, and must not be reported as anything but done.
+func sendRow(ctx context.Context, client *linkharbor.Client, r *row) (reply, error) {
+	// Asking for JSON, and not for bytes, lets the client tell a proxy's web page from a success.
+	var body json.RawMessage
+	var response linkharbor.Response
+	err := client.Do(ctx, r.call.method, r.call.path, r.call.body, &body, linkharbor.Capture(&response))
+
+	var notJSON *linkharbor.APIError
+	succeededWithoutJSON := errors.Is(err, linkharbor.ErrDecode) && errors.As(err, &notJSON)
+	if succeededWithoutJSON {
+		body = notJSON.Body()
+	} else if err != nil {
+		return reply{}, err
+	}
+
+	answer := reply{Status: response.StatusCode, Digest: r.digest}
+	return answer.withBody(body), nil
+}
+
+// withBody returns r with body, or with the reason why that cannot be kept.
+func (r reply) withBody(body []byte) reply {
+	if !utf8.Valid(body) {
+		r.Omitted = "the reply's body is not UTF-8 text, and was not kept"
+		return r
+	}
+
+	// The limit is on the encoded value, which escapes make longer than the body.
+	whole := r
+	whole.Body = string(body)
+	if len(encode(whole)) > maxKeptBytes {
+		r.Omitted = "the reply's body is too large to keep; the limit is 1 MiB, with escapes"
+		return r
+	}
+	return whole
+}
+
+// encode returns value as JSON. Like bulk.Map, it does not escape the characters of HTML.
+func encode[T reply | string](value T) []byte {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+
+	_ = encoder.Encode(value) // Strings and numbers can always be encoded.
+	return bytes.TrimSpace(encoded.Bytes())
+}

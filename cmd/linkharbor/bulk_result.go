@@ -1,0 +1,137 @@
+package main
+
+// This file prints what became of each row of "linkharbor bulk".
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+
+	"github.com/linkharbor/linkharbor/bulk"
+)
+
+// rowOutcome is where a row stands. Scripts depend on these words.
+type rowOutcome string
+
+const (
+	outcomeDone       rowOutcome = "done"
+	outcomeFailed     rowOutcome = "failed"
+	outcomeUnknown    rowOutcome = "unknown"
+	outcomeNotStarted rowOutcome = "not_started"
+)
+
+// result is what became of a row.
+type result struct {
+	row     *row
+	outcome rowOutcome
+	reply   reply // only if the row is done
+	err     error // only if it is failed or unknown
+}
+
+// resultLine is a result as it is printed.
+type resultLine struct {
+	ID      json.RawMessage `json:"id"`
+	Outcome rowOutcome      `json:"outcome"`
+	Status  int             `json:"status,omitempty"`
+	Body    json.RawMessage `json:"body,omitempty"`
+	Error   string          `json:"error,omitempty"`
+	Note    string          `json:"note,omitempty"`
+}
+
+// resultsOf puts together what bulk.Map has returned for rows, in their order.
+func resultsOf(rows []*row, replies []reply, report *bulk.Report[*row]) []result {
+	notDone := map[*row]result{}
+	for _, failure := range report.Failed {
+		notDone[failure.Item] = result{row: failure.Item, outcome: outcomeFailed, err: failure.Err}
+	}
+	for _, failure := range report.Unknown {
+		notDone[failure.Item] = result{row: failure.Item, outcome: outcomeUnknown, err: failure.Err}
+	}
+	for _, r := range report.NotStarted {
+		notDone[r] = result{row: r, outcome: outcomeNotStarted}
+	}
+
+	results := make([]result, len(rows))
+	for i, r := range rows {
+		res, isListed := notDone[r]
+		if !isListed {
+			res = result{row: r, outcome: outcomeDone, reply: replies[i]}
+		}
+		results[i] = res
+	}
+	return results
+}
+
+// idsWith returns the ids of the rows that have the given outcome.
+func idsWith(results []result, outcome rowOutcome) []string {
+	var ids []string
+	for _, res := range results {
+		if res.outcome == outcome {
+			ids = append(ids, res.row.id)
+		}
+	}
+	return ids
+}
+
+func (r result) isLandedWrite() bool {
+	return r.outcome == outcomeDone && r.row.call.isWrite()
+}
+
+// wasSettledAsLanded reports whether the row is done on the user's word, without a reply.
+func (r result) wasSettledAsLanded() bool {
+	return r.outcome == outcomeDone && r.reply == reply{}
+}
+
+// wasEdited reports whether the row is done, but as another request than the file has now.
+func (r result) wasEdited() bool {
+	return r.outcome == outcomeDone && !r.wasSettledAsLanded() && r.reply.Digest != r.row.digest
+}
+
+func (r result) line() resultLine {
+	line := resultLine{ID: r.row.writtenID, Outcome: r.outcome}
+
+	switch {
+	case r.outcome == outcomeNotStarted:
+		line.Error = "the batch stopped before this request got through"
+	case r.outcome != outcomeDone:
+		line.Error = jobMessageOf(r.err)
+	case r.wasSettledAsLanded():
+		line.Note = "settled with -landed, so there is no reply"
+	default:
+		line.Status = r.reply.Status
+		line.Body = bodyAsJSON(r.reply.Body)
+		line.Note = r.reply.Omitted
+	}
+
+	if r.wasEdited() {
+		line.Note = "the row was edited after it was sent; this is the reply to the earlier request"
+	}
+	return line
+}
+
+// bodyAsJSON returns JSON as it is, other text as a string, and null for nothing.
+func bodyAsJSON(body string) json.RawMessage {
+	if body == "" {
+		return json.RawMessage("null")
+	}
+	if json.Valid([]byte(body)) {
+		return json.RawMessage(body)
+	}
+	return encode(body)
+}
+
+// printResults writes one line for each result.
+func printResults(out io.Writer, results []result) error {
+	buffered := bufio.NewWriter(out)
+	encoder := json.NewEncoder(buffered)
+
+	// The & in a link is to stay readable.
+	encoder.SetEscapeHTML(false)
+
+	for _, res := range results {
+		if err := encoder.Encode(res.line()); err != nil {
+			return err
+		}
+	}
+	return buffered.Flush()
+}
