@@ -33,6 +33,7 @@ http {
 		ssl_certificate key.pem; ssl_certificate_key key.pem;
 		keepalive_requests 40;
 		location / { proxy_pass http://fake; proxy_http_version 1.1; proxy_set_header Connection ""; }
+		location = /v1/length { default_type application/json; return 200 '"$http_content_length"'; }
 	}
 }`
 
@@ -74,6 +75,28 @@ func startNginx(t *testing.T, upstream string, h2 bool) (url string, trusting ht
 		return err == nil && conn.Close() == nil && noPID == nil
 	}, 30*time.Second, 10*time.Millisecond, "nginx did not start")
 	return lender.URL, lender.Client().Transport, func() { send("reload") }
+}
+
+func TestAnEmptyWriteTellsNginxItsLength(t *testing.T) {
+	for name, h2 := range map[string]bool{"HTTP 1.1": false, "HTTP 2": true} {
+		t.Run(name, func(t *testing.T) {
+			// nginx answers this path by itself, so the upstream is never asked.
+			upstream := httptest.NewServer(http.NotFoundHandler())
+			defer upstream.Close()
+			url, trusting, _ := startNginx(t, upstream.Listener.Addr().String(), h2)
+
+			for _, hc := range []*http.Client{{Transport: trusting}, retryingClient(trusting)} {
+				client, err := lh.NewClient(lh.WithBaseURL(url), lh.WithBearerToken("fixed-key"), lh.WithHTTPClient(hc))
+				require.NoError(t, err)
+
+				for _, method := range []string{"POST", "PATCH", "PUT"} {
+					var length string
+					require.NoError(t, client.Do(t.Context(), method, "/v1/length", nil, &length), method)
+					assert.Equal(t, "0", length, method)
+				}
+			}
+		})
+	}
 }
 
 func TestAJobBehindNginx(t *testing.T) {

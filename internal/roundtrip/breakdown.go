@@ -1,8 +1,6 @@
 package roundtrip
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"net/http"
 	"net/url"
@@ -23,7 +21,8 @@ type Breakdown struct {
 	// Stale says that a kept connection was at fault, so that another may well work.
 	Stale bool
 
-	// Lasting says that another attempt would fail in the same way.
+	// Lasting says that another attempt would fail in the same way. Together with NeverLeft, it
+	// means a fault in the client's set-up, such as a proxy that refuses it.
 	Lasting bool
 }
 
@@ -44,48 +43,17 @@ func (b *Breakdown) class() retry.Class {
 }
 
 // setTransportError sets b.Err to an error from the transport, with the request's query
-// struck out of it.
-//
-// A bad certificate, or a server that does not speak TLS, ends the handshake before any
-// request is written, and will do so again. For those it also sets NeverLeft and Lasting.
+// struck out of it. It also sets Lasting, if the error shows a fault in the client's set-up.
 func (b *Breakdown) setTransportError(err error, query string) {
-	switch {
-	case isCertificateError(err):
-		b.Err = withoutQuery(err, query)
-		b.NeverLeft = true
+	if isHandshakeFault(err) || isProxyRefusal(err) {
 		b.Lasting = true
-	case isPlainHTTP(err):
-		b.Err = http.ErrSchemeMismatch
-		b.NeverLeft = true
-		b.Lasting = true
-	default:
-		b.Err = withoutQuery(err, query)
-	}
-}
-
-// isA reports whether err, or an error that it wraps, has the type E.
-func isA[E error](err error) bool {
-	var target E
-	return errors.As(err, &target)
-}
-
-// isCertificateError reports whether err says that the server's certificate was not accepted.
-func isCertificateError(err error) bool {
-	return isA[*tls.CertificateVerificationError](err) ||
-		isA[x509.UnknownAuthorityError](err) ||
-		isA[x509.HostnameError](err) ||
-		isA[x509.CertificateInvalidError](err)
-}
-
-// isPlainHTTP reports whether err says that the server answered a TLS handshake in plain HTTP.
-func isPlainHTTP(err error) bool {
-	// A transport of the user's may go through an http.Client, which has an error for this.
-	if errors.Is(err, http.ErrSchemeMismatch) {
-		return true
 	}
 
-	var badRecord tls.RecordHeaderError
-	return errors.As(err, &badRecord) && string(badRecord.RecordHeader[:]) == "HTTP/"
+	// crypto/tls's own words for this do not say what is wrong.
+	if isPlainHTTP(err) {
+		err = http.ErrSchemeMismatch
+	}
+	b.Err = withoutQuery(err, query)
 }
 
 // withoutQuery returns err in a form that does not print query, which may hold secrets.
@@ -94,6 +62,9 @@ func withoutQuery(err error, query string) error {
 	// A url.Error prints the whole URL, so only its cause is kept.
 	var urlErr *url.Error
 	for errors.As(err, &urlErr) {
+		if urlErr.Err == nil {
+			return errors.New("the transport failed, and gave no cause")
+		}
 		err = urlErr.Err
 	}
 

@@ -55,8 +55,8 @@ func (p *Pool) transport() http.RoundTripper {
 	}
 }
 
-// tune returns a copy of original that keeps size idle connections for a host, and that pings.
-// Ping settings that the program has made stay.
+// tune returns a copy of original that keeps size idle connections for a host, that pings, and
+// that tells a proxy's status. Ping settings that the program has made stay.
 func tune(original *http.Transport, size int) *tunedTransport {
 	transport := original.Clone()
 	transport.MaxIdleConns = 0 // There is no limit across hosts.
@@ -69,6 +69,8 @@ func tune(original *http.Transport, size int) *tunedTransport {
 	http2.SendPingTimeout = cmp.Or(http2.SendPingTimeout, pingAfter)
 	http2.PingTimeout = cmp.Or(http2.PingTimeout, pingTimeout)
 	transport.HTTP2 = &http2
+
+	reportConnectStatus(transport)
 
 	return &tunedTransport{Transport: transport, original: original}
 }

@@ -6,7 +6,8 @@
 //
 // Left to itself, net/http resends some requests when a connection fails. The pacer would not
 // count those, and a write could be applied twice. So a witness follows each request through
-// net/http, stops a second try, and notes how far the first one got (witness.go).
+// net/http, stops a second try, and notes how far the first one got (witness.go). What those
+// notes prove is decided in proof.go.
 //
 // The package also holds what else has to do with net/http:
 //
@@ -66,7 +67,7 @@ func (s *Sender) Send(ctx context.Context, r *Request) (*Reply, *Breakdown) {
 	requestCtx, cancel := requestContext(ctx, r.Timeout)
 	defer cancel()
 
-	req, witness := watch(requestCtx, cancel, s.httpRequest(r), r.Body, r.Repeatable)
+	req, witness := watch(requestCtx, cancel, s.httpRequest(r), r.Body)
 	reply := &Reply{Sent: time.Now()}
 	transport := s.transport()
 
@@ -79,8 +80,13 @@ func (s *Sender) Send(ctx context.Context, r *Request) (*Reply, *Breakdown) {
 
 	// Once a status has come, the server has had the request.
 	if reply.Status == 0 {
-		interrupted := requestCtx.Err() != nil
-		breakdown.NeverLeft, breakdown.Stale = witness.judge(err, interrupted)
+		breakdown.NeverLeft, breakdown.Stale = witness.judge(transport, req, err)
+	}
+
+	firstHop := witness.firstHop.Load()
+	foundNoConn := firstHop != nil && !witness.connected.Load()
+	if foundNoConn {
+		err = nameProxy(withoutQuery(err, r.URL.RawQuery), *firstHop, &r.URL)
 	}
 
 	timedOut := errors.Is(requestCtx.Err(), context.DeadlineExceeded) && ctx.Err() == nil

@@ -4,11 +4,9 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
-	"errors"
 	"net"
 	"net/http"
 	"net/http/httptrace"
-	"strings"
 	"sync/atomic"
 )
 
@@ -19,10 +17,9 @@ import (
 // not resend a body that it cannot rewind, so the witness gives it no GetBody. A request
 // without a body is stopped in gotConn.
 //
-// The second is to tell, after a failure, whether the request can have reached the server.
-// That is judge.
+// The second is to note how far the request got, for judge (proof.go).
 //
-// net/http runs the hooks on goroutines of its own, so the flags are atomic.
+// net/http runs the hooks on goroutines of its own, so the notes are atomic.
 type witness struct {
 	trace httptrace.ClientTrace
 
@@ -32,43 +29,58 @@ type witness struct {
 	// body is nil if the request has none.
 	body *watchedBody
 
-	// soughtConn says that net/http began to look for a connection.
-	soughtConn atomic.Bool
+	// firstHop is the host and port that net/http sought a connection to, which are the proxy's
+	// if there is one. It is nil until net/http begins to look.
+	firstHop atomic.Pointer[string]
 
-	// connected says that it got one, and reusedConn that an earlier request had used it.
+	// connected says that it got a connection, and reusedConn that an earlier request had used it.
 	connected  atomic.Bool
 	reusedConn atomic.Bool
+
+	// http2Conn is that connection, if it speaks HTTP/2 over TLS.
+	http2Conn atomic.Pointer[tls.Conn]
+
+	// wroteHeaders says that the headers were written, though perhaps only to a buffer.
+	wroteHeaders atomic.Bool
+
+	// wroteHTTP1 says that they were written as HTTP/1.1. Only a write without a body notes it.
+	wroteHTTP1 atomic.Bool
+
+	// heldBackBody says that the headers left alone, because of "Expect: 100-continue".
+	heldBackBody atomic.Bool
 
 	// awaitingReply says that the headers have been written, and no byte of a reply has come.
 	awaitingReply atomic.Bool
 
-	// stoppedResend says that net/http began a second try, and the witness stopped it.
-	stoppedResend atomic.Bool
+	// answered says that some byte of a reply has come.
+	answered atomic.Bool
+
+	// stoppedResend says that a second try began, and the witness stopped it. resendOnSameConn
+	// says that it would have used the same HTTP/2 connection as the first.
+	stoppedResend    atomic.Bool
+	resendOnSameConn atomic.Bool
 }
 
 // watch returns req with its body and context, ready to be sent once, and the witness that
-// follows it. cancel must end ctx. repeatable says that the SDK may repeat the request.
-func watch(
-	ctx context.Context,
-	cancel context.CancelFunc,
-	req http.Request,
-	body []byte,
-	repeatable bool,
-) (*http.Request, *witness) {
+// follows it. cancel must end ctx.
+func watch(ctx context.Context, cancel context.CancelFunc, req http.Request, body []byte) (*http.Request, *witness) {
 	w := &witness{cancel: cancel}
 	w.trace = httptrace.ClientTrace{
-		GetConn:              func(string) { w.soughtConn.Store(true) },
+		GetConn:              func(hostPort string) { w.firstHop.Store(&hostPort) },
 		GotConn:              w.gotConn,
-		WroteHeaders:         func() { w.awaitingReply.Store(true) },
-		GotFirstResponseByte: func() { w.awaitingReply.Store(false) },
+		WroteHeaders:         w.noteHeaders,
+		Wait100Continue:      func() { w.heldBackBody.Store(true) },
+		GotFirstResponseByte: w.noteAnswer,
 	}
 
-	// When a body keeps net/http from resending, its error says why it wanted to, and that can
-	// prove that the server did not act. Stopping it in gotConn gives no such proof. So a write
-	// that must not be repeated carries a body even if that is empty.
-	needsProof := !repeatable && !IsRead(req.Method)
-	if len(body) > 0 || needsProof {
+	// An empty body is left out. net/http would take it to be of unknown length, and would send
+	// no "Content-Length: 0", without which some gateways refuse a POST.
+	switch {
+	case len(body) > 0:
 		w.attachBody(&req, body)
+	case !IsRead(req.Method):
+		// This hook costs an allocation for each header, so other requests go without it.
+		w.trace.WroteHeaderField = w.noteProtocol
 	}
 
 	return req.WithContext(httptrace.WithClientTrace(ctx, &w.trace)), w
@@ -81,93 +93,57 @@ func (w *witness) attachBody(req *http.Request, body []byte) {
 
 	req.Body = w.body
 	req.ContentLength = int64(len(body))
-
-	// net/http takes a body with a ContentLength of 0 to be of unknown length, and HTTP/1.1
-	// would send it in chunks. So turn that off, and write the length by hand. net/http drops
-	// a Content-Length that it finds in Header, but not one whose name is in lower case.
-	if len(body) == 0 {
-		req.TransferEncoding = []string{"identity"}
-		req.Header["content-length"] = []string{"0"} //nolint:staticcheck // The lower case is meant.
-	}
 }
 
 // gotConn is run each time that net/http has a connection for the request. If the request has
 // been written and not answered, this connection is for a second try, which gotConn stops.
 func (w *witness) gotConn(info httptrace.GotConnInfo) {
+	http2Conn := asHTTP2(info.Conn)
+
 	isResend := w.awaitingReply.Load()
 	if !isResend {
 		w.connected.Store(true)
 		w.reusedConn.Store(info.Reused)
+		w.http2Conn.Store(http2Conn)
 		return
 	}
 
+	w.resendOnSameConn.Store(http2Conn != nil && http2Conn == w.http2Conn.Load())
 	w.stoppedResend.Store(true)
 	w.cancel()
 
 	// HTTP/1.1 writes the request before it looks at the context, so its connection must be
 	// closed too. No other request is using it. An HTTP/2 connection carries other requests,
 	// and there the cancel is enough.
-	if !isHTTP2(info.Conn) {
+	if http2Conn == nil {
 		_ = info.Conn.Close()
 	}
 }
 
-func isHTTP2(conn net.Conn) bool {
+// noteProtocol is run for each header that is written. HTTP/2 has no Host header.
+func (w *witness) noteProtocol(name string, _ []string) {
+	if name == "Host" {
+		w.wroteHTTP1.Store(true)
+	}
+}
+
+func (w *witness) noteHeaders() {
+	w.wroteHeaders.Store(true)
+	w.awaitingReply.Store(true)
+}
+
+func (w *witness) noteAnswer() {
+	w.answered.Store(true)
+	w.awaitingReply.Store(false)
+}
+
+// asHTTP2 returns conn if it speaks HTTP/2 over TLS, and otherwise nil.
+func asHTTP2(conn net.Conn) *tls.Conn {
 	tlsConn, ok := conn.(*tls.Conn)
-	return ok && tlsConn.ConnectionState().NegotiatedProtocol == "h2"
-}
-
-// judge says what became of a request that failed with err before any status came. neverLeft
-// says that the server cannot have acted on it, and is true only if that is certain. stale
-// says that a kept connection was at fault.
-//
-// interrupted says that the request's context has ended.
-func (w *witness) judge(err error, interrupted bool) (neverLeft, stale bool) {
-	if !w.connected.Load() {
-		// If net/http looked for a connection and got none, it wrote nothing. If it did not
-		// even look, the transport may be one that runs no hooks, and only its error can tell.
-		return w.soughtConn.Load() || isDialError(err), false
+	if !ok || tlsConn.ConnectionState().NegotiatedProtocol != "h2" {
+		return nil
 	}
-
-	// An interrupted request proves nothing, since net/http may still be writing it.
-	if !interrupted {
-		neverLeft = w.bodyWasNeverRead() || wasTurnedAway(err)
-	}
-
-	// net/http tries again when it blames the connection, so a stopped resend counts too.
-	keptConnWasDead := neverLeft && w.reusedConn.Load()
-	stale = keptConnWasDead || w.stoppedResend.Load()
-
-	return neverLeft, stale
-}
-
-// bodyWasNeverRead reports whether the request has a body that net/http did not ask for.
-// net/http asks as soon as it has written the headers, so it cannot have written the request.
-func (w *witness) bodyWasNeverRead() bool {
-	return w.body != nil && !w.body.wasRead.Load()
-}
-
-// isDialError reports whether err comes from looking up the host or from connecting to it.
-func isDialError(err error) bool {
-	if isA[*net.DNSError](err) {
-		return true
-	}
-
-	var opErr *net.OpError
-	return errors.As(err, &opErr) && opErr.Op == "dial"
-}
-
-// wasTurnedAway reports whether err is one of the two ways in which an HTTP/2 server promises
-// that it did not process a request: a GOAWAY that leaves the request out, or REFUSED_STREAM.
-//
-// net/http exports no type for either, so this goes by the text. Tests that send real HTTP/2
-// frames will notice if that changes.
-func wasTurnedAway(err error) bool {
-	text := err.Error()
-
-	return strings.Contains(text, "graceful shutdown GOAWAY") ||
-		strings.Contains(text, "received GOAWAY from server") ||
-		strings.Contains(text, "REFUSED_STREAM")
+	return tlsConn
 }
 
 // watchedBody is a request's body that notes whether anything has tried to read it.
