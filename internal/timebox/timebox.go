@@ -27,19 +27,22 @@ type result[T any] struct {
 //
 // In the last two cases fn's context has ended, but fn may still be running.
 func Run[T any](ctx context.Context, limit time.Duration, fn func(context.Context) (T, error)) (T, error) {
-	ctx, cancel := context.WithTimeout(ctx, limit)
+	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 
 	// The buffer lets the goroutine end even if Run has stopped waiting.
 	done := make(chan result[T], 1)
-	go runAndReport(ctx, fn, done)
+	go runAndReport(limited, fn, done)
 
 	select {
 	case r := <-done:
 		return r.value, r.err
-	case <-ctx.Done():
+	case <-limited.Done():
 		var none T
-		return none, fmt.Errorf("no answer within %v: %w", limit, ctx.Err())
+		if ctx.Err() != nil {
+			return none, fmt.Errorf("stopped waiting for an answer: %w", ctx.Err())
+		}
+		return none, fmt.Errorf("no answer within %v: %w", limit, limited.Err())
 	}
 }
 
