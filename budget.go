@@ -16,7 +16,8 @@ import (
 type SharedBudget interface {
 	// Claim answers one claim. It must decide atomically, and must not wait for budget. It may be
 	// called concurrently. If it fails or takes over 250 ms, the client paces itself until Claim
-	// works again.
+	// works again. Its context ends only after 2 s, so that a connection which it is setting up
+	// is ready for a later claim.
 	Claim(context.Context, BudgetClaim) (BudgetGrant, error)
 
 	// Validate returns an error if the budget is set up wrongly, and [NewClient] then returns that

@@ -21,6 +21,9 @@
 //
 // Every key starts with "linkharbor:v1:" and expires by itself. The script takes no lock,
 // so a process that is killed holds up no other. It works on a Redis Cluster too.
+//
+// If Redis has an ACL, the budget needs EVALSHA, EVAL, HGETALL, HSET, PEXPIRE and DEL on
+// those keys, and the token store needs GET and SET.
 package redisbudget
 
 import (
@@ -41,6 +44,9 @@ import (
 
 // keyPrefix starts every key. Its "v1" is the version of the stored format.
 const keyPrefix = "linkharbor:v1:"
+
+// scriptCommands lists the commands that run claim.lua, and those that it runs.
+const scriptCommands = "EVALSHA, EVAL, HGETALL, HSET, PEXPIRE and DEL"
 
 //go:embed claim.lua
 var claimSource string
@@ -83,9 +89,29 @@ func (b *budget) Validate() error {
 func (b *budget) Claim(ctx context.Context, claim linkharbor.BudgetClaim) (linkharbor.BudgetGrant, error) {
 	reply, err := b.script.Run(ctx, b.rdb, b.keysFor(claim), claimArgs(claim)...).Int64Slice()
 	if err != nil {
-		return linkharbor.BudgetGrant{}, fmt.Errorf("redisbudget: %w", err)
+		return linkharbor.BudgetGrant{}, explain(err)
 	}
 	return parseGrant(reply)
+}
+
+// explain returns the error for a claim that Redis failed with err. For a denial by the ACL it
+// says what to allow, because Redis does not always name the command.
+func explain(err error) error {
+	if !isDenial(err) {
+		return fmt.Errorf("redisbudget: %w", err)
+	}
+	return fmt.Errorf("redisbudget: denied by the ACL of Redis; allow %s on the keys %s*: %w",
+		scriptCommands, keyPrefix, err)
+}
+
+// isDenial reports whether err comes from the ACL. Inside a script, its words depend on the
+// version of Redis.
+func isDenial(err error) bool {
+	text := err.Error()
+
+	return strings.Contains(text, "NOPERM") ||
+		strings.Contains(text, "The user executing the script can't") ||
+		strings.Contains(text, "ACL failure in script")
 }
 
 // keysFor returns the script's KEYS: those of the bucket, of this minute and of the next.

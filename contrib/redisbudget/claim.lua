@@ -108,12 +108,19 @@ local missingIsZero = {
 }
 
 -- load returns the fields of a hash, or nil if key holds anything but whole numbers in a
--- hash. A key that does not exist is an empty hash.
+-- hash. A key that does not exist is an empty hash. If Redis will not read the key, load
+-- ends the script with an error.
 local function load(key)
   -- pcall returns the error for a key of another type, where call would end the script.
   local namesAndValues = redis.pcall('HGETALL', key)
   if namesAndValues.err then
-    return nil
+    local isOfAnotherType = string.find(namesAndValues.err, 'WRONGTYPE', 1, true)
+    if isOfAnotherType then
+      return nil
+    end
+
+    -- Any other error, such as a denial by the ACL, says nothing about what the key holds.
+    error('HGETALL failed: ' .. namesAndValues.err, 0)
   end
 
   local fields = {}

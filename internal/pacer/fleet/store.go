@@ -17,7 +17,14 @@ import (
 )
 
 const (
-	storeTimeout    = 250 * time.Millisecond
+	// storeTimeout is how long the client waits for the answer to a claim.
+	storeTimeout = 250 * time.Millisecond
+
+	// claimLife is how long the store may work on a claim, even if nobody waits for it any more.
+	// A new connection takes several round trips to set up. If it were cut off at storeTimeout,
+	// a store that answers in time once it is connected would never get that far.
+	claimLife = 2 * time.Second
+
 	storeRetryAfter = 2 * time.Second
 
 	// A store books turns in this window and the next. Anything later is garbage.
@@ -50,7 +57,13 @@ type Store func(context.Context, Claim) (Grant, error)
 
 // Trip makes one round trip to the store. A slow or absurd answer counts as a failure.
 func (store Store) Trip(c Claim) (Grant, error) {
-	claim := func(ctx context.Context) (Grant, error) { return store(ctx, c) }
+	claim := func(context.Context) (Grant, error) {
+		ctx, cancel := context.WithTimeout(context.Background(), claimLife)
+		defer cancel()
+
+		return store(ctx, c)
+	}
+
 	grant, err := timebox.Run(context.Background(), storeTimeout, claim)
 	if err != nil {
 		return Grant{}, err
