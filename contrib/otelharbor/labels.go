@@ -27,34 +27,26 @@ const (
 	maxBuckets = 16
 )
 
-// attemptLabels returns the labels that the conventions for HTTP clients give a request.
-func attemptLabels(attempt linkharbor.Attempt) []attribute.KeyValue {
-	method := attempt.Method
+// requestLabels returns the labels that the conventions for HTTP clients give a request.
+func requestLabels(request finishedRequest) []attribute.KeyValue {
+	method := request.method
 	if !isStandardMethod(method) {
 		method = otherValue
 	}
 	labels := []attribute.KeyValue{semconv.HTTPRequestMethodKey.String(method)}
 
-	if target, err := url.Parse(attempt.URL); err == nil {
+	if target, err := url.Parse(request.url); err == nil {
 		labels = append(labels, semconv.ServerAddress(target.Hostname()), semconv.ServerPort(portOf(target)))
 	}
 
-	gotReply := attempt.StatusCode != 0
+	gotReply := request.status != 0
 	if gotReply {
-		labels = append(labels, semconv.HTTPResponseStatusCode(attempt.StatusCode))
+		labels = append(labels, semconv.HTTPResponseStatusCode(request.status))
 	}
-	if attempt.Err != nil {
-		labels = append(labels, errorTypeLabel(attempt.Err))
+	if request.err != nil {
+		labels = append(labels, errorTypeLabel(request.err))
 	}
 	return labels
-}
-
-// attemptSpanName returns the name that the conventions give a request's span.
-func attemptSpanName(attempt linkharbor.Attempt) string {
-	if isStandardMethod(attempt.Method) {
-		return attempt.Method
-	}
-	return "HTTP"
 }
 
 func isStandardMethod(method string) bool {
@@ -86,12 +78,15 @@ func portOf(target *url.URL) int {
 }
 
 // errorTypeLabel names the kind of err, and never uses its text. For a reply, the kind is
-// its status.
+// its status, unless that is a success whose body was of no use.
 func errorTypeLabel(err error) attribute.KeyValue {
 	var apiErr *linkharbor.APIError
+	isReply := errors.As(err, &apiErr)
 
 	switch {
-	case errors.As(err, &apiErr):
+	case isReply && apiErr.StatusCode/100 == 2:
+		return semconv.ErrorTypeKey.String("invalid_reply")
+	case isReply:
 		return semconv.ErrorTypeKey.String(strconv.Itoa(apiErr.StatusCode))
 	case errors.Is(err, context.DeadlineExceeded):
 		return semconv.ErrorTypeKey.String("timeout")

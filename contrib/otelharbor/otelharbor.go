@@ -10,11 +10,13 @@
 //
 // Each attempt, each wait and each token exchange becomes a span under the span in the
 // call's context. A span is made when the thing that it describes is over, and is given
-// that thing's own start and end. Attempts follow the conventions for HTTP clients.
+// that thing's own start and end. Attempts and exchanges follow the conventions for HTTP
+// clients.
 //
 // # Metrics
 //
-//	http.client.request.duration   attempts, by method, status, error type and server
+//	http.client.request.duration   attempts and exchanges, by method, status, error type
+//	                               and server
 //	linkharbor.wait.duration       how long calls waited, by cause
 //	linkharbor.waiting             how many calls are waiting, by cause
 //	linkharbor.token.exchanges     exchanges, by background and error type

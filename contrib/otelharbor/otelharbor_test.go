@@ -134,6 +134,63 @@ func TestSpans(t *testing.T) {
 	})
 }
 
+func TestAnExchangeIsAnHTTPRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		reader := metric.NewManualReader()
+		recorded := tracetest.NewSpanRecorder()
+		_, client := linkharbortest.Start(t, otelharbor.Instrument(
+			otelharbor.WithMeterProvider(metric.NewMeterProvider(metric.WithReader(reader))),
+			otelharbor.WithTracerProvider(trace.NewTracerProvider(trace.WithSpanProcessor(recorded))),
+		))
+
+		_, err := client.ListPages(t.Context())
+		require.NoError(t, err)
+
+		assert.ElementsMatch(t, []attribute.KeyValue{
+			attribute.String("http.request.method", "POST"),
+			attribute.String("server.address", "linkharbor.test"),
+			attribute.Int("server.port", 443),
+			attribute.String("url.full", "https://linkharbor.test/v1/token"),
+			attribute.Int("http.response.status_code", 200),
+			attribute.Bool("background", false),
+		}, recorded.Ended()[0].Attributes())
+
+		const labels = "http.request.method=POST,http.response.status_code=200,server.address=linkharbor.test,server.port=443"
+		assert.Subset(t, collect(t, reader), map[string]float64{"http.client.request.duration{" + labels + "}": 1})
+	})
+}
+
+func TestAFailedSpanIsDescribedOnlyIfItsStatusGivesNoReason(t *testing.T) {
+	for errorType, c := range map[string]struct {
+		fault     linkharbortest.Fault
+		described bool
+	}{
+		"404":           {linkharbortest.Fault{Status: 404, Body: `{"error":"not_found"}`}, false},
+		"500":           {linkharbortest.Fault{Status: 500}, false},
+		"invalid_reply": {linkharbortest.Fault{Status: 200, Body: `[1]`}, true},
+		"_OTHER":        {linkharbortest.Fault{}, true}, // The connection drops.
+	} {
+		t.Run(errorType, func(t *testing.T) {
+			recorded := tracetest.NewSpanRecorder()
+			tracers := trace.NewTracerProvider(trace.WithSpanProcessor(recorded))
+			fake, client := linkharbortest.Start(t, otelharbor.Instrument(otelharbor.WithTracerProvider(tracers)))
+			fake.Inject(c.fault)
+
+			var out struct{}
+			require.Error(t, client.Do(t.Context(), "LOCK", "/v1/pages", nil, &out))
+
+			span := recorded.Ended()[2]
+			assert.Equal(t, "HTTP", span.Name())
+			assert.Equal(t, codes.Error, span.Status().Code)
+			assert.Equal(t, c.described, span.Status().Description != "", span.Status().Description)
+			assert.Subset(t, span.Attributes(), []attribute.KeyValue{
+				attribute.String("error.type", errorType),
+				attribute.String("http.request.method_original", "LOCK"),
+			})
+		})
+	}
+}
+
 func TestA304IsNoError(t *testing.T) {
 	recorded := tracetest.NewSpanRecorder()
 	fake, client := linkharbortest.Start(t, otelharbor.Instrument(otelharbor.WithTracerProvider(trace.NewTracerProvider(trace.WithSpanProcessor(recorded)))))

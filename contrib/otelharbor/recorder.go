@@ -9,7 +9,6 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/metric"
-	semconv "go.opentelemetry.io/otel/semconv/v1.37.0"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/linkharbor/linkharbor"
@@ -30,8 +29,11 @@ type finishedSpan struct {
 	kind     trace.SpanKind
 	start    time.Time
 	duration time.Duration
-	err      error // nil if it went well
 	labels   []attribute.KeyValue
+
+	// failed gives the span the status Error, with reason as its description.
+	failed bool
+	reason string
 }
 
 func (r *recorder) hooks() linkharbor.Hooks {
@@ -44,32 +46,6 @@ func (r *recorder) hooks() linkharbor.Hooks {
 	}
 }
 
-func (r *recorder) recordAttempt(ctx context.Context, attempt linkharbor.Attempt) {
-	// The client has an error for a 304 or a redirect, but by the conventions they are none.
-	if attempt.StatusCode/100 == 3 {
-		attempt.Err = nil
-	}
-
-	labels := attemptLabels(attempt)
-	r.metrics.requestDuration.Record(ctx, attempt.Duration.Seconds(), r.withLabels(labels...))
-	r.recordQuota(ctx, attempt.Quota)
-
-	// These go on the span only. On a metric, each of their values would make a new series.
-	labels = append(labels, semconv.URLFull(attempt.URL))
-	if attempt.Number > 1 {
-		labels = append(labels, semconv.HTTPRequestResendCount(attempt.Number-1))
-	}
-
-	r.recordSpan(ctx, finishedSpan{
-		name:     attemptSpanName(attempt),
-		kind:     trace.SpanKindClient,
-		start:    attempt.Start,
-		duration: attempt.Duration,
-		err:      attempt.Err,
-		labels:   labels,
-	})
-}
-
 func (r *recorder) recordWaitStart(ctx context.Context, wait linkharbor.Wait) {
 	r.metrics.waiting.Add(ctx, 1, r.withLabels(causeLabel(wait)))
 }
@@ -80,31 +56,18 @@ func (r *recorder) recordWaitEnd(ctx context.Context, wait linkharbor.Wait) {
 	r.metrics.waitDuration.Record(ctx, wait.Waited.Seconds(), r.withLabels(cause))
 
 	planned := attribute.Float64("planned_seconds", wait.Planned.Seconds())
-	r.recordSpan(ctx, finishedSpan{
+	span := finishedSpan{
 		name:     "linkharbor wait",
 		kind:     trace.SpanKindInternal,
 		start:    wait.Start,
 		duration: wait.Waited,
-		err:      wait.Err,
 		labels:   []attribute.KeyValue{cause, planned},
-	})
-}
-
-func (r *recorder) recordExchange(ctx context.Context, exchange linkharbor.Exchange) {
-	labels := []attribute.KeyValue{attribute.Bool("background", exchange.Background)}
-	if exchange.Err != nil {
-		labels = append(labels, errorTypeLabel(exchange.Err))
 	}
-	r.metrics.exchanges.Add(ctx, 1, r.withLabels(labels...))
-
-	r.recordSpan(ctx, finishedSpan{
-		name:     "linkharbor token exchange",
-		kind:     trace.SpanKindClient,
-		start:    exchange.Start,
-		duration: exchange.Duration,
-		err:      exchange.Err,
-		labels:   labels,
-	})
+	if wait.Err != nil {
+		span.failed = true
+		span.reason = wait.Err.Error()
+	}
+	r.recordSpan(ctx, span)
 }
 
 func (r *recorder) recordAlert(ctx context.Context, alert linkharbor.Alert) {
@@ -182,8 +145,8 @@ func (r *recorder) recordSpan(ctx context.Context, finished finishedSpan) {
 		trace.WithAttributes(slices.Concat(r.commonLabels, finished.labels)...),
 	)
 
-	if finished.err != nil {
-		span.SetStatus(codes.Error, finished.err.Error())
+	if finished.failed {
+		span.SetStatus(codes.Error, finished.reason)
 	}
 	span.End(trace.WithTimestamp(finished.start.Add(finished.duration)))
 }
