@@ -191,8 +191,11 @@ func TestAWriteThatExpects100ContinueIsSentOnce(t *testing.T) {
 			eachBody(t, func(t *testing.T, body lh.RawBody) {
 				// The server acts on the headers alone, and never asks for the body.
 				var applied atomic.Int32
-				web := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+				web := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 					applied.Add(1)
+
+					// Without this, an HTTP/1.1 server would wait for the body before it hangs up.
+					assert.NoError(t, http.NewResponseController(w).SetReadDeadline(time.Now()))
 					panic(http.ErrAbortHandler)
 				}))
 				web.EnableHTTP2 = h2
