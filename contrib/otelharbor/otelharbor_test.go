@@ -191,6 +191,34 @@ func TestAFailedSpanIsDescribedOnlyIfItsStatusGivesNoReason(t *testing.T) {
 	}
 }
 
+func TestACheckIsMarkedAndIsNoResend(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		recorded := tracetest.NewSpanRecorder()
+		tracers := trace.NewTracerProvider(trace.WithSpanProcessor(recorded))
+		fake, client := linkharbortest.Start(t, otelharbor.Instrument(otelharbor.WithTracerProvider(tracers)))
+
+		// After several calls have failed, the client checks whether the whole service is down.
+		fake.Handle("PUT /v1/rows/{id}", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(500) })
+		for id := range 4 {
+			require.Error(t, client.Do(t.Context(), "PUT", fmt.Sprint("/v1/rows/", id), nil, nil))
+		}
+
+		// The calls are PUTs, so every GET is a check.
+		checks := 0
+		for _, span := range recorded.Ended() {
+			attributes := attribute.NewSet(span.Attributes()...)
+			isCheck := span.Name() == "GET"
+			assert.Equal(t, isCheck, attributes.HasValue("linkharbor.check"))
+
+			if isCheck {
+				checks++
+				assert.False(t, attributes.HasValue("http.request.resend_count"))
+			}
+		}
+		assert.Positive(t, checks)
+	})
+}
+
 func TestA304IsNoError(t *testing.T) {
 	recorded := tracetest.NewSpanRecorder()
 	fake, client := linkharbortest.Start(t, otelharbor.Instrument(otelharbor.WithTracerProvider(trace.NewTracerProvider(trace.WithSpanProcessor(recorded)))))

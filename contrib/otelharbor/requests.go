@@ -50,7 +50,13 @@ func (r *recorder) recordAttempt(ctx context.Context, attempt linkharbor.Attempt
 		request.spanName = "HTTP"
 		request.spanLabels = append(request.spanLabels, semconv.HTTPRequestMethodOriginal(attempt.Method))
 	}
-	if attempt.Number > 1 {
+
+	// A check is a request like any other to the service, so it is measured. But it is not the
+	// call's own, and so is no resend.
+	switch {
+	case attempt.Check:
+		request.spanLabels = append(request.spanLabels, attribute.Bool("linkharbor.check", true))
+	case attempt.Number > 1:
 		request.spanLabels = append(request.spanLabels, semconv.HTTPRequestResendCount(attempt.Number-1))
 	}
 
