@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -13,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/linkharbor/linkharbor/internal/address"
-	"github.com/linkharbor/linkharbor/internal/roundtrip"
+	"github.com/linkharbor/linkharbor/internal/cardstate"
 	"github.com/linkharbor/linkharbor/internal/secret"
 )
 
@@ -22,7 +21,7 @@ import (
 type IngestClient struct {
 	chain  *chain
 	url    *url.URL
-	order  *stateOrder
+	order  *cardstate.Order
 	logger *slog.Logger
 }
 
@@ -58,7 +57,7 @@ func NewIngestClient(opts ...Option) (*IngestClient, error) {
 		return nil, err
 	}
 
-	order := new(stateOrder)
+	order := new(cardstate.Order)
 	return &IngestClient{chain: newIngestChain(s, order), url: target, order: order, logger: s.logger}, nil
 }
 
@@ -194,8 +193,8 @@ func (c *IngestClient) newEventRequest(event Event, opts []CallOption) (*request
 	}
 
 	if event.hasState() {
-		number := c.order.giveBySend(state)
-		req.state = &eventState{number: number, fields: fields, hasOnlyState: event.hasOnlyState()}
+		number := c.order.GiveBySend(state)
+		req.state = &cardstate.Event{Number: number, Fields: fields, HasOnlyState: event.hasOnlyState()}
 	}
 	return req, nil
 }
@@ -207,75 +206,21 @@ func (c *IngestClient) deliver(ctx context.Context, req *request) (*IngestReply,
 
 	err := c.chain.run(ctx, req).err
 	if err == nil {
-		reply.Superseded = req.state != nil && req.state.lastCarried != req.state.number
+		reply.Superseded = req.state != nil && req.state.LastCarried != req.state.Number
 		return reply, nil
 	}
 
 	// An event that has only a state has done its work once that state or a newer one is on the page,
-	// however its own call ended. This is also where errNothingToSend stops.
-	landed := c.order.read().landed
-	if req.state == nil || !req.state.isSettledBy(landed) {
+	// however its own call ended. This is also where cardstate.ErrNothingToSend stops.
+	landed := c.order.Read().Landed
+	if req.state == nil || !req.state.IsSettledBy(landed) {
 		return nil, err
 	}
 
-	*reply = landed.reply
-	reply.Duplicate = false
-	reply.Superseded = landed.number != req.state.number
-	return reply, nil
-}
-
-// IngestReply is the server's answer to an [Event].
-type IngestReply struct {
-	// OK says that the server accepted the event. It is true in every reply that Send returns.
-	OK bool `json:"ok"`
-
-	// EventID is the server's own number for the event. It is not the ID of the [Event].
-	EventID ID `json:"event_id"`
-
-	// Duplicate says that the server had seen the event's ID before, and changed nothing. That
-	// may have been an earlier attempt of the same call.
-	Duplicate bool `json:"duplicate"`
-
-	// EventType is the event's name, as the server recorded it.
-	EventType string `json:"event_type"`
-
-	// Superseded says that a newer state took the place of this event's own. If the event had only
-	// a state and was not sent, EventID and EventType are those of the event that delivered the
-	// newer one. The client sets it, and not the server.
-	Superseded bool `json:"-"`
-}
-
-func (r *IngestReply) decodeReply(reply *roundtrip.Reply) error {
-	if err := json.Unmarshal(reply.Body, r); err != nil {
-		return err
-	}
-	if !r.OK {
-		return errNotAccepted
-	}
-	return nil
-}
-
-// EventID returns the id of the event whose [IngestClient.Send] failed with [ErrOutcomeUnknown].
-// Send the event again with that ID, and it takes effect only once. For any other error, EventID
-// reports false.
-func EventID(err error) (string, bool) {
-	var eventErr *eventError
-	if !errors.As(err, &eventErr) {
-		return "", false
-	}
-	return eventErr.id, true
-}
-
-// eventError adds the event's id to the error of a Send, for EventID to find.
-type eventError struct {
-	err error
-	id  string
-}
-
-func (e *eventError) Error() string {
-	return fmt.Sprintf("%v (event id %q)", e.err, e.id)
-}
-
-func (e *eventError) Unwrap() error {
-	return e.err
+	return &IngestReply{
+		OK:         true,
+		EventID:    ID(landed.Reply.EventID),
+		EventType:  landed.Reply.EventType,
+		Superseded: landed.Number != req.state.Number,
+	}, nil
 }

@@ -5,15 +5,11 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/linkharbor/linkharbor/internal/cardstate"
 	"github.com/linkharbor/linkharbor/internal/ingestbody"
 )
 
-const (
-	maxEventBytes = 64 << 10
-
-	// defaultEventName is the name that the server gives to an event that has only a state.
-	defaultEventName = "state.updated"
-)
+const maxEventBytes = 64 << 10
 
 // Event is one message for [IngestClient.Send]. It needs a Name, a State or both.
 //
@@ -90,7 +86,7 @@ func encodeEvent(fields *ingestbody.Fields, state json.RawMessage) ([]byte, erro
 // needs a name, so if it has none it gets the one that the server would have given it.
 func encodeWithoutState(fields *ingestbody.Fields) ([]byte, error) {
 	if !fields.Has("event") {
-		fields = fields.With("event", defaultEventName)
+		fields = fields.With("event", cardstate.DefaultEventName)
 	}
 	return fields.Encode()
 }

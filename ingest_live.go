@@ -5,17 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
-)
 
-const (
-	// closePatience is how long Close waits for a request that is under way, and for a failure
-	// function that is running.
-	closePatience = time.Second
-
-	// unwindLimit is how long Close waits for a call that it has cancelled. Such a call returns at
-	// once, unless a hook or a transport of the user's holds it up.
-	unwindLimit = 200 * time.Millisecond
+	"github.com/linkharbor/linkharbor/internal/cardstate"
+	"github.com/linkharbor/linkharbor/internal/livecard"
+	"github.com/linkharbor/linkharbor/internal/timebox"
 )
 
 // ErrLiveClosed is the error of [LiveCard.Set] once Close has been called.
@@ -35,23 +28,16 @@ var ErrLiveClosed = errors.New("linkharbor: the live card is closed")
 // The state that it keeps alive is the one that its client was given last, whether by this LiveCard,
 // by another one or by [IngestClient.Send]. It also delivers the state of a Send that failed.
 type LiveCard struct {
-	order    *stateOrder
-	sender   *liveSender
-	failures *failureReporter
+	order    *cardstate.Order
+	sender   *livecard.Sender
+	failures *livecard.Reporter
 
 	// optionErr is the error of an invalid option. Set and Close return it.
 	optionErr error
 
 	mu      sync.Mutex
-	loop    *liveLoop // nil before the first Set
-	closing *closing  // nil before the first Close
-}
-
-// liveLoop is the goroutine that sends for a LiveCard.
-type liveLoop struct {
-	stop   context.CancelFunc // ends the loop after its present call
-	cancel context.CancelFunc // cancels that call
-	done   chan struct{}      // closed when the goroutine has ended
+	loop    *livecard.Loop // nil before the first Set
+	closing *closing       // nil before the first Close
 }
 
 // closing is the first call of Close, as later ones see it.
@@ -70,8 +56,8 @@ func (c *IngestClient) Live(opts ...LiveOption) *LiveCard {
 
 	return &LiveCard{
 		order:    c.order,
-		sender:   &liveSender{client: c, schedule: liveSchedule{heartbeat: s.heartbeat}},
-		failures: &failureReporter{fn: s.onFailure, logger: c.logger},
+		sender:   livecard.NewSender(c.order, s.heartbeat, c.sendLive),
+		failures: livecard.NewReporter(s.onFailure, c.logger),
 	}
 }
 
@@ -100,23 +86,11 @@ func (l *LiveCard) Set(card Card) error {
 		return ErrLiveClosed
 	}
 
-	l.order.giveBySet(state)
+	l.order.GiveBySet(state)
 	if l.loop == nil {
-		l.loop = l.startLoop()
+		l.loop = livecard.Start(l.sender, l.failures)
 	}
 	return nil
-}
-
-func (l *LiveCard) startLoop() *liveLoop {
-	callCtx, cancel := context.WithCancel(context.Background())
-	loopCtx, stop := context.WithCancel(callCtx)
-	loop := &liveLoop{stop: stop, cancel: cancel, done: make(chan struct{})}
-
-	go func() {
-		defer close(loop.done)
-		l.sender.keepCurrent(loopCtx, callCtx, l.failures.report)
-	}()
-	return loop
 }
 
 // Close delivers the newest state, unless the page has it already, and stops. If Set was never called,
@@ -145,25 +119,16 @@ func (l *LiveCard) Close(ctx context.Context) error {
 		return l.closing.await(ctx)
 	}
 
-	l.failures.stop()
+	l.failures.Stop()
 	if l.loop != nil {
-		l.loop.end(ctx)
-		l.closing.err = l.sender.deliverLast(ctx)
+		l.loop.End(ctx)
+		l.closing.err = l.sender.DeliverLast(ctx)
 	}
 
 	// The result comes first, because the failure function may be waiting for it in a Close of its own.
 	close(l.closing.done)
-	l.failures.await(ctx, closePatience)
+	l.failures.Await(ctx)
 	return l.closing.err
-}
-
-// end stops the loop. A request that is under way gets a moment to finish, since it may save Close one.
-func (l *liveLoop) end(ctx context.Context) {
-	l.stop()
-	awaitSignal(ctx, l.done, atMostHalfOfDeadline(ctx, closePatience))
-
-	l.cancel()
-	awaitSignal(context.WithoutCancel(ctx), l.done, unwindLimit)
 }
 
 // await returns the result of the first Close, or an error if ctx ends before there is one.
@@ -181,4 +146,40 @@ func (c *closing) await(ctx context.Context) error {
 	default:
 		return fmt.Errorf("linkharbor: waiting for an earlier Close: %w", ctx.Err())
 	}
+}
+
+// sendLive makes one call for a LiveCard, and says how it ended.
+func (c *IngestClient) sendLive(ctx context.Context, event *cardstate.Event) livecard.Outcome {
+	err := c.deliverLive(ctx, event)
+	retryAt, _ := RetryAt(err)
+
+	isBadSecret := errors.Is(err, ErrUnauthorized) || errors.Is(err, ErrKeyLocked)
+	isNotAllowed := errors.Is(err, ErrInsufficientScope) || errors.Is(err, ErrFeatureNotAvailable)
+	return livecard.Outcome{
+		Err:           err,
+		RetryAt:       retryAt,
+		RefusesSender: isBadSecret || isNotAllowed,
+		RefusesState:  errors.Is(err, ErrValidation) || errors.Is(err, ErrTooLarge),
+	}
+}
+
+// deliverLive sends event. The card spaces its own calls, so that the client's options cannot make them too
+// rare or too many. That is why the call is not repeated, and does not wait for an outage to end.
+func (c *IngestClient) deliverLive(ctx context.Context, event *cardstate.Event) (err error) {
+	// Hooks and the transport are the user's, and on the loop's goroutine nobody else could recover.
+	defer timebox.Recover(func(panicErr error) {
+		err = fmt.Errorf("linkharbor: sending the live card: %w", panicErr)
+	})
+
+	timeout := min(c.chain.attemptTimeout, livecard.MaxPause)
+	req, err := c.newRequest([]CallOption{Urgent(), AttemptTimeout(timeout)})
+	if err != nil {
+		return err
+	}
+	req.state = event
+	req.eventIDIsRandom = true
+	req.noRetries = true
+
+	_, err = c.deliver(ctx, req)
+	return err
 }

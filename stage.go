@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/cardstate"
 	"github.com/linkharbor/linkharbor/internal/job"
 	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
@@ -58,7 +59,7 @@ type request struct {
 	secret string
 
 	// state is nil unless this is an ingest event with a State.
-	state *eventState
+	state *cardstate.Event
 }
 
 // attempt is what the retry stage tells the stages below it about the current attempt.

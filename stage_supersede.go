@@ -2,18 +2,24 @@ package linkharbor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	"github.com/linkharbor/linkharbor/internal/cardstate"
 	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/retry"
 )
 
+// heartbeatName is the name of the event that sends an unchanged state again. Push rules match on the
+// name, so it is not the one that a change has.
+const heartbeatName = "heartbeat"
+
 // supersedeStage keeps an ingest event that was delayed from putting an old state back on the page.
-// Each attempt waits for its turn, and leaves with the newest state that the client has been given.
-// stateOrder has the rules.
+// Each attempt waits until it may leave, and leaves with the newest state that the client has been given.
+// cardstate.Order has the rules.
 type supersedeStage struct {
 	next  stage
-	order *stateOrder
+	order *cardstate.Order
 }
 
 func (s *supersedeStage) do(ctx context.Context, req *request) result {
@@ -24,16 +30,16 @@ func (s *supersedeStage) do(ctx context.Context, req *request) result {
 	sendCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	turn, err := s.order.awaitTurn(ctx, req.state, cancel)
+	flight, err := s.order.AwaitFlight(ctx, req.state, cancel)
 	if err != nil {
 		return interrupted("waiting for an earlier state to land", err)
 	}
 
-	// The turn ends even if the transport panics.
+	// The flight ends even if the transport panics.
 	answered := false
-	defer func() { s.order.endTurn(turn, answered) }()
+	defer func() { s.order.EndFlight(flight, answered) }()
 
-	req.http.Body, err = req.state.bodyWith(turn.state)
+	req.http.Body, err = bodyWith(req.state, flight.State)
 	if err != nil {
 		return result{failure: newFailure(ending.Invalid, fmt.Errorf("linkharbor: encoding the event: %w", err))}
 	}
@@ -55,15 +61,40 @@ func (s *supersedeStage) do(ctx context.Context, req *request) result {
 }
 
 // noteLanding tells the order which state a 2xx has put on the page, if any. It reads the reply itself,
-// because those who wait for the turn must know before the decode stage does.
+// because those who wait for the flight must know before the decode stage does.
 func (s *supersedeStage) noteLanding(req *request, res result) {
 	var reply IngestReply
 	if err := reply.decodeReply(res.reply); err != nil {
 		return
 	}
 
-	number := req.state.landedNumber(reply, req.eventIDIsRandom)
+	accepted := cardstate.Reply{EventID: string(reply.EventID), EventType: reply.EventType, Duplicate: reply.Duplicate}
+	number := req.state.LandedNumber(accepted, req.eventIDIsRandom)
 	if number > 0 {
-		s.order.noteLanding(number, reply)
+		s.order.NoteLanding(number, accepted)
 	}
+}
+
+// bodyWith returns the event's body with state in it, and records that an attempt carries it.
+//
+// An event that is near the size limit may have room for its own state, but not for a newer one.
+// It then goes with none, because it may still fire push rules.
+func bodyWith(e *cardstate.Event, state cardstate.State) ([]byte, error) {
+	// A heartbeat that carries a newer state has become a change, and is not named a heartbeat.
+	fields := e.Fields
+	if e.IsHeartbeat && state.Number == e.Number {
+		fields = fields.With("event", heartbeatName)
+	}
+
+	body, err := encodeEvent(fields, state.JSON)
+	if errors.Is(err, ErrTooLarge) {
+		e.NoteCarried(0)
+		return encodeWithoutState(e.Fields)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	e.NoteCarried(state.Number)
+	return body, nil
 }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/linkharbor/linkharbor/internal/cardstate"
 )
 
 func TestAnEventIsSignedWithTheStateThatItCarries(t *testing.T) {
@@ -17,17 +19,17 @@ func TestAnEventIsSignedWithTheStateThatItCarries(t *testing.T) {
 		return answered(200, `{"ok":true}`)
 	})
 
-	order := new(stateOrder)
+	order := new(cardstate.Order)
 	stage := supersedeStage{order: order, next: &signStage{key: []byte("key"), next: server}}
 
 	req := requestTo("POST")
-	req.state = &eventState{number: order.giveBySend([]byte(`"old"`)), fields: Event{Name: "e"}.fields()}
+	req.state = &cardstate.Event{Number: order.GiveBySend([]byte(`"old"`)), Fields: Event{Name: "e"}.fields()}
 	require.NoError(t, stage.do(t.Context(), req).err)
 
-	order.giveBySet([]byte(`"new"`))
+	order.GiveBySet([]byte(`"new"`))
 	require.NoError(t, stage.do(t.Context(), req).err)
 
 	assert.Equal(t, []string{`{"event":"e","state":"old"}`, `{"event":"e","state":"new"}`}, bodies)
 	assert.Len(t, signatures, 2)
-	assert.True(t, order.read().isCurrent())
+	assert.True(t, order.Read().IsCurrent())
 }

@@ -1,17 +1,17 @@
-package linkharbor
+package livecard
 
 import (
 	"context"
 	"log/slog"
 	"sync"
-	"time"
 
+	"github.com/linkharbor/linkharbor/internal/await"
 	"github.com/linkharbor/linkharbor/internal/timebox"
 )
 
-// failureReporter calls the function of LiveOnFailure, one call at a time, and never makes the LiveCard
+// Reporter calls the function of LiveOnFailure, one call at a time, and never makes the live card
 // wait for it. It has a goroutine only while the function runs. It is safe for concurrent use.
-type failureReporter struct {
+type Reporter struct {
 	fn     func(error) // may be nil
 	logger *slog.Logger
 
@@ -21,8 +21,13 @@ type failureReporter struct {
 	stopped bool
 }
 
-// report has fn called with err, now or when its present call has ended.
-func (r *failureReporter) report(err error) {
+// NewReporter returns a Reporter for fn, which may be nil. A panic of fn goes to logger.
+func NewReporter(fn func(error), logger *slog.Logger) *Reporter {
+	return &Reporter{fn: fn, logger: logger}
+}
+
+// Report has fn called with err, now or when its present call has ended.
+func (r *Reporter) Report(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 
@@ -37,7 +42,7 @@ func (r *failureReporter) report(err error) {
 }
 
 // startNext calls fn with r.next, on a new goroutine. r.mu must be held.
-func (r *failureReporter) startNext() {
+func (r *Reporter) startNext() {
 	err := r.next
 	r.next = nil
 	r.running = make(chan struct{})
@@ -51,7 +56,7 @@ func (r *failureReporter) startNext() {
 }
 
 // finishCall records that fn has returned, and starts its next call if a failure is waiting.
-func (r *failureReporter) finishCall() {
+func (r *Reporter) finishCall() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 
@@ -63,25 +68,25 @@ func (r *failureReporter) finishCall() {
 	}
 }
 
-func (r *failureReporter) logPanic(err error) {
+func (r *Reporter) logPanic(err error) {
 	r.logger.Error("linkharbor: the function of LiveOnFailure panicked", slog.String("error", err.Error()))
 }
 
-// stop keeps further calls of fn from starting.
-func (r *failureReporter) stop() {
+// Stop keeps further calls of fn from starting.
+func (r *Reporter) Stop() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 
 	r.stopped = true
 }
 
-// await waits for a call of fn that is running. It needs a limit, because the caller may be fn itself.
-func (r *failureReporter) await(ctx context.Context, limit time.Duration) {
+// Await waits for a call of fn that is running. The wait has a limit, because the caller may be fn itself.
+func (r *Reporter) Await(ctx context.Context) {
 	r.mu.Lock()
 	running := r.running
 	r.mu.Unlock()
 
 	if running != nil {
-		awaitSignal(ctx, running, limit)
+		await.Signal(ctx, running, closePatience)
 	}
 }
