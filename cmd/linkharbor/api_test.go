@@ -146,6 +146,7 @@ func TestTheExitCodeFollowsHowACallEnded(t *testing.T) {
 		"a GET gets a bare 429": {http.MethodGet, fake.Fault{Status: 429}, exitLater},
 		"a GET gets 501":        {http.MethodGet, fake.Fault{Status: 501}, exitFailed},
 		"the exchange gets 500": {http.MethodPost, fake.Fault{Path: "/v1/token", Status: 500}, exitLater},
+		"the exchange gets 301": {http.MethodGet, fake.Fault{Path: "/v1/token", Status: 301}, exitFailed},
 		"a POST is refused":     {http.MethodPost, fake.Fault{Refuse: true}, exitLater},
 		"a POST gets 500":       {http.MethodPost, fake.Fault{Status: 500}, exitUnknown},
 		"a POST is dropped":     {http.MethodPost, fake.Fault{}, exitUnknown},

@@ -91,7 +91,7 @@ func checkFormat(data []byte) error {
 	case strings.HasPrefix(first, "["):
 		return errors.New("it is a JSON array, not JSON Lines; convert it with jq -c '.[]'")
 	case first == "{":
-		return errors.New("it has JSON that spans several lines; put each request on one line with jq -c .")
+		return errors.New("it has JSON that spans several lines; jq -c . puts each request on one line")
 	case !strings.Contains(first, "{") && strings.ContainsAny(first, ",;\t"):
 		return errors.New("it looks like CSV, not JSON Lines; docs/command.md shows how to convert it")
 	default:

@@ -45,7 +45,7 @@ func (b batch) readJournal() ([]result, error) {
 
 	wasRead := err == nil || errors.Is(err, context.Canceled) || len(idsWith(earlier, outcomeUnknown)) > 0
 	if !wasRead {
-		return nil, fmt.Errorf("%s\nnothing was sent; -journal can name another file, with which the batch starts afresh",
+		return nil, fmt.Errorf("%s\nnothing was sent; -journal can name another file, but then rows that are done are sent again",
 			jobMessageOf(err))
 	}
 	return earlier, nil
