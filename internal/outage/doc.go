@@ -11,7 +11,7 @@
 //	open       Calls go. Several failures in a row make the route suspected (streak.go).
 //	suspected  Calls wait for the first check. If that fails, the route is down. If it works, a
 //	           read route opens again, and its failures belong to the requests. A write route is
-//	           doubted, because a read cannot show that writing works.
+//	           doubted as a rule, because a read cannot show that writing works.
 //	down       Calls wait, and checks go on, up to 5 s apart. The first that works opens the route.
 //	doubted    Calls wait, and go one at a time, ever further apart.
 //

@@ -150,7 +150,7 @@ func (g *Gate) countFailure(c *Call, own [breadths]*route, breadth int, e Eviden
 		r.streak = streak{serial: g.streaks}
 	}
 
-	r.streak.add(e, c.Route.Endpoint(), isNewCall, now)
+	r.streak.add(c, e, isNewCall, now)
 	c.countedIn[breadth] = r.streak.serial
 
 	isWidespread := breadth == narrow || len(r.streak.endpoints) >= endpointsToClose
@@ -197,7 +197,9 @@ func judge(c *Call, own [breadths]*route, e Evidence) Finding {
 	}
 
 	if closed != nil && closed.phase == doubted {
+		// A request that never reached the server cannot be a bad one.
 		finding.Fault = ending.Route
+		finding.Excused = !c.Urgent && !e.MayHaveRun
 		return finding
 	}
 

@@ -81,8 +81,8 @@ func (r *route) hasLapsed(now time.Time) bool {
 	return r.waiters == 0 && now.Sub(r.usedAt) > Memory
 }
 
-// isInTrouble reports whether something is known to be wrong. A suspected read route may well have
-// had only bad requests. A suspected write route stays closed whatever its check shows.
+// isInTrouble reports whether something is known to be wrong. A suspected route may well have had
+// only bad requests, unless it is one that stays closed whatever its check shows.
 func (r *route) isInTrouble() bool {
 	if r.phase == suspected {
 		return r.needsTrialToOpen()
@@ -90,10 +90,17 @@ func (r *route) isInTrouble() bool {
 	return r.phase != open
 }
 
-// needsTrialToOpen reports whether a first check that works leaves the route in doubt. It does not
-// if none of the writes reached the server, because then they say nothing about the route.
+// needsTrialToOpen reports whether a first check that works leaves the route in doubt. A read cannot
+// show that writing works, so that is the rule for writes. It has two exceptions.
 func (r *route) needsTrialToOpen() bool {
-	return r.isWrite && r.streak.mayHaveRun
+	// A token exchange that failed says nothing about the route.
+	isExchange := r.streak.last.Exchange != 0
+
+	// The service's own 500 points to the request. If that is safe to repeat, it can use up its
+	// retries as a read does, and the writes behind it need not wait for that.
+	isHarmlessBadRequest := r.streak.last.FromService && !r.streak.hasLostWrite
+
+	return r.isWrite && !isExchange && !isHarmlessBadRequest
 }
 
 // checkDue returns when the next check may go. It reports false if the route has no use for one.

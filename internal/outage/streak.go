@@ -64,8 +64,8 @@ type streak struct {
 	// endpoints holds the narrow routes that have failed, up to endpointsToClose of them.
 	endpoints []uint64
 
-	// mayHaveRun says that at least one of the requests may have reached the server.
-	mayHaveRun bool
+	// hasLostWrite says that one of the failures has left the outcome of a write unknown.
+	hasLostWrite bool
 
 	last   Evidence
 	lastAt time.Time
@@ -76,8 +76,8 @@ func (s *streak) isStale(now time.Time) bool {
 	return now.Sub(s.lastAt) > streakMemory
 }
 
-// add counts a failure on an endpoint. isNewCall says that its call is not in the streak yet.
-func (s *streak) add(e Evidence, endpoint uint64, isNewCall bool, now time.Time) {
+// add counts a failure of c. isNewCall says that c is not in the streak yet.
+func (s *streak) add(c *Call, e Evidence, isNewCall bool, now time.Time) {
 	if isNewCall {
 		s.calls++
 	}
@@ -90,11 +90,15 @@ func (s *streak) add(e Evidence, endpoint uint64, isNewCall bool, now time.Time)
 		s.namedWaits++
 	}
 
+	endpoint := c.Route.Endpoint()
 	if len(s.endpoints) < endpointsToClose && !slices.Contains(s.endpoints, endpoint) {
 		s.endpoints = append(s.endpoints, endpoint)
 	}
 
-	s.mayHaveRun = s.mayHaveRun || e.MayHaveRun
+	if e.MayHaveRun && !c.Repeatable {
+		s.hasLostWrite = true
+	}
+
 	s.last = e
 	s.lastAt = now
 }
@@ -106,8 +110,7 @@ func (s *streak) isLongEnough(c *Call, retries int) bool {
 		return true
 	}
 
-	leavesOutcomeUnknown := !c.Repeatable && s.last.MayHaveRun
-	if leavesOutcomeUnknown {
+	if s.hasLostWrite {
 		return s.failures >= costlyFailuresToClose
 	}
 
