@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/job"
 )
 
 const (
@@ -14,11 +15,8 @@ const (
 	// shortestJobWait keeps a time that has already passed from making a tight loop.
 	shortestJobWait = 100 * time.Millisecond
 
-	// setupPatience is how long a call in a job waits for a fault in the client's set-up to go away.
-	// A secret store can be down for a moment. A fault that lasts longer needs someone to mend it.
-	setupPatience = 2 * time.Minute
-
-	// firstSetupWait is the first wait for that. The later ones double the time that has been waited.
+	// firstSetupWait is the first wait for a fault in the client's set-up to go away. Each later one
+	// doubles the time that has been waited.
 	firstSetupWait = time.Second
 )
 
@@ -86,11 +84,11 @@ func (p *jobPatience) nextSetupTry(now time.Time) (time.Time, bool) {
 	}
 
 	waited := now.Sub(p.setupFailedAt)
-	if waited >= setupPatience {
+	if waited >= job.SetupPatience {
 		return time.Time{}, false
 	}
 
-	wait := min(max(waited, firstSetupWait), setupPatience-waited)
+	wait := min(max(waited, firstSetupWait), job.SetupPatience-waited)
 	return now.Add(wait), true
 }
 

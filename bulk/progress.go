@@ -104,6 +104,8 @@ func describeWait(cause linkharbor.WaitCause) string {
 		return "waiting for a turn in the fleet"
 	case linkharbor.WaitDailyBrake:
 		return "short of daily quota"
+	case linkharbor.WaitBackoff:
+		return "waiting to try again"
 	default:
 		return string(cause)
 	}

@@ -57,6 +57,17 @@ func (s *stall) limit(heldSince time.Time) time.Time {
 	return s.since.Add(s.longest)
 }
 
+// age returns for how long nothing has got through, or 0 if the job is not stalled.
+func (s *stall) age() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	if s.since.IsZero() {
+		return 0
+	}
+	return time.Since(s.since)
+}
+
 // clear notes that something has got through.
 func (s *stall) clear() {
 	s.mu.Lock()

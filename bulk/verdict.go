@@ -28,6 +28,10 @@ type verdict struct {
 	// reached it, so the request may be the cause.
 	mayBreakService bool
 
+	// isSetUpWrongly says that the wait is for the client's set-up, with which the job has
+	// little patience.
+	isSetUpWrongly bool
+
 	// serviceFailed says that the item has ended through no fault of its own.
 	serviceFailed bool
 }
@@ -76,8 +80,12 @@ func judge(err error, stopping bool) verdict {
 }
 
 func judgeSetupFault(end ending.Ending) verdict {
-	reachedService := end.MayHaveRun || (end.Sent && end.Reason != ending.Misconfigured)
-	if reachedService {
+	// The call waits for that itself, but its own deadline may have ended it sooner.
+	if end.Reason == ending.Misconfigured {
+		return verdict{wait: waitWithJob, waitCause: linkharbor.WaitBackoff, retryAt: end.RetryAt, isSetUpWrongly: true}
+	}
+
+	if end.Sent {
 		return verdict{standing: failed, stop: true}
 	}
 	return verdict{standing: notStarted, stop: true}

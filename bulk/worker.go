@@ -173,6 +173,9 @@ func (w *worker) applyToJob(ctx context.Context, out outcome) {
 	v := out.verdict
 
 	switch {
+	case v.isSetUpWrongly && w.stall.age() >= job.SetupPatience:
+		w.stop(out.err)
+
 	case v.wait == waitWithJob:
 		until := endOfPause(v.retryAt)
 		w.stall.pauseUntil(until, v.waitCause, out.err)

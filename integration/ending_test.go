@@ -80,7 +80,7 @@ func TestA401ThatWasCuredIsNotWhyACallEnds(t *testing.T) {
 			err := listWithin(t, client, 20*time.Second)
 			require.ErrorIs(t, err, c.want)
 			require.NotErrorIs(t, err, lh.ErrUnauthorized)
-			asAPIError(t, err)
+			require.ErrorAs(t, err, new(*lh.APIError), "the earlier answer is still within reach")
 
 			time.Sleep(time.Minute) // A hanging exchange outlives its caller.
 		})
@@ -207,7 +207,9 @@ func TestCallsWithShortDeadlinesSeeAnOutageEnd(t *testing.T) {
 
 func TestMaxAgeChangesNothingAboutHowACallEnds(t *testing.T) {
 	within := func(limit time.Duration) func(context.Context) (context.Context, context.CancelFunc) {
-		return func(ctx context.Context) (context.Context, context.CancelFunc) { return context.WithTimeout(ctx, limit) }
+		return func(ctx context.Context) (context.Context, context.CancelFunc) {
+			return context.WithTimeout(ctx, limit)
+		}
 	}
 	graceful := func(grace time.Duration) func(context.Context) (context.Context, context.CancelFunc) {
 		return func(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -55,8 +55,8 @@ func (j rowJob) showed(text string) bool {
 	return strings.Contains(strings.Join(j.lines, "\n"), text)
 }
 
-func rowsBy(client *lh.Client, method string, opts ...lh.CallOption) func(context.Context, int) error {
-	return func(ctx context.Context, row int) error { return callRow(ctx, client, method, row, opts...) }
+func rowsBy(client *lh.Client, method string) func(context.Context, int) error {
+	return func(ctx context.Context, row int) error { return callRow(ctx, client, method, row) }
 }
 
 func TestInAJobCallsWaitInPlace(t *testing.T) {
@@ -225,6 +225,7 @@ func TestAJobStopsSoonIfTheClientIsSetUpWrongly(t *testing.T) {
 	} {
 		bubble(t, cause, func(t *testing.T) {
 			server, client := fake.Start(t, c.options...)
+			server.SetLatency(80 * time.Millisecond)
 			server.Inject(c.faults...)
 
 			job := runRows(t, client, 100, rowsBy(client, "POST"))

@@ -11,6 +11,10 @@ import (
 	"time"
 )
 
+// SetupPatience is how long a job waits for a fault in a client's set-up to go away. A secret store
+// can be down for a moment. A fault that lasts longer needs someone to mend it.
+const SetupPatience = 2 * time.Minute
+
 // Item is what a call can ask and tell the job that it runs in. Its methods are safe for concurrent
 // use, since an item's function may make several calls at once.
 type Item interface {

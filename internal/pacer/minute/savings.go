@@ -16,6 +16,9 @@ const (
 	bunchShare = 0.1
 )
 
+// shortestRest is how long a client must have been idle to show that it is no job.
+const shortestRest = time.Second
+
 // savings tells a light caller, such as a web service, from a job. A job always has a
 // call ready, and a light caller is idle most of the time. Idle time earns requests that
 // need not give way to other users: jobs hold back room for just such a caller, and it
@@ -33,7 +36,7 @@ func (s *savings) earn(lastActive, now time.Time, limit int) {
 
 	// A new client was idle before its first call too. That counts once it has shown, by
 	// resting, that it is no job.
-	isFirstRest := !s.hasRested && limit > 0 && idle >= staleAfter
+	isFirstRest := !s.hasRested && limit > 0 && idle >= shortestRest
 	if isFirstRest {
 		s.hasRested = true
 		earned = fullSavings(limit)
