@@ -31,6 +31,7 @@ func TestReport(t *testing.T) {
 		}},
 		{"sweep", func(t *testing.T) string { return sweepTable(sweep(t, 400)) }},
 		{"fleet", fleetTable},
+		{"steps", stepsTable},
 	} {
 		t.Run(part.name, func(t *testing.T) { fmt.Println(part.table(t)) })
 	}

@@ -63,3 +63,42 @@ func ExamplePrinter() {
 	show(bulk.Status{Total: 5000, Done: 600, Elapsed: time.Minute, Left: 7 * time.Minute, Waiting: linkharbor.WaitBudgetEmpty})
 	// Output: 600/5000 done, 7m0s left, waiting for the next minute
 }
+
+func ExampleStep() {
+	fake := linkharbortest.New()
+	things := fake.AddCollection("/v1/example")            // not a real endpoint
+	fake.Inject(linkharbortest.Fault{AfterHandling: true}) // one reply is lost
+	client, err := fake.Client()
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	type page struct{ ID, Title string }
+
+	ids, report, _ := bulk.Map(context.Background(), client, []string{"a", "b"}, func(ctx context.Context, title string) (string, error) {
+		create := func(ctx context.Context) (string, error) {
+			var made page
+			err := client.Do(ctx, "POST", "/v1/example", map[string]string{"title": title}, &made)
+			return made.ID, err
+		}
+
+		find := func(ctx context.Context) (id string, found bool, err error) {
+			var list struct{ Items []page }
+			err = client.Do(ctx, "GET", "/v1/example", nil, &list)
+			for _, listed := range list.Items {
+				if listed.Title == title {
+					return listed.ID, true, nil
+				}
+			}
+			return "", false, err
+		}
+
+		return bulk.Step(ctx, "page", create, bulk.Lookup(find))
+	}, bulk.Workers(1))
+
+	fmt.Println(report)
+	fmt.Println(ids, "after", len(things.Items()), "writes")
+	// Output:
+	// 2 done, 0 failed, 0 unknown, 0 not started
+	// [1 2] after 2 writes
+}

@@ -52,3 +52,25 @@ func BenchmarkRun(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkSteps times steps that make no calls, so it shows what the disk's flushes allow.
+func BenchmarkSteps(b *testing.B) {
+	const steps = 2000
+
+	for _, workers := range []int{1, 16} {
+		b.Run(fmt.Sprint("workers/", workers), func(b *testing.B) {
+			_, client := fake.Start(b)
+			path := filepath.Join(b.TempDir(), "job")
+
+			for b.Loop() {
+				_, err := bulk.Run(b.Context(), client, upTo(steps), func(ctx context.Context, item int) error {
+					_, err := bulk.Step(ctx, "only", func(context.Context) (int, error) { return item, nil })
+					return err
+				}, bulk.Journal(path), bulk.Workers(workers))
+				require.NoError(b, err)
+				require.NoError(b, os.Remove(path))
+			}
+			b.ReportMetric(float64(b.N*steps)/b.Elapsed().Seconds(), "steps/s")
+		})
+	}
+}
