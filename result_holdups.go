@@ -25,7 +25,7 @@ func outageFailure(down *outage.Unavailable, cause error) failure {
 		err = fmt.Errorf("%w: %w", err, cause)
 	}
 
-	f := newFailure(ending.Unavailable, fmt.Errorf("%w; the last failure: %w", err, down.Last))
+	f := newFailure(ending.Unavailable, fmt.Errorf("%w, after: %w", err, down.Last))
 	f.retryAt = down.Until
 	if down.Route != "" {
 		f.fault = ending.Route

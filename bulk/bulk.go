@@ -174,9 +174,9 @@ func errorOfJob[T any](report *Report[T], runErr error) error {
 	case runErr != nil:
 		return runErr
 	case len(report.Unknown) > 0:
-		return fmt.Errorf("bulk: %v; the first: %w", report, report.Unknown[0].Err)
+		return fmt.Errorf("bulk: %v; the first unknown item: %w", report, report.Unknown[0].Err)
 	case len(report.Failed) > 0:
-		return fmt.Errorf("bulk: %v; the first: %w", report, report.Failed[0].Err)
+		return fmt.Errorf("bulk: %v; the first failure: %w", report, report.Failed[0].Err)
 	default:
 		return nil
 	}

@@ -191,7 +191,7 @@ func (h *history) whyUnknownOutsideSteps() error {
 		return h.err
 	}
 
-	text := "the item: " + h.doubt.String()
+	text := h.doubt.String()
 	if hasEarlierWrites && h.doubt.Cause != "" {
 		text += fmt.Sprintf(", and %d of its writes had landed", h.doubt.Landed)
 	}

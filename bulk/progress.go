@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -77,12 +78,15 @@ func (s Status) String() string {
 	return strings.Join(parts, ", ")
 }
 
+var htmlTag = regexp.MustCompile(`<[^<>]*>`)
+
 // describeFailure makes an error fit into the progress line. Its text may have several lines,
-// and may quote the server.
+// and may quote a gateway's web page.
 func describeFailure(err error) string {
 	const maxLength = 160
 
 	text := strings.ReplaceAll(err.Error(), "linkharbor: ", "")
+	text = htmlTag.ReplaceAllString(text, " ")
 	text = strings.Join(strings.Fields(text), " ")
 	return wire.Printable(text, maxLength)
 }

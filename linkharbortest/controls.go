@@ -156,6 +156,16 @@ func (s *Server) SetSigningKey(key string) {
 	s.ingest.signingKey = key
 }
 
+// RequireSignature says whether ingest refuses an event that has no signature, with a 401 and
+// the code signature_invalid. That shows whether a program signs its events. The default is
+// false, since the service accepts such an event on its secret alone. It has no effect until
+// [Server.SetSigningKey] has set a key.
+func (s *Server) RequireSignature(required bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ingest.requiresSignature = required
+}
+
 // Inject adds faults, behind those that were added before. If several could apply to a
 // request, only the first does. Like [Server.Handle], it panics on a malformed pattern.
 func (s *Server) Inject(faults ...Fault) {

@@ -119,16 +119,6 @@ func isJSONObject(text []byte) bool {
 	return json.Valid(text) && bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
 }
 
-// RequireSignature says whether ingest refuses an event that has no signature, with a 401 and
-// the code signature_invalid. That shows whether a program signs its events. The default is
-// false, since the service accepts such an event on its secret alone. It has no effect until
-// [Server.SetSigningKey] has set a key.
-func (s *Server) RequireSignature(required bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.ingest.requiresSignature = required
-}
-
 // acceptsSignature reports whether r has the right signature for body, or needs none.
 func (e *ingestEndpoint) acceptsSignature(r *http.Request, body []byte) bool {
 	if e.signingKey == "" {

@@ -5,7 +5,9 @@ package main
 import (
 	"bufio"
 	"encoding/json"
+	"fmt"
 	"io"
+	"strings"
 
 	"github.com/linkharbor/linkharbor/bulk"
 )
@@ -134,4 +136,25 @@ func printResults(out io.Writer, results []result) error {
 		}
 	}
 	return buffered.Flush()
+}
+
+// jobMessageOf returns the text of an error from package bulk, without that package's prefix.
+func jobMessageOf(err error) string {
+	return strings.TrimPrefix(messageOf(err), "bulk: ")
+}
+
+// listIDs quotes the first few ids for a message.
+func listIDs(ids []string) string {
+	const maxListed = 20
+
+	var quoted []string
+	for _, id := range ids[:min(len(ids), maxListed)] {
+		quoted = append(quoted, fmt.Sprintf("%q", id))
+	}
+
+	list := strings.Join(quoted, ", ")
+	if len(ids) > maxListed {
+		list += fmt.Sprintf(" and %d more", len(ids)-maxListed)
+	}
+	return list
 }

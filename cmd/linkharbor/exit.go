@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"net"
 	"strings"
 	"time"
 
@@ -92,6 +93,10 @@ func mayWorkLater(err error) bool {
 	switch end.Reason {
 	case ending.NoAnswer, ending.ServerError, ending.Unavailable, ending.RateLimited, ending.QuotaExhausted:
 		return true
+	case ending.Misconfigured:
+		// The host may be misspelt. But each run is a new client, so this is also how a
+		// network that is down for a moment looks.
+		return errors.As(err, new(*net.DNSError))
 	default:
 		return false
 	}
