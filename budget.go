@@ -47,7 +47,7 @@ type BudgetClaim struct {
 	ReportOnly bool
 
 	// SkipQueue says that the request needs only room in the minute, and no turn. It is set for
-	// an [Urgent] call, and for the first call of a job.
+	// an [Urgent] call, and for the first call after a rest.
 	SkipQueue bool
 
 	// Turn is the time of the booked turn that this claim takes up. It is zero if there is none.

@@ -22,6 +22,7 @@ import (
 //	reuse      answers a GET that has MaxAge from an equal one
 //	retry      repeats all the stages below it, once for each attempt, and makes the call's error
 //	recount    reads the daily quota when it is in doubt (only with WithFreeQuotaOnly)
+//	throttle   finds out whether an item of a job always gets a 429
 //	gate       waits while there is an outage, and sends the checks that tell whether there is one
 //	observe    tells hooks and subscribers about the attempt
 //	decode     reads a success into the caller's value
@@ -78,6 +79,7 @@ func newChain(s *settings, tokens bearer, last stage, pagesURL *url.URL) *chain 
 	next = &decodeStage{next: next}
 	next = &observeStage{next: next, audience: c.audience, pacer: c.pacer, gate: gate, activity: s.activity}
 	next = &gateStage{next: next, gate: gate, holdUps: holdUps, waits: s.waitReporter()}
+	next = &throttleStage{next: next, gate: gate}
 	if s.pacer.Daily.FreeOnly && pageList != nil {
 		next = &recountStage{next: next, pageList: *pageList}
 	}
@@ -90,7 +92,7 @@ func newChain(s *settings, tokens bearer, last stage, pagesURL *url.URL) *chain 
 }
 
 // newIngestChain returns a chain with the two stages that only ingest has. They are below the
-// admit stage, so that they see each request after all its waits, just as it leaves.
+// admit stage, so that they see each request after its waits for a token and for budget.
 func newIngestChain(s *settings, order *cardstate.Order) *chain {
 	var next stage = newSendStage(s)
 	next = &signStage{next: next, key: []byte(s.signingKey)}

@@ -8,8 +8,11 @@ import (
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
-// history is what the attempts of one call add up to. Its conclude method is the one place where a
-// call's ending is made, whichever way the call came in.
+// history is what the attempts of one call add up to. Its conclude method makes the ending of every
+// call that has entered the chain, whichever way it came in.
+//
+// Take a call that gets a 401, then a 502, and whose deadline then ends its backoff. last is the
+// deadline, with the reply of the 502. previous and answer are both the 502.
 type history struct {
 	// last is the latest attempt, with the latest reply that any attempt had.
 	last result
@@ -57,7 +60,8 @@ func (h *history) forgetRefusals() {
 	}
 }
 
-// isRefusal reports whether answer, which may be nil, says that its request had no effect.
+// isRefusal reports whether answer, which may be nil, is anything but a 408 or a server's failure. A
+// caller could take such an answer to mean that the call had no effect.
 func isRefusal(answer *APIError) bool {
 	return answer != nil && answer.reason() != ending.ServerError
 }
@@ -108,7 +112,7 @@ func (h *history) describe() error {
 	}
 
 	if h.answer != nil && !tellsOfStatus(err, h.answer.StatusCode) {
-		err = fmt.Errorf("%w; before that: %w", err, dealtWith{h.answer})
+		err = fmt.Errorf("%w; before that: %w", err, earlierAnswer{h.answer})
 	}
 
 	// An APIError has the count of attempts in its own text.

@@ -50,16 +50,16 @@ func (e *callError) public() error {
 	return answer.withCall(e)
 }
 
-// dealtWith is an earlier answer that is not why its call ended, such as a 401 that a new token has
+// earlierAnswer is an answer that is not why its call ended, such as a 401 that a new token has
 // cured. errors.As finds the answer, but errors.Is does not match its sentinel.
-type dealtWith struct {
+type earlierAnswer struct {
 	answer *APIError
 }
 
-func (d dealtWith) Error() string {
-	return d.answer.Error()
+func (e earlierAnswer) Error() string {
+	return e.answer.Error()
 }
 
-func (d dealtWith) As(target any) bool {
-	return errors.As(d.answer, target)
+func (e earlierAnswer) As(target any) bool {
+	return errors.As(e.answer, target)
 }

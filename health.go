@@ -20,8 +20,8 @@ type Health struct {
 	// or [ErrKeyLocked] while the key is refused or locked. It is also set if the client cannot work
 	// as it is set up, as when its credentials cannot be read.
 	//
-	// On an idle client it clears by itself: when the wait that the server or a refusal has named
-	// is over, and otherwise within 3 minutes.
+	// On an idle client it clears by itself: within 30 s of the end of a wait that the server or a
+	// refusal has named, and otherwise within 3 minutes.
 	Err error
 
 	// Queued counts the calls that are waiting, for whatever cause. Calls that share a GET through

@@ -10,9 +10,9 @@ import (
 // Hooks are functions that are told what a client's calls do, for logs, metrics and traces. Give
 // them to [WithHooks]. Any of them may be nil. Each gets a context with the values of the call's.
 //
-// The hooks of different calls run concurrently. A hook holds up its own call but no other,
-// because none runs while its call holds budget. For that reason, the end of a wait for budget is
-// reported only after the request that followed the wait.
+// The hooks of different calls run concurrently. A hook holds up only its own call, and those
+// that share its GET through [MaxAge], because none runs while its call holds budget. For that reason,
+// the end of a wait for budget is reported only after the request that followed the wait.
 type Hooks struct {
 	// Attempt is called after each request, whether or not it got a reply. It is called for
 	// a check too, but not for a token exchange.
@@ -25,7 +25,7 @@ type Hooks struct {
 	WaitEnd func(context.Context, Wait)
 
 	// Exchange is called after each request for a token, on a goroutine of its own. The calls
-	// that need the token wait for it for at most 100 ms. If it panics, the panic is dropped.
+	// that need the token wait at most 100 ms for each. If it panics, the panic is dropped.
 	Exchange func(context.Context, Exchange)
 
 	// Alert is called when a condition begins or clears, as for [Client.OnAlert].
@@ -50,7 +50,7 @@ type Attempt struct {
 	URL string
 
 	// Check says that this is not the call's own request. It is a GET that the client sent by itself,
-	// to tell an outage from a bad request.
+	// to tell an outage or a lack of budget from a bad request, or to read the daily quota.
 	Check bool
 
 	// Number counts the requests of the call. The first is 1.
@@ -109,7 +109,7 @@ const (
 	// WaitRateLimited is the wait after a 429, which this call or another one got.
 	WaitRateLimited = WaitCause(rule.Hold)
 
-	// WaitProbe is a wait for the reply to a probe. That is the first request of a job or of a
+	// WaitProbe is a wait for the reply to a probe. That is the first request after a rest or in a
 	// minute, which is sent alone to learn how much budget there is. With [WithFreeQuotaOnly], it
 	// is also a wait for the replies that show whether the daily quota has room.
 	WaitProbe = WaitCause(rule.Probe)

@@ -69,6 +69,7 @@ func checkIngestPath(path string) error {
 	}
 
 	// The vendor's sample settings have the id 0, and manuals write it as {id} or <id>.
+	id, _, _ = strings.Cut(id, "/")
 	isPlaceholder := id == "0" || strings.ContainsAny(id, "{}<>")
 	if isPlaceholder {
 		return errors.New("linkharbor: the ingest URL ends in a placeholder; copy your own from the dashboard")

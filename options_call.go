@@ -130,7 +130,7 @@ func Header(name, value string) CallOption {
 
 	return CallOption{apply: func(req *request) error {
 		if !wire.IsToken(name) {
-			return errors.New("linkharbor: Header needs a name of letters, digits and dashes")
+			return errors.New("linkharbor: a header needs a name that is one word of letters, digits, dashes and the like")
 		}
 		if wire.HasControl(value) {
 			return fmt.Errorf("linkharbor: the value of header %s holds a control character", name)

@@ -105,8 +105,8 @@ func parsePage(data []byte) Page {
 // changed ID, Slug or Title, the result has your value. A page without Raw gives just those three.
 //
 // A field that is empty although Raw has a value for it counts as cleared only if it is the one such
-// field, and another field is set. Otherwise the empty fields are taken as never filled in, and Raw's
-// values stay.
+// field, and another field is set. So setting Title to "" on a page that was read clears its title.
+// Page{Raw: raw} keeps all of Raw's values, since its fields have never been filled in.
 func (p Page) MarshalJSON() ([]byte, error) {
 	if p.Raw == nil {
 		return json.Marshal(p.namedFields())

@@ -1,6 +1,7 @@
 package linkharbor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,16 +19,17 @@ import (
 // deadline showed, or nil if the gate refused the call before that.
 func outageFailure(down *outage.Unavailable, cause error) failure {
 	err := ErrUnavailable
-	if down.Route != "" {
-		err = fmt.Errorf("%w: the service answers, but requests like %s keep failing", err, down.Route)
+	if down.RouteOnly {
+		err = fmt.Errorf("%w: the service answers, but one route keeps failing", err)
 	}
 	if cause != nil {
 		err = fmt.Errorf("%w: %w", err, cause)
 	}
 
-	f := newFailure(ending.Unavailable, fmt.Errorf("%w, after: %w", err, down.Last))
+	lastRequest := cmp.Or(down.Request, "a request")
+	f := newFailure(ending.Unavailable, fmt.Errorf("%w, after %s failed: %w", err, lastRequest, down.Last))
 	f.retryAt = down.Until
-	if down.Route != "" {
+	if down.RouteOnly {
 		f.fault = ending.Route
 	}
 	return f
@@ -55,10 +57,7 @@ func pacerResult(err error, req *request) result {
 
 // shortageFailure returns the failure of a call that cannot wait out the pacer's verdict.
 func shortageFailure(v rule.Verdict, req *request) failure {
-	fate := "not sent"
-	if req.attempt.number > 1 {
-		fate = "not repeated"
-	}
+	fate := req.attempt.unsentFate()
 
 	var f failure
 	if v.Final {
@@ -112,7 +111,8 @@ func (h holdUps) explain(ctx context.Context, req *request, res result) result {
 	return res
 }
 
-// lateForBudget returns what the pacer would have told a call that has ended as late.
+// lateForBudget blames the budget for a deadline that passed outside the pacer's queue. late is the
+// failure that the deadline has caused.
 func lateForBudget(v rule.Verdict, req *request, late failure) failure {
 	if v.Firm || v.Final {
 		f := shortageFailure(v, req)

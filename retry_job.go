@@ -61,6 +61,7 @@ func (p *jobPatience) decide(ctx context.Context, req *request, res *result, beg
 // comeBackAt returns when another attempt might work. It reports false if waiting would not help,
 // or if the call has asked not to wait.
 func (p *jobPatience) comeBackAt(req *request, res *result, now time.Time) (time.Time, bool) {
+	// NoWait is about budget and outages, so it does not bear on this wait.
 	if res.reason == ending.Misconfigured {
 		return p.nextSetupTry(now)
 	}

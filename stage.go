@@ -45,11 +45,14 @@ type request struct {
 	decode  decoder   // reads a success; if it is nil, any success will do
 	capture *Response // from Capture; may be nil
 
-	// isCheck says that the client sends this GET by itself, to see whether the service works.
+	// isCheck says that the client sends this GET by itself, to see whether the service works,
+	// or how much of the daily quota is left.
 	isCheck bool
 
-	// progress is nil, unless this is a GET that calls with MaxAge share.
+	// progress and joiners are nil, unless this is a GET that calls with MaxAge share. joiners counts
+	// those calls, but for the first.
 	progress *sharedProgress
+	joiners  func() int
 
 	reuses bool          // MaxAge was given
 	maxAge time.Duration // from MaxAge
@@ -62,7 +65,8 @@ type request struct {
 	state *cardstate.Event
 }
 
-// attempt is what the retry stage tells the stages below it about the current attempt.
+// attempt is where a call stands in its retries. The retry stage counts them. The stages below read
+// the counts, and may give retries back.
 type attempt struct {
 	// number is the number that the request will have if it is sent. The first is 1.
 	number int
@@ -90,6 +94,26 @@ func (a *attempt) isLastReplay() bool {
 	return a.retries[retry.Unauthorized] >= a.limits[retry.Unauthorized]
 }
 
+// unsentFate says, for an error's text, what became of the call if this attempt does not leave.
+func (a *attempt) unsentFate() string {
+	if a.number > 1 {
+		return "not repeated"
+	}
+	return "not sent"
+}
+
+// restoreRetries gives the call all its retries back.
+func (a *attempt) restoreRetries() {
+	a.retries = retry.Counts{}
+}
+
+// forgiveLateReplay gives back the retry that the last 401 used. The attempt then counts as the
+// one before it did, so it may no longer be a replay.
+func (a *attempt) forgiveLateReplay() {
+	a.lateReplays++
+	a.retries[retry.Unauthorized]--
+}
+
 // decoder reads a successful reply into the caller's value.
 type decoder interface {
 	decodeReply(*roundtrip.Reply) error
@@ -108,12 +132,13 @@ func (r *request) locate() {
 	}
 }
 
-// newSideRead returns a GET that the client sends by itself, on behalf of the call req. It waits in
+// newCheck returns a GET that the client sends by itself, on behalf of the call req. It waits in
 // the same way as req does.
-func newSideRead(get roundtrip.Request, req *request) *request {
+func newCheck(get roundtrip.Request, req *request) *request {
 	read := &request{
 		http:    get,
 		pace:    req.pace,
+		isCheck: true,
 		attempt: attempt{number: 1, callBegan: req.attempt.callBegan, limits: req.attempt.limits},
 	}
 	read.pace.Cost = 1

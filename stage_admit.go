@@ -138,7 +138,9 @@ func (s *admitStage) tellGate(ctx context.Context, req *request, res *result) {
 		return
 	}
 
-	if !showsServiceDown(res) || ctx.Err() != nil {
+	// The end of the call's own context may be all that is wrong, unless the server has answered.
+	mayBeOwnFault := ctx.Err() != nil && res.apiErr == nil
+	if !showsServiceDown(res) || mayBeOwnFault {
 		return
 	}
 

@@ -65,6 +65,7 @@ func evidenceForGate(req *request, res *result) outage.Evidence {
 		// Other calls see only the text of a network error, or a timeout would pass for their own.
 		Err:        errors.New(res.err.Error()),
 		Request:    req.http.Method + " " + wire.Printable(req.http.URL.EscapedPath(), maxPathLength),
+		URL:        req.http.URL,
 		MayHaveRun: res.MayHaveRun,
 		Exchange:   res.exchange,
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/retry"
-	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
 // gateStage holds an attempt at the outage gate while its route is closed. When the gate gives the
@@ -25,12 +24,11 @@ type gateStage struct {
 }
 
 func (s *gateStage) do(ctx context.Context, req *request) result {
-	var res result
-	if req.isSuspectedOfThrottle() {
-		res = s.sendAfterBudgetCheck(ctx, req)
-	} else {
-		res = s.sendWithPass(ctx, req)
+	if req.joiners != nil {
+		req.atGate.Joiners = req.joiners()
 	}
+
+	res := s.sendWithPass(ctx, req)
 	return s.holdUps.explain(ctx, req, res)
 }
 
@@ -55,7 +53,7 @@ func (s *gateStage) sendWithPass(ctx context.Context, req *request) result {
 
 		// The failures so far belong to the outage, and not to this request.
 		if pass.AfterOutage {
-			req.attempt.retries = retry.Counts{}
+			req.attempt.restoreRetries()
 		}
 
 		req.pass = pass
@@ -84,7 +82,7 @@ func (s *gateStage) enter(ctx context.Context, req *request) (outage.Pass, error
 func (s *gateStage) refusedAtGate(err error, req *request) result {
 	var down *outage.Unavailable
 	if !errors.As(err, &down) {
-		return interrupted("not sent", err)
+		return interrupted(req.attempt.unsentFate(), err)
 	}
 
 	// The first check may only be waiting for budget, while the service is well.
@@ -94,44 +92,6 @@ func (s *gateStage) refusedAtGate(err error, req *request) result {
 		}
 	}
 	return result{failure: outageFailure(down, nil)}
-}
-
-// sendAfterBudgetCheck is for a call in a job that has used up its retries on 429s. The job would
-// wait out more of them, but not if this one request always gets one. So a check goes first. While
-// that gets a 429 too, the budget is at fault.
-func (s *gateStage) sendAfterBudgetCheck(ctx context.Context, req *request) result {
-	known, hasCheck := s.gate.CheckFor(&req.atGate)
-	if !hasCheck {
-		return s.sendWithPass(ctx, req)
-	}
-
-	checked := s.sendWithPass(ctx, newCheck(known, req))
-	if checked.fault == ending.Budget {
-		checked.Class = retry.Final
-		return withoutOwnRequest(checked)
-	}
-
-	res := s.sendWithPass(ctx, req)
-
-	checkGotThrough := checked.Sent && showsServiceUp(&checked)
-	isThrottledAgain := res.Sent && res.Class == retry.Throttled
-	if checkGotThrough && isThrottledAgain {
-		res.fault = ending.Request
-	}
-	return res
-}
-
-// isSuspectedOfThrottle reports whether r is a call in a job that has no retry left for another 429.
-func (r *request) isSuspectedOfThrottle() bool {
-	used := r.attempt.retries[retry.Throttled]
-	return r.item != nil && used > 0 && used >= r.attempt.limits[retry.Throttled]
-}
-
-// newCheck returns a check that the call req sends. It waits for budget in the same way as req does.
-func newCheck(known roundtrip.Request, req *request) *request {
-	check := newSideRead(known, req)
-	check.isCheck = true
-	return check
 }
 
 // stopsCall reports whether a check has failed in a way that says nothing about an outage, and that
@@ -145,7 +105,7 @@ func stopsCall(check *result) bool {
 	return wasRefusedLocally || check.reason == ending.Misconfigured
 }
 
-// withoutOwnRequest turns the failure of a side read into that of the call's attempt. The call's own
+// withoutOwnRequest turns the failure of a check into that of the call's attempt. The call's own
 // request has not left, whatever became of the read.
 func withoutOwnRequest(read result) result {
 	if read.Sent {

@@ -41,6 +41,9 @@ func (s *observeStage) do(ctx context.Context, req *request) result {
 	return res
 }
 
+// retryMemory is how long Health still tells of a refused key after it may be tried again.
+const retryMemory = 30 * time.Second
+
 // noteSetup keeps Health up to date on whether the client's key and settings work.
 func (s *observeStage) noteSetup(res *result) {
 	// A 401 that is not final is routine: a new token will cure it.
@@ -49,11 +52,12 @@ func (s *observeStage) noteSetup(res *result) {
 
 	switch {
 	case isKeyRefused && !res.retryAt.IsZero():
-		s.activity.SetSetupError(res.withoutCall(), res.retryAt)
+		// The key is not known to work until it has been tried again, and that takes a call.
+		s.activity.SetSetupError(res.withoutCall(), res.retryAt.Add(retryMemory))
 	case isKeyRefused, res.reason == ending.Misconfigured:
 		s.activity.SetSetupError(res.withoutCall(), time.Now().Add(outage.Memory))
 	case res.Sent && res.reply.Status != 0 && res.reason != ending.Unauthorized:
-		s.activity.SetSetupError(nil, time.Time{})
+		s.activity.ClearSetupError(res.reply.Sent)
 	}
 }
 

@@ -23,11 +23,11 @@ func (s *recountStage) do(ctx context.Context, req *request) result {
 		return res
 	}
 
-	// The read stands in for the call at the outage gate, so its waits count as the call's own.
-	read := newSideRead(s.pageList, req)
-	read.atGate = req.atGate
+	// The read has its own route at the outage gate, but its waits there count as the call's own.
+	read := newCheck(s.pageList, req)
+	read.atGate.ContinueWaitOf(&req.atGate)
 	readResult := s.next.do(ctx, read)
-	req.atGate = read.atGate
+	req.atGate.ContinueWaitOf(&read.atGate)
 
 	// An error reply does as well as a success, if it has the figures.
 	showsQuota := readResult.Sent && readResult.reply.Figures.Daily.Room().Known

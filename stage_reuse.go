@@ -31,6 +31,9 @@ type sharedResult struct {
 	authorization string
 }
 
+// sharedFlight is such a GET while it is under way.
+type sharedFlight = reuse.Flight[sharedResult, sharedProgress]
+
 func (s *reuseStage) do(ctx context.Context, req *request) result {
 	if !roundtrip.IsRead(req.http.Method) {
 		defer s.cache.Clear()
@@ -40,17 +43,19 @@ func (s *reuseStage) do(ctx context.Context, req *request) result {
 	}
 
 	key := reuse.Key{
-		Request: req.http.Key(),
-		Urgent:  req.pace.Urgent,
-		NoWait:  req.pace.NoWait,
-		InJob:   req.item != nil,
+		Request:        req.http.Key(),
+		Urgent:         req.pace.Urgent,
+		NoWait:         req.pace.NoWait,
+		InJob:          req.item != nil,
+		AttemptTimeout: req.http.Timeout,
 	}
 
 	// The shared GET runs on a goroutine of its own, so it gets a copy of the request.
 	shared := *req
 	shared.decode = wholeness{isJSON: wantsJSON(req.decode)}
-	fetch := func(ctx context.Context, progress *sharedProgress) reuse.Result[sharedResult] {
-		return s.fetch(ctx, shared, progress)
+	fetch := func(ctx context.Context, flight *sharedFlight) reuse.Result[sharedResult] {
+		shared.joiners = flight.Joiners
+		return s.fetch(ctx, shared, &flight.Progress)
 	}
 
 	got := s.cache.Get(ctx, key, req.maxAge, fetch)
@@ -122,7 +127,7 @@ func (s *reuseStage) adopt(req *request, shared sharedResult) result {
 
 // leave ends a call whose context has ended, just as if the shared GET had been its own. flight is
 // nil if the call had not joined one.
-func (s *reuseStage) leave(ctx context.Context, req *request, flight *reuse.Flight[sharedResult, sharedProgress]) result {
+func (s *reuseStage) leave(ctx context.Context, req *request, flight *sharedFlight) result {
 	var h history
 	var isInFlight bool
 	if flight != nil {
@@ -147,7 +152,7 @@ func (s *reuseStage) leave(ctx context.Context, req *request, flight *reuse.Flig
 }
 
 // awaitFlight gives a shared GET some time to bring an answer. It reports false if none came.
-func awaitFlight(flight *reuse.Flight[sharedResult, sharedProgress], grace time.Duration) (sharedResult, bool) {
+func awaitFlight(flight *sharedFlight, grace time.Duration) (sharedResult, bool) {
 	select {
 	case <-flight.Done():
 		fetched := flight.Result()

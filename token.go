@@ -212,8 +212,7 @@ func (b *keyBearer) rejectToken(t *token.Token, current *attempt, res result) re
 	// That is no sign of a bad key.
 	isLate := current.isReplay() && res.reply.Sent.Sub(current.refusedAt) > promptReplay
 	if isLate && current.lateReplays < maxLateReplays {
-		current.lateReplays++
-		current.retries[retry.Unauthorized]--
+		current.forgiveLateReplay()
 	}
 	current.refusedAt = res.reply.Received
 
@@ -223,6 +222,10 @@ func (b *keyBearer) rejectToken(t *token.Token, current *attempt, res result) re
 	}
 
 	res.Class = retry.Final
-	res.err = fmt.Errorf("%w; a new token does not help, so check the API key", res.err)
+
+	// With WithAuthRetries(0), no other token has been tried.
+	if current.isReplay() || !getsOtherToken {
+		res.err = fmt.Errorf("%w; a new token does not help, so check the API key", res.err)
+	}
 	return res
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/linkharbor/linkharbor/internal/address"
 	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
@@ -148,9 +149,18 @@ func CheckResponse(resp *http.Response) error {
 	// which got a 5xx may have taken effect.
 	isWrite := req.http.Method != "" && !roundtrip.IsRead(req.http.Method)
 	if isWrite && judgeAnswer(apiErr, 0).MayHaveRun {
-		apiErr.call = errNotRepeated
+		apiErr.call = unknownOutcomeOf(req.http.Method)
 	}
 	return apiErr
+}
+
+// unknownOutcomeOf returns the effect of a write that may have landed, by its method alone.
+func unknownOutcomeOf(method string) error {
+	policy := retry.Default()
+	if policy.Repeats(method) {
+		return ErrOutcomeUnknown
+	}
+	return errNotRepeated
 }
 
 // callErrorOf returns the error that a transport left with resp, or nil if there is none.

@@ -14,10 +14,12 @@
 // An item's function is started again:
 //
 //   - in the same job, if a call that could not wait was refused for now or never sent;
-//   - in a later job on the same [Journal], if the item was Failed or NotStarted.
+//   - in a later job on the same [Journal], if the item was Failed or NotStarted, or has
+//     only steps in doubt. Those steps are not run again; see [Step].
 //
 // That is not done if it would repeat a POST or PATCH that has landed, or may have. The
-// item is Unknown instead, unless [Repeatable] or [Settle] says otherwise.
+// item is Unknown instead, unless [Repeatable] or [Settle] says otherwise. For the same
+// reason, a goroutine that outlives a failed item can make no such write with its context.
 //
 // An item that makes several writes should make each in a [Step]. A new start skips the
 // steps that have succeeded, so the item goes on where it stopped. With [Lookup], the job
@@ -92,6 +94,11 @@ func Map[T, R any](ctx context.Context, c *linkharbor.Client, items []T, do func
 		},
 
 		restore: func(item int, kept []byte) (err error) {
+			// Not every type can be decoded from null.
+			if string(kept) == noValue {
+				return nil
+			}
+
 			values[item], err = decodeValue[R](kept)
 			return err
 		},

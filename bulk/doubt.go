@@ -11,6 +11,9 @@ import (
 // errPanicked is the error of a function that panicked or called runtime.Goexit.
 var errPanicked = errors.New("bulk: do did not return")
 
+// errNeverLanded is in the error of a step that a Lookup has had run again as often as it may.
+var errNeverLanded = errors.New("did not land")
+
 // doubt is why a step, or the part of an item outside its steps, cannot simply be run
 // again. The zero doubt says that it can.
 //

@@ -3,10 +3,12 @@ package bulk_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -169,4 +171,18 @@ func TestAJobStopsIfItsWritesNeverGetThrough(t *testing.T) {
 func TestTheLastFailureStaysOnOneShortLine(t *testing.T) {
 	line := bulk.Status{Total: 1, LastFailure: errors.New("a\r\nb\x1b[2J" + strings.Repeat("c", 1000))}.String()
 	assert.Regexp(t, `^0/1 done, last failure: a b \[2Jc{100,160}…$`, line)
+}
+
+func TestAnItemThatAlwaysGetsA429AndCannotWaitFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newShop(t)
+		s.Inject(at(2, fake.Fault{Status: 429, Times: 1000}))
+
+		report, _ := bulk.Run(t.Context(), s.client, upTo(10), func(ctx context.Context, item int) error {
+			return s.client.Do(ctx, "POST", fmt.Sprint("/v1/things/", item), nil, nil, lh.NoWait())
+		}, bulk.Workers(1))
+
+		assert.Equal(t, []int{2}, itemsOf(report.Failed))
+		assert.Equal(t, 9, report.Done)
+	})
 }

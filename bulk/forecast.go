@@ -19,11 +19,11 @@ const (
 	// end of the current one.
 	samplesKeptFor = 2*time.Minute + paceSpan
 
-	// nearlyWholeMinute is how much of the previous minute the job must have seen for that
+	// nearlyFullWindow is how much of the previous minute the job must have seen for that
 	// minute to serve as the usual one. A job that saw less is at least ten seconds into
 	// the next minute by the time it is a minute old. That minute's fast start is over by
 	// then, so the rest of it can be told from its present pace.
-	nearlyWholeMinute = 50 * time.Second
+	nearlyFullWindow = 50 * time.Second
 
 	// minItemsPerMinute is the fewest items from which a minute's course can be told.
 	// Below it, the job's mean pace is the better guide.
@@ -181,7 +181,7 @@ func (f *forecast) elapsedInMinute(t time.Time) time.Duration {
 // start of the current one.
 func (f *forecast) usualMinute(minuteStart time.Time, now sample) minuteCourse {
 	seenOfPrevious := min(minuteStart.Sub(f.first.at), time.Minute)
-	if seenOfPrevious >= nearlyWholeMinute {
+	if seenOfPrevious >= nearlyFullWindow {
 		return f.previousMinute(minuteStart, seenOfPrevious)
 	}
 	return f.currentMinute(minuteStart, now)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor"
+	"github.com/linkharbor/linkharbor/internal/ending"
 )
 
 // assumedTimeout is how late a write can land if the job has not seen its timeout. It is the
@@ -16,6 +17,15 @@ const assumedTimeout = 30 * time.Second
 
 // history is what the earlier starts of an unfinished item have left behind, in this run
 // or before it. It decides whether the item may start again, and what that start skips.
+//
+// What has been left behind decides as follows:
+//
+//	                                        isInDoubt   isSafeToStart
+//	nothing, or only finished steps         no          yes
+//	a step in doubt                         yes         yes, since the step guards itself
+//	a step in doubt that is stuck           yes         no
+//	writes outside steps that have landed   no          no
+//	one outside steps that may have         yes         no
 type history struct {
 	// doubt is about what the item did outside its steps.
 	doubt doubt
@@ -25,6 +35,9 @@ type history struct {
 
 	// underWay says that the journal has a start of the item, and no end to it.
 	underWay bool
+
+	// throttledStarts counts the latest starts in a row that ended with a 429. The journal does not keep it.
+	throttledStarts int
 
 	steps map[string]*stepHistory
 }
@@ -86,6 +99,14 @@ func (h *history) addFailedStart(w writes, err error) {
 	if isNew {
 		h.err = err
 	}
+
+	end, _ := ending.Of(err)
+	wasThrottled := end.Reason == ending.RateLimited && end.Sent
+	if wasThrottled {
+		h.throttledStarts++
+	} else if end.Fault != ending.Budget {
+		h.throttledStarts = 0
+	}
 }
 
 // after returns the doubt that is left once a function has made these writes and failed
@@ -117,19 +138,20 @@ func (h *history) isErrorOfStep(err error) bool {
 
 // isInDoubt reports whether the outcome of a step, or of a write outside the steps, is unknown.
 func (h *history) isInDoubt() bool {
-	_, hasStepInDoubt := h.firstStepInDoubt()
-	return h.doubt.Cause != "" || hasStepInDoubt
+	return h.doubt.Cause != "" || len(h.stepsInDoubt()) > 0
 }
 
-// firstStepInDoubt goes by the order of the names, so that a report is the same each time.
-func (h *history) firstStepInDoubt() (first string, found bool) {
+// stepsInDoubt returns their names, sorted so that a report is the same each time.
+func (h *history) stepsInDoubt() []string {
+	var names []string
 	for name, step := range h.steps {
-		if !step.doubt.isZero() && (!found || name < first) {
-			first = name
-			found = true
+		if !step.doubt.isZero() {
+			names = append(names, name)
 		}
 	}
-	return first, found
+
+	slices.Sort(names)
+	return names
 }
 
 // isSafeToStart reports whether a new start would repeat no write, and could get further.
@@ -161,8 +183,8 @@ func (h *history) nextLookup() (at time.Time, found bool) {
 func (h *history) whyUnknown(repeatable bool) error {
 	var reasons []error
 
-	name, hasStepInDoubt := h.firstStepInDoubt()
-	if hasStepInDoubt {
+	// Each step is named, because one answer to Settle counts for them all.
+	for _, name := range h.stepsInDoubt() {
 		reasons = append(reasons, h.steps[name].whyUnknown(name))
 	}
 
@@ -171,14 +193,16 @@ func (h *history) whyUnknown(repeatable bool) error {
 		reasons = append(reasons, h.whyUnknownOutsideSteps())
 	}
 
-	switch len(reasons) {
-	case 0:
+	if len(reasons) == 0 {
 		return nil
-	case 1:
-		return reasons[0]
-	default:
-		return fmt.Errorf("%w; %w", reasons[0], reasons[1])
 	}
+
+	// errors.Join would put each on a line of its own.
+	all := reasons[0]
+	for _, reason := range reasons[1:] {
+		all = fmt.Errorf("%w; %w", all, reason)
+	}
+	return all
 }
 
 func (h *history) whyUnknownOutsideSteps() error {

@@ -23,7 +23,7 @@ type disk interface {
 // Each record goes to the operating system at once, so it survives the death of the process.
 // Only a flush makes it survive a power cut. A record that announces a write or a step is
 // flushed before that begins. Other records go along with the next flush, since losing one
-// can only leave an item in doubt.
+// repeats no write. It leaves an item in doubt, or has one that wrote nothing run again.
 //
 // One flush runs at a time, and covers all records so far. The workers that come while it
 // runs share the next one.

@@ -18,7 +18,7 @@ func openJournal(path string, p *past, wrap func(disk) disk) (*journal, error) {
 
 	file, err := filelock.Open(path)
 	if errors.Is(err, filelock.ErrHeld) {
-		return nil, fmt.Errorf("bulk: the journal %q is in use by a job that is still running", path)
+		return nil, fmt.Errorf("bulk: the journal %q is in use by a job that is still running; wait for that to end", path)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("bulk: opening the journal: %w", err)

@@ -107,7 +107,8 @@ func readHeader(lines *lineReader) (layout, error) {
 // isTornHeader reports whether text is what a crash can leave of a new journal.
 func isTornHeader(text string) bool {
 	text = strings.TrimRight(text, "\x00\r")
-	return strings.HasPrefix(journalKind+currentFormat, text) || text == journalKind+oldFormat
+	wholeHeader := journalKind + currentFormat
+	return strings.HasPrefix(wholeHeader, text) || text == journalKind+oldFormat
 }
 
 // lineReader reads lines of any length in bounded memory.

@@ -1,6 +1,9 @@
 package bulk
 
-import "sync"
+import (
+	"cmp"
+	"sync"
+)
 
 // standing is where an item stands. It is the field of the Report that the item would be in.
 type standing uint8
@@ -30,13 +33,18 @@ type ledger struct {
 	later  []int // items to run when the cursor has reached the end
 	held   []int // see holdUntilFirstStep
 
-	failuresInARow int
+	// blamed holds the items that count toward StopAfterFailures.
+	blamed map[int]bool
+
+	// closedBy is why no further item is handed out, or nil.
+	closedBy error
 }
 
 func newLedger(items int) *ledger {
 	l := &ledger{
 		standings: make([]standing, items),
 		errs:      map[int]error{},
+		blamed:    map[int]bool{},
 		histories: map[int]*history{},
 	}
 	l.counts[notStarted] = items
@@ -51,6 +59,10 @@ func (l *ledger) size() int {
 func (l *ledger) next(repeatable bool) (item int, h *history, found bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+
+	if l.closedBy != nil {
+		return 0, nil, false
+	}
 
 	for l.cursor < len(l.standings) {
 		item = l.cursor
@@ -121,9 +133,6 @@ func (l *ledger) note(item int, s standing, err error) {
 	defer l.mu.Unlock()
 
 	l.set(item, s, err)
-	if s == done {
-		l.failuresInARow = 0
-	}
 }
 
 func (l *ledger) set(item int, s standing, err error) {
@@ -138,23 +147,45 @@ func (l *ledger) set(item int, s standing, err error) {
 	}
 }
 
-// addFailure returns how many items in a row have failed, with this one.
-func (l *ledger) addFailure(item int) int {
+// blame counts an item's failure, and returns how many items in a row have failed, with this one.
+// That goes by their place in the list. By the time they end, quick failures would all seem in a row.
+func (l *ledger) blame(item int) int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
-	// A resumed job runs the earlier failures one after another, however far apart they are.
-	followsDoneItem := item > 0 && l.standings[item-1] == done
-	if followsDoneItem {
-		l.failuresInARow = 0
+	l.blamed[item] = true
+
+	first := item
+	for l.blamed[first-1] {
+		first--
 	}
 
-	l.failuresInARow++
-	return l.failuresInARow
+	last := item
+	for l.blamed[last+1] {
+		last++
+	}
+	return last - first + 1
+}
+
+// close has next hand out no further item. Those that are under way go on.
+func (l *ledger) close(cause error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	l.closedBy = cmp.Or(l.closedBy, cause)
+}
+
+// whyClosed returns the cause that close was first given, or nil.
+func (l *ledger) whyClosed() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	return l.closedBy
 }
 
 // holdUntilFirstStep marks an item that is Unknown only because it was under way at a crash,
-// before any item had reached a step. If the job turns out to use steps, the item is run.
+// before any item had reached a step. The journal cannot tell yet whether the job's function uses
+// steps. The first call of Step shows that it does, and the item is then run.
 func (l *ledger) holdUntilFirstStep(item int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -2,16 +2,21 @@ package bulk_test
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	lh "github.com/linkharbor/linkharbor"
 	"github.com/linkharbor/linkharbor/bulk"
+	fake "github.com/linkharbor/linkharbor/linkharbortest"
 )
 
 // mapOn is bulk.Map on the journal of d.
@@ -89,8 +94,37 @@ func TestStopAfterFailures(t *testing.T) {
 			return s.client.Do(ctx, "POST", "/v1/misspelt", nil, nil)
 		}, bulk.StopAfterFailures(10))
 		require.ErrorContains(t, err, "10 items in a row have failed")
-		assert.LessOrEqual(t, s.Stats().Calls, 10+16)
+		assert.LessOrEqual(t, s.Stats().Calls, 10+2*16, "replies overtake each other")
 		assert.Equal(t, 3000, len(report.Failed)+len(report.NotStarted))
+	})
+
+	bubble(t, "lets the items under way finish", func(t *testing.T) {
+		s := newShop(t)
+		report, err := bulk.Run(t.Context(), s.client, upTo(20), func(ctx context.Context, item int) error {
+			if item > 0 {
+				time.Sleep(time.Second)
+				return assert.AnError
+			}
+
+			err := s.write(ctx, 1)
+			time.Sleep(time.Minute)
+			return errors.Join(err, s.write(ctx, 2))
+		}, bulk.StopAfterFailures(3), bulk.Workers(2))
+
+		require.ErrorContains(t, err, "3 items in a row")
+		assert.Equal(t, "1 done, 3 failed, 0 unknown, 16 not started", report.String())
+	})
+
+	bubble(t, "does not take quick failures to be in a row", func(t *testing.T) {
+		s := newShop(t)
+		report, _ := bulk.Run(t.Context(), s.client, upTo(100), func(ctx context.Context, item int) error {
+			if item%4 == 0 {
+				return assert.AnError
+			}
+			return s.write(ctx, item)
+		}, bulk.StopAfterFailures(2))
+
+		assert.Equal(t, 75, report.Done)
 	})
 
 	t.Run("lets scattered failures be, also on a resume", func(t *testing.T) {
@@ -100,6 +134,25 @@ func TestStopAfterFailures(t *testing.T) {
 			require.ErrorIs(t, err, lh.ErrValidation)
 			assert.Len(t, report.Failed, 3)
 			assert.Empty(t, report.NotStarted)
+		}
+	})
+}
+
+func TestAnItemThatWasSettledKeepsTheZeroValue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := newOneItem(t)
+		o.Inject(at(0, fake.Fault{AfterHandling: true}))
+		do := func(ctx context.Context, item int) (json.RawMessage, error) {
+			return json.RawMessage("1"), o.write(ctx, item)
+		}
+
+		_, _, err := bulk.Map(t.Context(), o.client, upTo(1), do, bulk.Journal(o.path))
+		require.ErrorIs(t, err, lh.ErrOutcomeUnknown)
+
+		for range 2 {
+			values, _, err := bulk.Map(t.Context(), o.client, upTo(1), do, bulk.Journal(o.path), finding(bulk.Landed))
+			require.NoError(t, err)
+			assert.Nil(t, values[0])
 		}
 	})
 }

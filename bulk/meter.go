@@ -2,6 +2,7 @@ package bulk
 
 import (
 	"cmp"
+	"sync/atomic"
 	"time"
 
 	"github.com/linkharbor/linkharbor"
@@ -10,16 +11,17 @@ import (
 // meter measures a job's progress. It makes each Status from the ledger's counts, the
 // client's quota and a forecast. Only the goroutine that called Run uses it.
 type meter struct {
-	client   *linkharbor.Client
-	ledger   *ledger
-	stall    *stall
-	began    time.Time
-	forecast forecast
+	client         *linkharbor.Client
+	ledger         *ledger
+	stall          *stall
+	lookupsWaiting *atomic.Int64
+	began          time.Time
+	forecast       forecast
 }
 
 // newMeter must be called before the workers start.
-func newMeter(c *linkharbor.Client, l *ledger, s *stall) *meter {
-	m := &meter{client: c, ledger: l, stall: s, began: time.Now()}
+func newMeter(c *linkharbor.Client, l *ledger, s *stall, lookupsWaiting *atomic.Int64) *meter {
+	m := &meter{client: c, ledger: l, stall: s, lookupsWaiting: lookupsWaiting, began: time.Now()}
 
 	// The forecast measures the pace from its first sample. Taking that now keeps the
 	// items that the journal has as done from counting as this run's work.
@@ -64,7 +66,7 @@ func (m *meter) takeSample() Status {
 		status.LastFailure = pause.err
 	} else {
 		health := m.client.Health()
-		status.Waiting = cmp.Or(m.client.Waiting(), waitInPlace(health))
+		status.Waiting = cmp.Or(m.client.Waiting(), waitInPlace(health), m.waitForLookup())
 		status.LastFailure = health.Err
 	}
 
@@ -86,6 +88,14 @@ func waitInPlace(health linkharbor.Health) linkharbor.WaitCause {
 	default:
 		return ""
 	}
+}
+
+// waitForLookup returns waitLookup if a step is waiting before it can trust its Lookup.
+func (m *meter) waitForLookup() linkharbor.WaitCause {
+	if m.lookupsWaiting.Load() > 0 {
+		return waitLookup
+	}
+	return ""
 }
 
 func (m *meter) finalStatus() Status {

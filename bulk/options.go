@@ -102,10 +102,10 @@ func Grace(d time.Duration) Option {
 	}}
 }
 
-// StopAfterFailures stops the job once n items in a row have failed, so that a mistake in
-// all of them does not cost a request for each. An item that ends Unknown counts too, unless
-// the service is to blame. Items that are under way by then still finish. By default, a job
-// goes on however many items fail.
+// StopAfterFailures stops the job once n items that are next to each other in the list have
+// failed, so that a mistake in all of them does not cost a request for each. An item that ends
+// Unknown counts too, unless the service is to blame. Items that are under way by then still
+// finish. By default, a job goes on however many items fail.
 //
 // [Run] returns an error if n is less than 1.
 func StopAfterFailures(n int) Option {
@@ -159,7 +159,7 @@ func Progress(fn func(Status)) Option {
 // item by its JSON, or by its [ID].
 //
 // The file holds the names and values of steps and the values of [Map], and no other content.
-// Only its owner can read it.
+// Only its owner can read it, except on Windows, where it has its folder's permissions.
 //
 // A journal belongs to one job. Another job that had some of the same items would take
 // them to be done already.
@@ -204,8 +204,8 @@ const (
 	// Landed says that the write took effect. The whole item counts as done, and is not run,
 	// so any steps that it had left are not run either. To go on with those, use [Lookup].
 	Landed
-	// NotLanded says that the write had no effect. The item is run again, without the steps
-	// that have succeeded.
+	// NotLanded says that none of the writes which the item's error names had an effect. The item
+	// is run again, and with it all its writes but those in steps that have succeeded.
 	NotLanded
 )
 

@@ -12,6 +12,9 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
+// waitLookup is the one cause of a wait that is the job's own.
+const waitLookup linkharbor.WaitCause = "lookup"
+
 // Status is a job's progress at one moment. See [Progress]. Its counts include the items
 // that a [Journal] has from earlier runs.
 type Status struct {
@@ -30,7 +33,8 @@ type Status struct {
 	// that each minute will go as the last one did, so it is rough in the first minute.
 	Left time.Duration
 
-	// Waiting says what holds the job's calls back. It is empty if nothing does.
+	// Waiting says what holds the job's calls back. It is empty if nothing does. Besides
+	// the client's causes it can be "lookup", while a [Lookup] waits for a write that may land late.
 	Waiting linkharbor.WaitCause
 	// Pause is how much longer the whole job is paused, or 0 if it is not.
 	Pause time.Duration
@@ -110,6 +114,8 @@ func describeWait(cause linkharbor.WaitCause) string {
 		return "short of daily quota"
 	case linkharbor.WaitBackoff:
 		return "waiting to try again"
+	case waitLookup:
+		return "waiting to see whether a write lands late"
 	default:
 		return string(cause)
 	}

@@ -9,7 +9,8 @@ type Report[T any] struct {
 	// [Journal].
 	Done int
 
-	// Failed lists the items that got an error that waiting would not cure.
+	// Failed lists the items that got an error that waiting would not cure. Their earlier
+	// writes may have landed, and only a [Journal] keeps another job from repeating those.
 	Failed []Failure[T]
 
 	// Unknown lists the items with a write that may or may not have landed, those that

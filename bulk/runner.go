@@ -5,10 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/linkharbor/linkharbor"
 	"github.com/linkharbor/linkharbor/internal/job"
 )
+
+// noValue is what the journal of a Map keeps for an item that Settle declared Landed.
+const noValue = "null"
 
 // task is the user's function. It takes items by their index, so that the rest of the
 // package need not know their type.
@@ -58,40 +62,39 @@ func (r *runner) resume(past *past, settle func(item int) Finding) {
 	for item, isDone := range past.done {
 		if isDone {
 			r.ledger.skip(item)
-			continue
+		} else if h := past.histories[item]; h != nil {
+			r.resumeItem(item, h, announcesEffects, settle)
 		}
+	}
+}
 
-		h := past.histories[item]
-		if h == nil {
-			continue
-		}
+// resumeItem enters an item that an earlier run began and did not finish.
+func (r *runner) resumeItem(item int, h *history, announcesEffects bool, settle func(item int) Finding) {
+	wasOnlyUnderWay := h.underWay && !announcesEffects && h.doubt.isZero()
+	if wasOnlyUnderWay {
+		h.doubt.Cause = causeCrash
+	}
 
-		wasOnlyUnderWay := h.underWay && !announcesEffects && h.doubt.isZero()
-		if wasOnlyUnderWay {
-			h.doubt.Cause = causeCrash
-		}
+	err := h.whyUnknown(r.repeatable)
+	if err == nil {
+		r.ledger.keep(item, h)
+		return
+	}
 
-		err := h.whyUnknown(r.repeatable)
-		if err == nil {
-			r.ledger.keep(item, h)
-			continue
-		}
-
-		// The journal remembers an error in writing, and that stops the job at its first item.
-		switch settle(item) {
-		case Landed:
-			_ = r.journal.add(item, record{mark: markDone, value: r.valueOfSettled()})
-			r.ledger.skip(item)
-		case NotLanded:
-			_ = r.journal.add(item, record{mark: markAgain})
-			h.clearDoubts()
-			r.ledger.keep(item, h)
-		default:
-			r.ledger.keep(item, h)
-			r.ledger.note(item, unknown, err)
-			if wasOnlyUnderWay && !r.repeatable {
-				r.ledger.holdUntilFirstStep(item)
-			}
+	// The journal remembers an error in writing, and that stops the job at its first item.
+	switch settle(item) {
+	case Landed:
+		_ = r.journal.add(item, record{mark: markDone, value: r.valueOfSettled()})
+		r.ledger.skip(item)
+	case NotLanded:
+		_ = r.journal.add(item, record{mark: markAgain})
+		h.clearDoubts()
+		r.ledger.keep(item, h)
+	default:
+		r.ledger.keep(item, h)
+		r.ledger.note(item, unknown, err)
+		if wasOnlyUnderWay && !r.repeatable {
+			r.ledger.holdUntilFirstStep(item)
 		}
 	}
 }
@@ -99,7 +102,7 @@ func (r *runner) resume(past *past, settle func(item int) Finding) {
 // valueOfSettled returns what the journal keeps for an item that Settle declared Landed.
 func (r *runner) valueOfSettled() []byte {
 	if r.task.hasValues() {
-		return []byte("null")
+		return []byte(noValue)
 	}
 	return nil
 }
@@ -116,14 +119,15 @@ func (r *runner) run(ctx context.Context) error {
 	defer release()
 
 	shared := &shared{
-		settings:  r.settings,
-		ledger:    r.ledger,
-		journal:   r.journal,
-		stall:     newStall(r.longestPause),
-		stop:      stop,
-		enclosing: job.ItemOf(ctx),
+		settings:       r.settings,
+		ledger:         r.ledger,
+		journal:        r.journal,
+		stall:          newStall(r.longestPause),
+		stop:           stop,
+		lookupsWaiting: new(atomic.Int64),
+		enclosing:      job.ItemOf(ctx),
 	}
-	meter := newMeter(r.client, r.ledger, shared.stall)
+	meter := newMeter(r.client, r.ledger, shared.stall, shared.lookupsWaiting)
 
 	w := &worker{shared: shared, do: r.task.do}
 	for range min(r.workers, r.ledger.size()) {
@@ -142,10 +146,13 @@ func (r *runner) run(ctx context.Context) error {
 		wait()
 	}
 
-	if graceful.Err() == nil {
-		return nil
+	if graceful.Err() != nil {
+		return stopped{cause: causeOfStop(ctx, stoppable, graceful)}
 	}
-	return stopped{cause: causeOfStop(ctx, stoppable, graceful)}
+	if cause := r.ledger.whyClosed(); cause != nil {
+		return stopped{cause: cause}
+	}
+	return nil
 }
 
 // causeOfStop says why graceful has ended. It derives from stoppable, and that from ctx.

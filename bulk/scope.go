@@ -1,7 +1,7 @@
 package bulk
 
 import (
-	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -9,43 +9,24 @@ import (
 	"github.com/linkharbor/linkharbor/internal/job"
 )
 
-// shared is what all items of a running job have in common.
-type shared struct {
-	settings
-	ledger  *ledger
-	journal *journal // nil for a job without one
-	stall   *stall
-	stop    context.CancelCauseFunc
+var errLateWrite = errors.New("bulk: the item or step that was given this context has already failed")
 
-	// enclosing is the item of another job that this job runs in, or nil.
-	enclosing job.Item
-}
+// scopeState says whether a scope's function has returned, and how.
+type scopeState uint8
 
-// record adds a record to the journal. If that fails, it stops the job.
-func (s *shared) record(item int, r record) error {
-	return s.stopOnError(s.journal.add(item, r))
-}
-
-// announce is like record, but returns only when the record is on disk.
-func (s *shared) announce(item int, r record) error {
-	err := s.record(item, r)
-	if err != nil {
-		return err
-	}
-	return s.stopOnError(s.journal.flush())
-}
-
-func (s *shared) stopOnError(err error) error {
-	if err != nil {
-		s.stop(err)
-	}
-	return err
-}
+const (
+	scopeRunning scopeState = iota
+	scopeSucceeded
+	scopeFailed
+)
 
 // start is one call of an item's function. All its scopes share it.
 type start struct {
 	*shared
 	item int
+
+	// throttledStarts is that of the history when this start began.
+	throttledStarts int
 
 	// mu guards the map of steps in history, claimed, and the scopes' own fields.
 	mu      sync.Mutex
@@ -65,7 +46,7 @@ type scope struct {
 	stepName string
 
 	writes writes
-	ended  bool
+	state  scopeState
 
 	// inner counts the calls of Step that are under way directly inside this scope.
 	inner sync.WaitGroup
@@ -78,7 +59,7 @@ type scope struct {
 }
 
 func newItemScope(s *shared, item int, h *history) *scope {
-	return &scope{start: &start{shared: s, item: item, history: h}}
+	return &scope{start: &start{shared: s, item: item, throttledStarts: h.throttledStarts, history: h}}
 }
 
 // newStepScope returns the scope for one run of a step inside s.
@@ -88,7 +69,7 @@ func (s *scope) newStepScope(name string) *scope {
 
 // WaitLimit implements job.Item.
 func (s *scope) WaitLimit(heldSince time.Time) time.Time {
-	return s.stall.limit(heldSince)
+	return s.stall.noteHeldUp(heldSince)
 }
 
 // GotThrough implements job.Item.
@@ -100,38 +81,48 @@ func (s *scope) GotThrough() {
 	}
 }
 
+// ThrottledStarts implements job.Item.
+func (s *scope) ThrottledStarts() int {
+	return s.throttledStarts
+}
+
 // BeforeWrite implements job.Item. It returns once the journal on disk tells of the write.
 func (s *scope) BeforeWrite(w job.Write) error {
-	err := s.announceWrite(w)
-	if err != nil {
-		return err
-	}
+	// The write is counted first, so that end sees it even if the function returns during the flush.
+	state, landed := s.addWrite(w)
+
+	err := s.announceWrite(w, state, landed)
 
 	// A new start of the enclosing item would run this whole job again.
-	if s.enclosing != nil {
+	if err == nil && s.enclosing != nil {
 		err = s.enclosing.BeforeWrite(w)
-		if err != nil {
-			return err
-		}
 	}
 
+	if err != nil {
+		s.endWrite(w, job.NotLanded)
+	}
+	return err
+}
+
+// addWrite counts w as under way. It returns the scope's state, and how many of its writes have landed.
+func (s *scope) addWrite(w job.Write) (state scopeState, landed int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
 	if !w.Idempotent {
 		s.writes.underWay++
 	}
-	return nil
+	return s.state, s.writes.landed
 }
 
-func (s *scope) announceWrite(w job.Write) error {
-	s.mu.Lock()
-	ended := s.ended
-	landed := s.writes.landed
-	s.mu.Unlock()
-
-	// A goroutine has outlived the function that started it. The job no longer answers for it.
-	if ended {
+// announceWrite puts on disk what a crash during w must not forget.
+func (s *scope) announceWrite(w job.Write, state scopeState, landed int) error {
+	// A goroutine has outlived the function that started it. If that function has failed, it may
+	// be run again, and nothing would keep it from making this write once more.
+	if state == scopeFailed && !w.Idempotent {
+		return errLateWrite
+	}
+	if state != scopeRunning {
 		return nil
 	}
 
@@ -142,13 +133,16 @@ func (s *scope) announceWrite(w job.Write) error {
 		return s.announce(s.item, record{mark: markWriting})
 	}
 
-	// The step itself has been announced. After a crash, its Lookup must know how long to
-	// wait, and that "not found" does not undo a write that is known to have landed.
+	// The step itself has been announced. After a crash, its Lookup must know how long to wait.
 	err := s.stopOnError(s.journal.announceTimeout(w.Timeout))
 	if err != nil || landed == 0 {
 		return err
 	}
-	return s.announce(s.item, record{mark: markStepEnded, step: s.stepName, doubt: doubt{Cause: causeCrash, Landed: landed}})
+
+	// Record now what a crash during this write would leave: earlier writes that have landed,
+	// whatever a Lookup finds.
+	afterCrash := doubt{Cause: causeCrash, Landed: landed}
+	return s.announce(s.item, record{mark: markStepEnded, step: s.stepName, doubt: afterCrash})
 }
 
 // AfterWrite implements job.Item.
@@ -156,7 +150,11 @@ func (s *scope) AfterWrite(w job.Write, effect job.Effect) {
 	if s.enclosing != nil {
 		s.enclosing.AfterWrite(w, effect)
 	}
+	s.endWrite(w, effect)
+}
 
+// endWrite counts a write that was under way by its effect.
+func (s *scope) endWrite(w job.Write, effect job.Effect) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
@@ -184,7 +182,7 @@ func (s *scope) claim(name string) (*stepHistory, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
-	if s.ended {
+	if s.state != scopeRunning {
 		return nil, fmt.Errorf("bulk: step %q was not run: the function that was given its context has returned", name)
 	}
 	if s.claimed[name] {
@@ -226,11 +224,14 @@ func (s *scope) freeInnerNames() {
 	}
 }
 
-// end is called when the scope's function has returned. It waits for the steps that the
+// end is called when the scope's function has returned err. It waits for the steps that the
 // function has left running, since a new start must not overtake them.
-func (s *scope) end() writes {
+func (s *scope) end(err error) writes {
 	s.mu.Lock()
-	s.ended = true
+	s.state = scopeSucceeded
+	if err != nil {
+		s.state = scopeFailed
+	}
 	s.mu.Unlock()
 
 	s.inner.Wait()

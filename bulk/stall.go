@@ -40,9 +40,9 @@ func newStall(longest time.Duration) *stall {
 	return &stall{longest: longest}
 }
 
-// limit notes that something has been held up since heldSince, and returns the time up to
+// noteHeldUp notes that something has been held up since heldSince, and returns the time up to
 // which the job waits.
-func (s *stall) limit(heldSince time.Time) time.Time {
+func (s *stall) noteHeldUp(heldSince time.Time) time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 

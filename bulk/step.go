@@ -39,8 +39,8 @@ const (
 // is empty, is over 4,096 bytes or has been used in this item, or if the value that was kept
 // does not fit R.
 //
-// In a job that uses steps, code outside them may be run again after a crash. Put all that
-// must not happen twice into one, also if it is no call of the client.
+// In a job that uses steps, code outside them is run again at each start of an unfinished item.
+// Put all that must not happen twice into one, also if it is no call of the client.
 func Step[R any](ctx context.Context, name string, do func(context.Context) (R, error), opts ...StepOption[R]) (R, error) {
 	var zero R
 	if do == nil {
@@ -127,14 +127,17 @@ func (s *step[R]) carryOut(ctx context.Context) (R, error) {
 				return s.keep(value)
 			}
 
-			err = s.acceptNotFound()
+			if !s.history.doubt.rulesOutRepeat() {
+				err = s.acceptNotFound()
+			}
 			if err != nil {
 				return zero, err
 			}
 		}
 
-		// Repeatable allows one run in each start of the item, and the worker counts those.
-		mayRepeat := s.outer.repeatable && s.lastRun == nil
+		// Repeatable allows one run in each start of the item, and the worker counts those. It
+		// does not overrule a Lookup that has left the step in doubt.
+		mayRepeat := s.outer.repeatable && s.lastRun == nil && s.find == nil
 		if s.isInDoubt() && !mayRepeat {
 			s.history.stuck = true
 			s.history.err = s.history.whyUnknown(s.name)
@@ -183,7 +186,7 @@ func (s *step[R]) run(ctx context.Context) (value R, err error) {
 	err = errPanicked
 
 	defer func() {
-		written := s.lastRun.end()
+		written := s.lastRun.end(err)
 		if err != nil {
 			s.noteFailure(written, err)
 		}
@@ -250,7 +253,9 @@ func (s *step[R]) lookUp(ctx context.Context) (value R, found bool, err error) {
 			return value, found, nil
 		}
 
+		s.outer.lookupsWaiting.Add(1)
 		sleepUntil(ctx, s.history.lateUntil)
+		s.outer.lookupsWaiting.Add(-1)
 	}
 
 	if err == nil {
@@ -264,13 +269,9 @@ func (s *step[R]) lookUp(ctx context.Context) (value R, found bool, err error) {
 	return value, false, s.history.err
 }
 
-// acceptNotFound ends the doubt after a lookup has found nothing, if that is safe. It returns
-// an error if the step has been run often enough.
+// acceptNotFound ends the doubt after a lookup has found nothing. It returns an error
+// if the step has been run often enough.
 func (s *step[R]) acceptNotFound() error {
-	if s.history.doubt.rulesOutRepeat() {
-		return nil
-	}
-
 	lastErr := s.history.whyUnknown(s.name)
 	s.setDoubt(doubt{}, nil)
 
@@ -280,7 +281,7 @@ func (s *step[R]) acceptNotFound() error {
 	}
 
 	return fmt.Errorf(
-		"bulk: step %q did not land in %d runs, as its lookup shows; the last: %w",
-		s.name, s.history.timesNotFound, without(linkharbor.ErrOutcomeUnknown, lastErr),
+		"bulk: step %q %w in %d runs, as its lookup shows; the last: %w",
+		s.name, errNeverLanded, s.history.timesNotFound, without(linkharbor.ErrOutcomeUnknown, lastErr),
 	)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -443,4 +444,77 @@ func TestItemsThatDiedBeforeAnyStepRunOnceAStepIsSeen(t *testing.T) {
 	}, bulk.Journal(d.path))
 	require.NoError(t, err)
 	assert.Equal(t, 2, report.Done)
+}
+
+func TestAWriteThatOutlivesItsFailedItemIsRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := newOneItem(t)
+		lateErr := make(chan error, 1)
+
+		_, err := bulk.Run(t.Context(), o.client, upTo(2), func(ctx context.Context, item int) error {
+			// The second item keeps the job running.
+			if item == 1 {
+				time.Sleep(time.Minute)
+				return nil
+			}
+
+			time.AfterFunc(time.Second, func() { lateErr <- o.write(ctx, 1) })
+			return assert.AnError
+		})
+
+		require.ErrorIs(t, err, assert.AnError)
+		require.ErrorIs(t, <-lateErr, lh.ErrNotSent)
+		assert.Empty(t, o.applied())
+	})
+}
+
+func TestEveryStepInDoubtIsNamed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := newOneItem(t)
+		o.Inject(at(1, fake.Fault{AfterHandling: true}), at(2, fake.Fault{Status: 502}))
+
+		both := func(ctx context.Context) error {
+			first := o.make(ctx, 1)
+			_ = o.make(ctx, 2)
+			return first
+		}
+		o.expect("unknown", both, `step "thing 1"`, `step "thing 2"`)
+		o.expect("unknown", both, `step "thing 1"`, `step "thing 2"`)
+	})
+}
+
+func TestTheLimitsOfALookup(t *testing.T) {
+	notFound := bulk.Lookup(func(context.Context) (int, bool, error) { return 0, false, nil })
+
+	bubble(t, "Repeatable does not repeat a write that has landed", func(t *testing.T) {
+		o := newOneItem(t)
+		got, _ := o.run(func(ctx context.Context) error {
+			_, err := bulk.Step(ctx, "only", func(ctx context.Context) (int, error) {
+				return 0, errors.Join(o.write(ctx, 1), assert.AnError)
+			}, notFound)
+			return err
+		}, bulk.Repeatable())
+
+		assert.Equal(t, "unknown", got)
+		assert.Equal(t, map[int]int{1: 1}, o.applied())
+	})
+
+	bubble(t, "a step that never lands ends, and the wait is shown", func(t *testing.T) {
+		o := newOneItem(t)
+		runs := 0
+		var lines strings.Builder
+
+		got, err := o.run(func(ctx context.Context) error {
+			_, err := bulk.Step(ctx, "only", func(context.Context) (int, error) {
+				runs++
+				return 0, errors.Join(lh.ErrOutcomeUnknown, lh.ErrUnavailable)
+			}, notFound)
+			return err
+		}, bulk.Progress(bulk.Printer(&lines)))
+
+		assert.Equal(t, "failed", got)
+		require.ErrorContains(t, err, "did not land in 4 runs")
+		assert.Equal(t, 4, runs)
+		assert.Contains(t, lines.String(), "waiting to see whether a write lands late")
+	})
 }

@@ -36,6 +36,13 @@ type verdict struct {
 	serviceFailed bool
 }
 
+// outcome is how one start of an item's function ended.
+type outcome struct {
+	verdict  verdict  // what the function's error means by itself
+	standing standing // where the item stands, given all that it has written
+	err      error    // the function's error
+}
+
 // waitKind says who waits before an item starts again.
 type waitKind uint8
 
@@ -44,6 +51,11 @@ const (
 	waitAlone                   // other items go on meanwhile
 	waitWithJob                 // the whole job pauses
 )
+
+// pauseFor returns the verdict that pauses the whole job, and then starts the item again.
+func pauseFor(cause linkharbor.WaitCause, retryAt time.Time) verdict {
+	return verdict{standing: notStarted, wait: waitWithJob, waitCause: cause, retryAt: retryAt}
+}
 
 // judge changes nothing. stopping says that the job's context has ended.
 func judge(err error, stopping bool) verdict {
@@ -60,6 +72,11 @@ func judge(err error, stopping bool) verdict {
 	}
 
 	end, isFromCall := ending.Of(err)
+
+	// The last call's error may invite another start, but the step has had its runs.
+	if errors.Is(err, errNeverLanded) {
+		return verdict{standing: failed, serviceFailed: end.Fault != ending.Request}
+	}
 	if !isFromCall {
 		return judgeBySentinel(err, stopping)
 	}
@@ -73,7 +90,7 @@ func judge(err error, stopping bool) verdict {
 	case end.Fault == ending.Request:
 		return judgeRequestFault(err, end)
 	case end.Fault == ending.Budget:
-		return verdict{wait: waitWithJob, waitCause: budgetCause(err, end), retryAt: end.RetryAt}
+		return pauseFor(budgetCause(err, end), end.RetryAt)
 	default:
 		return judgeServiceFault(end)
 	}
@@ -82,7 +99,9 @@ func judge(err error, stopping bool) verdict {
 func judgeSetupFault(end ending.Ending) verdict {
 	// The call waits for that itself, but its own deadline may have ended it sooner.
 	if end.Reason == ending.Misconfigured {
-		return verdict{wait: waitWithJob, waitCause: linkharbor.WaitBackoff, retryAt: end.RetryAt, isSetUpWrongly: true}
+		v := pauseFor(linkharbor.WaitBackoff, end.RetryAt)
+		v.isSetUpWrongly = true
+		return v
 	}
 
 	if end.Sent {
@@ -95,7 +114,7 @@ func judgeRequestFault(err error, end ending.Ending) verdict {
 	// The item's own deadline ran out behind other items' calls, so it has not had its turn.
 	timedOutInQueue := end.Reason == ending.Interrupted && !end.Sent && errors.Is(err, context.DeadlineExceeded)
 	if timedOutInQueue {
-		return verdict{wait: waitAlone}
+		return verdict{standing: notStarted, wait: waitAlone}
 	}
 	return verdict{standing: failed}
 }
@@ -108,12 +127,9 @@ func judgeServiceFault(end ending.Ending) verdict {
 		return verdict{standing: failed, serviceFailed: true}
 	}
 
-	return verdict{
-		wait:            waitWithJob,
-		waitCause:       linkharbor.WaitOutage,
-		retryAt:         end.RetryAt,
-		mayBreakService: end.MayHaveRun,
-	}
+	v := pauseFor(linkharbor.WaitOutage, end.RetryAt)
+	v.mayBreakService = end.MayHaveRun
+	return v
 }
 
 // budgetCause says which budget a call has run out of.
@@ -145,14 +161,16 @@ func judgeBySentinel(err error, stopping bool) verdict {
 	case stopping && isContextError(err):
 		return verdict{standing: notStarted}
 	case errors.Is(err, linkharbor.ErrUnavailable):
-		return verdict{wait: waitWithJob, waitCause: linkharbor.WaitOutage, retryAt: retryAt, mayBreakService: !notSent}
+		v := pauseFor(linkharbor.WaitOutage, retryAt)
+		v.mayBreakService = !notSent
+		return v
 	case errors.Is(err, linkharbor.ErrQuotaExhausted):
-		return verdict{wait: waitWithJob, waitCause: linkharbor.WaitDailyBrake, retryAt: retryAt}
+		return pauseFor(linkharbor.WaitDailyBrake, retryAt)
 	case errors.Is(err, linkharbor.ErrRateLimited):
-		return verdict{wait: waitWithJob, waitCause: linkharbor.WaitRateLimited, retryAt: retryAt}
+		return pauseFor(linkharbor.WaitRateLimited, retryAt)
 	case notSent && errors.As(err, new(*linkharbor.APIError)):
 		// An answer to a call that was not sent can only be that of a failed exchange.
-		return verdict{wait: waitWithJob, waitCause: linkharbor.WaitOutage, retryAt: retryAt}
+		return pauseFor(linkharbor.WaitOutage, retryAt)
 	default:
 		return verdict{standing: failed}
 	}

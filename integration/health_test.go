@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"net/http"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -121,6 +122,24 @@ func TestWhatIsNoTroubleForHealth(t *testing.T) {
 		require.Error(t, listWithin(t, client, time.Second))
 
 		time.Sleep(15 * time.Second)
+		require.NoError(t, client.Health().Err)
+
+		server.SetLatency(2 * time.Second)
+		time.AfterFunc(time.Second, func() { assert.NoError(t, client.Health().Err, "the rest is no silence") })
+		mustList(t, client, 1)
+	})
+
+	bubble(t, "a route that no call has used since an outage ended", func(t *testing.T) {
+		server, client := fake.Start(t)
+		mustList(t, client, 1)
+		server.Inject(fake.Outage(5*time.Second, 502))
+		for row := range 3 {
+			require.Error(t, callRow(t.Context(), client, "POST", row))
+		}
+		require.Error(t, client.Health().Err)
+
+		time.Sleep(31 * time.Second)
+		mustList(t, client, 1)
 		assert.NoError(t, client.Health().Err)
 	})
 }
@@ -187,4 +206,22 @@ func TestHealthAsTextAndJSON(t *testing.T) {
 	var logged bytes.Buffer
 	slog.New(slog.NewJSONHandler(&logged, nil)).Info("", "health", health)
 	assert.Contains(t, logged.String(), want)
+}
+
+func TestAnEarlierUploadDoesNotClearARefusedKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, client := fake.Start(t)
+		server.Handle("POST /v1/rows/{id}", func(http.ResponseWriter, *http.Request) { time.Sleep(8 * time.Second) })
+
+		var upload sync.WaitGroup
+		upload.Go(func() { assert.NoError(t, callRow(t.Context(), client, "POST", 1)) })
+		time.Sleep(2 * time.Second)
+
+		server.RevokeKey(fake.KeyID)
+		server.ExpireTokens()
+		require.ErrorIs(t, list(t, client), lh.ErrUnauthorized)
+
+		upload.Wait()
+		assert.ErrorIs(t, client.Health().Err, lh.ErrUnauthorized)
+	})
 }

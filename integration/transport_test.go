@@ -3,6 +3,7 @@ package integration_test
 import (
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -112,6 +113,15 @@ func TestCheckResponseSaysWhatDoWould(t *testing.T) {
 			assert.False(t, known)
 		}
 	})
+}
+
+func TestCheckResponseNamesATimeForAWriteThatIsSafeToRepeat(t *testing.T) {
+	request := httptest.NewRequestWithContext(t.Context(), http.MethodPut, "/v1/x", nil)
+	err := lh.CheckResponse(&http.Response{StatusCode: 503, Header: header("Retry-After", "5"), Body: http.NoBody, Request: request})
+
+	require.ErrorIs(t, err, lh.ErrOutcomeUnknown)
+	_, known := lh.RetryAt(err)
+	assert.True(t, known)
 }
 
 func TestHTTPClientPassesOffNoPartAsWhole(t *testing.T) {

@@ -34,7 +34,7 @@ func runBulk(ctx context.Context, args []string, std streams) error {
 		return nil
 	}
 
-	b := batch{flags: flags, client: client, rows: rows}
+	b := batch{flags: flags, client: client, rows: rows, isLocal: callsThisMachine()}
 	findings, err := b.resume(std.err)
 	if err != nil {
 		return usageError{cause: err}
@@ -60,7 +60,7 @@ func (b batch) conclude(results []result, jobErr, printErr error) error {
 		lines = append(lines, jobMessageOf(jobErr))
 	}
 	if len(failed)+len(notStarted) > 0 {
-		lines = append(lines, "run the same command again to send the rows that failed or were not started")
+		lines = append(lines, b.adviceToResume())
 	}
 	if len(unknown) > 0 {
 		lines = append(lines, "these rows may or may not have landed: "+listIDs(unknown),
@@ -85,4 +85,15 @@ func (b batch) conclude(results []result, jobErr, printErr error) error {
 		code = exitLater
 	}
 	return codedError{code: code, text: strings.Join(lines, "\n")}
+}
+
+// adviceToResume says how to send the rows that are left.
+func (b batch) adviceToResume() string {
+	advice := "mend any cause named above, and run the same command again to send the rows that failed or were not started"
+
+	hasSettled := len(b.flags.landed)+len(b.flags.resend) > 0
+	if hasSettled {
+		advice += "; leave out -landed and -resend, whose answers the journal has kept"
+	}
+	return advice
 }

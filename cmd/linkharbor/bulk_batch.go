@@ -5,10 +5,14 @@ package main
 import (
 	"context"
 	"io"
+	"net/url"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/linkharbor/linkharbor"
 	"github.com/linkharbor/linkharbor/bulk"
+	"github.com/linkharbor/linkharbor/internal/address"
 )
 
 // batch is a file of requests that has been checked, and the means to send them.
@@ -16,6 +20,15 @@ type batch struct {
 	flags  bulkFlags
 	client *linkharbor.Client
 	rows   []*row
+
+	// isLocal says that the client calls a server on this machine.
+	isLocal bool
+}
+
+// callsThisMachine reports whether LH_BASE_URL names a server on this machine.
+func callsThisMachine() bool {
+	base, err := url.Parse(strings.TrimSpace(os.Getenv("LH_BASE_URL")))
+	return err == nil && address.IsThisMachine(base.Hostname())
 }
 
 // send runs the job, and shows its progress on stderr. findings settle unknown rows, by their id.
@@ -43,7 +56,7 @@ func (b batch) runJob(ctx context.Context, opts ...bulk.Option) ([]result, error
 		bulk.ID(func(r *row) string { return r.id }),
 	}
 	do := func(ctx context.Context, r *row) (reply, error) {
-		return sendRow(ctx, b.client, r)
+		return sendRow(ctx, b.client, r, b.isLocal)
 	}
 
 	replies, report, err := bulk.Map(ctx, b.client, b.rows, do, slices.Concat(journalOpts, opts)...)

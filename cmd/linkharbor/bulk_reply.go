@@ -23,6 +23,9 @@ type reply struct {
 	// Digest is that of the row when it was sent.
 	Digest string `json:"digest"`
 
+	// Local says that the row was sent to a server on this machine, such as the fake.
+	Local bool `json:"local,omitempty"`
+
 	// Body is a string even if it is JSON, so that it comes back from the journal as it was.
 	Body string `json:"body,omitempty"`
 
@@ -32,7 +35,7 @@ type reply struct {
 
 // sendRow makes the call of a row. If the call succeeds, so does sendRow, whatever the reply's
 // body holds: the write has landed, and must not be reported as anything but done.
-func sendRow(ctx context.Context, client *linkharbor.Client, r *row) (reply, error) {
+func sendRow(ctx context.Context, client *linkharbor.Client, r *row, isLocal bool) (reply, error) {
 	// Asking for JSON, and not for bytes, lets the client tell a proxy's web page from a success.
 	var body json.RawMessage
 	var response linkharbor.Response
@@ -46,7 +49,7 @@ func sendRow(ctx context.Context, client *linkharbor.Client, r *row) (reply, err
 		return reply{}, err
 	}
 
-	answer := reply{Status: response.StatusCode, Digest: r.digest}
+	answer := reply{Status: response.StatusCode, Digest: r.digest, Local: isLocal}
 	return answer.withBody(body), nil
 }
 

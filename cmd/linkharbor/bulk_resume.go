@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/linkharbor/linkharbor/bulk"
@@ -20,6 +21,9 @@ func (b batch) resume(stderr io.Writer) (map[string]bulk.Finding, error) {
 		return nil, err
 	}
 
+	if err := b.checkNotRehearsed(earlier); err != nil {
+		return nil, err
+	}
 	if !b.flags.allowEdits {
 		if err := b.checkNotEdited(earlier); err != nil {
 			return nil, err
@@ -43,12 +47,24 @@ func (b batch) resume(stderr io.Writer) (map[string]bulk.Finding, error) {
 func (b batch) readJournal() ([]result, error) {
 	earlier, err := b.runJob(endedContext())
 
-	wasRead := err == nil || errors.Is(err, context.Canceled) || len(idsWith(earlier, outcomeUnknown)) > 0
+	// The error is nil if all rows are done, and otherwise that of the context.
+	wasRead := err == nil || errors.Is(err, context.Canceled)
 	if !wasRead {
-		return nil, fmt.Errorf("%s\nnothing was sent; -journal can name another file, but then rows that are done are sent again",
-			jobMessageOf(err))
+		return nil, fmt.Errorf("%s\nnothing was sent; give another file with -journal only for a new batch, "+
+			"since rows that are done would be sent again", jobMessageOf(err))
 	}
 	return earlier, nil
+}
+
+// checkNotRehearsed refuses to take the rows of a rehearsal as done for the real service.
+func (b batch) checkNotRehearsed(earlier []result) error {
+	wasRehearsed := slices.ContainsFunc(earlier, func(res result) bool { return res.reply.Local })
+	if !wasRehearsed || b.isLocal {
+		return nil
+	}
+
+	return fmt.Errorf("nothing was sent, because %s has rows that were sent to a server on this machine, "+
+		"and LH_BASE_URL no longer names one\nif that was a rehearsal, delete the journal", b.flags.journal)
 }
 
 // checkNotEdited refuses rows that have changed since they were done. They would be reported as

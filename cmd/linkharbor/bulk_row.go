@@ -154,8 +154,8 @@ func textOf(value json.RawMessage) string {
 	return strings.TrimSpace(text)
 }
 
-// compactBody returns value without its white space, so that a change of layout is not taken for
-// an edit. It returns nil if value is missing or null, which both mean no body.
+// compactBody returns value without its white space. It returns nil if value is missing or null,
+// which both mean no body.
 func compactBody(value json.RawMessage) []byte {
 	if value == nil || string(value) == "null" {
 		return nil
@@ -168,6 +168,22 @@ func compactBody(value json.RawMessage) []byte {
 
 // digestOf is stored in journals. If it changed, every row that is done would seem edited.
 func digestOf(method, path string, body []byte) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%s", method, path, body))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%s", method, path, canonical(body)))
 	return hex.EncodeToString(sum[:8])
+}
+
+// canonical returns body with its keys sorted and its strings escaped in one way. A file that has
+// only been through a tool such as jq is then not taken to be edited.
+func canonical(body []byte) []byte {
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.UseNumber()
+
+	// The body's type is the user's. Decoding fails only if there is none.
+	var value any
+	if err := decoder.Decode(&value); err != nil {
+		return body
+	}
+
+	encoded, _ := json.Marshal(value) // What was decoded can be encoded.
+	return encoded
 }

@@ -233,7 +233,7 @@ func TestBulkNoticesThatADoneRowWasEdited(t *testing.T) {
 	file := newBatchFile(t, post("a"), post("b"))
 	require.Equal(t, exitOK, file.run().code)
 
-	laidOutAnew := strings.ReplaceAll(post("a"), ":", " : ")
+	laidOutAnew := strings.NewReplacer(":", " : ", "title", `\u0074itle`).Replace(post("a"))
 	edited := strings.Replace(post("b"), "title", "name", 1)
 	file.write(laidOutAnew, edited, post("c"))
 
@@ -246,6 +246,18 @@ func TestBulkNoticesThatADoneRowWasEdited(t *testing.T) {
 	assert.Equal(t, exitOK, got.code)
 	assert.Contains(t, parseResults(t, got.out)[1].Note, "edited")
 	assert.Len(t, file.things.Items(), 3)
+}
+
+func TestBulkDoesNotTakeARehearsalForTheRealRun(t *testing.T) {
+	file := newBatchFile(t, post("a"))
+	require.Equal(t, exitOK, file.run().code)
+
+	// The one row is done, so nothing would be sent there in any case.
+	t.Setenv("LH_BASE_URL", fake.BaseURL)
+
+	got := file.run()
+	assert.Equal(t, outcome{exitUsage, "", got.err}, got)
+	assert.Contains(t, got.err, "if that was a rehearsal")
 }
 
 func TestBulkTakesAWriteWithAnOddReplyAsDone(t *testing.T) {
@@ -349,9 +361,9 @@ func TestBulkSendsNothingWithoutAJournalOrWithBadFlags(t *testing.T) {
 	file := newBatchFile(t, post("a"))
 
 	for _, c := range [][]string{
-		{"-journal", filepath.Join(file.path+".missing", "journal"), "-journal can name another"},
-		{"-journal", filepath.Dir(file.path), "-journal can name another"},
-		{"-journal", file.path, "-journal can name another"},
+		{"-journal", filepath.Join(file.path+".missing", "journal"), "give another file with -journal"},
+		{"-journal", filepath.Dir(file.path), "give another file with -journal"},
+		{"-journal", file.path, "give another file with -journal"},
 		{"-workers", "0", "at least 1"},
 		{"-stop-after", "-1", "negative"},
 		{"--", "second.jsonl", "one FILE"},

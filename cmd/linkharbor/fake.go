@@ -32,9 +32,11 @@ To rehearse a batch, give it a collection to write to, and some trouble:
 const maxHeldBodyBytes = 128 << 10
 
 // fakeEnvironment is the format of the lines that point a shell at the fake.
-const fakeEnvironment = `export LH_BASE_URL=http://%s
-export LH_KEY_ID=%s
-export LH_KEY_SECRET=%s
+const fakeEnvironment = `export LH_BASE_URL=http://%[1]s
+export LH_KEY_ID=%[2]s
+export LH_KEY_SECRET=%[3]s
+export LH_INGEST_URL=http://%[1]s%[4]s
+export LH_INGEST_SECRET=%[5]s
 `
 
 // runFake serves the fake until ctx ends.
@@ -66,7 +68,8 @@ func runFake(ctx context.Context, args []string, std streams) error {
 	stopWatching := context.AfterFunc(ctx, func() { _ = server.Close() })
 	defer stopWatching()
 
-	say(std.out, fmt.Sprintf(fakeEnvironment, listener.Addr(), linkharbortest.KeyID, linkharbortest.KeySecret))
+	say(std.out, fmt.Sprintf(fakeEnvironment, listener.Addr(),
+		linkharbortest.KeyID, linkharbortest.KeySecret, linkharbortest.IngestPath, linkharbortest.IngestSecret))
 
 	err = server.Serve(listener)
 	if errors.Is(err, http.ErrServerClosed) {

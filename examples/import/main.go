@@ -53,7 +53,7 @@ func run(ctx context.Context, out io.Writer, count int) error {
 	links := fake.AddCollection(pagesPath + "/{id}/links")
 	stageTrouble(fake)
 
-	// A step is repeated only an attempt's timeout after its write. The default is 30 s.
+	// The timeout is short, because a Lookup waits that long before it trusts "not found".
 	client, err := linkharbor.NewClient(
 		linkharbor.WithBaseURL(linkharbortest.BaseURL),
 		linkharbor.WithAPIKey(linkharbortest.KeyID, linkharbortest.KeySecret),

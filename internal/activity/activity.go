@@ -34,11 +34,16 @@ type Tracker struct {
 	// lastUnanswered is when a request last ended without an answer.
 	lastUnanswered time.Time
 
+	// lastRest is how long nothing was in flight before the requests that now are, within this silence.
+	lastRest time.Duration
+
 	// waits holds a *Wait for each call that waits, with the oldest first.
 	waits list.List
 
-	// setupErr is why calls cannot work as the client is set up. It holds until setupUntil.
+	// setupErr is why calls cannot work as the client is set up. It was found at setupAt, and
+	// holds until setupUntil.
 	setupErr   error
+	setupAt    time.Time
 	setupUntil time.Time
 }
 
@@ -50,6 +55,9 @@ func (t *Tracker) RequestBegan() {
 	now := time.Now()
 	if t.silentSince.IsZero() || t.hasForgottenSilence(now) {
 		t.silentSince = now
+		t.lastRest = 0
+	} else if t.inFlight == 0 {
+		t.lastRest = now.Sub(t.lastUnanswered)
 	}
 	t.inFlight++
 }
@@ -68,6 +76,7 @@ func (t *Tracker) RequestEnded(answered bool) {
 	}
 
 	t.lastAnswer = now
+	t.lastRest = 0
 	t.silentSince = time.Time{}
 	if t.inFlight > 0 {
 		t.silentSince = now
@@ -86,13 +95,25 @@ func (t *Tracker) HasBeenAnswered() bool {
 	return !t.lastAnswer.IsZero()
 }
 
-// SetSetupError records why calls cannot work, up to the given time. A nil err clears it.
+// SetSetupError records why calls cannot work, up to the given time.
 func (t *Tracker) SetSetupError(err error, until time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 
 	t.setupErr = err
+	t.setupAt = time.Now()
 	t.setupUntil = until
+}
+
+// ClearSetupError records that a request which left at the given time has got through. One that left
+// before the error was found, such as a slow upload, proves nothing.
+func (t *Tracker) ClearSetupError(sent time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+
+	if !sent.Before(t.setupAt) {
+		t.setupErr = nil
+	}
 }
 
 // Wait is one call's wait.
@@ -171,8 +192,11 @@ func (t *Tracker) silence(now time.Time) time.Duration {
 	if t.silentSince.IsZero() || t.hasForgottenSilence(now) {
 		return 0
 	}
+
+	// A rest counts only once a request after it has gone unanswered too.
+	untilLastUnanswered := t.lastUnanswered.Sub(t.silentSince)
 	if t.inFlight > 0 {
-		return now.Sub(t.silentSince)
+		return max(untilLastUnanswered, now.Sub(t.silentSince)-t.lastRest)
 	}
-	return t.lastUnanswered.Sub(t.silentSince)
+	return untilLastUnanswered
 }

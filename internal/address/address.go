@@ -35,7 +35,7 @@ func ParseEndpoint(name, raw string, allowHTTP bool) (*url.URL, error) {
 
 	u.Host = strings.ToLower(u.Host)
 
-	exposesSecret := u.Scheme == "http" && !isThisMachine(u.Hostname())
+	exposesSecret := u.Scheme == "http" && !IsThisMachine(u.Hostname())
 	if exposesSecret && !allowHTTP {
 		return nil, fmt.Errorf(
 			"linkharbor: the %s is plain http, which would expose the secret; use https or WithInsecureHTTP", name)
@@ -49,8 +49,8 @@ func isWebURL(u *url.URL) bool {
 	return hasWebScheme && u.Hostname() != ""
 }
 
-// isThisMachine reports whether hostname is "localhost" or a loopback address.
-func isThisMachine(hostname string) bool {
+// IsThisMachine reports whether hostname is "localhost" or a loopback address.
+func IsThisMachine(hostname string) bool {
 	if hostname == "localhost" {
 		return true
 	}

@@ -19,7 +19,7 @@ type Event struct {
 	// HasOnlyState says that the event need not be sent if another request delivers the state.
 	HasOnlyState bool
 
-	// IsLive says that the event is a LiveCard's. landingsBefore is then the serial of the last
+	// IsLive says that the event is a LiveCard's. LandingsBefore is then the serial of the last
 	// landing before the event was made, since a heartbeat's state has landed already.
 	IsLive         bool
 	LandingsBefore uint64

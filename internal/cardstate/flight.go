@@ -15,7 +15,7 @@ const (
 	maxPatience = 32 * time.Second
 )
 
-// flights is the part of a Order that says which requests may be under way together: only those
+// flights is the part of an Order that says which requests may be under way together: only those
 // that carry the same state.
 type flights struct {
 	underWay []*Flight

@@ -59,7 +59,7 @@ func (o *Order) NoteLanding(number uint64, reply Reply) {
 	defer o.mu.Unlock()
 
 	// A duplicate tells of an earlier request, and a newer state may have landed since. Any other
-	// Reply counts even for an older state: a request that was given up on may have arrived last.
+	// reply counts even for an older state: a request that was given up on may have arrived last.
 	if reply.Duplicate && number < o.record.Landed.Number {
 		return
 	}

@@ -32,7 +32,7 @@ type Ending struct {
 type Reason int
 
 const (
-	// Invalid is a call that the client refused because of its arguments.
+	// Invalid is a call that the client refused by itself, mostly because of its arguments.
 	Invalid Reason = iota + 1
 
 	// Interrupted is a call whose context ended.

@@ -26,6 +26,10 @@ type Item interface {
 	// GotThrough says that a call which had asked for the WaitLimit has been answered after all.
 	GotThrough()
 
+	// ThrottledStarts returns how many starts of the item in a row have ended with a 429 of its own.
+	// A call that cannot wait has no retries in which to find that it always gets one.
+	ThrottledStarts() int
+
 	// BeforeWrite is called before the first attempt of each write. If it returns an error, the
 	// call fails with that error and sends nothing.
 	BeforeWrite(Write) error

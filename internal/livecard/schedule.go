@@ -44,8 +44,8 @@ type pastCall struct {
 
 // note takes in a call that has ended.
 func (s *schedule) note(call pastCall) {
-	isNewRun := call.before.Landed.Serial != s.last.before.Landed.Serial
-	if call.Err == nil || isNewRun {
+	landedSinceLastCall := call.before.Landed.Serial != s.last.before.Landed.Serial
+	if call.Err == nil || landedSinceLastCall {
 		s.pause = 0
 	}
 	if call.Err != nil {

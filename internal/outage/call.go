@@ -38,6 +38,9 @@ type Call struct {
 	NoWait     bool
 	InJob      bool
 
+	// Joiners counts the other calls that share this one's request, and would fail with it.
+	Joiners int
+
 	// WaitUntil, if it is set, lets the call wait until then, beyond the gate's own limit.
 	WaitUntil time.Time
 
@@ -56,6 +59,13 @@ type Call struct {
 
 	// outagesSeen is how many outages had ended on the call's routes when it last got a pass.
 	outagesSeen int
+}
+
+// ContinueWaitOf has c take over from other, with the time that it has waited and may still wait.
+func (c *Call) ContinueWaitOf(other *Call) {
+	c.WaitUntil = other.WaitUntil
+	c.heldSince = other.heldSince
+	c.heldBefore = other.heldBefore
 }
 
 // limit returns the time after which c waits no longer. c must be held.

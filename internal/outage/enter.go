@@ -97,13 +97,14 @@ func (g *Gate) tryEnter(c *Call, deadline time.Time) (Pass, *sleep, error) {
 	isOutOfTime := !now.Before(limit)
 	mayTakeTurn := !isOutOfTime || !hasWaited
 
-	if mayTakeTurn && !now.Before(closed.nextTurn()) {
+	turnAt := closed.nextTurnFor(c)
+	if mayTakeTurn && !now.Before(turnAt) {
 		return g.giveTurn(closed, now), nil, nil
 	}
 	if isOutOfTime {
 		return Pass{}, nil, g.unavailable(closed, now)
 	}
-	return Pass{}, g.startSleep(closed, earliest(closed.nextTurn(), limit)), nil
+	return Pass{}, g.startSleep(closed, earliest(turnAt, limit)), nil
 }
 
 // ordinaryPass ends the wait of c, if it had one, and returns its pass.
@@ -196,8 +197,13 @@ func (g *Gate) Confirm(c *Call, pass Pass) (Pass, bool) {
 	pass.closures = g.closures
 
 	hasTheTurn := pass.IsTurn() && pass.turn == pass.turns.latest
-	if hasTheTurn || pass.Check != nil {
-		return pass, hasTheTurn
+	if hasTheTurn {
+		return pass, true
+	}
+
+	// A check that has lost its turn is dropped. A trial can still go if its route has opened.
+	if pass.Check != nil {
+		return pass, false
 	}
 
 	isOpen := len(g.routes.closed) == 0 || closedOf(g.routes.routesOf(c, now)) == nil

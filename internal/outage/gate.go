@@ -35,6 +35,9 @@ type Gate struct {
 	// pageList is the check that routes share. It is nil if the client has no read.
 	pageList *check
 
+	// answeredAt is when any request last showed the service to be working.
+	answeredAt time.Time
+
 	// holdUntil is the latest time that a 503 has named, and holdErr is that 503.
 	holdUntil time.Time
 	holdErr   error
@@ -61,15 +64,15 @@ type Unavailable struct {
 	// Until is when to come back.
 	Until time.Time
 
-	// Last is the latest failure.
-	Last error
+	// Last is the latest failure. Request names what it came from, and is empty for the hold of a 503.
+	Last    error
+	Request string
 
 	// Unconfirmed says that no check has been answered yet, so that nothing may be wrong at all.
 	Unconfirmed bool
 
-	// Route is empty, unless the rest of the service is known to work. It then names a request of
-	// the route that does not.
-	Route string
+	// RouteOnly says that the rest of the service is known to work.
+	RouteOnly bool
 }
 
 func (*Unavailable) Error() string {
@@ -88,14 +91,30 @@ func (g *Gate) Trouble() *Unavailable {
 	var oldest *route
 	for r := range g.routes.closed {
 		isOlder := oldest == nil || r.closure < oldest.closure
-		if r.isInTrouble() && isOlder {
+		if r.isInTrouble() && !g.isOutdated(r, now) && isOlder {
 			oldest = r
 		}
 	}
 	return g.unavailable(oldest, now)
 }
 
-// TroubleFor returns what would hold c back now, or nil.
+// isOutdated reports whether r may be closed only because no call has come to find out otherwise.
+// It stays closed, but is not worth reporting.
+func (g *Gate) isOutdated(r *route, now time.Time) bool {
+	if r.waiters > 0 {
+		return false
+	}
+
+	// The last failure was a 503 that named a time. Until that time, the hold is reported.
+	if r.streak.last.Wait > 0 {
+		return true
+	}
+
+	serviceHasAnswered := g.answeredAt.After(r.usedAt)
+	return serviceHasAnswered && now.Sub(r.usedAt) > reportMemory
+}
+
+// TroubleFor returns what is wrong on the routes of c, or nil. An urgent call gets the same answer.
 func (g *Gate) TroubleFor(c *Call) *Unavailable {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -145,15 +164,13 @@ func (g *Gate) unavailable(r *route, now time.Time) *Unavailable {
 		return nil
 	}
 
-	u := &Unavailable{
+	return &Unavailable{
 		Until:       latest(r.nextTurn(), soonest),
 		Last:        r.streak.last.Err,
+		Request:     r.streak.last.Request,
 		Unconfirmed: !r.isInTrouble(),
+		RouteOnly:   r.phase == doubted,
 	}
-	if r.phase == doubted {
-		u.Route = r.streak.last.Request
-	}
-	return u
 }
 
 // wakeAll has every waiting call look at the gate again.

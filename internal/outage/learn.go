@@ -14,13 +14,15 @@ func (g *Gate) Answered(c *Call, pass Pass, goodRead *roundtrip.Request) (endsOu
 	defer g.mu.Unlock()
 
 	now := time.Now()
+	g.answeredAt = now
+
 	if pass.check != nil {
 		return g.checkWorked(pass, now)
 	}
 
 	for _, r := range g.routes.routesOf(c, now) {
 		if goodRead != nil {
-			r.goodRead = *goodRead
+			r.noteGoodRead(goodRead)
 		}
 
 		if r.phase == open {
@@ -143,6 +145,12 @@ func (g *Gate) checkFailed(pass Pass, e Evidence, now time.Time) {
 func (g *Gate) countFailure(c *Call, own [breadths]*route, breadth int, e Evidence, now time.Time) {
 	r := own[breadth]
 	r.usedAt = now
+	r.noteFailedURL(&e.URL)
+
+	r.trialsPerLoss = 1
+	if c.Repeatable {
+		r.trialsPerLoss += g.retries
+	}
 
 	isNewCall := r.streak.serial == 0 || c.countedIn[breadth] != r.streak.serial
 	if isNewCall && r.phase == open && r.streak.isStale(now) {

@@ -1,6 +1,7 @@
 package outage
 
 import (
+	"net/url"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
@@ -8,6 +9,9 @@ import (
 
 // Memory is how long the gate remembers a closed route that no call uses.
 const Memory = 3 * time.Minute
+
+// reportMemory is how long such a route still counts as trouble, once other requests get answers.
+const reportMemory = 30 * time.Second
 
 // phase is what the gate believes of a route. The package's documentation explains each.
 type phase int
@@ -26,8 +30,10 @@ type route struct {
 	phase   phase
 	streak  streak
 
-	// goodRead is the last cheap GET that worked. Its Method is empty if there has been none.
-	goodRead roundtrip.Request
+	// goodRead is the last cheap GET that worked, and spareRead the last one with another URL. Their
+	// Method is empty if there has been none.
+	goodRead  roundtrip.Request
+	spareRead roundtrip.Request
 
 	// answeredAt is when a request on this route, or a check for it, was last answered.
 	answeredAt time.Time
@@ -46,9 +52,30 @@ type route struct {
 	check  *check
 	trials turns
 
+	// trialsPerLoss is how many failed trials it takes to end a call like the one that failed last.
+	trialsPerLoss int
+
 	// waiters counts the calls that are asleep on this route. usedAt is when one last woke, or failed.
 	waiters int
 	usedAt  time.Time
+}
+
+// noteGoodRead records a cheap GET that has worked.
+func (r *route) noteGoodRead(read *roundtrip.Request) {
+	if read.URL != r.goodRead.URL {
+		r.spareRead = r.goodRead
+	}
+	r.goodRead = *read
+}
+
+// noteFailedURL replaces goodRead with the spare if it has just failed. A row that has gone bad
+// would otherwise be its own check, and pass for an outage of all rows.
+func (r *route) noteFailedURL(failed *url.URL) {
+	hasSpare := r.spareRead.Method != ""
+	if hasSpare && *failed == r.goodRead.URL {
+		r.goodRead = r.spareRead
+		r.spareRead = roundtrip.Request{}
+	}
 }
 
 // close stops the route's calls. c is the check that is to judge it, and may be nil.
@@ -128,7 +155,8 @@ func (r *route) trialGap() time.Duration {
 		return max(waited/2, shortestGapWhileDown)
 	}
 
-	gap := max(waited/4, shortestGapInDoubt)
+	// A write that is safe to repeat takes several trials to lose, so those can come as much sooner.
+	gap := max(waited/4/time.Duration(r.trialsPerLoss), shortestGapInDoubt)
 	if r.streak.last.FromService {
 		return min(gap, longestGapForOwnErrors)
 	}
@@ -137,9 +165,23 @@ func (r *route) trialGap() time.Duration {
 
 // nextTurn returns when the next check or trial may go.
 func (r *route) nextTurn() time.Time {
+	return r.turnBefore(r.trialDue())
+}
+
+// nextTurnFor returns when c may take it. A call that has failed may be a bad request, and as a trial
+// would keep the route closed. So a call that has not failed gets a head start.
+func (r *route) nextTurnFor(c *Call) time.Time {
+	if c.firstFailure.IsZero() {
+		return r.nextTurn()
+	}
+	return r.turnBefore(r.trialDue().Add(headStart))
+}
+
+// turnBefore returns trialAt, or when the next check may go if that is sooner.
+func (r *route) turnBefore(trialAt time.Time) time.Time {
 	checkDue, usesChecks := r.checkDue()
 	if !usesChecks {
-		return r.trialDue()
+		return trialAt
 	}
-	return earliest(checkDue, r.trialDue())
+	return earliest(checkDue, trialAt)
 }

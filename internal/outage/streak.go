@@ -1,6 +1,7 @@
 package outage
 
 import (
+	"net/url"
 	"slices"
 	"time"
 )
@@ -36,6 +37,9 @@ type Evidence struct {
 
 	// Request names what failed, such as "POST /v1/rows/7".
 	Request string
+
+	// URL is the whole of what was asked for. It may hold secrets, and is only compared.
+	URL url.URL
 
 	// MayHaveRun says that the server may have acted on the request.
 	MayHaveRun bool
@@ -118,5 +122,5 @@ func (s *streak) isLongEnough(c *Call, retries int) bool {
 		return s.failures >= min(costlyFailuresToClose, retries)
 	}
 
-	return s.calls >= callsToClose && s.failures >= min(failuresToClose, retries+1)
+	return s.calls+c.Joiners >= callsToClose && s.failures >= min(failuresToClose, retries+1)
 }

@@ -20,6 +20,9 @@ const (
 	// longestGapForOwnErrors is the most time between them while the service itself answers 500.
 	// The writes themselves are then the likely cause, and the good ones behind them are waiting.
 	longestGapForOwnErrors = 10 * time.Second
+
+	// headStart is how much sooner a call that has not failed may take a trial.
+	headStart = 20 * time.Millisecond
 )
 
 // turns spaces out the checks of one request, or the trials of one route.

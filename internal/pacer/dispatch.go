@@ -73,7 +73,7 @@ func (d *dispatcher) nextToGo(at rule.Moment) *bucket {
 		}
 		b.verdict = verdict
 
-		if d.missesStore(b) {
+		if d.waitsForWantOfStore(b) {
 			d.retryStore(b, at)
 		}
 
@@ -181,7 +181,7 @@ func (d *dispatcher) dueAgain(b *bucket) time.Time {
 	if b.queue.Head() == nil {
 		return time.Time{}
 	}
-	if d.missesStore(b) && d.link.RetryAt.Before(b.verdict.Until) {
+	if d.waitsForWantOfStore(b) && d.link.RetryAt.Before(b.verdict.Until) {
 		return d.link.RetryAt
 	}
 	return b.verdict.Until
@@ -194,9 +194,9 @@ func (d *dispatcher) wake() {
 	d.dispatch(d.moment())
 }
 
-// missesStore reports whether the head of b leaves room to others while the fleet's store
+// waitsForWantOfStore reports whether the head of b leaves room to others while the fleet's store
 // is down. Those others are likely the fleet, and the store would have a turn for it.
-func (d *dispatcher) missesStore(b *bucket) bool {
+func (d *dispatcher) waitsForWantOfStore(b *bucket) bool {
 	return d.link.Err != nil && b.verdict.Cause == rule.Others
 }
 
@@ -205,7 +205,7 @@ func (d *dispatcher) askStore(b *bucket, urgent bool, at rule.Moment) {
 	status := b.minute.Status(at)
 
 	c := b.claim(at)
-	c.SkipQueue = urgent || status.OpensJob
+	c.SkipQueue = urgent || status.OpensStint
 	if !urgent {
 		c.Reserve = status.Reserve
 	}

@@ -55,7 +55,7 @@ func (r *rules) judge(b *bucket, req rule.Request, at rule.Moment) rule.Verdict 
 	if status.Unmetered {
 		return rule.Verdict{}
 	}
-	return b.member.Judge(req.Urgent || status.OpensJob, status.Time, at.Now)
+	return b.member.Judge(req.Urgent || status.OpensStint, status.Time, at.Now)
 }
 
 // weightier picks the wait to report: a firm one of the minute, or else the longer.

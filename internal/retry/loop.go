@@ -23,6 +23,9 @@ type Attempts interface {
 
 // Loop makes attempts until one says that it is the last, with go-retryablehttp serving the
 // waits between them. It returns an error only if ctx ends during a wait.
+//
+// The SDK builds its retries on that library. The rule for them is ours, because the library's
+// knows nothing of tokens, quotas, or writes that may have landed.
 func Loop(ctx context.Context, attempts Attempts) error {
 	// Most calls need only one attempt. It is made without the library, since setting that
 	// up would double the SDK's overhead for them.

@@ -2,11 +2,13 @@ package reuse
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 )
 
-// Fetch gets the value for a flight. It may keep progress up to date, for the calls that leave early.
-type Fetch[V, P any] func(ctx context.Context, progress *P) Result[V]
+// Fetch gets the value for a flight. It may keep the flight's Progress up to date, for the calls that
+// leave early.
+type Fetch[V, P any] func(ctx context.Context, f *Flight[V, P]) Result[V]
 
 // Result is what a flight brought.
 type Result[V any] struct {
@@ -34,6 +36,9 @@ type Flight[V, P any] struct {
 	// waiters counts the calls that have joined and not left. The Cache's lock guards it.
 	waiters int
 
+	// joiners counts all that have ever joined, besides the one that started the flight.
+	joiners atomic.Int64
+
 	// done is closed when the fetch has ended. result may be read only after that.
 	done   chan struct{}
 	result Result[V]
@@ -51,6 +56,11 @@ func newFlight[V, P any](ctx context.Context) (*Flight[V, P], context.Context) {
 		done:     make(chan struct{}),
 	}
 	return f, advisoryDeadline{Context: detached, deadline: deadline}
+}
+
+// Joiners returns how many calls have joined f, besides the one that started it.
+func (f *Flight[V, P]) Joiners() int {
+	return int(f.joiners.Load())
 }
 
 // Done returns a channel that is closed when the fetch has ended.

@@ -24,6 +24,9 @@ type Key struct {
 	Urgent bool
 	NoWait bool
 	InJob  bool
+
+	// AttemptTimeout must agree for the same reason.
+	AttemptTimeout time.Duration
 }
 
 // Cache holds the flights that are under way, and the values that earlier ones brought. The
@@ -90,6 +93,8 @@ func (c *Cache[V, P]) findOrJoin(ctx context.Context, key Key, maxAge time.Durat
 	f := c.flights[key]
 	if f == nil {
 		f = c.startFlight(ctx, key, fetch)
+	} else {
+		f.joiners.Add(1)
 	}
 	f.waiters++
 
@@ -110,7 +115,7 @@ func (c *Cache[V, P]) startFlight(ctx context.Context, key Key, fetch Fetch[V, P
 		// This is deferred, so that the waiters wake even if fetch ends the goroutine.
 		defer c.finishFlight(key, f)
 
-		f.result = fetch(flightCtx, &f.Progress)
+		f.result = fetch(flightCtx, f)
 	}()
 	return f
 }

@@ -7,8 +7,9 @@ import (
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 )
 
-// The even line, as shares of the limit. Every release keeps to this one when it takes
-// turns. A client on any other line would starve the rest, or be starved.
+// The even line is the room that is left if the limit is spent at an even pace through the
+// window. These give it as shares of the limit. Every release keeps to this same line,
+// because a client on any other would starve the rest, or be starved.
 const (
 	evenSlope  = 0.95
 	evenOffset = 0.005
@@ -26,7 +27,7 @@ const (
 	unseenHalfLife = 0.15
 )
 
-// When to take turns, and when to race.
+// When to keep to the even line, and when to race ahead of it.
 const (
 	// Others keep pace with us until we have spent keepPaceRatio times as much as they
 	// have, plus keepPaceShare of the limit. That share gives a client whose clock is a
@@ -40,12 +41,13 @@ const (
 	// The workspace is ahead once it is aheadShare of the limit below the even line. Less is noise.
 	aheadShare = 0.025
 
-	// A job follows others ahead of the even line for followFactor of what they spend
-	// there. A short one may lead by shortLead of the limit, and a long one lags by longLag.
+	// While the workspace is ahead, we may spend followFactor times what others have spent
+	// while it was. A short stint may add shortLead of the limit to that, and a long one
+	// takes off longLag.
 	followFactor = 0.9
 	shortLead    = 0.01
 	longLag      = 0.05
-	shortJob     = 3 * time.Minute // as most jobs are
+	shortStint   = 3 * time.Minute // as most jobs are
 )
 
 // What others may spend before our request lands, in crowds.
@@ -68,15 +70,15 @@ type allowance struct {
 	brake   float64 // a share of the limit
 
 	// Our own requests: those unanswered, and those of this window by kind.
-	unanswered float64
-	sent       float64
-	urgent     float64
-	ahead      float64
+	unanswered     float64
+	sent           float64
+	urgent         float64
+	sentWhileAhead float64
 
 	left      time.Duration // of the window
 	sinceSend time.Duration
-	jobAge    time.Duration
-	newJob    bool // the job began in this window
+	stintAge  time.Duration
+	newStint  bool // the stint began in this window
 	light     bool // the client has savings
 
 	others *others
@@ -141,7 +143,7 @@ func (a *allowance) waitForLine() (rule.Cause, time.Duration) {
 	crowd := a.others.crowd()
 	even := line{slope: evenSlope * a.limit}
 	evenFalls := even.fallsTo(a.room - crowd*a.unanswered - evenOffset*a.limit)
-	if a.takesTurns() {
+	if a.keepsEvenPace() {
 		return rule.Others, a.timeUntil(evenFalls)
 	}
 
@@ -180,9 +182,9 @@ func (a *allowance) forecast(rate float64) line {
 	return line{slope: unseen*a.limit + rateFactor*rate, spread: deviations * math.Sqrt(rate)}
 }
 
-// takesTurns reports whether to keep to the even line, which gives all clients on it
+// keepsEvenPace reports whether to keep to the even line, which gives all clients on it
 // equal shares.
-func (a *allowance) takesTurns() bool {
+func (a *allowance) keepsEvenPace() bool {
 	if !a.others.lastContested {
 		return false
 	}
@@ -197,18 +199,18 @@ func (a *allowance) takesTurns() bool {
 
 // mayRace reports whether to run ahead of the even line beside eager users. They all
 // finish sooner if they all do, but one that does it alone starves the rest. So after its
-// first window, a job only follows the others. A long job has little to gain, and follows
+// first window, a stint only follows the others. A long one has little to gain, and follows
 // from well behind.
 func (a *allowance) mayRace() bool {
-	if a.newJob {
+	if a.newStint {
 		return true
 	}
 
 	lead := shortLead
-	if a.jobAge > shortJob {
+	if a.stintAge > shortStint {
 		lead = -longLag
 	}
-	return a.ahead <= followFactor*a.others.ahead+lead*a.limit
+	return a.sentWhileAhead <= followFactor*a.others.ahead+lead*a.limit
 }
 
 // brakeGap is the least time between two requests. It grows as the room shrinks, which

@@ -18,9 +18,11 @@
 //
 //  1. Has a 429 ordered a wait? Then nothing goes.
 //  2. Is the room gone? Then wait for the next window. An urgent call is asked no more.
-//  3. Is a job or a window just beginning? Then one request, the probe, goes first to
-//     read the counter, and the rest wait a second at most (opening.go).
-//  4. Is this a light caller, which is idle most of the time? Then it goes (savings.go).
+//  3. Is a window just beginning, or a stint, which is a run of calls after a rest? Then
+//     one request, the probe, goes first to read the counter, and the rest wait a second
+//     at most (opening.go).
+//  4. Is this a light caller, which is idle most of the time? Then it goes, or waits a
+//     second at most if the room is nearly gone (savings.go).
 //  5. Is the room so small that the crowd may take it before we land? Then leave it.
 //  6. Is the room below the line? The line is what we hold back for others. It falls to
 //     nothing as the window ends, so the whole limit still gets spent. Beside steady

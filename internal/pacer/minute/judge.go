@@ -74,20 +74,20 @@ func (m *Model) judgeByCounter(req rule.Request, inFleet bool, at rule.Moment) r
 	}
 
 	a := allowance{
-		limit:      float64(m.limit),
-		room:       float64(room),
-		reserve:    float64(reserve),
-		brake:      m.Config.Brake,
-		unanswered: float64(len(m.unanswered)),
-		sent:       float64(m.window.sent),
-		urgent:     float64(m.window.urgent),
-		ahead:      float64(m.window.ahead),
-		left:       left,
-		sinceSend:  at.Now.Sub(m.lastSend),
-		jobAge:     at.Now.Sub(m.job.began),
-		newJob:     m.job.inFirstWindow,
-		light:      m.savings.coverOne(),
-		others:     &m.others,
+		limit:          float64(m.limit),
+		room:           float64(room),
+		reserve:        float64(reserve),
+		brake:          m.Config.Brake,
+		unanswered:     float64(len(m.unanswered)),
+		sent:           float64(m.window.sent),
+		urgent:         float64(m.window.urgent),
+		sentWhileAhead: float64(m.window.sentWhileAhead),
+		left:           left,
+		sinceSend:      at.Now.Sub(m.lastSend),
+		stintAge:       at.Now.Sub(m.stint.began),
+		newStint:       m.stint.inFirstWindow,
+		light:          m.savings.coverOne(),
+		others:         &m.others,
 	}
 	return a.judge(at.Now)
 }

@@ -21,7 +21,7 @@ func (m *Model) Send(urgent bool, at rule.Moment) (previous time.Time) {
 		m.window.urgent++
 	}
 	if isAhead(float64(m.limit), float64(m.room()), m.timeLeft(at)) {
-		m.window.ahead++
+		m.window.sentWhileAhead++
 	}
 
 	previous = m.lastSend
@@ -72,22 +72,12 @@ func (m *Model) Finish(serial uint64, r rule.Reply, at rule.Moment) (current boo
 	// A request from the last window may have arrived in this one. Only its Date can rule that out.
 	answeredEarlier := !r.Date.IsZero() && m.phase.Before(r.Date, m.minute)
 	mayCountHere := r.Result != rule.Uncounted && !answeredEarlier
+	m.correctSent(r, sentInThisWindow, mayCountHere)
 
-	// A failure with no quota headers does not stay among our requests. If it was not
-	// counted, it would hide a request of another program. If it was, it now passes for
-	// one, and we only hold back a little more.
-	failedBare := r.Result == rule.Failed && !hasFigures
-	uncounted := r.Result == rule.Uncounted || failedBare
-	if sentInThisWindow && uncounted {
-		m.window.sent--
-	}
-	if !sentInThisWindow && !uncounted && !answeredEarlier {
-		m.window.sent++
-	}
-
+	windowEnds := at.Now.Add(m.timeLeft(at))
 	if sentInThisWindow && hasFigures {
 		m.read(reading{serial: serial, limit: rate.Limit, remaining: rate.Remaining}, at)
-		return true, at.Now.Add(m.timeLeft(at))
+		return true, windowEnds
 	}
 
 	if mayCountHere {
@@ -96,7 +86,27 @@ func (m *Model) Finish(serial uint64, r rule.Reply, at rule.Moment) (current boo
 	if !hasFigures {
 		m.learnFromBareEnd(serial, r.Result)
 	}
-	return false, at.Now.Add(m.timeLeft(at) - time.Minute)
+
+	lastWindowEnded := windowEnds.Add(-time.Minute)
+	return false, lastWindowEnded
+}
+
+// correctSent amends the count of our requests in this window, now that r tells where one of them counted.
+func (m *Model) correctSent(r rule.Reply, sentInThisWindow, mayCountHere bool) {
+	// A failure with no quota headers does not stay among our requests. If it was not
+	// counted, it would hide a request of another program. If it was, it now passes for
+	// one, and we only hold back a little more.
+	failedBare := r.Result == rule.Failed && r.Figures.Rate.Limit <= 0
+
+	wasCountedInVain := sentInThisWindow && (r.Result == rule.Uncounted || failedBare)
+	if wasCountedInVain {
+		m.window.sent--
+	}
+
+	cameFromLastWindow := !sentInThisWindow && mayCountHere && !failedBare
+	if cameFromLastWindow {
+		m.window.sent++
+	}
 }
 
 // followFirstDate keeps the window open when the first Date header moves our clock into
@@ -221,7 +231,7 @@ func (m *Model) learnFrom429(r rule.Reply, at rule.Moment) {
 		m.claimedReset = cmp.Or(r.Date, at.Date).Add(r.Wait)
 	}
 
-	// Beside a user who drains the window, the patience of a long job gets it nothing.
-	m.job.began = at.Now
+	// Beside a user who drains the window, the patience of a long stint gets it nothing.
+	m.stint.began = at.Now
 	m.reopen(at.Sends)
 }

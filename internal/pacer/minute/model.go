@@ -36,7 +36,7 @@ type Model struct {
 	opening opening
 	others  others
 	doubts  doubts
-	job     job
+	stint   stint
 	savings savings
 
 	// unanswered holds the serials of the requests in flight that left after the
@@ -53,8 +53,8 @@ type Model struct {
 	lastReading time.Time
 }
 
-// job is a run of calls with no rest between them.
-type job struct {
+// stint is a run of calls with no rest between them. A bulk job is one long stint.
+type stint struct {
 	began         time.Time
 	inFirstWindow bool
 }
@@ -62,13 +62,13 @@ type job struct {
 // Status describes the counter to the pacer's other parts.
 func (m *Model) Status(at rule.Moment) rule.Counter {
 	return rule.Counter{
-		Limit:     m.limit,
-		Reserve:   m.reserve(),
-		Lowest:    m.window.lowest,
-		Unmetered: m.unmetered(),
-		OpensJob:  m.opening.opensJob(),
-		HoldUntil: m.hold.Until,
-		Time:      m.phase.Time(at.Date),
+		Limit:      m.limit,
+		Reserve:    m.reserve(),
+		Lowest:     m.window.lowest,
+		Unmetered:  m.unmetered(),
+		OpensStint: m.opening.opensStint(),
+		HoldUntil:  m.hold.Until,
+		Time:       m.phase.Time(at.Date),
 	}
 }
 
@@ -107,18 +107,18 @@ func (m *Model) Advance(at rule.Moment) {
 	}
 
 	m.minute = minute
-	m.job.inFirstWindow = m.opening.opensJob()
+	m.stint.inFirstWindow = m.opening.opensStint()
 	m.reopen(at.Sends)
 }
 
 // reopen forgets the counter's state, so that a probe reads it afresh.
 func (m *Model) reopen(sends uint64) {
 	m.window = window{openedAfter: sends, lowest: m.window.lowest}
-	m.opening = opening{beganAfter: sends, forJob: m.opening.opensJob()}
+	m.opening = opening{beganAfter: sends, forStint: m.opening.opensStint()}
 	m.doubts.newWindow()
 }
 
-// Arrive notes a new call that finds no other call waiting. After a rest, it begins a job.
+// Arrive notes a new call that finds no other call waiting. After a rest, it begins a stint.
 func (m *Model) Arrive(at rule.Moment) {
 	m.savings.earn(m.lastActive, at.Now, m.limit)
 
@@ -126,13 +126,13 @@ func (m *Model) Arrive(at rule.Moment) {
 		return
 	}
 
-	m.opening = opening{beganAfter: at.Sends, forJob: true}
-	m.job = job{began: at.Now, inFirstWindow: true}
+	m.opening = opening{beganAfter: at.Sends, forStint: true}
+	m.stint = stint{began: at.Now, inFirstWindow: true}
 }
 
-// Restart begins again with a probe, but without the head start of a new job.
+// Restart begins again with a probe, but without the head start of a new stint.
 func (m *Model) Restart(at rule.Moment) {
 	m.opening = opening{beganAfter: at.Sends}
-	m.job.inFirstWindow = false
+	m.stint.inFirstWindow = false
 	m.lastActive = at.Now
 }

@@ -18,27 +18,32 @@ const (
 	widthAlone        = math.MaxInt / 2
 )
 
-// opening is how a job or a window begins. Any room that we knew of may be gone, so one
+// opening is how a stint or a window begins. Any room that we knew of may be gone, so one
 // request, the probe, goes alone and reads the counter. If that shows other users, they
 // may be starting too, with requests that are in no reading yet. Each reply then allows
 // only one more request at a time.
 type opening struct {
 	beganAfter uint64 // a count of sends; only later requests belong to this opening
-	forJob     bool   // it opens a job, and not just a window
+	forStint   bool   // it opens a stint, and not just a window
 
-	probe     uint64 // the probe's serial, or 0 until it is sent
-	probeSent time.Time
-	width     int // how many requests may be unanswered; 0 until the probe is answered
+	probe     uint64    // the probe's serial, or 0 until it is sent
+	probeSent time.Time // when the first probe left
+	width     int       // how many requests may be unanswered; 0 until the probe is answered
 }
 
 func (o *opening) probeIsDue() bool { return o.width == 0 && o.probe == 0 }
 
-func (o *opening) opensJob() bool { return o.forJob && o.probeIsDue() }
+func (o *opening) opensStint() bool { return o.forStint && o.probeIsDue() }
 
 // send makes a request the probe, if one is due.
 func (o *opening) send(serial uint64, now time.Time) {
-	if o.probeIsDue() {
-		o.probe = serial
+	if !o.probeIsDue() {
+		return
+	}
+	o.probe = serial
+
+	// A probe that replaces a failed one does not make the other calls wait anew.
+	if o.probeSent.IsZero() {
 		o.probeSent = now
 	}
 }

@@ -6,9 +6,9 @@ type window struct {
 	openedAfter uint64
 
 	// Our own requests in this window.
-	sent   int
-	urgent int // those that were urgent
-	ahead  int // those that left while the workspace was ahead of an even pace
+	sent           int
+	urgent         int // those that were urgent
+	sentWhileAhead int // those that left while the workspace was ahead of an even pace
 
 	read        bool // a reply has given this window's Remaining
 	lowest      int  // the lowest Remaining; until read is set, the last window's

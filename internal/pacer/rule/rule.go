@@ -110,8 +110,8 @@ type Counter struct {
 	Reserve int // the requests that only urgent calls may spend
 	Lowest  int // the lowest Remaining of this minute
 
-	Unmetered bool      // the server sends no quota headers
-	OpensJob  bool      // the next request is the probe of a new job
-	HoldUntil time.Time // the end of the latest 429's wait
-	Time      time.Time // now, on the clock whose whole minutes are the counter's windows
+	Unmetered  bool      // the server sends no quota headers
+	OpensStint bool      // the next request is the first after a rest, and so a probe
+	HoldUntil  time.Time // the end of the latest 429's wait
+	Time       time.Time // now, on the clock whose whole minutes are the counter's windows
 }
