@@ -30,7 +30,8 @@ var (
 	ctx context.Context; err error; t *testing.T; w http.ResponseWriter; r *http.Request; db *sql.DB; rdb *redis.Client
 	client *linkharbor.Client; clients []*linkharbor.Client; fake *linkharbortest.Server
 	path, id, name, keyID, keySecret string; names []string; row, in, out Row; rows []Row
-	create func(context.Context, Row) error; current atomic.Pointer[struct{ id, secret string }]
+	create, importRow func(context.Context, Row) error; runImport func(*linkharbor.Client)
+	 current atomic.Pointer[struct{ id, secret string }]
 )
 `
 

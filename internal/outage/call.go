@@ -54,7 +54,8 @@ type Call struct {
 	// countedIn holds, for each of the call's two routes, the last streak that it has failed in.
 	countedIn [breadths]uint64
 
-	// firstFailure is when the call first failed, or zero.
+	// failures counts the call's failed attempts. firstFailure is when the first was, or zero.
+	failures     int
 	firstFailure time.Time
 
 	// outagesSeen is how many outages had ended on the call's routes when it last got a pass.

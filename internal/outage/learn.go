@@ -104,6 +104,7 @@ func (g *Gate) Failed(c *Call, pass Pass, e Evidence) Finding {
 	}
 
 	finding := judge(c, own, e)
+	c.failures++
 	if c.firstFailure.IsZero() {
 		c.firstFailure = now
 	}
@@ -146,11 +147,6 @@ func (g *Gate) countFailure(c *Call, own [breadths]*route, breadth int, e Eviden
 	r := own[breadth]
 	r.usedAt = now
 	r.noteFailedURL(&e.URL)
-
-	r.trialsPerLoss = 1
-	if c.Repeatable {
-		r.trialsPerLoss += g.retries
-	}
 
 	isNewCall := r.streak.serial == 0 || c.countedIn[breadth] != r.streak.serial
 	if isNewCall && r.phase == open && r.streak.isStale(now) {

@@ -52,9 +52,6 @@ type route struct {
 	check  *check
 	trials turns
 
-	// trialsPerLoss is how many failed trials it takes to end a call like the one that failed last.
-	trialsPerLoss int
-
 	// waiters counts the calls that are asleep on this route. usedAt is when one last woke, or failed.
 	waiters int
 	usedAt  time.Time
@@ -155,10 +152,12 @@ func (r *route) trialGap() time.Duration {
 		return max(waited/2, shortestGapWhileDown)
 	}
 
-	// A write that is safe to repeat takes several trials to lose, so those can come as much sooner.
-	gap := max(waited/4/time.Duration(r.trialsPerLoss), shortestGapInDoubt)
+	gap := max(waited/4, shortestGapInDoubt)
 	if r.streak.last.FromService {
 		return min(gap, longestGapForOwnErrors)
+	}
+	if !r.streak.hasLostWrite {
+		return min(gap, longestGapForRepeatables)
 	}
 	return gap
 }
@@ -168,13 +167,11 @@ func (r *route) nextTurn() time.Time {
 	return r.turnBefore(r.trialDue())
 }
 
-// nextTurnFor returns when c may take it. A call that has failed may be a bad request, and as a trial
-// would keep the route closed. So a call that has not failed gets a head start.
+// nextTurnFor returns when c may take it. The calls that have failed least get a head start. They are
+// less likely to be bad requests, which as trials would keep the route closed, and have more retries left.
 func (r *route) nextTurnFor(c *Call) time.Time {
-	if c.firstFailure.IsZero() {
-		return r.nextTurn()
-	}
-	return r.turnBefore(r.trialDue().Add(headStart))
+	lag := time.Duration(min(c.failures, mostHeadStarts)) * headStart
+	return r.turnBefore(r.trialDue().Add(lag))
 }
 
 // turnBefore returns trialAt, or when the next check may go if that is sooner.

@@ -21,8 +21,14 @@ const (
 	// The writes themselves are then the likely cause, and the good ones behind them are waiting.
 	longestGapForOwnErrors = 10 * time.Second
 
-	// headStart is how much sooner a call that has not failed may take a trial.
-	headStart = 20 * time.Millisecond
+	// longestGapForRepeatables is the most time between them while no write has been lost. A trial
+	// then costs only a retry, and bad requests must use theirs up before they free their workers.
+	longestGapForRepeatables = 30 * time.Second
+
+	// headStart is how much sooner a call may take a trial than one that has failed once more. Only
+	// mostHeadStarts failures count.
+	headStart      = 10 * time.Millisecond
+	mostHeadStarts = 10
 )
 
 // turns spaces out the checks of one request, or the trials of one route.
