@@ -191,7 +191,7 @@ func refusalFailure(setback *token.Setback) failure {
 func (b *keyBearer) answered(ctx context.Context, t *token.Token, req *request, res result) result {
 	// Any endpoint may report a lock. No exchange is made until the lock ends.
 	if res.reason == ending.KeyLocked {
-		b.source.Lock(ctx, refusalOf(res.apiErr))
+		b.source.NoteLockOut(ctx, refusalOf(res.apiErr))
 	}
 
 	if res.Class == retry.Unauthorized {

@@ -67,6 +67,9 @@ type stepHistory struct {
 
 	// stuck says that no further start in this run can settle the doubt.
 	stuck bool
+
+	// repeatRuledOut says that not even Repeatable can, because the step's Lookup has left it in doubt.
+	repeatRuledOut bool
 }
 
 // writes is what the calls of one start of an item, or of one run of a step, have written.
@@ -162,6 +165,16 @@ func (h *history) isSafeToStart() bool {
 		}
 	}
 	return h.doubt.isZero()
+}
+
+// mayStartAgain reports whether a new start in this run is allowed, and could get further.
+func (h *history) mayStartAgain(repeatable bool) bool {
+	for _, step := range h.steps {
+		if step.repeatRuledOut {
+			return false
+		}
+	}
+	return repeatable || h.isSafeToStart()
 }
 
 // nextLookup reports whether a Lookup was cut short, and from when on it needs no wait.

@@ -148,7 +148,7 @@ func (l *ledger) set(item int, s standing, err error) {
 }
 
 // blame counts an item's failure, and returns how many items in a row have failed, with this one.
-// That goes by their place in the list. By the time they end, quick failures would all seem in a row.
+// Neighbours in the list count, and not the order of ending, because failures end sooner than successes.
 func (l *ledger) blame(item int) int {
 	l.mu.Lock()
 	defer l.mu.Unlock()

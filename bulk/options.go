@@ -104,7 +104,7 @@ func Grace(d time.Duration) Option {
 
 // StopAfterFailures stops the job once n items that are next to each other in the list have
 // failed, so that a mistake in all of them does not cost a request for each. An item that ends
-// Unknown counts too, unless the service is to blame. Items that are under way by then still
+// Unknown counts too, unless the service is to blame. Items that are running by then still
 // finish. By default, a job goes on however many items fail.
 //
 // [Run] returns an error if n is less than 1.

@@ -140,6 +140,7 @@ func (s *step[R]) carryOut(ctx context.Context) (R, error) {
 		mayRepeat := s.outer.repeatable && s.lastRun == nil && s.find == nil
 		if s.isInDoubt() && !mayRepeat {
 			s.history.stuck = true
+			s.history.repeatRuledOut = s.find != nil
 			s.history.err = s.history.whyUnknown(s.name)
 			return zero, s.history.err
 		}

@@ -488,15 +488,18 @@ func TestTheLimitsOfALookup(t *testing.T) {
 
 	bubble(t, "Repeatable does not repeat a write that has landed", func(t *testing.T) {
 		o := newOneItem(t)
+		began := time.Now()
+
 		got, _ := o.run(func(ctx context.Context) error {
 			_, err := bulk.Step(ctx, "only", func(ctx context.Context) (int, error) {
-				return 0, errors.Join(o.write(ctx, 1), assert.AnError)
+				return 0, errors.Join(o.write(ctx, 1), errComeBack)
 			}, notFound)
 			return err
 		}, bulk.Repeatable())
 
 		assert.Equal(t, "unknown", got)
 		assert.Equal(t, map[int]int{1: 1}, o.applied())
+		assert.Less(t, time.Since(began), time.Minute)
 	})
 
 	bubble(t, "a step that never lands ends, and the wait is shown", func(t *testing.T) {

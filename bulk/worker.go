@@ -99,7 +99,7 @@ func (w *worker) finish(ctx context.Context, item int, h *history) {
 
 // sequelOf decides what follows a start that ended in out. It changes nothing.
 func (w *worker) sequelOf(out outcome, h *history, used restarts) sequel {
-	mayStartAgain := out.standing != done && (w.repeatable || h.isSafeToStart())
+	mayStartAgain := out.standing != done && h.mayStartAgain(w.repeatable)
 	pausesJob := out.verdict.wait == waitWithJob
 	_, awaitsLookup := h.nextLookup()
 
@@ -115,7 +115,7 @@ func (w *worker) sequelOf(out outcome, h *history, used restarts) sequel {
 		return afterQueue
 	case mayStartAgain && awaitsLookup && used.toLookUp < maxStartsToLookUp:
 		return whenLookable
-	case w.repeatable && isWorthRepeating(out) && used.repeats < maxRepeats:
+	case mayStartAgain && w.repeatable && isWorthRepeating(out) && used.repeats < maxRepeats:
 		return repeatItem
 	case out.standing == notStarted:
 		return leaveItem

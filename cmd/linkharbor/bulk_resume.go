@@ -21,7 +21,7 @@ func (b batch) resume(stderr io.Writer) (map[string]bulk.Finding, error) {
 		return nil, err
 	}
 
-	if err := b.checkNotRehearsed(earlier); err != nil {
+	if err := b.checkNotMixed(earlier); err != nil {
 		return nil, err
 	}
 	if !b.flags.allowEdits {
@@ -56,14 +56,22 @@ func (b batch) readJournal() ([]result, error) {
 	return earlier, nil
 }
 
-// checkNotRehearsed refuses to take the rows of a rehearsal as done for the real service.
-func (b batch) checkNotRehearsed(earlier []result) error {
-	wasRehearsed := slices.ContainsFunc(earlier, func(res result) bool { return res.reply.Local })
-	if !wasRehearsed || b.isLocal {
+// checkNotMixed keeps a rehearsal and a real run out of the same journal. Rows that only the fake
+// has had would count as done, and never reach the service.
+func (b batch) checkNotMixed(earlier []result) error {
+	wentElsewhere := slices.ContainsFunc(earlier, func(res result) bool {
+		wasSent := res.outcome == outcomeDone && !res.wasSettledAsLanded()
+		return wasSent && res.reply.Local != b.isLocal
+	})
+	if !wentElsewhere {
 		return nil
 	}
 
-	return fmt.Errorf("nothing was sent, because %s has rows that were sent to a server on this machine, "+
+	if b.isLocal {
+		return fmt.Errorf("nothing was sent, because LH_BASE_URL names a server on this machine, and the rows "+
+			"in %s went to another\nto rehearse, give -journal another file", b.flags.journal)
+	}
+	return fmt.Errorf("nothing was sent, because the rows in %s went to a server on this machine, "+
 		"and LH_BASE_URL no longer names one\nif that was a rehearsal, delete the journal", b.flags.journal)
 }
 

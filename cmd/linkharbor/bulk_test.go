@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -252,12 +253,25 @@ func TestBulkDoesNotTakeARehearsalForTheRealRun(t *testing.T) {
 	file := newBatchFile(t, post("a"))
 	require.Equal(t, exitOK, file.run().code)
 
+	fakeURL := os.Getenv("LH_BASE_URL")
+
 	// The one row is done, so nothing would be sent there in any case.
 	t.Setenv("LH_BASE_URL", fake.BaseURL)
 
 	got := file.run()
 	assert.Equal(t, outcome{exitUsage, "", got.err}, got)
 	assert.Contains(t, got.err, "if that was a rehearsal")
+
+	// Make it the journal of a real run, and rehearse on it.
+	journal, err := os.ReadFile(file.path + ".journal")
+	require.NoError(t, err)
+	journal = bytes.ReplaceAll(journal, []byte(`,"local":true`), nil)
+	require.NoError(t, os.WriteFile(file.path+".journal", journal, 0o600))
+	t.Setenv("LH_BASE_URL", fakeURL)
+
+	got = file.run()
+	assert.Equal(t, outcome{exitUsage, "", got.err}, got)
+	assert.Contains(t, got.err, "to rehearse, give -journal another file")
 }
 
 func TestBulkTakesAWriteWithAnOddReplyAsDone(t *testing.T) {

@@ -11,7 +11,7 @@
 // Each attempt, each wait and each token exchange becomes a span under the span in the
 // call's context. A span is made when the thing that it describes is over, and is given
 // that thing's own start and end. Attempts and exchanges follow the conventions for HTTP
-// clients. A GET that the client sends by itself, to see whether the service is up, has
+// clients. A GET that the client sends by itself, as to see whether the service is up, has
 // the attribute linkharbor.check.
 //
 // # Metrics

@@ -31,7 +31,7 @@ const (
 	// SharedBudgetDown holds while the store of the shared budget cannot be used.
 	SharedBudgetDown Kind = "shared_budget_down"
 
-	// Outage holds while the outage gate is closed.
+	// Outage holds while the outage gate reports trouble.
 	Outage Kind = "outage"
 )
 
@@ -54,7 +54,7 @@ type State struct {
 	// Known holds the best known figures.
 	pacer.Known
 
-	// OutageErr is the latest failure while the outage gate is closed, and nil while it is open.
+	// OutageErr is the latest failure while the outage gate reports trouble, and otherwise nil.
 	OutageErr error
 }
 

@@ -38,7 +38,7 @@ type Call struct {
 	NoWait     bool
 	InJob      bool
 
-	// Joiners counts the other calls that share this one's request, and would fail with it.
+	// Joiners counts the other calls that have asked to share this one's request.
 	Joiners int
 
 	// WaitUntil, if it is set, lets the call wait until then, beyond the gate's own limit.

@@ -224,7 +224,7 @@ func (d *dispatcher) retryStore(b *bucket, at rule.Moment) {
 func (d *dispatcher) reportToStore(b *bucket, at rule.Moment) (done <-chan struct{}) {
 	c := b.claim(at)
 	c.ReportOnly = true
-	return d.trip(b, b.member.Tell(c))
+	return d.trip(b, b.member.AddReading(c))
 }
 
 // trip sends a claim in the background, and dispatches once it has the answer.

@@ -92,7 +92,7 @@ func (p *Pacer) learn(permit Permit, r rule.Reply) (resetAt time.Time, reported 
 		}
 	}
 
-	p.known.SharingErr = p.link.Tell()
+	p.known.SharingErr = p.link.TakeError()
 	p.known.learnAccount(permit.serial, r, at.Sends)
 	p.daily.Finish(permit.serial, permit.cost, r, at)
 

@@ -33,7 +33,7 @@ type Flight[V, P any] struct {
 	// deadline is that of the call that started the flight. It is zero if that had none.
 	deadline time.Time
 
-	// waiters counts the calls that have joined and not left. The Cache's lock guards it.
+	// waiters counts the calls that are still waiting, the first among them. The Cache's lock guards it.
 	waiters int
 
 	// joiners counts all that have ever joined, besides the one that started the flight.

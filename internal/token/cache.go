@@ -146,21 +146,21 @@ func (c *Cache) renew(ctx context.Context, background bool) (setback *Setback) {
 // current token, unless new tokens are known not to help. It reports whether a retry would
 // carry a different token.
 //
-// replay says that the call has had a 401 before. last says that the call has no retry
+// replay says that the call has had a 401 before. isLastTry says that the call has no retry
 // left for a 401.
-func (c *Cache) Reject(t *Token, replay, last bool) bool {
+func (c *Cache) Reject(t *Token, replay, isLastTry bool) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
 	now := time.Now()
 	isCurrent := t == c.current
 
-	// A call that gives up may have shown that new tokens do not help. Either its own retry
-	// got a second 401, or t came after a rejected token and has never worked. Keep the
-	// token for a while then, or every call would cost an exchange.
+	// If a new token has got a 401 too, more exchanges will not help, so the current token is
+	// kept for a while. That shows in two ways: this call's retry got a second 401, or t came
+	// after a rejected token and has never worked.
 	replacementNeverWorked := isCurrent && c.rejected != nil && !t.served.Load()
 	newTokenFailedToo := replay || replacementNeverWorked
-	if last && newTokenFailedToo {
+	if isLastTry && newTokenFailedToo {
 		c.keepUntil = now.Add(firstCoolDown)
 	}
 

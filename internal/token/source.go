@@ -100,12 +100,12 @@ func (s *Source) Provide(ctx context.Context, rejected *Token, background bool) 
 	return s.loadOrExchange(ctx, key, rejected, background)
 }
 
-// Lock records that the service has locked out this IP address. setback must have a
+// NoteLockOut records that the service has locked out this IP address. setback must have a
 // Refusal, whose Until Lock sets. No exchange is made for setback.Outcome.Wait, or for a
 // minute if the service named no wait.
 //
-// Lock waits for the Store only until ctx ends.
-func (s *Source) Lock(ctx context.Context, setback *Setback) {
+// It waits for the Store only until ctx ends.
+func (s *Source) NoteLockOut(ctx context.Context, setback *Setback) {
 	s.lockOut.record(ctx, setback)
 }
 

@@ -7,9 +7,9 @@ import (
 )
 
 const (
-	// maxTallyPause is the longest pause of a tally. It is well below maxCoolDown. Keys that
-	// stay refused therefore do not use up the end of every pause, and a key that works
-	// again gets its turn.
+	// maxTallyPause is the longest pause of a tally. It is well below maxCoolDown, so when a
+	// pause ends, the keys that stay refused are mostly still cooling down. A key that works
+	// again can then be tried.
 	maxTallyPause = 11 * time.Minute
 
 	// tallyPatience is how long to wait for the tally's lock just to count a refusal.

@@ -49,10 +49,10 @@ type guard struct {
 	// request that leaves earlier could overtake one of them, and so is no recount.
 	settledAt time.Time
 
-	// olderDoubt is the part of doubt that had settled before a later request in doubt left, at
-	// olderSettledAt. Figures from after that time include it, even if they are no recount.
-	olderDoubt     int
-	olderSettledAt time.Time
+	// settledDoubt is the part of doubt that had settled before a later request in doubt left, at
+	// settledBy. Figures from after that time include it, even if they are no recount.
+	settledDoubt int
+	settledBy    time.Time
 
 	// dayEnds is when the quota next resets. The Model sets it from each reply whose figures
 	// it takes. When no such reply comes, advanceDay moves it on by whole days.
@@ -102,7 +102,7 @@ func (g *guard) advanceDay(now time.Time) {
 	for !now.Before(g.dayEnds) {
 		if g.settledAt.Before(g.dayEnds) {
 			g.doubt = 0
-			g.olderDoubt = 0
+			g.settledDoubt = 0
 		}
 		g.dayEnds = g.dayEnds.Add(dayLength)
 	}
@@ -227,16 +227,16 @@ func (g *guard) learn(serial uint64, cost int, reply rule.Reply, roomKnown bool,
 	if hasFigures(reply) {
 		g.noFiguresUntil = time.Time{}
 
-		// Otherwise it would count twice: in the figures, and as doubt.
-		if reply.Sent.After(g.olderSettledAt) {
-			g.doubt -= g.olderDoubt
-			g.olderDoubt = 0
+		// These figures include the settled doubt, which must not count twice.
+		if reply.Sent.After(g.settledBy) {
+			g.doubt -= g.settledDoubt
+			g.settledDoubt = 0
 		}
 
 		isRecount := serial > g.sendsBefore && !reply.Sent.Before(g.settledAt)
 		if isRecount {
 			g.doubt = 0
-			g.olderDoubt = 0
+			g.settledDoubt = 0
 		}
 		return
 	}
@@ -254,8 +254,8 @@ func (g *guard) learn(serial uint64, cost int, reply rule.Reply, roomKnown bool,
 func (g *guard) addDoubt(cost int, reply rule.Reply, at rule.Moment) {
 	earlierHadSettled := !reply.Sent.Before(g.settledAt)
 	if earlierHadSettled {
-		g.olderDoubt = g.doubt
-		g.olderSettledAt = reply.Sent
+		g.settledDoubt = g.doubt
+		g.settledBy = reply.Sent
 	}
 
 	g.doubt += cost

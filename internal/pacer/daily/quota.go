@@ -103,8 +103,8 @@ func (q *quota) isSameDay(fresh wire.Daily, now time.Time) bool {
 	return stillValid && !resetIsLater && !usedHasFallen
 }
 
-// completed returns fresh, with the known figures in place of those that it lacks. A header
-// that is absent takes back nothing that an earlier reply of the same day said.
+// completed returns fresh, with the known Network and Reset if it lacks them. Their absence
+// does not take back what an earlier reply of the same day said.
 func (q *quota) completed(fresh wire.Daily) wire.Daily {
 	if !fresh.Network.Known {
 		fresh.Network = q.figures.Network

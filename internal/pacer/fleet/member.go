@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// A ticket or a turn that has lain unused for longer has been given to someone else.
+	// A ticket or a turn that has lain unused for longer is too old to use.
 	ticketLife = time.Second
 
 	// minAskGap keeps a store that names no time from being asked in a tight loop.
@@ -87,8 +87,8 @@ func (m *Member) PutBack(ticket Ticket) {
 	}
 }
 
-// Tell adds to c the reading that the store has not heard of, and forgets it.
-func (m *Member) Tell(c Claim) Claim {
+// AddReading adds to c the reading that the store has not heard of, and forgets it.
+func (m *Member) AddReading(c Claim) Claim {
 	c.SeenAt = m.unreported.at
 	c.SeenTicket = m.unreported.ticket
 	c.SeenRemaining = m.unreported.remaining
@@ -105,7 +105,7 @@ func (m *Member) Ask(c Claim) Claim {
 	}
 
 	m.asking = true
-	return m.Tell(c)
+	return m.AddReading(c)
 }
 
 // Answered takes in the store's answer to a claim from Ask.

@@ -104,9 +104,9 @@ func (l *Link) TakeRetry(now time.Time) bool {
 	return true
 }
 
-// Tell returns why the store is not in use. A failure that ended before anyone asked is
+// TakeError returns why the store is not in use. A failure that ended before anyone asked is
 // returned once too, so that no failure goes without an alert.
-func (l *Link) Tell() error {
+func (l *Link) TakeError() error {
 	err := cmp.Or(l.Err, l.untold)
 	l.untold = nil
 	return err
