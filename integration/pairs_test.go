@@ -209,7 +209,7 @@ func (w *mixedWorld) makeTrouble(ctx context.Context) {
 
 		switch w.d.IntN(7) {
 		case 0, 1:
-			w.server.ExpireTokens()
+			w.expireOldTokens()
 			continue
 		case 2:
 			w.server.Spend(w.d.IntN(600))
@@ -223,6 +223,17 @@ func (w *mixedWorld) makeTrouble(ctx context.Context) {
 		w.server.Inject(fault)
 		w.outages.add([2]time.Time{time.Now(), time.Now().Add(length)})
 		time.Sleep(length)
+	}
+}
+
+// expireOldTokens expires the tokens, unless one has only just been given out. A 401 for that one
+// could be the second in a row for its call, which is the sign of a bad key.
+func (w *mixedWorld) expireOldTokens() {
+	exchanges := w.server.Stats().Exchanges
+	time.Sleep(3 * time.Second)
+
+	if w.server.Stats().Exchanges == exchanges {
+		w.server.ExpireTokens()
 	}
 }
 
