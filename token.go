@@ -195,7 +195,7 @@ func (b *keyBearer) answered(ctx context.Context, t *token.Token, req *request, 
 	}
 
 	if res.Class == retry.Unauthorized {
-		return b.rejectToken(t, &req.attempt, res)
+		return b.rejectToken(t, req, res)
 	}
 
 	// Any other answer of the service itself shows that it accepted the token.
@@ -207,7 +207,9 @@ func (b *keyBearer) answered(ctx context.Context, t *token.Token, req *request, 
 
 // rejectToken tells the cache that t got a 401. It returns res unchanged if the call is to be
 // repeated with another token, and else as a final failure.
-func (b *keyBearer) rejectToken(t *token.Token, current *attempt, res result) result {
+func (b *keyBearer) rejectToken(t *token.Token, req *request, res result) result {
+	current := &req.attempt
+
 	// A repeat that had to wait long, as for the next minute, may have outlived its token in turn.
 	// That is no sign of a bad key.
 	isLate := current.isReplay() && res.reply.Sent.Sub(current.refusedAt) > promptReplay
@@ -216,7 +218,7 @@ func (b *keyBearer) rejectToken(t *token.Token, current *attempt, res result) re
 	}
 	current.refusedAt = res.reply.Received
 
-	getsOtherToken := b.cache.Reject(t, current.isReplay(), current.isLastReplay())
+	getsOtherToken := b.cache.Reject(t, req.route, current.isReplay(), current.isLastReplay())
 	if getsOtherToken && !current.isLastReplay() {
 		return res
 	}

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/linkharbor/linkharbor/internal/routes"
 	"github.com/linkharbor/linkharbor/internal/timebox"
 )
 
@@ -44,9 +45,12 @@ type Cache struct {
 	// rejected is the last token that was dropped for a 401. A Store may still hold it.
 	rejected *Token
 
-	// keepUntil is set when new tokens get 401 too. Until then a 401 does not drop the
-	// current token, since another exchange would not help.
-	keepUntil time.Time
+	// futile has the routes whose 401s do not drop the current token for now.
+	futile futileRoutes
+
+	// kept is the last token that stayed in use after a 401. It no longer counts as new, so a
+	// later 401 for it does not show that new tokens fail.
+	kept *Token
 }
 
 // NewCache returns an empty Cache that gets its tokens from provide.
@@ -142,26 +146,26 @@ func (c *Cache) renew(ctx context.Context, background bool) (setback *Setback) {
 	return setback
 }
 
-// Reject takes in a 401 to a request that carried t. It drops t if that is still the
-// current token, unless new tokens are known not to help. It reports whether a retry would
-// carry a different token.
+// Reject takes in a 401 to a request on route that carried t. It drops t if that is still
+// the current token, unless new tokens are known not to help on that route. It reports whether
+// a retry would carry a different token.
 //
 // replay says that the call has had a 401 before. isLastTry says that the call has no retry
 // left for a 401.
-func (c *Cache) Reject(t *Token, replay, isLastTry bool) bool {
+func (c *Cache) Reject(t *Token, route routes.Route, replay, isLastTry bool) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
 	now := time.Now()
 	isCurrent := t == c.current
 
-	// If a new token has got a 401 too, more exchanges will not help, so the current token is
-	// kept for a while. That shows in two ways: this call's retry got a second 401, or t came
-	// after a rejected token and has never worked.
-	replacementNeverWorked := isCurrent && c.rejected != nil && !t.served.Load()
-	newTokenFailedToo := replay || replacementNeverWorked
+	// If a new token has got a 401 too, more exchanges will not help this route for a while.
+	// That shows in two ways: this call's retry got a second 401, or t came after a rejected
+	// token and failed at its first use.
+	replacementFailedAtOnce := isCurrent && c.rejected != nil && !t.served.Load() && t != c.kept
+	newTokenFailedToo := replay || replacementFailedAtOnce
 	if isLastTry && newTokenFailedToo {
-		c.keepUntil = now.Add(firstCoolDown)
+		c.futile.add(route, now)
 	}
 
 	// A late 401 for an earlier token says nothing about the current one.
@@ -169,7 +173,8 @@ func (c *Cache) Reject(t *Token, replay, isLastTry bool) bool {
 		return true
 	}
 
-	if now.Before(c.keepUntil) {
+	if c.futile.covers(route, now) {
+		c.kept = t
 		return false
 	}
 

@@ -1,0 +1,66 @@
+package integration_test
+
+import (
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	lh "github.com/linkharbor/linkharbor"
+	fake "github.com/linkharbor/linkharbor/linkharbortest"
+)
+
+func TestARouteThatRefusesEveryTokenDoesNotStopRenewalForOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, client := fake.Start(t)
+		server.Inject(fake.Fault{Path: "/v1/closed/{id}", Status: 401, Times: always})
+
+		for i := range 10 {
+			err := client.Do(t.Context(), "GET", fmt.Sprint("/v1/closed/", i), nil, nil)
+			require.ErrorIs(t, err, lh.ErrUnauthorized)
+		}
+		assert.Equal(t, 2, server.Stats().Exchanges)
+
+		server.ExpireTokens()
+		mustList(t, client, 1)
+		assert.Equal(t, 3, server.Stats().Exchanges)
+	})
+}
+
+func TestManyRoutesThatRefuseEveryTokenCostFewExchanges(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, client := fake.Start(t)
+		server.Inject(fake.Fault{Status: 401, Times: always})
+
+		const minutes = 3
+		for i := range minutes * 60 {
+			err := client.Do(t.Context(), "GET", fmt.Sprint("/v1/resource", i), nil, nil)
+			require.ErrorIs(t, err, lh.ErrUnauthorized)
+			time.Sleep(time.Second)
+		}
+
+		assert.LessOrEqual(t, server.Stats().Exchanges, 1+4*minutes)
+	})
+}
+
+func TestSteadyCallsDoNotKeepADeadTokenPastAMinute(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, client := fake.Start(t, lh.WithAuthRetries(0))
+
+		// Two tokens in a row are refused, and the second is dead from then on.
+		server.Inject(fake.Fault{Status: 401, Times: 2})
+		require.ErrorIs(t, list(t, client), lh.ErrUnauthorized)
+		require.ErrorIs(t, list(t, client), lh.ErrUnauthorized)
+		server.ExpireTokens()
+
+		for range 60 {
+			time.Sleep(time.Second)
+			require.ErrorIs(t, list(t, client), lh.ErrUnauthorized)
+		}
+
+		mustList(t, client, 1)
+	})
+}

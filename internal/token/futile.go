@@ -1,0 +1,54 @@
+package token
+
+import (
+	"slices"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/routes"
+)
+
+const (
+	// futileFor is how long after its first route the list of futile routes is forgotten.
+	futileFor = time.Minute
+
+	// maxFutileRoutes bounds the exchanges that 401s can cost in that time. Each route has
+	// cost one, and with this many the fault is taken to lie with the key.
+	maxFutileRoutes = 4
+)
+
+// futileRoutes lists the routes on which a new token has lately got a 401 too. Another
+// exchange would not help their calls. It may still help those of other routes, since a
+// route can refuse every token while the key is good.
+//
+// The zero value is an empty list. It is not safe for concurrent use.
+type futileRoutes struct {
+	endpoints []uint64
+	until     time.Time
+}
+
+// covers reports whether a new token is known not to help on route.
+func (f *futileRoutes) covers(route routes.Route, now time.Time) bool {
+	if f.hasLapsed(now) {
+		return false
+	}
+
+	keyIsAtFault := len(f.endpoints) >= maxFutileRoutes
+	return keyIsAtFault || slices.Contains(f.endpoints, route.Endpoint())
+}
+
+// add records that a new token got a 401 on route. It never makes the list last longer, or
+// steady calls would keep a dead token in use.
+func (f *futileRoutes) add(route routes.Route, now time.Time) {
+	if f.hasLapsed(now) {
+		f.endpoints = nil
+		f.until = now.Add(futileFor)
+	}
+
+	if !f.covers(route, now) {
+		f.endpoints = append(f.endpoints, route.Endpoint())
+	}
+}
+
+func (f *futileRoutes) hasLapsed(now time.Time) bool {
+	return !now.Before(f.until)
+}
