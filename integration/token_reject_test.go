@@ -64,3 +64,21 @@ func TestSteadyCallsDoNotKeepADeadTokenPastAMinute(t *testing.T) {
 		mustList(t, client, 1)
 	})
 }
+
+func TestATokenFromARoutineRenewalIsAlwaysReplacedAfterA401(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, client := fake.Start(t, lh.WithAuthRetries(0))
+		server.Inject(fake.Fault{Status: 401})
+		require.ErrorIs(t, list(t, client), lh.ErrUnauthorized)
+		mustList(t, client, 1)
+
+		// This call starts a renewal in the background, and no call uses the token that it brings.
+		time.Sleep(14*time.Minute + 10*time.Second)
+		mustList(t, client, 1)
+		time.Sleep(5 * time.Minute)
+
+		server.ExpireTokens()
+		require.ErrorIs(t, list(t, client), lh.ErrUnauthorized)
+		mustList(t, client, 1)
+	})
+}

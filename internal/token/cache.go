@@ -48,9 +48,9 @@ type Cache struct {
 	// futile has the routes whose 401s do not drop the current token for now.
 	futile futileRoutes
 
-	// kept is the last token that stayed in use after a 401. It no longer counts as new, so a
-	// later 401 for it does not show that new tokens fail.
-	kept *Token
+	// replacement is the token that was got in place of a rejected one. It is nil once that
+	// token has had a 401 itself, since a second one shows nothing about new tokens.
+	replacement *Token
 }
 
 // NewCache returns an empty Cache that gets its tokens from provide.
@@ -138,12 +138,23 @@ func (c *Cache) renew(ctx context.Context, background bool) (setback *Setback) {
 	// pointers, so the Token that requests already carry must stay the current one.
 	isCopyOfCurrent := current != nil && next.expiresAt.Equal(current.expiresAt)
 	if !isCopyOfCurrent {
-		c.mu.Lock()
-		c.current = next
-		c.mu.Unlock()
+		c.adopt(next)
 	}
 
 	return setback
+}
+
+// adopt makes next the current token.
+func (c *Cache) adopt(next *Token) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	followsA401 := c.current == nil && c.rejected != nil
+	if followsA401 {
+		c.replacement = next
+	}
+
+	c.current = next
 }
 
 // Reject takes in a 401 to a request on route that carried t. It drops t if that is still
@@ -160,9 +171,9 @@ func (c *Cache) Reject(t *Token, route routes.Route, replay, isLastTry bool) boo
 	isCurrent := t == c.current
 
 	// If a new token has got a 401 too, more exchanges will not help this route for a while.
-	// That shows in two ways: this call's retry got a second 401, or t came after a rejected
-	// token and failed at its first use.
-	replacementFailedAtOnce := isCurrent && c.rejected != nil && !t.served.Load() && t != c.kept
+	// A retry shows that by its second 401. A client that makes no retries sees it only from
+	// one call to the next, when a replacement fails at its first use.
+	replacementFailedAtOnce := isCurrent && t == c.replacement && !t.served.Load()
 	newTokenFailedToo := replay || replacementFailedAtOnce
 	if isLastTry && newTokenFailedToo {
 		c.futile.add(route, now)
@@ -173,8 +184,9 @@ func (c *Cache) Reject(t *Token, route routes.Route, replay, isLastTry bool) boo
 		return true
 	}
 
+	c.replacement = nil
+
 	if c.futile.covers(route, now) {
-		c.kept = t
 		return false
 	}
 

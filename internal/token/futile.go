@@ -11,8 +11,8 @@ const (
 	// futileFor is how long after its first route the list of futile routes is forgotten.
 	futileFor = time.Minute
 
-	// maxFutileRoutes bounds the exchanges that 401s can cost in that time. Each route has
-	// cost one, and with this many the fault is taken to lie with the key.
+	// maxFutileRoutes is how many routes may each cost an exchange in that time. A full list
+	// covers every route, since the fault then most likely lies with the key.
 	maxFutileRoutes = 4
 )
 
@@ -32,8 +32,8 @@ func (f *futileRoutes) covers(route routes.Route, now time.Time) bool {
 		return false
 	}
 
-	keyIsAtFault := len(f.endpoints) >= maxFutileRoutes
-	return keyIsAtFault || slices.Contains(f.endpoints, route.Endpoint())
+	isFull := len(f.endpoints) >= maxFutileRoutes
+	return isFull || slices.Contains(f.endpoints, route.Endpoint())
 }
 
 // add records that a new token got a 401 on route. It never makes the list last longer, or
