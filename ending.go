@@ -131,11 +131,8 @@ func tellsOfStatus(err error, status int) bool {
 // effect returns the sentinel that says whether the call took effect. It returns nil for a read that
 // was sent, and for a call that the server refused, whose answer says it all.
 func (h *history) effect(req *roundtrip.Request) error {
-	if h.mayHaveRun && !req.Repeatable {
-		return errNotRepeated
-	}
 	if h.mayHaveRun && isWrite(req) {
-		return ErrOutcomeUnknown
+		return unknownOutcome(req.Repeatable)
 	}
 
 	wasRefused := h.last.Sent && h.last.reply.Status != 0
@@ -143,6 +140,14 @@ func (h *history) effect(req *roundtrip.Request) error {
 		return nil
 	}
 	return ErrNotSent
+}
+
+// unknownOutcome returns the effect of a write that may have landed.
+func unknownOutcome(repeatable bool) error {
+	if repeatable {
+		return ErrOutcomeUnknown
+	}
+	return errNotRepeated
 }
 
 // isWrite reports whether req may change something on the server.

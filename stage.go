@@ -50,7 +50,7 @@ type request struct {
 	isCheck bool
 
 	// progress and joiners are nil, unless this is a GET that calls with MaxAge share. joiners counts
-	// those calls, but for the first.
+	// the calls that have joined the one that began it.
 	progress *sharedProgress
 	joiners  func() int
 

@@ -149,18 +149,10 @@ func CheckResponse(resp *http.Response) error {
 	// which got a 5xx may have taken effect.
 	isWrite := req.http.Method != "" && !roundtrip.IsRead(req.http.Method)
 	if isWrite && judgeAnswer(apiErr, 0).MayHaveRun {
-		apiErr.call = unknownOutcomeOf(req.http.Method)
+		policy := retry.Default()
+		apiErr.call = unknownOutcome(policy.Repeats(req.http.Method))
 	}
 	return apiErr
-}
-
-// unknownOutcomeOf returns the effect of a write that may have landed, by its method alone.
-func unknownOutcomeOf(method string) error {
-	policy := retry.Default()
-	if policy.Repeats(method) {
-		return ErrOutcomeUnknown
-	}
-	return errNotRepeated
 }
 
 // callErrorOf returns the error that a transport left with resp, or nil if there is none.

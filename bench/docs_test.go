@@ -31,7 +31,7 @@ var (
 	client *linkharbor.Client; clients []*linkharbor.Client; fake *linkharbortest.Server
 	path, id, name, keyID, keySecret string; names []string; row, in, out Row; rows []Row
 	create, importRow func(context.Context, Row) error; runImport func(*linkharbor.Client)
-	 current atomic.Pointer[struct{ id, secret string }]
+	current atomic.Pointer[struct{ id, secret string }]
 )
 `
 

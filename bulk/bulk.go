@@ -131,8 +131,9 @@ func resumeAndRun[T any](ctx context.Context, r *runner, items []T) (err error) 
 	id, idFits := r.identify.(func(T) string)
 	find, findFits := r.settle.(func(context.Context, T) Finding)
 
-	hasWrongType := (r.identify != nil && !idFits) || (r.settle != nil && !findFits)
-	if hasWrongType {
+	idHasWrongType := r.identify != nil && !idFits
+	findHasWrongType := r.settle != nil && !findFits
+	if idHasWrongType || findHasWrongType {
 		return fmt.Errorf("bulk: the functions given to ID and Settle must take the items' type, %v", reflect.TypeFor[T]())
 	}
 

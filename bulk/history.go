@@ -68,7 +68,8 @@ type stepHistory struct {
 	// stuck says that no further start in this run can settle the doubt.
 	stuck bool
 
-	// repeatRuledOut says that not even Repeatable can, because the step's Lookup has left it in doubt.
+	// repeatRuledOut says that the step's Lookup has left it in doubt. The item then does not
+	// start again in this run, even with Repeatable.
 	repeatRuledOut bool
 }
 
@@ -103,11 +104,19 @@ func (h *history) addFailedStart(w writes, err error) {
 		h.err = err
 	}
 
+	h.countThrottledStart(err)
+}
+
+// countThrottledStart updates throttledStarts after a start that failed with err. A start that only
+// lacked budget shows nothing about the item, so it neither counts nor ends the row.
+func (h *history) countThrottledStart(err error) {
 	end, _ := ending.Of(err)
-	wasThrottled := end.Reason == ending.RateLimited && end.Sent
-	if wasThrottled {
+	gotOwn429 := end.Reason == ending.RateLimited && end.Sent
+	lackedBudget := end.Fault == ending.Budget
+
+	if gotOwn429 {
 		h.throttledStarts++
-	} else if end.Fault != ending.Budget {
+	} else if !lackedBudget {
 		h.throttledStarts = 0
 	}
 }

@@ -213,11 +213,7 @@ func (s *simulation) run() {
 }
 
 func (s *simulation) newClient(transport http.RoundTripper) *lh.Client {
-	client, err := lh.NewClient(
-		lh.WithBaseURL(fake.BaseURL),
-		lh.WithAPIKey(fake.KeyID, fake.KeySecret),
-		lh.WithHTTPClient(&http.Client{Transport: transport}),
-	)
+	client, err := s.site.Client(lh.WithHTTPClient(&http.Client{Transport: transport}))
 	require.NoError(s.t, err)
 	return client
 }

@@ -42,13 +42,13 @@ func (w *worker) work(ctx context.Context) {
 type sequel uint8
 
 const (
-	endItem      sequel = iota // it stays where it stands
-	leaveItem                  // it is left for another run, since the job is stopping
-	putOffItem                 // it starts again after all the others
-	afterPause                 // it starts again when the job's pause is over
-	afterQueue                 // it starts again when the client's queue has moved on
-	whenLookable               // it starts again when its Lookup can be trusted
-	repeatItem                 // it starts again at once, because of Repeatable
+	endItem    sequel = iota // it stays where it stands
+	leaveItem                // it is left for another run, since the job is stopping
+	putOffItem               // it starts again after all the others
+	afterPause               // it starts again when the job's pause is over
+	afterQueue               // it starts again when the client's queue has moved on
+	toLookUp                 // it starts again when its Lookup can be trusted
+	repeatItem               // it starts again at once, because of Repeatable
 )
 
 // restarts counts an item's new starts, of the kinds that are limited.
@@ -85,7 +85,7 @@ func (w *worker) finish(ctx context.Context, item int, h *history) {
 			continue
 		case afterQueue:
 			sleepUntil(ctx, time.Now().Add(queuePause))
-		case whenLookable:
+		case toLookUp:
 			used.toLookUp++
 			lookUpAt, _ := h.nextLookup()
 			sleepUntil(ctx, lookUpAt)
@@ -101,7 +101,10 @@ func (w *worker) finish(ctx context.Context, item int, h *history) {
 func (w *worker) sequelOf(out outcome, h *history, used restarts) sequel {
 	mayStartAgain := out.standing != done && h.mayStartAgain(w.repeatable)
 	pausesJob := out.verdict.wait == waitWithJob
+
 	_, awaitsLookup := h.nextLookup()
+	mayLookUp := awaitsLookup && used.toLookUp < maxStartsToLookUp
+	mayRepeat := w.repeatable && isWorthRepeating(out) && used.repeats < maxRepeats
 
 	// If it is this item that makes the service fail, it must not keep a worker.
 	mustMakeWay := w.workers > 1 && out.verdict.mayBreakService
@@ -113,9 +116,9 @@ func (w *worker) sequelOf(out outcome, h *history, used restarts) sequel {
 		return afterPause
 	case mayStartAgain && out.verdict.wait == waitAlone:
 		return afterQueue
-	case mayStartAgain && awaitsLookup && used.toLookUp < maxStartsToLookUp:
-		return whenLookable
-	case mayStartAgain && w.repeatable && isWorthRepeating(out) && used.repeats < maxRepeats:
+	case mayStartAgain && mayLookUp:
+		return toLookUp
+	case mayStartAgain && mayRepeat:
 		return repeatItem
 	case out.standing == notStarted:
 		return leaveItem

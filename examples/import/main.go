@@ -54,11 +54,8 @@ func run(ctx context.Context, out io.Writer, count int) error {
 	stageTrouble(fake)
 
 	// The timeout is short, because a Lookup waits that long before it trusts "not found".
-	client, err := linkharbor.NewClient(
-		linkharbor.WithBaseURL(linkharbortest.BaseURL),
-		linkharbor.WithAPIKey(linkharbortest.KeyID, linkharbortest.KeySecret),
-		linkharbor.WithHTTPClient(&http.Client{Transport: fake.Transport(), Timeout: 2 * time.Second}),
-	)
+	impatient := &http.Client{Transport: fake.Transport(), Timeout: 2 * time.Second}
+	client, err := fake.Client(linkharbor.WithHTTPClient(impatient))
 	if err != nil {
 		return err
 	}

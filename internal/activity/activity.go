@@ -34,7 +34,8 @@ type Tracker struct {
 	// lastUnanswered is when a request last ended without an answer.
 	lastUnanswered time.Time
 
-	// lastRest is how long nothing was in flight before the requests that now are, within this silence.
+	// lastRest is the latest stretch of this silence in which no request was in flight. The service
+	// owed no answer then, so Health leaves it out until a later request has gone unanswered too.
 	lastRest time.Duration
 
 	// waits holds a *Wait for each call that waits, with the oldest first.

@@ -167,8 +167,9 @@ func (r *route) nextTurn() time.Time {
 	return r.turnBefore(r.trialDue())
 }
 
-// nextTurnFor returns when c may take it. The calls that have failed least get a head start. They are
-// less likely to be bad requests, which as trials would keep the route closed, and have more retries left.
+// nextTurnFor returns when c may send the next check or trial. The calls that have failed least get
+// a head start for a trial, because they have more retries left and are less likely to be bad requests.
+// A bad request would fail its trial and keep the route closed.
 func (r *route) nextTurnFor(c *Call) time.Time {
 	lag := time.Duration(min(c.failures, mostHeadStarts)) * headStart
 	return r.turnBefore(r.trialDue().Add(lag))

@@ -48,9 +48,9 @@ type Cache struct {
 	// futile has the routes whose 401s do not drop the current token for now.
 	futile futileRoutes
 
-	// replacement is the token that was got in place of a rejected one. It is nil once that
-	// token has had a 401 itself, since a second one shows nothing about new tokens.
-	replacement *Token
+	// isReplacement says that current was got in place of a rejected token. It is cleared by
+	// current's own first 401, since a second one shows nothing about new tokens.
+	isReplacement bool
 }
 
 // NewCache returns an empty Cache that gets its tokens from provide.
@@ -149,11 +149,7 @@ func (c *Cache) adopt(next *Token) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
-	followsA401 := c.current == nil && c.rejected != nil
-	if followsA401 {
-		c.replacement = next
-	}
-
+	c.isReplacement = c.current == nil && c.rejected != nil
 	c.current = next
 }
 
@@ -173,7 +169,7 @@ func (c *Cache) Reject(t *Token, route routes.Route, replay, isLastTry bool) boo
 	// If a new token has got a 401 too, more exchanges will not help this route for a while.
 	// A retry shows that by its second 401. A client that makes no retries sees it only from
 	// one call to the next, when a replacement fails at its first use.
-	replacementFailedAtOnce := isCurrent && t == c.replacement && !t.served.Load()
+	replacementFailedAtOnce := isCurrent && c.isReplacement && !t.served.Load()
 	newTokenFailedToo := replay || replacementFailedAtOnce
 	if isLastTry && newTokenFailedToo {
 		c.futile.add(route, now)
@@ -184,7 +180,7 @@ func (c *Cache) Reject(t *Token, route routes.Route, replay, isLastTry bool) boo
 		return true
 	}
 
-	c.replacement = nil
+	c.isReplacement = false
 
 	if c.futile.covers(route, now) {
 		return false

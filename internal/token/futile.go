@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// futileFor is how long after its first route the list of futile routes is forgotten.
+	// futileFor is how long the list of futile routes lasts, from its first entry.
 	futileFor = time.Minute
 
 	// maxFutileRoutes is how many routes may each cost an exchange in that time. A full list

@@ -101,8 +101,8 @@ func (s *Source) Provide(ctx context.Context, rejected *Token, background bool) 
 }
 
 // NoteLockOut records that the service has locked out this IP address. setback must have a
-// Refusal, whose Until Lock sets. No exchange is made for setback.Outcome.Wait, or for a
-// minute if the service named no wait.
+// Refusal, and NoteLockOut sets its Until. No exchange is made for setback.Outcome.Wait, or
+// for a minute if the service named no wait.
 //
 // It waits for the Store only until ctx ends.
 func (s *Source) NoteLockOut(ctx context.Context, setback *Setback) {

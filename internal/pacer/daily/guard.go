@@ -49,8 +49,9 @@ type guard struct {
 	// request that leaves earlier could overtake one of them, and so is no recount.
 	settledAt time.Time
 
-	// settledDoubt is the part of doubt that had settled before a later request in doubt left, at
-	// settledBy. Figures from after that time include it, even if they are no recount.
+	// settledDoubt is the older part of doubt, which the server had surely finished with by
+	// settledBy. A request that leaves later brings figures that include this part, even if
+	// the newer doubt keeps it from being a recount.
 	settledDoubt int
 	settledBy    time.Time
 
