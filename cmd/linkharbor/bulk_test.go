@@ -274,6 +274,26 @@ func TestBulkDoesNotTakeARehearsalForTheRealRun(t *testing.T) {
 	assert.Contains(t, got.err, "to rehearse, give -journal another file")
 }
 
+func TestBulkKnowsARehearsalByAnyNameOfThisMachine(t *testing.T) {
+	for _, host := range []string{"localhost", "LOCALHOST", "LocalHost"} {
+		t.Run(host, func(t *testing.T) {
+			file := newBatchFile(t, post("a"))
+
+			fakeURL := strings.Replace(os.Getenv("LH_BASE_URL"), "127.0.0.1", host, 1)
+			require.Contains(t, fakeURL, host)
+			t.Setenv("LH_BASE_URL", fakeURL)
+			require.Equal(t, exitOK, file.run().code)
+
+			// The one row is done, so nothing would be sent there in any case.
+			t.Setenv("LH_BASE_URL", fake.BaseURL)
+
+			got := file.run()
+			assert.Equal(t, exitUsage, got.code)
+			assert.Contains(t, got.err, "if that was a rehearsal")
+		})
+	}
+}
+
 func TestBulkTakesAWriteWithAnOddReplyAsDone(t *testing.T) {
 	nearLimit := `"` + strings.Repeat("<", 1<<20-100) + `"`
 

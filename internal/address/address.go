@@ -49,9 +49,9 @@ func isWebURL(u *url.URL) bool {
 	return hasWebScheme && u.Hostname() != ""
 }
 
-// IsThisMachine reports whether hostname is "localhost" or a loopback address.
+// IsThisMachine reports whether hostname is "localhost", in any case, or a loopback address.
 func IsThisMachine(hostname string) bool {
-	if hostname == "localhost" {
+	if strings.EqualFold(hostname, "localhost") {
 		return true
 	}
 
