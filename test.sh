@@ -29,6 +29,14 @@ for module in . contrib/* bench; do
     continue
   fi
 
+  flags=(-timeout 30m)
+
+  # Before Go 1.25.2, the runtime can hang when WaitGroups are used under testing/synctest
+  # on several CPUs at once (https://go.dev/issue/75134).
+  if is_older "$at_hand" 1.25.2; then
+    flags+=(-cpu 1)
+  fi
+
   # Only -v names the tests that were skipped, so it is on, less its lines for passes.
-  go -C "$module" test -v -timeout 30m "$@" ./... | grep -Ev '^ *(=== |--- PASS|PASS$|\? )'
+  go -C "$module" test -v "${flags[@]}" "$@" ./... | grep -Ev '^ *(=== |--- PASS|PASS$|\? )'
 done
