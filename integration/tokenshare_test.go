@@ -135,6 +135,43 @@ func TestRevokedKeysDoNotLockOutTheOthers(t *testing.T) {
 	}
 }
 
+func TestARestoredKeyIsNotCrowdedOutByRevokedOnes(t *testing.T) {
+	const revoked = 3
+	const longestWait = time.Hour + revoked*11*time.Minute
+
+	for _, restoredAt := range []time.Duration{10 * time.Minute, time.Hour, 90 * time.Minute, 5 * time.Hour} {
+		bubble(t, restoredAt.String(), func(t *testing.T) {
+			server := fake.New()
+			store := lh.WithTokenStore(new(memoryStore))
+
+			// The restored key is used last in each minute, so it loses every race.
+			var clients []*lh.Client
+			for i := range revoked {
+				key := lh.WithAPIKey(fmt.Sprint("revoked-", i), "secret")
+				clients = append(clients, another(t, server, key, store))
+			}
+			restored := another(t, server, lh.WithAPIKey("restored", "secret"), store)
+			clients = append(clients, restored)
+
+			callEachMinute := func(d time.Duration) {
+				for range d / time.Minute {
+					for _, client := range clients {
+						require.NotErrorIs(t, list(t, client), lh.ErrKeyLocked)
+					}
+					time.Sleep(time.Minute)
+				}
+			}
+
+			callEachMinute(restoredAt)
+			require.ErrorIs(t, list(t, restored), lh.ErrUnauthorized)
+
+			server.AddKey("restored", "secret")
+			callEachMinute(longestWait)
+			assert.NoError(t, list(t, restored))
+		})
+	}
+}
+
 func TestLongExpiredEntriesAreRemoved(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCron(t)

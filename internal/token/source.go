@@ -225,18 +225,28 @@ func (s *Source) recordToken(ctx context.Context, t *Token) {
 // It returns the Setback for the calls, which lasts until both the cool-down and the
 // tally's pause are over.
 func (s *Source) recordRefusal(ctx context.Context, keyEntry entry, setback *Setback) *Setback {
+	refusal := setback.Refusal
+
 	wasRefusedBefore := s.refused != nil
 	if wasRefusedBefore {
 		// For such a key, exchangeIfAllowed has locked the tally already.
-		setback.Refusal.Repeats = s.refused.Refusal.Repeats + 1
+		refusal.Repeats = s.refused.Refusal.Repeats + 1
 	} else {
 		unlock := s.tally.lock(ctx, tallyPatience)
 		defer unlock()
 	}
 
-	setback.Refusal.startCoolDown(maxCoolDown)
-	pauseEnd := s.tally.add(ctx, *setback.Refusal)
-	s.refused = setback.extendedTo(pauseEnd)
+	pause := s.tally.add(ctx, *refusal)
+
+	// A key that is refused again cools down for the refusals of all keys. If its cool-down
+	// ended with the pause, it could be the one that is tried after every pause, and a key
+	// that works again would wait for hours.
+	if wasRefusedBefore {
+		refusal.Repeats = max(refusal.Repeats, pause.Repeats)
+	}
+
+	refusal.startCoolDown(maxCoolDown)
+	s.refused = setback.extendedTo(pause.Until)
 
 	// The entry keeps its token, which may still work. It outlives the cool-down, so that
 	// the next refusal counts as a repeat.

@@ -57,11 +57,11 @@ func (t tally) pauseEnd(ctx context.Context) time.Time {
 	return pause.Until
 }
 
-// add counts one key's refusal, saves the pause that follows from it, and returns when
-// that pause ends. The caller has locked the tally.
-func (t tally) add(ctx context.Context, refusal Refusal) time.Time {
+// add counts one key's refusal, and saves and returns the pause that follows from it.
+// Without a Store, that is the zero Refusal. The caller has locked the tally.
+func (t tally) add(ctx context.Context, refusal Refusal) Refusal {
 	if !t.entries.hasStore() {
-		return time.Time{}
+		return Refusal{}
 	}
 
 	pause := Refusal{Status: refusal.Status, Code: refusal.Code}
@@ -85,5 +85,5 @@ func (t tally) add(ctx context.Context, refusal Refusal) time.Time {
 	ttl := time.Until(pause.Until) + maxCoolDown
 	t.entries.save(ctx, t.name, entry{Refusal: &pause}, ttl)
 
-	return pause.Until
+	return pause
 }
