@@ -136,8 +136,8 @@ func TestRevokedKeysDoNotLockOutTheOthers(t *testing.T) {
 }
 
 func TestARestoredKeyIsNotCrowdedOutByRevokedOnes(t *testing.T) {
-	const revoked = 3
-	const longestWait = time.Hour + revoked*11*time.Minute
+	const revokedKeys = 3
+	const longestWait = time.Hour + revokedKeys*11*time.Minute
 
 	for _, restoredAt := range []time.Duration{10 * time.Minute, time.Hour, 90 * time.Minute, 5 * time.Hour} {
 		bubble(t, restoredAt.String(), func(t *testing.T) {
@@ -146,7 +146,7 @@ func TestARestoredKeyIsNotCrowdedOutByRevokedOnes(t *testing.T) {
 
 			// The restored key is used last in each minute, so it loses every race.
 			var clients []*lh.Client
-			for i := range revoked {
+			for i := range revokedKeys {
 				key := lh.WithAPIKey(fmt.Sprint("revoked-", i), "secret")
 				clients = append(clients, another(t, server, key, store))
 			}

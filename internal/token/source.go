@@ -238,9 +238,9 @@ func (s *Source) recordRefusal(ctx context.Context, keyEntry entry, setback *Set
 
 	pause := s.tally.add(ctx, *refusal)
 
-	// A key that is refused again cools down for the refusals of all keys. If its cool-down
-	// ended with the pause, it could be the one that is tried after every pause, and a key
-	// that works again would wait for hours.
+	// Only one refused key is tried after each pause. A key with a short cool-down could take
+	// every try, and keep a key that works again waiting for hours. So a key that is refused
+	// again doubles its cool-down at least as often as the pause has doubled.
 	if wasRefusedBefore {
 		refusal.Repeats = max(refusal.Repeats, pause.Repeats)
 	}
