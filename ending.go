@@ -3,6 +3,7 @@ package linkharbor
 import (
 	"errors"
 	"fmt"
+	"net/http"
 
 	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
@@ -40,6 +41,11 @@ func (h *history) add(req *roundtrip.Request, res result) {
 	h.previous = h.last.failure
 	h.last = res
 	h.mayHaveRun = h.mayHaveRun || res.MayHaveRun
+
+	// The thing is gone, whether or not an earlier attempt removed it.
+	if req.Method == http.MethodDelete && res.reason == ending.NotFound {
+		h.mayHaveRun = false
+	}
 
 	// Forget an earlier refusal, such as a 429. This attempt may have been applied, and a caller who
 	// found the refusal would send the write again.

@@ -47,6 +47,10 @@ var (
 	// [APIError]. The client also gives it, and sends nothing, for an invalid [Event].
 	ErrValidation = errors.New("linkharbor: validation failed")
 
+	// ErrNotFound means that the service itself answered 404, in its JSON form. The 404 of a gateway
+	// does not match it, because that does not show that the thing is missing.
+	ErrNotFound = errors.New("linkharbor: not found")
+
 	// ErrUnavailable means that the service was down for longer than the call could wait.
 	// [RetryAt] says when to come back.
 	ErrUnavailable = errors.New("linkharbor: service unavailable")
@@ -91,6 +95,8 @@ func sentinelOf(reason ending.Reason) error {
 		return ErrTooLarge
 	case ending.Validation:
 		return ErrValidation
+	case ending.NotFound:
+		return ErrNotFound
 	case ending.Unavailable:
 		return ErrUnavailable
 	case ending.Undecodable:
@@ -153,6 +159,9 @@ type APIError struct {
 	// about the key.
 	fromGateway bool
 
+	// wasCounted says that the reply is JSON and names its rate-limit bucket, as only the service's do.
+	wasCounted bool
+
 	// reply is the raw reply, which may hold secrets. It is a pointer so that %#v does not print
 	// it. It is nil for a token exchange.
 	reply *roundtrip.Reply
@@ -178,6 +187,7 @@ func newAPIError(reply *roundtrip.Reply, secrets []string) *APIError {
 		receivedAt: reply.Received,
 		namesWait:  body.HasRetryAfter,
 		exhausted:  showsSpentQuota(reply, untilReset),
+		wasCounted: reply.Figures.Rate.Bucket != "" && json.Valid(reply.Body),
 	}
 
 	// A spent quota stays spent until its reset, whatever wait the reply names.
@@ -282,6 +292,8 @@ func (e *APIError) reason() ending.Reason {
 	code := e.Code
 	status := e.StatusCode
 	isService401 := status == http.StatusUnauthorized && !e.fromGateway
+	isHandMade := e.receivedAt.IsZero()
+	isService404 := status == http.StatusNotFound && (wire.IsCode(code) || e.wasCounted || isHandMade)
 
 	switch {
 	case code == token.LockCode:
@@ -300,6 +312,8 @@ func (e *APIError) reason() ending.Reason {
 		return ending.TooLarge
 	case code == "validation_failed", code == "invalid_json", status == http.StatusUnprocessableEntity:
 		return ending.Validation
+	case isService404:
+		return ending.NotFound
 	case status == http.StatusRequestTimeout, status >= 500 && status != http.StatusNotImplemented:
 		return ending.ServerError
 	default:

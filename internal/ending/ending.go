@@ -45,8 +45,11 @@ const (
 	ServerError
 
 	// Rejected is any other answer that is not a success and has no reason of its own, such as
-	// a 404 or a redirect.
+	// a 409 or a redirect.
 	Rejected
+
+	// NotFound is a 404 of the service itself.
+	NotFound
 
 	// Validation is a request that the server found invalid.
 	Validation

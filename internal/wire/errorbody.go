@@ -65,6 +65,12 @@ func ParseErrorBody(data []byte) ErrorBody {
 	return body
 }
 
+// IsCode reports whether text has the form of the service's error codes, such as "rate_limited".
+// Some gateways have a field "error" too, but fill it with words such as "Not Found".
+func IsCode(text string) bool {
+	return text != "" && strings.Trim(text, "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
+}
+
 // MaxBytes returns the size limit that the details of a 413 give, in max_bytes or else in
 // max_kb. It reports false if they give none.
 func MaxBytes(details json.RawMessage) (int64, bool) {
