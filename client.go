@@ -104,7 +104,8 @@ func credentialsFromEnvironment() (token.Credentials, error) {
 // build it with [Path].
 //
 // in is the request's body. It is sent as JSON, unless it comes from [Body]. With nil, or a nil
-// pointer, map or slice, no body is sent. Bytes and readers are refused: use [Body] for those.
+// pointer, map or slice, a POST or PATCH sends {}, and other methods send no body. Bytes and readers
+// are refused: use [Body] for those.
 //
 // out receives the reply. It is nil, a pointer to decode JSON into, or a *[]byte for the reply as
 // it came. An empty reply is not decoded, and leaves the value unchanged. A number that is decoded
@@ -142,7 +143,7 @@ func (c *Client) newRequest(method, path string, in, out any, opts []CallOption)
 		return nil, errors.New("linkharbor: MaxAge is for GET only")
 	}
 
-	body, err := encodeBody(in)
+	body, err := encodeBody(req.http.Method, in)
 	if err != nil {
 		return nil, err
 	}

@@ -111,7 +111,7 @@ func TestRequestBodies(t *testing.T) {
 		Title string `json:"title"`
 	}
 	for want, ins := range map[string][]any{
-		``:              {nil, (*page)(nil), map[string]int(nil), []int(nil)},
+		`{}`:            {nil, (*page)(nil), map[string]int(nil), []int(nil)},
 		`{"title":"x"}`: {page{"x"}, &page{"x"}, json.RawMessage(`{"title":"x"}`)},
 	} {
 		for _, in := range ins {
@@ -119,7 +119,7 @@ func TestRequestBodies(t *testing.T) {
 			server.Inject(fake.Fault{Status: 204})
 			require.NoError(t, client.Do(t.Context(), " post", "v1/things", in, nil))
 			assert.Equal(t, want, string(clienttest.APICalls(server)[0].Body))
-			assert.Equal(t, want != "", clienttest.APICalls(server)[0].Header.Get("Content-Type") == "application/json")
+			assert.Equal(t, "application/json", clienttest.APICalls(server)[0].Header.Get("Content-Type"))
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"reflect"
 	"strings"
 
@@ -30,13 +31,13 @@ func Body(contentType string, data []byte) RawBody {
 }
 
 // encodeBody returns the body to send for the in of Client.Do. The zero RawBody means none.
-func encodeBody(in any) (RawBody, error) {
+func encodeBody(method string, in any) (RawBody, error) {
 	if isCallOption(in) {
 		return RawBody{}, errors.New(
 			"linkharbor: a CallOption was given as in; pass nil for in and out before the options")
 	}
 	if meansNoBody(in) {
-		return RawBody{}, nil
+		return emptyBody(method), nil
 	}
 
 	switch in := in.(type) {
@@ -51,6 +52,17 @@ func encodeBody(in any) (RawBody, error) {
 	default:
 		return encodeJSON(in)
 	}
+}
+
+// emptyBody returns what to send when the caller has no body. The service takes {} for none.
+//
+// Over HTTP/2, net/http tells that a request was turned away unprocessed only if it has a body.
+// Without one, a POST or PATCH would end unknown whenever the server retires a connection.
+func emptyBody(method string) RawBody {
+	if method != http.MethodPost && method != http.MethodPatch {
+		return RawBody{}
+	}
+	return RawBody{contentType: jsonContentType, data: []byte("{}")}
 }
 
 // meansNoBody reports whether in is nil, or a nil pointer, map or slice. As JSON, each of

@@ -31,7 +31,7 @@ http {
 	server {
 		listen %s ssl %s;
 		ssl_certificate key.pem; ssl_certificate_key key.pem;
-		keepalive_requests 40;
+		keepalive_requests 10;
 		location / { proxy_pass http://fake; proxy_http_version 1.1; proxy_set_header Connection ""; }
 		location = /v1/length { default_type application/json; return 200 '"$http_content_length"'; }
 	}
@@ -89,14 +89,40 @@ func TestAnEmptyWriteTellsNginxItsLength(t *testing.T) {
 				client, err := lh.NewClient(lh.WithBaseURL(url), lh.WithBearerToken("fixed-key"), lh.WithHTTPClient(hc))
 				require.NoError(t, err)
 
-				for _, method := range []string{"POST", "PATCH", "PUT"} {
+				for method, want := range map[string]string{"POST": "2", "PATCH": "2", "PUT": "0"} {
 					var length string
 					require.NoError(t, client.Do(t.Context(), method, "/v1/length", nil, &length), method)
-					assert.Equal(t, "0", length, method)
+					assert.Equal(t, want, length, method)
 				}
 			}
 		})
 	}
+}
+
+func TestPOSTsWithoutABodySurviveRetiredConnections(t *testing.T) {
+	const workers, postsEach = 12, 50
+
+	server := fake.New()
+	server.SetLimit(1_000_000)
+	var applied atomic.Int64
+	server.Handle("POST /v1/things", func(http.ResponseWriter, *http.Request) { applied.Add(1) })
+
+	upstream := httptest.NewServer(server)
+	defer upstream.Close()
+	url, trusting, _ := startNginx(t, upstream.Listener.Addr().String(), true)
+	client := onDefaultTransport(t, trusting, url)
+
+	var posts sync.WaitGroup
+	for range workers {
+		posts.Go(func() {
+			for range postsEach {
+				assert.NoError(t, client.Do(t.Context(), "POST", "/v1/things", nil, nil))
+			}
+		})
+	}
+	posts.Wait()
+
+	assert.EqualValues(t, workers*postsEach, applied.Load())
 }
 
 func TestAJobBehindNginx(t *testing.T) {
@@ -175,7 +201,9 @@ func TestAJobBehindNginx(t *testing.T) {
 				}
 			}
 			t.Logf("%d calls, %d writes, %d of unknown outcome", finished.Load(), next.Load(), unknown)
-			assert.Less(t, unknown, 80)
+
+			// Each of the two outages cuts off the eight writers, and takes a few more writes to notice.
+			assert.LessOrEqual(t, unknown, 30)
 		})
 	}
 }
