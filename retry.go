@@ -91,9 +91,6 @@ func (a *attempts) describeNextAttempt() {
 
 	req.pace.Retry = a.history.sent > 0
 	req.pace.WasThrottled = req.attempt.retries[retry.Throttled] > 0
-
-	// After a wait that was only a guess, let another call find out whether the guess was right.
-	req.pace.Yields = a.history.last.Guessed
 }
 
 // noteInterruption makes the end of the context the reason why the call ends, unless the attempt

@@ -77,11 +77,6 @@ type attempt struct {
 	// retries counts the retries that the call has used, and limits is how many it may use.
 	retries retry.Counts
 	limits  *retry.Counts
-
-	// refusedAt is when the call last got a 401. lateReplays counts the repeats that got another
-	// one, but were sent so much later that they did not count.
-	refusedAt   time.Time
-	lateReplays int
 }
 
 // isReplay reports whether the attempt repeats one that got a 401.
@@ -105,13 +100,6 @@ func (a *attempt) unsentFate() string {
 // restoreRetries gives the call all its retries back.
 func (a *attempt) restoreRetries() {
 	a.retries = retry.Counts{}
-}
-
-// forgiveLateReplay gives back the retry that the last 401 used. The attempt then counts as the
-// one before it did, so it may no longer be a replay.
-func (a *attempt) forgiveLateReplay() {
-	a.lateReplays++
-	a.retries[retry.Unauthorized]--
 }
 
 // decoder reads a successful reply into the caller's value.

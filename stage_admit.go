@@ -96,7 +96,7 @@ func (s *admitStage) awaitPermit(ctx context.Context, req *request, queued *paus
 	// A check or a trial goes ahead of the calls that have yet to learn of the outage.
 	pace := req.pace
 	pace.Retry = pace.Retry || req.pass.IsTurn()
-	pace.Yields = pace.Yields || req.pass.Yield
+	pace.Yields = req.pass.Yield
 
 	permit, err := s.pacer.Acquire(ctx, req.route, pace, announce)
 	queued.stop(ctx)
@@ -129,12 +129,7 @@ func (s *admitStage) spend(ctx context.Context, permit pacer.Permit, req *reques
 // tellGate passes on what res shows of the service, and adds the gate's finding to a failure.
 func (s *admitStage) tellGate(ctx context.Context, req *request, res *result) {
 	if showsServiceUp(res) {
-		endsOutage := s.gate.Answered(&req.atGate, req.pass, cheapRead(req, res))
-
-		// Other clients are starting again too, so what was known of the budget no longer holds.
-		if endsOutage {
-			s.pacer.Restart()
-		}
+		s.gate.Answered(&req.atGate, req.pass, cheapRead(req, res))
 		return
 	}
 
@@ -150,9 +145,4 @@ func (s *admitStage) tellGate(ctx context.Context, req *request, res *result) {
 	res.fault = finding.Fault
 	res.orders.Held = finding.Holds
 	res.orders.Free = res.orders.Free || finding.Excused
-
-	// All clients come back together at the time that a 503 has named.
-	if evidence.Wait > 0 && finding.Holds {
-		s.pacer.Restart()
-	}
 }

@@ -142,10 +142,6 @@ func judgeThrottle(answer *APIError, defaultWait time.Duration) result {
 
 	if !answer.namesWait {
 		outcome.Wait = defaultWait
-
-		// If the minute's budget is spent, the default wait is only a guess at when the minute ends.
-		rate := answer.Quota.Rate
-		outcome.Guessed = rate != nil && rate.Remaining == 0
 	}
 	outcome.Wait = max(outcome.Wait, minThrottleWait)
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"time"
 
 	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/retry"
@@ -15,15 +14,6 @@ import (
 
 // This file has the two kinds of bearer, from which the admit stage gets a request's Authorization
 // header. The interface, in stage_admit.go, says what each method must do.
-
-const (
-	// promptReplay is how soon after a 401 the repeat must leave for a second 401 to show that new
-	// tokens do not help.
-	promptReplay = 2 * time.Second
-
-	// maxLateReplays ends a call whose every repeat is later than that, as on a very small budget.
-	maxLateReplays = 3
-)
 
 // newBearer returns the bearer for the kind of credential that s has. An API key is exchanged for
 // tokens at tokenURL, through send.
@@ -209,14 +199,6 @@ func (b *keyBearer) answered(ctx context.Context, t *token.Token, req *request, 
 // repeated with another token, and else as a final failure.
 func (b *keyBearer) rejectToken(t *token.Token, req *request, res result) result {
 	current := &req.attempt
-
-	// A repeat that had to wait long, as for the next minute, may have outlived its token in turn.
-	// That is no sign of a bad key.
-	isLate := current.isReplay() && res.reply.Sent.Sub(current.refusedAt) > promptReplay
-	if isLate && current.lateReplays < maxLateReplays {
-		current.forgiveLateReplay()
-	}
-	current.refusedAt = res.reply.Received
 
 	getsOtherToken := b.cache.Reject(t, req.route, current.isReplay(), current.isLastReplay())
 	if getsOtherToken && !current.isLastReplay() {

@@ -63,8 +63,6 @@ func TestWhatClosesARoute(t *testing.T) {
 		"two calls":                    {calls: "abababab"},
 		"one exchange of many calls":   {calls: "abcdefgh", evidence: Evidence{Exchange: 1}},
 		"failures far apart":           {calls: "abcdefgh", apart: time.Hour},
-		"one Retry-After":              {calls: "a", evidence: Evidence{Wait: time.Second}},
-		"two of them":                  {calls: "aa", evidence: Evidence{Wait: time.Second}, closes: true},
 		"two lost writes":              {calls: "ab", evidence: lostWrite},
 		"three lost writes":            {calls: "abc", evidence: lostWrite, closes: true},
 		"one call of a job":            {calls: "aaa", kind: Call{InJob: true}, closes: true},
@@ -144,7 +142,7 @@ func TestRoutesShareACheck(t *testing.T) {
 		pass, waited := enter(t, g, write("/v1/links"))
 		assert.InDelta(t, 0.5, waited, 1e-9, "the first check counted for both")
 
-		assert.True(t, g.Answered(new(Call), pass, nil))
+		g.Answered(new(Call), pass, nil)
 		assert.Nil(t, g.Trouble())
 	})
 }

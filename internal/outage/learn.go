@@ -8,8 +8,8 @@ import (
 )
 
 // Answered takes in a reply that shows the service to be working. goodRead is nil, unless the
-// request was a cheap GET that succeeded. Answered reports whether the reply has ended an outage.
-func (g *Gate) Answered(c *Call, pass Pass, goodRead *roundtrip.Request) (endsOutage bool) {
+// request was a cheap GET that succeeded.
+func (g *Gate) Answered(c *Call, pass Pass, goodRead *roundtrip.Request) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 
@@ -17,7 +17,8 @@ func (g *Gate) Answered(c *Call, pass Pass, goodRead *roundtrip.Request) (endsOu
 	g.answeredAt = now
 
 	if pass.check != nil {
-		return g.checkWorked(pass, now)
+		g.checkWorked(pass, now)
+		return
 	}
 
 	for _, r := range g.routes.routesOf(c, now) {
@@ -33,15 +34,13 @@ func (g *Gate) Answered(c *Call, pass Pass, goodRead *roundtrip.Request) (endsOu
 
 		// A slow reply to a request from before the route closed says nothing about the present.
 		if pass.closures >= r.closure {
-			endsOutage = endsOutage || r.phase == down
 			g.reopen(r, now)
 		}
 	}
-	return endsOutage
 }
 
-// checkWorked decides the routes that were waiting for a check, and reports whether one was down.
-func (g *Gate) checkWorked(pass Pass, now time.Time) (endsOutage bool) {
+// checkWorked decides the routes that were waiting for a check.
+func (g *Gate) checkWorked(pass Pass, now time.Time) {
 	pass.check.turns.restart(now)
 
 	for r := range g.routes.closed {
@@ -55,12 +54,10 @@ func (g *Gate) checkWorked(pass Pass, now time.Time) (endsOutage bool) {
 			continue
 		}
 
-		endsOutage = endsOutage || r.phase == down
 		g.reopen(r, now)
 	}
 
 	g.wakeAll()
-	return endsOutage
 }
 
 func (g *Gate) reopen(r *route, now time.Time) {

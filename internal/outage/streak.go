@@ -19,10 +19,6 @@ const (
 	// are left with an unknown outcome, and the attempts of a job, whose items must not run out of them.
 	costlyFailuresToClose = 3
 
-	// namedWaitsToClose is how many 503s with a Retry-After close a route. After the first, waiting
-	// as told is enough.
-	namedWaitsToClose = 2
-
 	// endpointsToClose is how many endpoints of a wide route must have failed before it closes.
 	endpointsToClose = 3
 
@@ -61,9 +57,8 @@ type streak struct {
 	// serial tells this streak from all others of the gate. It is 0 until the first failure.
 	serial uint64
 
-	calls      int
-	failures   int
-	namedWaits int
+	calls    int
+	failures int
 
 	// endpoints holds the narrow routes that have failed, up to endpointsToClose of them.
 	endpoints []uint64
@@ -90,9 +85,6 @@ func (s *streak) add(c *Call, e Evidence, isNewCall bool, now time.Time) {
 	if !isSameExchange {
 		s.failures++
 	}
-	if !isSameExchange && e.Wait > 0 {
-		s.namedWaits++
-	}
 
 	endpoint := c.Route.Endpoint()
 	if len(s.endpoints) < endpointsToClose && !slices.Contains(s.endpoints, endpoint) {
@@ -110,10 +102,6 @@ func (s *streak) add(c *Call, e Evidence, isNewCall bool, now time.Time) {
 // isLongEnough reports whether the streak, in which c has just failed, is reason for a check.
 // A call has the given number of retries, and the check must come before it has used them up.
 func (s *streak) isLongEnough(c *Call, retries int) bool {
-	if s.namedWaits >= namedWaitsToClose {
-		return true
-	}
-
 	if s.hasLostWrite {
 		return s.failures >= costlyFailuresToClose
 	}

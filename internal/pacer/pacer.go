@@ -117,16 +117,3 @@ func (p *Pacer) passOnToFleet(b *bucket, permit Permit, r rule.Reply, at rule.Mo
 	}
 	return nil
 }
-
-// Restart has every bucket begin again with a probe. That is for the end of an outage,
-// when other clients are starting too.
-func (p *Pacer) Restart() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-
-	at := p.moment()
-	for _, b := range p.buckets.all {
-		b.minute.Restart(at)
-	}
-	p.dispatch(at)
-}

@@ -52,10 +52,6 @@ type Outcome struct {
 	// Wait is how long the server said to wait. After a 429 that did not say, it is the
 	// Policy's DefaultWait.
 	Wait time.Duration
-
-	// Guessed says that the minute's budget is spent, and that the server did not say when
-	// the minute ends. Wait is then only a guess.
-	Guessed bool
 }
 
 // Orders are what other parts of the client ask of the retry rule, for one attempt. The zero

@@ -118,10 +118,6 @@ func (p *Policy) planWait(c Call, last Outcome, orders Orders, now time.Time, lu
 		return 0, false
 	}
 
-	if rest, ok := p.restOfMinute(c, last, now); ok {
-		least = max(least, rest)
-	}
-
 	if c.Deadline.IsZero() {
 		return least + extra, true
 	}
@@ -134,26 +130,6 @@ func (p *Policy) planWait(c Call, last Outcome, orders Orders, now time.Time, lu
 	// The random part must leave time for the attempt itself.
 	extra = min(extra, slack/2)
 	return least + extra, true
-}
-
-// restOfMinute returns a longer wait for the last retry after 429s whose waits were guesses.
-// It reports false for any other retry, and if c cannot wait that long.
-//
-// Three guesses of 5 s could all end within the minute whose budget is spent. So the last
-// retry waits until the waits add up to a whole minute: 5 s, 5 s and then 50 s. By then the
-// counter has been reset, whenever its minute began.
-func (p *Policy) restOfMinute(c Call, last Outcome, now time.Time) (rest time.Duration, ok bool) {
-	earlier := c.Retries[last.Class]
-	isLastRetry := earlier+1 == p.Limits[Throttled]
-	if !last.Guessed || !isLastRetry {
-		return 0, false
-	}
-
-	waited := time.Duration(earlier) * last.Wait
-	rest = time.Minute - waited
-
-	endsBeforeDeadline := c.Deadline.IsZero() || now.Add(rest).Before(c.Deadline)
-	return rest, rest <= p.MaxWait && endsBeforeDeadline
 }
 
 // Pause returns the least wait before a retry, and the random time to add to it. earlier

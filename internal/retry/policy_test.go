@@ -27,7 +27,6 @@ func TestDecide(t *testing.T) {
 		"a lost write":                     {write, lost, never},
 		"a write that never left":          {write, Outcome{Class: Transient}, s / 2},
 		"a 429 has its own count":          {Call{Retries: Counts{Transient: 5}}, throttled, 32 * s},
-		"the last guess lasts the minute":  {Call{Retries: Counts{Throttled: 2}}, Outcome{Class: Throttled, Wait: 5 * s, Guessed: true}, 52 * s},
 		"a 429 with NoWait":                {Call{NoWait: true}, throttled, never},
 		"a wait past the deadline":         {Call{Deadline: now.Add(30 * s)}, throttled, never},
 		"jitter gives way to the deadline": {Call{Deadline: now.Add(31 * s)}, throttled, 30*s + s/2},

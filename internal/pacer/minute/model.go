@@ -129,10 +129,3 @@ func (m *Model) Arrive(at rule.Moment) {
 	m.opening = opening{beganAfter: at.Sends, forStint: true}
 	m.stint = stint{began: at.Now, inFirstWindow: true}
 }
-
-// Restart begins again with a probe, but without the head start of a new stint.
-func (m *Model) Restart(at rule.Moment) {
-	m.opening = opening{beganAfter: at.Sends}
-	m.stint.inFirstWindow = false
-	m.lastActive = at.Now
-}
