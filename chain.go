@@ -11,6 +11,7 @@ import (
 	"github.com/linkharbor/linkharbor/internal/job"
 	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer"
+	"github.com/linkharbor/linkharbor/internal/patience"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
@@ -21,12 +22,10 @@ import (
 //	job        tells a bulk job of its items' writes
 //	reuse      answers a GET that has MaxAge from an equal one
 //	retry      repeats all the stages below it, once for each attempt, and makes the call's error
-//	recount    reads the daily quota when it is in doubt (only with WithFreeQuotaOnly)
-//	throttle   finds out whether an item of a job always gets a 429
-//	gate       waits while there is an outage, and sends the checks that tell whether there is one
+//	check      sends the GETs with which the client finds out what is wrong
 //	observe    tells hooks and subscribers about the attempt
 //	decode     reads a success into the caller's value
-//	admit      waits for a token and for the pacer
+//	admit      waits at the outage gate, for a token and for the pacer
 //	supersede  puts the newest state into an event (only for ingest)
 //	sign       signs the body (only for ingest)
 //	send       makes one HTTP round trip
@@ -40,6 +39,7 @@ type chain struct {
 	gate     *outage.Gate
 	audience *audience
 	activity *activity.Tracker
+	trips    *patience.Trips
 
 	// These give each new request its defaults.
 	policy         retry.Policy
@@ -61,7 +61,6 @@ func newChain(s *settings, tokens bearer, last stage, pagesURL *url.URL) *chain 
 
 	gate := outage.New(outage.Config{
 		Retries:  s.retry.Limits[retry.Transient],
-		MaxWait:  s.retry.MaxWait,
 		PageList: pageList,
 	})
 	c := &chain{
@@ -69,21 +68,19 @@ func newChain(s *settings, tokens bearer, last stage, pagesURL *url.URL) *chain 
 		gate:           gate,
 		audience:       newAudience(s.hooks, s.thresholds),
 		activity:       s.activity,
+		trips:          new(patience.Trips),
 		policy:         s.retry,
 		attemptTimeout: s.attemptTimeout(),
 	}
-	holdUps := holdUps{gate: gate, pacer: c.pacer}
+	holdUps := holdUps{gate: gate, pacer: c.pacer, pageList: pageList}
+	waits := s.waitReporter()
 
 	next := last
-	next = &admitStage{next: next, gate: gate, tokens: tokens, pacer: c.pacer, hooks: s.hooks}
+	next = &admitStage{next: next, gate: gate, tokens: tokens, pacer: c.pacer, trips: c.trips, holdUps: holdUps, waits: waits}
 	next = &decodeStage{next: next}
 	next = &observeStage{next: next, audience: c.audience, pacer: c.pacer, gate: gate, activity: s.activity}
-	next = &gateStage{next: next, gate: gate, holdUps: holdUps, waits: s.waitReporter()}
-	next = &throttleStage{next: next, gate: gate}
-	if s.pacer.Daily.FreeOnly && pageList != nil {
-		next = &recountStage{next: next, pageList: *pageList}
-	}
-	next = &retryStage{next: next, policy: s.retry, waits: s.waitReporter()}
+	next = &checkStage{next: next, gate: gate}
+	next = &retryStage{next: next, policy: s.retry, holdUps: holdUps, waits: waits}
 	next = &reuseStage{next: next, holdUps: holdUps}
 	next = &jobStage{next: next}
 
@@ -105,6 +102,7 @@ func newIngestChain(s *settings, order *cardstate.Order) *chain {
 func (c *chain) run(ctx context.Context, req *request) result {
 	req.item = job.ItemOf(ctx)
 	req.locate()
+	req.patience = c.patienceFor(ctx, req)
 
 	res := c.first.do(ctx, req)
 
@@ -117,4 +115,24 @@ func (c *chain) run(ctx context.Context, req *request) result {
 		}
 	}
 	return res
+}
+
+// patienceFor says how long the call req may wait.
+func (c *chain) patienceFor(ctx context.Context, req *request) *patience.Patience {
+	limits := patience.Limits{
+		MaxWait:  c.policy.MaxWait,
+		NoWait:   req.noWait,
+		Job:      req.item,
+		Trips:    c.trips,
+		Endpoint: req.route.Endpoint(),
+	}
+
+	if deadline, hasDeadline := ctx.Deadline(); hasDeadline {
+		limits.Deadline = deadline
+		limits.Began = time.Now()
+		if req.item != nil {
+			limits.Began = req.item.Memory().Began(deadline)
+		}
+	}
+	return &patience.Patience{Limits: limits}
 }

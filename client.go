@@ -197,12 +197,12 @@ func (c *Client) OnAlert(fn func(Alert)) (stop func()) {
 	return c.chain.audience.alerts.add(watch)
 }
 
-// Waiting says what holds the client's calls back at this moment: an outage, a 429 or the budget.
-// It is empty if nothing does, or if calls wait only for replies that are under way.
-// [Client.Health] tells more.
+// Waiting says what holds the client's calls back at this moment. It is the WaitingFor of
+// [Client.Health], but is empty if calls wait only for replies that are under way.
 func (c *Client) Waiting() WaitCause {
-	if c.chain.gate.Trouble() != nil {
-		return WaitOutage
+	cause := c.Health().WaitingFor
+	if cause == WaitProbe || cause == WaitInFlight {
+		return ""
 	}
-	return WaitCause(c.chain.pacer.Waiting())
+	return cause
 }

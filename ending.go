@@ -87,11 +87,12 @@ func (h *history) conclude(req *roundtrip.Request) result {
 			Fault:      res.fault,
 			Sent:       h.sent > 0,
 			MayHaveRun: h.mayHaveRun,
+			HasLasted:  res.hasLasted,
 			RetryAt:    res.retryAt,
 		},
 		effect: h.effect(req),
 	}
-	if h.wasWaitingToRetry() && res.retryAt.IsZero() {
+	if h.wasWaitingToRetry() && h.previous.retryAt.After(res.retryAt) {
 		callErr.ending.RetryAt = h.previous.retryAt
 	}
 	if errors.Is(callErr.effect, ErrOutcomeUnknown) {

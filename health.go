@@ -1,6 +1,7 @@
 package linkharbor
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -32,7 +33,8 @@ type Health struct {
 	InFlight int
 
 	// WaitingFor is the cause that has held calls up for longest, and WaitingSince is when it began
-	// to. Both are zero if no call waits.
+	// to. If no call waits, WaitingSince is zero, and WaitingFor names an outage or a 429 that would
+	// hold up the next call, if there is one.
 	WaitingFor   WaitCause
 	WaitingSince time.Time
 
@@ -68,7 +70,24 @@ func (c *chain) health() Health {
 		h.WaitingFor = WaitCause(backlog.Cause)
 		h.WaitingSince = backlog.Since
 	}
+
+	// In an outage, a wait for a token is that of a check.
+	if h.WaitingFor == "" || h.WaitingFor == WaitToken {
+		h.WaitingFor = cmp.Or(c.standingHold(), h.WaitingFor)
+	}
 	return h
+}
+
+// standingHold returns what would hold up a call that came now, other than the budget.
+func (c *chain) standingHold() WaitCause {
+	switch {
+	case c.gate.IsHolding():
+		return WaitOutage
+	case c.pacer.IsOnHold():
+		return WaitRateLimited
+	default:
+		return ""
+	}
 }
 
 // trouble returns what is wrong, or nil.
@@ -99,7 +118,7 @@ func (h Health) String() string {
 	}
 
 	fmt.Fprintf(&line, "; %d queued", h.Queued)
-	if h.WaitingFor != "" {
+	if h.WaitingFor != "" && h.Queued > 0 {
 		fmt.Fprintf(&line, " (%s for %v)", h.WaitingFor, roundedAge(h.WaitingSince))
 	}
 	fmt.Fprintf(&line, ", %d in flight", h.InFlight)
@@ -126,10 +145,10 @@ func (h Health) LogValue() slog.Value {
 	}
 
 	if h.WaitingFor != "" {
-		attrs = append(attrs,
-			slog.String("waiting_for", string(h.WaitingFor)),
-			slog.Time("waiting_since", h.WaitingSince),
-		)
+		attrs = append(attrs, slog.String("waiting_for", string(h.WaitingFor)))
+	}
+	if !h.WaitingSince.IsZero() {
+		attrs = append(attrs, slog.Time("waiting_since", h.WaitingSince))
 	}
 	if !h.LastAnswer.IsZero() {
 		attrs = append(attrs, slog.Time("last_answer", h.LastAnswer))

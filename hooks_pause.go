@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/activity"
+	"github.com/linkharbor/linkharbor/internal/patience"
 )
 
 // hookList holds all the Hooks of a client, in the order in which they were given.
@@ -49,8 +50,8 @@ func (hooks hookList) begin(ctx context.Context, cause WaitCause, planned time.D
 	return pause{hooks: hooks, wait: wait}
 }
 
-// stop records how long the wait lasted and whether ctx has ended. It runs no hook.
-func (p *pause) stop(ctx context.Context) {
+// stop records how long the wait lasted and whether the call's time is over. It runs no hook.
+func (p *pause) stop(ctx context.Context, limits *patience.Patience) {
 	p.tracked.End()
 	p.tracked = nil
 
@@ -59,7 +60,7 @@ func (p *pause) stop(ctx context.Context) {
 	}
 
 	p.wait.Waited = time.Since(p.wait.Start)
-	p.wait.Err = ctx.Err()
+	p.wait.Err = limits.Err(ctx)
 }
 
 // report runs the WaitEnd hooks with what stop recorded. It empties p, so that a second report
@@ -76,7 +77,7 @@ func (p *pause) report(ctx context.Context) {
 }
 
 // end stops the pause and reports it at once. It is for a call that holds no permit.
-func (p *pause) end(ctx context.Context) {
-	p.stop(ctx)
+func (p *pause) end(ctx context.Context, limits *patience.Patience) {
+	p.stop(ctx, limits)
 	p.report(ctx)
 }

@@ -205,17 +205,17 @@ func (c *IngestClient) deliver(ctx context.Context, req *request) (*IngestReply,
 	reply := new(IngestReply)
 	req.decode = reply
 
-	err := c.chain.run(ctx, req).err
-	if err == nil {
+	res := c.chain.run(ctx, req)
+	if res.err == nil && res.Sent {
 		reply.Superseded = req.state != nil && req.state.LastCarried != req.state.Number
 		return reply, nil
 	}
 
 	// An event that has only a state has done its work once that state or a newer one is on the page,
-	// however its own call ended. This is also where cardstate.ErrNothingToSend stops.
+	// however its own call ended.
 	landed := c.order.Read().Landed
 	if req.state == nil || !req.state.IsSettledBy(landed) {
-		return nil, err
+		return nil, res.err
 	}
 
 	return &IngestReply{

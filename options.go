@@ -35,9 +35,6 @@ func newSettings(opts []Option) (*settings, error) {
 			return nil, err
 		}
 	}
-
-	// WithMaxWait also applies to the calls that the pacer holds back after another call's 429.
-	s.pacer.MaxHold = s.retry.MaxWait
 	return s, nil
 }
 

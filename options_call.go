@@ -63,7 +63,7 @@ func Urgent() CallOption {
 // after a 5xx or a network failure.
 func NoWait() CallOption {
 	return CallOption{apply: func(req *request) error {
-		req.pace.NoWait = true
+		req.noWait = true
 		return nil
 	}}
 }

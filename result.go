@@ -7,27 +7,35 @@ import (
 	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
+	"github.com/linkharbor/linkharbor/internal/token"
 )
 
-// result is what came of one attempt. Above the retry stage, it is what came of the whole call.
+// result is what came of one attempt. It holds facts, and the retry stage decides what follows from
+// them. Above that stage, it is what came of the whole call.
+//
+// A result that has no error and was not sent is that of a request which turned out to be needless.
 type result struct {
 	// Outcome holds the facts that the retry rule decides by, such as whether the request was sent.
 	retry.Outcome
-
-	// orders is what the stages ask of the retry rule besides.
-	orders retry.Orders
 
 	// failure is zero for a success. Above the retry stage, its err carries the call's ending, and
 	// its apiErr is the last answer that the call had.
 	failure
 
-	// lacksToken says that the attempt ended for want of a token. If that was a failed exchange,
-	// exchange is its serial number.
-	lacksToken bool
-	exchange   uint64
+	// setback is nil, unless the attempt ended for want of a token.
+	setback *token.Setback
 
-	// isInDoubt says that the pacer refused the call, and might not with fresh daily figures.
-	isInDoubt bool
+	// These are what the outage gate has found. isHeld says that it will space out the next attempt.
+	// isOutage says that the failure was part of an outage. outagesEnded is that of the attempt's pass.
+	isHeld       bool
+	isOutage     bool
+	outagesEnded int
+
+	// othersGotThrough says of a 429 that the call's route has served others since the call first failed.
+	othersGotThrough bool
+
+	// wantsCheck is nil, unless a check must be sent before the call's own request can be.
+	wantsCheck *check
 
 	// reply is nil if nothing was sent. Its Status is 0 if a request left and got no answer.
 	reply *roundtrip.Reply
@@ -53,6 +61,9 @@ type failure struct {
 
 	// retryAt is when to come back. It is zero if that is not known.
 	retryAt time.Time
+
+	// hasLasted is that of ending.Ending.
+	hasLasted bool
 
 	// apiErr is the server's answer that err is about, if there is one.
 	apiErr *APIError

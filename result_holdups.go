@@ -11,15 +11,26 @@ import (
 	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
-// This file makes the failures of calls that were held up for too long, by an outage or for budget.
+// busyWait is when to come back for a call that only waited for other calls, or for a token.
+const busyWait = time.Second
+
+// holdUps makes the failures of calls that were held up for too long, by an outage or for budget.
+type holdUps struct {
+	gate  *outage.Gate
+	pacer *pacer.Pacer
+
+	// pageList is nil if the client has no read.
+	pageList *roundtrip.Request
+}
 
 // outageFailure returns the failure of a call that an outage has ended. cause is how the call's own
 // deadline showed, or nil if the gate refused the call before that.
 func outageFailure(down *outage.Unavailable, cause error) failure {
 	err := ErrUnavailable
-	if down.RouteOnly {
+	if down.Fault != ending.Service {
 		err = fmt.Errorf("%w: the service answers, but one route keeps failing", err)
 	}
 	if cause != nil {
@@ -29,14 +40,28 @@ func outageFailure(down *outage.Unavailable, cause error) failure {
 	lastRequest := cmp.Or(down.Request, "a request")
 	f := newFailure(ending.Unavailable, fmt.Errorf("%w, after %s failed: %w", err, lastRequest, down.Last))
 	f.retryAt = down.Until
-	if down.RouteOnly {
-		f.fault = ending.Route
-	}
+	f.fault = down.Fault
 	return f
 }
 
-// pacerResult returns the result of an attempt for which the pacer gave err in place of a permit.
-func pacerResult(err error, req *request) result {
+// refusedAtGate returns the result of an attempt for which the gate gave err in place of a pass.
+func (h holdUps) refusedAtGate(err error, req *request) result {
+	var down *outage.Unavailable
+	if !errors.As(err, &down) {
+		return interrupted(req.attempt.unsentFate(), err)
+	}
+
+	// The first check may only be waiting for budget, while the service is well.
+	if down.Unconfirmed {
+		if v, isShort := h.pacer.Shortage(req.route, req.pace); isShort {
+			return result{failure: shortageFailure(v, req)}
+		}
+	}
+	return result{failure: outageFailure(down, nil)}
+}
+
+// refusedByPacer returns the result of an attempt for which the pacer gave err in place of a permit.
+func (h holdUps) refusedByPacer(err error, req *request) result {
 	var refusal *pacer.Refusal
 	if !errors.As(err, &refusal) {
 		return interrupted("waiting for budget", err)
@@ -49,10 +74,13 @@ func pacerResult(err error, req *request) result {
 		return res
 	}
 
-	return result{
-		failure:   shortageFailure(refusal.Verdict, req),
-		isInDoubt: refusal.Cause == rule.InDoubt,
+	res := result{failure: shortageFailure(refusal.Verdict, req)}
+
+	// Fresh daily figures may show that there is room after all.
+	if refusal.Cause == rule.InDoubt && h.pageList != nil && req.check == nil {
+		res.wantsCheck = &check{get: *h.pageList}
 	}
+	return res
 }
 
 // shortageFailure returns the failure of a call that cannot wait out the pacer's verdict.
@@ -76,19 +104,17 @@ func shortageFailure(v rule.Verdict, req *request) failure {
 	return f
 }
 
-// holdUps finds out what kept a call from getting through before its deadline. The call may have
-// been anywhere when the deadline came, even waiting for another call.
-type holdUps struct {
-	gate  *outage.Gate
-	pacer *pacer.Pacer
+// ranOutOfTime reports whether the call's deadline has ended res, or the end of its patience.
+func ranOutOfTime(res *result) bool {
+	return res.reason == ending.Interrupted && errors.Is(res.err, context.DeadlineExceeded)
 }
 
-// explain returns res with an outage or a lack of budget as its failure, if the call's deadline has
-// ended it during one. It returns any other result unchanged.
-func (h holdUps) explain(ctx context.Context, req *request, res result) result {
-	endedByDeadline := res.reason == ending.Interrupted && errors.Is(ctx.Err(), context.DeadlineExceeded)
+// explain returns res with an outage or a lack of budget as its failure, if the call has run out of
+// time during one. It may have been anywhere by then, even waiting for another call. explain returns
+// any other result unchanged.
+func (h holdUps) explain(req *request, res result) result {
 	isLostWrite := res.MayHaveRun && !req.http.Repeatable
-	if !endedByDeadline || isLostWrite {
+	if !ranOutOfTime(&res) || isLostWrite {
 		return res
 	}
 
@@ -107,6 +133,8 @@ func (h holdUps) explain(ctx context.Context, req *request, res result) result {
 		res.failure = lateForBudget(v, req, res.failure)
 	} else if down != nil {
 		res.failure = outageFailure(down, res.err)
+	} else {
+		res.retryAt = time.Now().Add(busyWait)
 	}
 	return res
 }

@@ -1,35 +1,36 @@
 package linkharbor
 
 import (
+	"cmp"
 	"context"
-	"math/rand/v2"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/job"
 	"github.com/linkharbor/linkharbor/internal/retry"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
-// retryStage repeats the stages below it for as long as the policy says, or in a bulk job for as
-// long as the job would wait. Its result is that of the whole call.
+// retryStage repeats the stages below it, and makes the result of the whole call. They report what
+// happened. This stage alone counts the retries, and decides whether one follows (retry_plan.go).
 type retryStage struct {
-	next   stage
-	policy retry.Policy
-	waits  waitReporter
+	next    stage
+	policy  retry.Policy
+	holdUps holdUps
+	waits   waitReporter
 }
 
 func (s *retryStage) do(ctx context.Context, req *request) result {
-	req.attempt.callBegan = time.Now()
-	req.attempt.limits = &s.policy.Limits
-
-	a := &attempts{stage: s, ctx: ctx, req: req}
+	a := &attempts{stage: s, ctx: ctx, req: req, began: time.Now()}
+	a.recallFromJob()
 
 	ctxErr := retry.Loop(ctx, a)
-	a.waiting.end(ctx)
+	a.waiting.end(ctx, req.patience)
 	if ctxErr != nil {
 		a.history.add(&req.http, interrupted("waiting to retry", ctxErr))
 	}
 
-	a.patience.finish(req, &a.history.last)
+	a.reportToJob()
 	return a.history.conclude(&req.http)
 }
 
@@ -38,20 +39,30 @@ type attempts struct {
 	stage *retryStage
 	ctx   context.Context
 	req   *request
+	began time.Time
 
-	history  history
-	patience jobPatience
-	waiting  pause // the wait before the next attempt
+	history history
+	waiting pause // the wait before the next attempt
+
+	// retries counts the retries that the call has used since the last outage ended.
+	retries      retry.Counts
+	outagesEnded int
+
+	// throttles counts the 429s to the call's own request, and in a job to the item's earlier ones.
+	throttles int
+
+	// setupFailedAt is when the client's set-up was first found at fault.
+	setupFailedAt time.Time
 }
 
 // Next makes an attempt, and decides on the one after it.
 func (a *attempts) Next() (status int, wait time.Duration, again bool) {
-	a.waiting.end(a.ctx)
-	began := time.Now()
+	a.waiting.end(a.ctx, a.req.patience)
 
 	a.describeNextAttempt()
 	res := a.stage.next.do(a.ctx, a.req)
-	a.history.add(&a.req.http, res)
+	res = a.stage.holdUps.explain(a.req, res)
+	a.takeIn(&res)
 
 	if res.Sent {
 		status = res.reply.Status
@@ -65,16 +76,7 @@ func (a *attempts) Next() (status int, wait time.Duration, again bool) {
 		return status, 0, false
 	}
 
-	callerRetries := a.req.noRetries && res.Class != retry.Stale
-	if callerRetries {
-		return status, 0, false
-	}
-
-	wait, again = a.decideByPolicy(&res)
-	if !again {
-		wait, again = a.decideByJob(&res, began)
-	}
-
+	wait, again = a.decide(&res)
 	if again && a.req.progress != nil {
 		a.req.progress.between(a.history)
 	}
@@ -87,10 +89,67 @@ func (a *attempts) Next() (status int, wait time.Duration, again bool) {
 // describeNextAttempt tells the stages below where the call stands.
 func (a *attempts) describeNextAttempt() {
 	req := a.req
-	req.attempt.number = a.history.sent + 1
+	limits := &a.stage.policy.Limits
+
+	req.attempt = attempt{
+		number:           a.history.sent + 1,
+		isReplay:         a.retries[retry.Unauthorized] > 0,
+		isLastReplay:     a.retries[retry.Unauthorized] >= limits[retry.Unauthorized],
+		isOftenThrottled: req.item != nil && a.throttles >= max(limits[retry.Throttled], 1),
+	}
 
 	req.pace.Retry = a.history.sent > 0
-	req.pace.WasThrottled = req.attempt.retries[retry.Throttled] > 0
+	req.pace.WasThrottled = a.retries[retry.Throttled] > 0
+}
+
+// takeIn brings the call's counts and its history up to date with an attempt.
+func (a *attempts) takeIn(res *result) {
+	// The failures so far belong to an outage, and not to this request.
+	if res.outagesEnded > a.outagesEnded {
+		a.outagesEnded = res.outagesEnded
+		a.retries = retry.Counts{}
+	}
+
+	// The request has got past the check of its token. If a later one gets a 401, that is a new
+	// case, and no sign of a bad key.
+	if res.Sent && res.reason != ending.Unauthorized {
+		a.retries[retry.Unauthorized] = 0
+	}
+
+	if res.Sent && res.Class == retry.Throttled {
+		a.throttles++
+		res.fault = a.faultOf429(res)
+	}
+
+	if res.reason == ending.Misconfigured {
+		a.setupFailedAt = cmp.Or(a.setupFailedAt, time.Now())
+		res.hasLasted = time.Since(a.setupFailedAt) >= setupPatience
+	}
+
+	isFailedWrite := res.MayHaveRun && res.Class == retry.Transient && !roundtrip.IsRead(a.req.http.Method)
+	mayBeBadItem := isFailedWrite || res.fault == ending.Suspect
+	if mayBeBadItem && a.req.item != nil {
+		a.req.item.SetAside()
+	}
+
+	a.history.add(&a.req.http, *res)
+}
+
+// faultOf429 says whom a 429 to the call's own request is meant for. That matters only to a job,
+// which waits for budget, but not for a request that always gets one.
+func (a *attempts) faultOf429(res *result) ending.Fault {
+	rate := res.reply.Figures.Rate
+	showsEmptyBudget := rate.Limit > 0 && rate.Remaining == 0
+
+	// An attempt that is often throttled leaves only after a check has got through.
+	switch {
+	case !a.req.attempt.isOftenThrottled || showsEmptyBudget:
+		return ending.Budget
+	case res.othersGotThrough:
+		return ending.Request
+	default:
+		return ending.Suspect
+	}
 }
 
 // noteInterruption makes the end of the context the reason why the call ends, unless the attempt
@@ -102,56 +161,43 @@ func (a *attempts) noteInterruption(res *result, ctxErr error) {
 	}
 }
 
-// decideByPolicy says whether the retry rule allows another attempt after res, and counts it if so.
-func (a *attempts) decideByPolicy(res *result) (wait time.Duration, again bool) {
-	retries := &a.req.attempt.retries
-
-	// The request has got past the check of its token. If a later one gets a 401, that is a new
-	// case, and no sign of a bad key.
-	if res.Sent && res.Class != retry.Unauthorized {
-		retries[retry.Unauthorized] = 0
+// recallFromJob has a call of a job go on from the failures of its item's earlier calls.
+func (a *attempts) recallFromJob() {
+	if a.req.item == nil {
+		return
 	}
 
-	call := retry.Call{
-		Retries:    *retries,
-		Repeatable: a.req.http.Repeatable,
-		NoWait:     a.req.pace.NoWait,
-	}
-	call.Deadline, _ = a.ctx.Deadline()
-
-	wait, again = a.stage.policy.Decide(call, res.Outcome, res.orders, time.Now(), rand.Float64())
-
-	// A failure from before this call began, or during an outage, says nothing about this request.
-	// It does not use up one of the call's retries.
-	usesRetry := again && !res.orders.Free
-	if usesRetry {
-		retries[res.Class]++
-	}
-	return wait, again
+	earlier := a.req.item.Memory().Failures(a.req.route.Endpoint())
+	a.req.atGate.FirstFailure = earlier.First
+	a.throttles = earlier.Throttles
+	a.setupFailedAt = earlier.SetupSince
 }
 
-// decideByJob says whether a call that would end with res waits in place, because its job would wait
-// anyway. The attempt began at the given time.
-func (a *attempts) decideByJob(res *result, began time.Time) (wait time.Duration, again bool) {
-	isLostWrite := a.history.mayHaveRun && !a.req.http.Repeatable
-	if a.req.item == nil || isLostWrite {
-		return 0, false
+// reportToJob tells a job how its call has ended.
+func (a *attempts) reportToJob() {
+	item := a.req.item
+	if item == nil {
+		return
 	}
 
-	wait, again = a.patience.decide(a.ctx, a.req, res, began)
-
-	// The call's own 429s still count, or a request that always gets one would never be found out.
-	ownThrottle := res.Sent && res.Class == retry.Throttled
-	if again && ownThrottle {
-		a.req.attempt.retries[retry.Throttled]++
+	last := &a.history.last
+	var failures job.Failures
+	if !showsServiceUp(last) || last.Class == retry.Throttled {
+		failures = job.Failures{First: a.req.atGate.FirstFailure, Throttles: a.throttles, SetupSince: a.setupFailedAt}
 	}
-	return wait, again
+	item.Memory().SetFailures(a.req.route.Endpoint(), failures)
+
+	failedByOwnFault := last.apiErr != nil && last.fault == ending.Request
+	gotThrough := last.err == nil || failedByOwnFault
+	if gotThrough && a.req.patience.HasAskedJob() {
+		item.GotThrough()
+	}
 }
 
 // waitCause names the wait between a failed attempt and the next.
 func waitCause(res *result) WaitCause {
 	switch {
-	case res.lacksToken:
+	case res.setback != nil:
 		return WaitToken
 	case res.reason == ending.RateLimited:
 		return WaitRateLimited

@@ -26,7 +26,7 @@ func TestTheRetryStageNumbersRequestsAndKeepsTheLastReply(t *testing.T) {
 			policy: retry.Default(),
 			waits:  defaultSettings().waitReporter(),
 			next: stageFunc(func(ctx context.Context, req *request) result {
-				attempts = append(attempts, told{req.attempt.number, req.attempt.isReplay()})
+				attempts = append(attempts, told{req.attempt.number, req.attempt.isReplay})
 				return below(ctx, req)
 			}),
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/linkharbor/linkharbor/internal/job"
 	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
-	"github.com/linkharbor/linkharbor/internal/retry"
+	"github.com/linkharbor/linkharbor/internal/patience"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/routes"
 )
@@ -22,15 +22,15 @@ type stage interface {
 	do(context.Context, *request) result
 }
 
-// request is what a call asks for. The same request goes down the chain on every attempt, and the
-// stages write to it. It belongs to the call's goroutine, so it needs no lock.
+// request is what a call asks for. The same request goes down the chain on every attempt. It belongs
+// to the call's goroutine, so it needs no lock.
 type request struct {
-	http    roundtrip.Request // what goes on the wire
-	route   routes.Route      // its endpoint
-	atGate  outage.Call       // what the outage gate knows of the call, across its attempts
-	pass    outage.Pass       // the gate's leave for the attempt
-	pace    rule.Request      // what the pacer needs to know of the attempt
-	attempt attempt           // where the call stands in its retries
+	http     roundtrip.Request  // what goes on the wire
+	route    routes.Route       // its endpoint
+	atGate   outage.Call        // what the outage gate knows of the call, across its attempts
+	pace     rule.Request       // what the pacer needs to know of the attempt
+	patience *patience.Patience // how long the call may wait
+	attempt  attempt            // what the retry stage says of the attempt
 
 	// item is the item of a bulk job that makes the call. It is nil outside a job.
 	item job.Item
@@ -42,12 +42,12 @@ type request struct {
 	// noRetries says that the caller spaces its own tries. Only a Stale attempt is then repeated.
 	noRetries bool
 
+	noWait  bool      // from NoWait
 	decode  decoder   // reads a success; if it is nil, any success will do
 	capture *Response // from Capture; may be nil
 
-	// isCheck says that the client sends this GET by itself, to see whether the service works,
-	// or how much of the daily quota is left.
-	isCheck bool
+	// check is nil, unless the client sends this GET by itself.
+	check *check
 
 	// progress and joiners are nil, unless this is a GET that calls with MaxAge share. joiners counts
 	// the calls that have joined the one that began it.
@@ -65,28 +65,18 @@ type request struct {
 	state *cardstate.Event
 }
 
-// attempt is where a call stands in its retries. The retry stage counts them. The stages below read
-// the counts, and may give retries back.
+// attempt is what the retry stage tells the stages below it. They do not change it.
 type attempt struct {
 	// number is the number that the request will have if it is sent. The first is 1.
 	number int
 
-	// callBegan is when the call's first attempt began.
-	callBegan time.Time
+	// isReplay says that the attempt repeats one that got a 401. isLastReplay says that another
+	// 401 would not be repeated.
+	isReplay     bool
+	isLastReplay bool
 
-	// retries counts the retries that the call has used, and limits is how many it may use.
-	retries retry.Counts
-	limits  *retry.Counts
-}
-
-// isReplay reports whether the attempt repeats one that got a 401.
-func (a *attempt) isReplay() bool {
-	return a.retries[retry.Unauthorized] > 0
-}
-
-// isLastReplay reports whether the call has no retry left for a 401.
-func (a *attempt) isLastReplay() bool {
-	return a.retries[retry.Unauthorized] >= a.limits[retry.Unauthorized]
+	// isOftenThrottled says that a call of a job has had all the 429s that its retries allow.
+	isOftenThrottled bool
 }
 
 // unsentFate says, for an error's text, what became of the call if this attempt does not leave.
@@ -95,11 +85,6 @@ func (a *attempt) unsentFate() string {
 		return "not repeated"
 	}
 	return "not sent"
-}
-
-// restoreRetries gives the call all its retries back.
-func (a *attempt) restoreRetries() {
-	a.retries = retry.Counts{}
 }
 
 // decoder reads a successful reply into the caller's value.
@@ -115,23 +100,8 @@ func (r *request) locate() {
 		Write:      !roundtrip.IsRead(r.http.Method),
 		Repeatable: r.http.Repeatable,
 		Urgent:     r.pace.Urgent,
-		NoWait:     r.pace.NoWait,
 		InJob:      r.item != nil,
 	}
-}
-
-// newCheck returns a GET that the client sends by itself, on behalf of the call req. It waits in
-// the same way as req does.
-func newCheck(get roundtrip.Request, req *request) *request {
-	read := &request{
-		http:    get,
-		pace:    req.pace,
-		isCheck: true,
-		attempt: attempt{number: 1, callBegan: req.attempt.callBegan, limits: req.attempt.limits},
-	}
-	read.pace.Cost = 1
-	read.locate()
-	return read
 }
 
 // setHeader sets a header of r, in place of any value that it had.

@@ -24,7 +24,7 @@ const (
 // showsServiceUp reports whether res is a success, or an answer that only a working service gives.
 func showsServiceUp(res *result) bool {
 	if res.err == nil {
-		return true
+		return res.Sent
 	}
 	if res.apiErr == nil {
 		return false
@@ -67,7 +67,9 @@ func evidenceForGate(req *request, res *result) outage.Evidence {
 		Request:    req.http.Method + " " + wire.Printable(req.http.URL.EscapedPath(), maxPathLength),
 		URL:        req.http.URL,
 		MayHaveRun: res.MayHaveRun,
-		Exchange:   res.exchange,
+	}
+	if res.setback != nil {
+		evidence.Exchange = res.setback.Serial
 	}
 	if res.apiErr == nil {
 		return evidence
@@ -87,13 +89,8 @@ func evidenceForGate(req *request, res *result) outage.Evidence {
 // replyForPacer describes what came of a request that had a permit.
 func replyForPacer(res *result) rule.Reply {
 	// A stage below gave up before it sent anything.
-	if res.reply == nil && res.err != nil {
+	if !res.Sent {
 		return rule.Reply{Result: rule.Uncounted}
-	}
-
-	// The transport panicked, so the request may have been counted.
-	if res.reply == nil {
-		return rule.Reply{Result: rule.Failed}
 	}
 
 	reply := res.reply

@@ -14,6 +14,7 @@ import (
 
 	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer"
+	"github.com/linkharbor/linkharbor/internal/patience"
 	"github.com/linkharbor/linkharbor/internal/serverclock"
 	"github.com/linkharbor/linkharbor/internal/token"
 )
@@ -38,17 +39,21 @@ func (b *fickleBearer) await(context.Context, *request) result {
 	return result{}
 }
 
-// admitting returns the gate stage and the admit stage, which work as a pair, above next.
+// admitting returns the check stage and the admit stage above next.
 func admitting(tokens bearer, next stage) stage {
-	gate := outage.New(outage.Config{Retries: 5, MaxWait: time.Minute, PageList: &requestTo("GET").http})
+	gate := outage.New(outage.Config{Retries: 5, PageList: &requestTo("GET").http})
 	oneAtATime := pacer.New(pacer.Config{MaxInFlight: 1}, new(serverclock.Clock))
 
-	return &gateStage{
-		next:    &admitStage{next: next, tokens: tokens, gate: gate, pacer: oneAtATime},
+	admit := &admitStage{
+		next:    next,
+		tokens:  tokens,
 		gate:    gate,
+		pacer:   oneAtATime,
+		trips:   new(patience.Trips),
 		holdUps: holdUps{gate: gate, pacer: oneAtATime},
 		waits:   defaultSettings().waitReporter(),
 	}
+	return &checkStage{next: admit, gate: gate}
 }
 
 func TestTheAdmitStageStartsOverIfItsTokenEndsInTheQueue(t *testing.T) {
@@ -64,7 +69,7 @@ func TestTheAdmitStageDrainsNoQueueIntoAnOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var sent atomic.Int32
 		stage := admitting(newFixedBearer("key"), stageFunc(func(_ context.Context, req *request) result {
-			if !req.isCheck {
+			if req.check == nil {
 				sent.Add(1)
 			}
 			time.Sleep(10 * time.Millisecond)

@@ -17,7 +17,7 @@ type decodeStage struct {
 
 func (s *decodeStage) do(ctx context.Context, req *request) result {
 	res := s.next.do(ctx, req)
-	if res.err != nil {
+	if res.err != nil || !res.Sent {
 		return res
 	}
 	return decodeInto(req, res)

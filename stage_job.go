@@ -43,6 +43,8 @@ func effectOf(res result) job.Effect {
 	end, hasFailed := ending.Of(res.err)
 
 	switch {
+	case !hasFailed && res.attempts == 0:
+		return job.NotLanded
 	case !hasFailed, end.Reason == ending.Undecodable:
 		return job.Landed
 	case end.MayHaveRun:

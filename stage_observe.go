@@ -83,7 +83,7 @@ func describeAttempt(req *request, res *result) Attempt {
 	return Attempt{
 		Method:     req.http.Method,
 		URL:        urlWithoutQuery,
-		Check:      req.isCheck,
+		Check:      req.check != nil,
 		Number:     req.attempt.number,
 		Start:      res.reply.Sent,
 		Duration:   end.Sub(res.reply.Sent),

@@ -1,6 +1,7 @@
 package linkharbor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,8 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/job"
+	"github.com/linkharbor/linkharbor/internal/patience"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/reuse"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
@@ -29,6 +32,14 @@ type sharedResult struct {
 
 	// authorization is what the request carried. It must be struck out of any error that quotes the reply.
 	authorization string
+
+	// patience is that of the call which began the GET.
+	patience *patience.Patience
+}
+
+// mayBeForLackOfTime reports whether the GET has failed, and might not have with a later deadline.
+func (r *sharedResult) mayBeForLackOfTime() bool {
+	return r.err != nil && (r.Class != retry.Final || !r.Sent)
 }
 
 // sharedFlight is such a GET while it is under way.
@@ -38,14 +49,14 @@ func (s *reuseStage) do(ctx context.Context, req *request) result {
 	if !roundtrip.IsRead(req.http.Method) {
 		defer s.cache.Clear()
 	}
-	if !req.reuses || req.http.Method != http.MethodGet {
+	if !req.reuses || req.http.Method != http.MethodGet || job.IsLookup(ctx) {
 		return s.next.do(ctx, req)
 	}
 
 	key := reuse.Key{
 		Request:        req.http.Key(),
 		Urgent:         req.pace.Urgent,
-		NoWait:         req.pace.NoWait,
+		NoWait:         req.noWait,
 		InJob:          req.item != nil,
 		AttemptTimeout: req.http.Timeout,
 	}
@@ -53,25 +64,64 @@ func (s *reuseStage) do(ctx context.Context, req *request) result {
 	// The shared GET runs on a goroutine of its own, so it gets a copy of the request.
 	shared := *req
 	shared.decode = wholeness{isJSON: wantsJSON(req.decode)}
+	shared.patience = req.patience.Shared()
 	fetch := func(ctx context.Context, flight *sharedFlight) reuse.Result[sharedResult] {
 		shared.joiners = flight.Joiners
 		return s.fetch(ctx, shared, &flight.Progress)
 	}
 
-	got := s.cache.Get(ctx, key, req.maxAge, fetch)
-	if got.Interrupted {
-		return s.leave(ctx, req, got.Flight)
+	for req.patience.Err(ctx) == nil {
+		kept, flight := s.cache.Join(ctx, key, req.maxAge, fetch)
+		if flight == nil {
+			res := s.adopt(req, kept)
+			res.attempts = 0
+			return res
+		}
+
+		if !awaitInTime(ctx, req.patience, flight) {
+			s.cache.Leave(key, flight, cmp.Or(context.Cause(ctx), context.DeadlineExceeded))
+			return s.leave(ctx, req, flight)
+		}
+
+		// A call that has more time than the one which began the GET goes round again.
+		fetched := flight.Result().Value
+		hasMoreTime := fetched.mayBeForLackOfTime() && req.patience.Outlasts(fetched.patience)
+		if !hasMoreTime {
+			return s.adopt(req, fetched)
+		}
+	}
+	return s.leave(ctx, req, nil)
+}
+
+// awaitInTime waits for flight as the call would for a request of its own. It reports false if the
+// call's time runs out first.
+func awaitInTime(ctx context.Context, limits *patience.Patience, flight *sharedFlight) bool {
+	bounded, cancel := limits.Bound(ctx)
+	defer cancel()
+
+	select {
+	case <-flight.Done():
+		return true
+	case <-bounded.Done():
 	}
 
-	res := s.adopt(req, got.Value)
-	if got.Kept {
-		res.attempts = 0
+	// The rest of the call's time is for a request that has left.
+	if _, isInFlight := flight.Progress.read(); !isInFlight {
+		return false
 	}
-	return res
+
+	select {
+	case <-flight.Done():
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 // fetch makes the GET that equal calls share.
 func (s *reuseStage) fetch(ctx context.Context, req request, progress *sharedProgress) (fetched reuse.Result[sharedResult]) {
+	fetched.Value.patience = req.patience
+
 	// There is no caller on this goroutine for a panic to reach.
 	defer timebox.Recover(func(err error) {
 		broken := newFailure(ending.Invalid, fmt.Errorf("linkharbor: a shared GET: %w", err))
@@ -80,12 +130,11 @@ func (s *reuseStage) fetch(ctx context.Context, req request, progress *sharedPro
 
 	req.progress = progress
 	res := s.next.do(ctx, &req)
-	fetched.Value = sharedResult{result: res, authorization: req.http.Authorization}
+	fetched.Value.result = res
+	fetched.Value.authorization = req.http.Authorization
 
 	if res.err == nil {
 		fetched.Bytes = res.reply.Size()
-	} else {
-		fetched.Hurried = res.Class != retry.Final || !res.Sent
 	}
 	return fetched
 }
@@ -125,7 +174,7 @@ func (s *reuseStage) adopt(req *request, shared sharedResult) result {
 	return h.conclude(&req.http)
 }
 
-// leave ends a call whose context has ended, just as if the shared GET had been its own. flight is
+// leave ends a call whose time is over, just as if the shared GET had been its own. flight is
 // nil if the call had not joined one.
 func (s *reuseStage) leave(ctx context.Context, req *request, flight *sharedFlight) result {
 	var h history
@@ -135,28 +184,28 @@ func (s *reuseStage) leave(ctx context.Context, req *request, flight *sharedFlig
 	}
 
 	if grace := roundtrip.GraceOf(ctx); isInFlight && grace > 0 {
-		if shared, finished := awaitFlight(flight, grace); finished {
+		if shared, finished := awaitInGrace(flight, grace); finished {
 			return s.adopt(req, shared)
 		}
 	}
 
-	res := interrupted("waiting for a shared GET", ctx.Err())
+	res := interrupted("waiting for a shared GET", cmp.Or(ctx.Err(), context.DeadlineExceeded))
 	if isInFlight {
 		res.Sent = true
 		res.MayHaveRun = true
 		res.reply = new(roundtrip.Reply)
 	}
 
-	h.add(&req.http, s.holdUps.explain(ctx, req, res))
+	h.add(&req.http, s.holdUps.explain(req, res))
 	return s.adopt(req, sharedResult{result: h.conclude(&req.http)})
 }
 
-// awaitFlight gives a shared GET some time to bring an answer. It reports false if none came.
-func awaitFlight(flight *sharedFlight, grace time.Duration) (sharedResult, bool) {
+// awaitInGrace gives a shared GET some time to bring an answer. It reports false if none came.
+func awaitInGrace(flight *sharedFlight, grace time.Duration) (sharedResult, bool) {
 	select {
 	case <-flight.Done():
-		fetched := flight.Result()
-		return fetched.Value, !fetched.Hurried
+		fetched := flight.Result().Value
+		return fetched, !fetched.mayBeForLackOfTime()
 	case <-time.After(grace):
 		return sharedResult{}, false
 	}

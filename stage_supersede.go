@@ -30,9 +30,16 @@ func (s *supersedeStage) do(ctx context.Context, req *request) result {
 	sendCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	flight, err := s.order.AwaitFlight(ctx, req.state, cancel)
+	bounded, release := req.patience.Bound(ctx)
+	flight, err := s.order.AwaitFlight(bounded, req.state, cancel)
+	release()
 	if err != nil {
 		return interrupted("waiting for an earlier state to land", err)
+	}
+
+	// Another request has delivered the state.
+	if flight == nil {
+		return result{}
 	}
 
 	// The flight ends even if the transport panics.

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/patience"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
@@ -43,5 +44,6 @@ func requestTo(method string) *request {
 		Timeout:    time.Second,
 	}}
 	req.locate()
+	req.patience = &patience.Patience{Limits: patience.Limits{MaxWait: time.Minute}}
 	return req
 }

@@ -8,6 +8,7 @@ import (
 	"net/url"
 
 	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/patience"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/token"
 )
@@ -85,7 +86,7 @@ func (b *keyBearer) current(ctx context.Context) *token.Token {
 
 // await waits for a new token. If there is none to be had, its result is that of a failed attempt.
 func (b *keyBearer) await(ctx context.Context, req *request) result {
-	setback, err := b.awaitRenewal(ctx)
+	setback, err := b.awaitRenewal(ctx, req.patience)
 	if err != nil {
 		return interrupted("waiting for a token", err)
 	}
@@ -93,19 +94,22 @@ func (b *keyBearer) await(ctx context.Context, req *request) result {
 		return result{}
 	}
 	if setback.Refusal != nil {
-		return result{failure: refusalFailure(setback), lacksToken: true}
+		return result{failure: refusalFailure(setback), setback: setback}
 	}
-	return setbackResult(setback, req)
+	return setbackResult(setback)
 }
 
 // awaitRenewal starts or joins a renewal of the token, and tells the hooks of the wait. It returns
-// a setback if the renewal failed, and an error if ctx ended first.
-func (b *keyBearer) awaitRenewal(ctx context.Context) (*token.Setback, error) {
+// a setback if the renewal failed, and an error if the call's time ran out first.
+func (b *keyBearer) awaitRenewal(ctx context.Context, limits *patience.Patience) (*token.Setback, error) {
+	bounded, cancel := limits.Bound(ctx)
+	defer cancel()
+
 	var waiting pause
-	setback, err := b.cache.Await(ctx, func() {
+	setback, err := b.cache.Await(bounded, func() {
 		waiting = b.waits.begin(ctx, WaitToken, 0)
 	})
-	waiting.end(ctx)
+	waiting.end(ctx, limits)
 
 	if setback != nil || err != nil {
 		return setback, err
@@ -114,24 +118,18 @@ func (b *keyBearer) awaitRenewal(ctx context.Context) (*token.Setback, error) {
 	// Slow hooks can outlast a short-lived token. They would outlast the next one too, and the
 	// call would never be sent. So the second wait is not reported.
 	if b.cache.Current(ctx) == nil {
-		return b.cache.Await(ctx, func() {})
+		return b.cache.Await(bounded, func() {})
 	}
 	return nil, nil
 }
 
 // setbackResult returns the result of an attempt that got no token for a reason other than a
 // refusal, such as a 5xx from the exchange. The retry stage treats it like the call's own failure.
-func setbackResult(setback *token.Setback, req *request) result {
+func setbackResult(setback *token.Setback) result {
 	err := fmt.Errorf("linkharbor: getting a token: %w", setback.Err)
 	reason := cmp.Or(setback.Reason, ending.Misconfigured)
 
-	res := result{
-		Outcome:    setback.Outcome,
-		orders:     retry.Orders{NotBefore: setback.NextExchange},
-		failure:    newFailure(reason, err),
-		lacksToken: true,
-		exchange:   setback.Serial,
-	}
+	res := result{Outcome: setback.Outcome, failure: newFailure(reason, err), setback: setback}
 
 	// An error of the user's own credentials function is no answer to this client, whatever it holds.
 	var answer *APIError
@@ -139,10 +137,6 @@ func setbackResult(setback *token.Setback, req *request) result {
 		res.apiErr = answer
 		res.retryAt = answerFailure(answer).retryAt
 	}
-
-	// An exchange that failed before this call began does not use up one of the call's retries.
-	isRemembered := !setback.Remembered.IsZero()
-	res.orders.Free = isRemembered && !setback.Remembered.After(req.attempt.callBegan)
 
 	// If the call ends here, RetryAt tells the caller when the next exchange may be made.
 	if res.Class == retry.Final {
@@ -198,17 +192,17 @@ func (b *keyBearer) answered(ctx context.Context, t *token.Token, req *request, 
 // rejectToken tells the cache that t got a 401. It returns res unchanged if the call is to be
 // repeated with another token, and else as a final failure.
 func (b *keyBearer) rejectToken(t *token.Token, req *request, res result) result {
-	current := &req.attempt
+	current := req.attempt
 
-	getsOtherToken := b.cache.Reject(t, req.route, current.isReplay(), current.isLastReplay())
-	if getsOtherToken && !current.isLastReplay() {
+	getsOtherToken := b.cache.Reject(t, req.route, current.isReplay, current.isLastReplay)
+	if getsOtherToken && !current.isLastReplay {
 		return res
 	}
 
 	res.Class = retry.Final
 
 	// With WithAuthRetries(0), no other token has been tried.
-	if current.isReplay() || !getsOtherToken {
+	if current.isReplay || !getsOtherToken {
 		res.err = fmt.Errorf("%w; a new token does not help, so check the API key", res.err)
 	}
 	return res

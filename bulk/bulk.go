@@ -33,6 +33,7 @@ import (
 	"reflect"
 
 	"github.com/linkharbor/linkharbor"
+	"github.com/linkharbor/linkharbor/internal/job"
 )
 
 // Run calls do for each item, on several goroutines, with a context for its calls to c.
@@ -165,7 +166,7 @@ func resumeAndRun[T any](ctx context.Context, r *runner, items []T) (err error) 
 		if find == nil || ctx.Err() != nil {
 			return StillUnknown
 		}
-		return find(ctx, items[item])
+		return find(job.WithLookup(ctx), items[item])
 	})
 	return r.run(ctx)
 }

@@ -112,8 +112,8 @@ func TestWhatStopsAJobAtOnce(t *testing.T) {
 	for want, fault := range map[error]fake.Fault{
 		lh.ErrUnauthorized:        {Path: "/v1/token", Status: 401},
 		lh.ErrKeyLocked:           {Path: "/v1/token", Status: 403, Body: `{"error":"api_key_locked","details":{"retry_after_sec":60}}`},
-		lh.ErrInsufficientScope:   {Status: 403, Body: `{"error":"insufficient_scope"}`, After: 40},
-		lh.ErrFeatureNotAvailable: {Status: 403, Body: `{"error":"feature_not_available"}`, After: 40},
+		lh.ErrInsufficientScope:   {Status: 403, Body: `{"error":"insufficient_scope"}`, After: 40, Times: -1},
+		lh.ErrFeatureNotAvailable: {Status: 403, Body: `{"error":"feature_not_available"}`, After: 40, Times: -1},
 	} {
 		bubble(t, want.Error(), func(t *testing.T) {
 			s, start := newShop(t), time.Now()

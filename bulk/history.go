@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor"
-	"github.com/linkharbor/linkharbor/internal/ending"
 )
 
 // assumedTimeout is how late a write can land if the job has not seen its timeout. It is the
@@ -36,8 +35,8 @@ type history struct {
 	// underWay says that the journal has a start of the item, and no end to it.
 	underWay bool
 
-	// throttledStarts counts the latest starts in a row that ended with a 429. The journal does not keep it.
-	throttledStarts int
+	// isFromJournal says that an earlier run had begun the item.
+	isFromJournal bool
 
 	steps map[string]*stepHistory
 }
@@ -102,22 +101,6 @@ func (h *history) addFailedStart(w writes, err error) {
 	h.doubt = after
 	if isNew {
 		h.err = err
-	}
-
-	h.countThrottledStart(err)
-}
-
-// countThrottledStart updates throttledStarts after a start that failed with err. A start that only
-// lacked budget shows nothing about the item, so it neither counts nor ends the row.
-func (h *history) countThrottledStart(err error) {
-	end, _ := ending.Of(err)
-	gotOwn429 := end.Reason == ending.RateLimited && end.Sent
-	lackedBudget := end.Fault == ending.Budget
-
-	if gotOwn429 {
-		h.throttledStarts++
-	} else if !lackedBudget {
-		h.throttledStarts = 0
 	}
 }
 

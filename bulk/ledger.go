@@ -2,6 +2,7 @@ package bulk
 
 import (
 	"cmp"
+	"math"
 	"sync"
 )
 
@@ -33,6 +34,14 @@ type ledger struct {
 	later  []int // items to run when the cursor has reached the end
 	held   []int // see holdUntilFirstStep
 
+	// takenEarly holds the items beyond the cursor that have been handed out. jumps counts the
+	// times that one was looked for.
+	takenEarly map[int]bool
+	jumps      int
+
+	// forbidden counts the items that were not allowed, since the last that was done.
+	forbidden int
+
 	// blamed holds the items that count toward StopAfterFailures.
 	blamed map[int]bool
 
@@ -42,10 +51,11 @@ type ledger struct {
 
 func newLedger(items int) *ledger {
 	l := &ledger{
-		standings: make([]standing, items),
-		errs:      map[int]error{},
-		blamed:    map[int]bool{},
-		histories: map[int]*history{},
+		standings:  make([]standing, items),
+		errs:       map[int]error{},
+		takenEarly: map[int]bool{},
+		blamed:     map[int]bool{},
+		histories:  map[int]*history{},
 	}
 	l.counts[notStarted] = items
 	return l
@@ -55,13 +65,23 @@ func (l *ledger) size() int {
 	return len(l.standings)
 }
 
-// next hands out each item that is to be run once, and then those that were put off.
-func (l *ledger) next(repeatable bool) (item int, h *history, found bool) {
+// next hands out each item that is to be run, once. That is in the order of the list, or with
+// fromAnywhere from anywhere in the rest of it.
+func (l *ledger) next(repeatable, fromAnywhere bool) (item int, h *history, found bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
 	if l.closedBy != nil {
 		return 0, nil, false
+	}
+
+	if fromAnywhere {
+		for item = l.jump(); item < len(l.standings); item++ {
+			if l.isToRun(item, repeatable) {
+				l.takenEarly[item] = true
+				return item, l.takeHistory(item), true
+			}
+		}
 	}
 
 	for l.cursor < len(l.standings) {
@@ -82,7 +102,28 @@ func (l *ledger) next(repeatable bool) (item int, h *history, found bool) {
 	return item, l.takeHistory(item), true
 }
 
+// jump returns a place in the rest of the list. Steps of the golden ratio spread the places more
+// evenly than chance would.
+func (l *ledger) jump() int {
+	l.jumps++
+	_, share := math.Modf(float64(l.jumps) * math.Phi)
+
+	rest := len(l.standings) - l.cursor
+	return l.cursor + int(share*float64(rest))
+}
+
+// hasMore reports whether next may have another item.
+func (l *ledger) hasMore() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	return l.closedBy == nil && (l.cursor < len(l.standings) || len(l.later) > 0)
+}
+
 func (l *ledger) isToRun(item int, repeatable bool) bool {
+	if l.takenEarly[item] {
+		return false
+	}
 	if l.standings[item] != unknown {
 		return l.standings[item] == notStarted
 	}
@@ -109,15 +150,6 @@ func (l *ledger) keep(item int, h *history) {
 	l.histories[item] = h
 }
 
-// putOff has next hand out the item again, after all the others.
-func (l *ledger) putOff(item int, h *history) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-
-	l.histories[item] = h
-	l.later = append(l.later, item)
-}
-
 // skip counts an item as done without its being run.
 func (l *ledger) skip(item int) {
 	l.mu.Lock()
@@ -133,6 +165,19 @@ func (l *ledger) note(item int, s standing, err error) {
 	defer l.mu.Unlock()
 
 	l.set(item, s, err)
+	if s == done {
+		l.forbidden = 0
+	}
+}
+
+// addForbidden counts an item that was not allowed, and returns how many there have been since the
+// last that was done.
+func (l *ledger) addForbidden() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	l.forbidden++
+	return l.forbidden
 }
 
 func (l *ledger) set(item int, s standing, err error) {

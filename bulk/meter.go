@@ -66,7 +66,7 @@ func (m *meter) takeSample() Status {
 		status.LastFailure = pause.err
 	} else {
 		health := m.client.Health()
-		status.Waiting = cmp.Or(m.client.Waiting(), waitInPlace(health), m.waitForLookup())
+		status.Waiting = cmp.Or(holdUpOf(health), m.waitForLookup())
 		status.LastFailure = health.Err
 	}
 
@@ -79,14 +79,14 @@ func (m *meter) takeSample() Status {
 	return status
 }
 
-// waitInPlace returns the refusal that calls are sitting out between two attempts, if any.
-// The short waits before other retries are left out, since they do not hold the job back.
-func waitInPlace(health linkharbor.Health) linkharbor.WaitCause {
+// holdUpOf returns what holds the job's calls back, if anything. The short waits of single calls are
+// left out.
+func holdUpOf(health linkharbor.Health) linkharbor.WaitCause {
 	switch health.WaitingFor {
-	case linkharbor.WaitDailyBrake, linkharbor.WaitRateLimited, linkharbor.WaitOutage:
-		return health.WaitingFor
-	default:
+	case linkharbor.WaitBackoff, linkharbor.WaitToken, linkharbor.WaitProbe, linkharbor.WaitInFlight:
 		return ""
+	default:
+		return health.WaitingFor
 	}
 }
 

@@ -6,40 +6,62 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/job"
+	"github.com/linkharbor/linkharbor/internal/patience"
 )
 
-// This file decides, from how its items end, when a whole job pauses or stops.
+// This file decides for how long a whole job waits, while nothing gets through.
 
 const (
-	// minPause keeps a RetryAt that lies in the past from making a tight loop.
-	minPause = 100 * time.Millisecond
-
-	// blindPause is the pause after an error that names no time.
-	blindPause = 5 * time.Second
-
 	// queuePause is how long an item waits after its own deadline ran out in the queue.
 	queuePause = time.Second
+
+	// suspectPatience is how long a job waits for items that keep failing, when it has no other item
+	// with which to try their route. Time alone then tells a route that is down from bad items.
+	suspectPatience = 12 * time.Minute
 )
+
+// WaitLimit implements patience.Job. The job's calls ask it, and so does the job for its own pauses.
+func (s *shared) WaitLimit(w patience.Wait, heldSince time.Time) time.Time {
+	stalledSince := s.stall.noteHeldUp(heldSince)
+
+	canTryOthers := s.workers > 1 && s.ledger.hasMore()
+	if w == patience.Suspect && !canTryOthers {
+		return stalledSince.Add(min(suspectPatience, s.longestPause))
+	}
+	return stalledSince.Add(s.longestPause)
+}
+
+// giveUpOnSuspect fails an item that may be a bad one, if the job has waited long enough for it. To
+// stop the job instead would stop each resume at the same item.
+func (s *shared) giveUpOnSuspect(v verdict) verdict {
+	if !v.isSuspect {
+		return v
+	}
+
+	now := time.Now()
+	nextStart := now.Add(job.PauseUntil(v.retryAt))
+	if nextStart.After(s.WaitLimit(patience.Suspect, now)) {
+		return verdict{standing: failed, serviceFailed: true, isSuspect: true}
+	}
+	return v
+}
 
 // applyToJob pauses or stops the whole job, or ends its stall, as an item's outcome demands.
 func (s *shared) applyToJob(ctx context.Context, out outcome) {
 	v := out.verdict
+	now := time.Now()
 
 	switch {
-	case v.isSetUpWrongly && s.stall.age() >= job.SetupPatience:
-		s.stop(out.err)
-
 	case v.wait == waitWithJob:
-		until := endOfPause(v.retryAt)
+		until := now.Add(job.PauseUntil(v.retryAt))
 		s.stall.pauseUntil(until, v.waitCause, out.err)
-		s.stopIfTooLate(ctx, until, out.err)
+		s.stopUnlessItMayWait(ctx, until, out.err)
 
 	case v.wait == waitAlone:
-		s.stopIfTooLate(ctx, time.Now().Add(queuePause), out.err)
+		s.stopUnlessItMayWait(ctx, now.Add(queuePause), out.err)
 
 	case v.serviceFailed:
-		now := time.Now()
-		if now.After(s.stall.noteHeldUp(now)) {
+		if now.After(s.WaitLimit(patience.Outage, now)) {
 			s.stop(fmt.Errorf("no item has got through for longer than %v: %w", s.longestPause, out.err))
 		}
 
@@ -48,42 +70,16 @@ func (s *shared) applyToJob(ctx context.Context, out outcome) {
 	}
 }
 
-// endOfPause returns when to go on after an error that says to come back at retryAt, which
-// may be zero.
-func endOfPause(retryAt time.Time) time.Time {
-	now := time.Now()
-	if retryAt.IsZero() {
-		return now.Add(blindPause)
-	}
-	return now.Add(max(retryAt.Sub(now), minPause))
-}
+// stopUnlessItMayWait stops the job if its patience does not last until then. err is why it would wait.
+func (s *shared) stopUnlessItMayWait(ctx context.Context, until time.Time, err error) {
+	deadline, _ := ctx.Deadline()
+	limits := patience.Patience{Limits: patience.Limits{Deadline: deadline, Job: s}}
 
-// stopIfTooLate stops the job if it may not wait until then. err is why it would wait.
-func (s *shared) stopIfTooLate(ctx context.Context, until time.Time, err error) {
-	deadline, hasDeadline := ctx.Deadline()
-	if hasDeadline && !until.Before(deadline) {
+	switch {
+	case !limits.Allows(patience.Brief, until):
 		s.stop(fmt.Errorf("the pause would outlast the deadline: %w", err))
-		return
-	}
-
-	if until.After(s.stall.noteHeldUp(time.Now())) {
+	case !limits.Allows(patience.Outage, until):
 		s.stop(fmt.Errorf("the pause would be longer than %v: %w", s.longestPause, err))
-	}
-}
-
-// countFailures stops the job if an item that has ended is one failure in a row too many.
-func (s *shared) countFailures(item int, out outcome, wasUnknown bool) {
-	// Neither an outage nor an earlier run's doubt says that the items are wrong.
-	isOthersFault := out.verdict.serviceFailed || out.verdict.wait != noWait || wasUnknown
-	counts := out.standing == failed || (out.standing == unknown && !isOthersFault)
-	if s.maxFailures == 0 || !counts {
-		return
-	}
-
-	inARow := s.ledger.blame(item)
-	if inARow >= s.maxFailures {
-		// To cut off the items that are under way would leave good ones partly written.
-		s.ledger.close(fmt.Errorf("%d items in a row have failed; the last: %w", s.maxFailures, out.err))
 	}
 }
 

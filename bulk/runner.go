@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 
 	"github.com/linkharbor/linkharbor"
@@ -70,6 +69,8 @@ func (r *runner) resume(past *past, settle func(item int) Finding) {
 
 // resumeItem enters an item that an earlier run began and did not finish.
 func (r *runner) resumeItem(item int, h *history, announcesEffects bool, settle func(item int) Finding) {
+	h.isFromJournal = true
+
 	wasOnlyUnderWay := h.underWay && !announcesEffects && h.doubt.isZero()
 	if wasOnlyUnderWay {
 		h.doubt.Cause = causeCrash
@@ -113,8 +114,8 @@ func (r *runner) run(ctx context.Context) error {
 	graceful, release := linkharbor.Graceful(stoppable, r.grace)
 
 	// If the progress function panics, the workers must end before the journal is closed.
-	var workers sync.WaitGroup
-	defer workers.Wait()
+	workers := &crew{size: r.workers}
+	defer workers.wait()
 	defer stop(nil)
 	defer release()
 
@@ -122,7 +123,8 @@ func (r *runner) run(ctx context.Context) error {
 		settings:       r.settings,
 		ledger:         r.ledger,
 		journal:        r.journal,
-		stall:          newStall(r.longestPause),
+		stall:          new(stall),
+		crew:           workers,
 		stop:           stop,
 		lookupsWaiting: new(atomic.Int64),
 		enclosing:      job.ItemOf(ctx),
@@ -130,12 +132,11 @@ func (r *runner) run(ctx context.Context) error {
 	meter := newMeter(r.client, r.ledger, shared.stall, shared.lookupsWaiting)
 
 	w := &worker{shared: shared, do: r.task.do}
-	for range min(r.workers, r.ledger.size()) {
-		workers.Go(func() { w.work(graceful) })
-	}
+	workers.work = func(isRelief bool) { w.work(graceful, isRelief) }
+	workers.begin(r.ledger.size())
 
 	wait := func() {
-		workers.Wait()
+		workers.wait()
 		if r.journal == nil && !r.repeatable {
 			r.ledger.loseSteps()
 		}

@@ -23,14 +23,10 @@ const (
 // start is one call of an item's function. All its scopes share it.
 type start struct {
 	*shared
-	item int
+	*assignment
 
-	// throttledStarts is that of the history when this start began.
-	throttledStarts int
-
-	// mu guards the map of steps in history, claimed, and the scopes' own fields.
-	mu      sync.Mutex
-	history *history
+	// mu guards the map of steps in the history, claimed, and the scopes' own fields.
+	mu sync.Mutex
 
 	// claimed holds the names of the steps that this start has reached.
 	claimed map[string]bool
@@ -58,18 +54,13 @@ type scope struct {
 	innerErrs []error
 }
 
-func newItemScope(s *shared, item int, h *history) *scope {
-	return &scope{start: &start{shared: s, item: item, throttledStarts: h.throttledStarts, history: h}}
+func newItemScope(s *shared, a *assignment) *scope {
+	return &scope{start: &start{shared: s, assignment: a}}
 }
 
 // newStepScope returns the scope for one run of a step inside s.
 func (s *scope) newStepScope(name string) *scope {
 	return &scope{start: s.start, outer: s, stepName: name}
-}
-
-// WaitLimit implements job.Item.
-func (s *scope) WaitLimit(heldSince time.Time) time.Time {
-	return s.stall.noteHeldUp(heldSince)
 }
 
 // GotThrough implements job.Item.
@@ -81,9 +72,14 @@ func (s *scope) GotThrough() {
 	}
 }
 
-// ThrottledStarts implements job.Item.
-func (s *scope) ThrottledStarts() int {
-	return s.throttledStarts
+// SetAside implements job.Item.
+func (s *scope) SetAside() {
+	s.crew.setAside(&s.seat)
+}
+
+// Memory implements job.Item.
+func (s *scope) Memory() *job.Memory {
+	return &s.memory
 }
 
 // BeforeWrite implements job.Item. It returns once the journal on disk tells of the write.

@@ -13,6 +13,7 @@ type shared struct {
 	ledger  *ledger
 	journal *journal // nil for a job without one
 	stall   *stall
+	crew    *crew
 	stop    context.CancelCauseFunc
 
 	// lookupsWaiting counts the steps that are waiting before they can trust their Lookup.

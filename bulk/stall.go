@@ -14,8 +14,6 @@ import (
 //
 // It is safe for concurrent use.
 type stall struct {
-	longest time.Duration
-
 	mu        sync.Mutex
 	since     time.Time // zero while the job is not stalled
 	clearedAt time.Time // when something last got through
@@ -36,12 +34,8 @@ func (p pause) left() time.Duration {
 	return max(time.Until(p.until), 0)
 }
 
-func newStall(longest time.Duration) *stall {
-	return &stall{longest: longest}
-}
-
-// noteHeldUp notes that something has been held up since heldSince, and returns the time up to
-// which the job waits.
+// noteHeldUp notes that something has been held up since heldSince, and returns when the stall
+// began.
 func (s *stall) noteHeldUp(heldSince time.Time) time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -54,18 +48,7 @@ func (s *stall) noteHeldUp(heldSince time.Time) time.Time {
 	if s.since.IsZero() || heldSince.Before(s.since) {
 		s.since = heldSince
 	}
-	return s.since.Add(s.longest)
-}
-
-// age returns for how long nothing has got through, or 0 if the job is not stalled.
-func (s *stall) age() time.Duration {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-
-	if s.since.IsZero() {
-		return 0
-	}
-	return time.Since(s.since)
+	return s.since
 }
 
 // clear notes that something has got through.

@@ -87,7 +87,8 @@ type StepOption[R any] struct {
 //
 // A write can land after its call has given up. So "not found" counts only when find is
 // asked an attempt's timeout or more after the write ended, or after the job was resumed.
-// A write that lands later than that, or that find cannot see by then, is made twice.
+// A write that lands later than that, or that find cannot see by then, is made twice. The calls
+// of find ignore [linkharbor.MaxAge], since an old reply could hide the write.
 //
 // Give such a step one write. It is not run again if one of its writes is known to have
 // landed, whatever find says.
@@ -246,7 +247,7 @@ func (s *step[R]) lookUp(ctx context.Context) (value R, found bool, err error) {
 	for ctx.Err() == nil {
 		isLateEnough := !time.Now().Before(s.history.lateUntil)
 
-		value, found, err = s.find(ctx)
+		value, found, err = s.find(job.WithLookup(ctx))
 		if err != nil {
 			break
 		}

@@ -24,13 +24,11 @@ type verdict struct {
 	waitCause linkharbor.WaitCause
 	retryAt   time.Time
 
-	// mayBreakService says that the service was found down after this item's request had
-	// reached it, so the request may be the cause.
-	mayBreakService bool
+	// isSuspect says that the item's request has failed, and nothing shows whether its route works.
+	isSuspect bool
 
-	// isSetUpWrongly says that the wait is for the client's set-up, with which the job has
-	// little patience.
-	isSetUpWrongly bool
+	// isForbidden says that the service does not allow the item, although it accepts the key.
+	isForbidden bool
 
 	// serviceFailed says that the item has ended through no fault of its own.
 	serviceFailed bool
@@ -71,14 +69,11 @@ func judge(err error, stopping bool) verdict {
 		return verdict{standing: notStarted}
 	}
 
-	end, isFromCall := ending.Of(err)
+	end := endingOf(err)
 
 	// The last call's error may invite another start, but the step has had its runs.
 	if errors.Is(err, errNeverLanded) {
 		return verdict{standing: failed, serviceFailed: end.Fault != ending.Request}
-	}
-	if !isFromCall {
-		return judgeBySentinel(err, stopping)
 	}
 
 	cutShortByStop := stopping && (end.Reason == ending.Interrupted || isContextError(err))
@@ -96,15 +91,52 @@ func judge(err error, stopping bool) verdict {
 	}
 }
 
-func judgeSetupFault(end ending.Ending) verdict {
-	// The call waits for that itself, but its own deadline may have ended it sooner.
-	if end.Reason == ending.Misconfigured {
-		v := pauseFor(linkharbor.WaitBackoff, end.RetryAt)
-		v.isSetUpWrongly = true
-		return v
+// endingOf returns the ending of the call that err comes from. For an error that no call has made,
+// such as one of the user's own that wraps linkharbor.ErrRateLimited, it goes by the sentinels.
+func endingOf(err error) ending.Ending {
+	if end, isFromCall := ending.Of(err); isFromCall {
+		return end
 	}
 
-	if end.Sent {
+	reason := reasonBySentinel(err)
+	retryAt, _ := linkharbor.RetryAt(err)
+	return ending.Ending{
+		Reason:  reason,
+		Fault:   reason.UsualFault(),
+		Sent:    !errors.Is(err, linkharbor.ErrNotSent),
+		RetryAt: retryAt,
+	}
+}
+
+func reasonBySentinel(err error) ending.Reason {
+	switch {
+	case errors.Is(err, linkharbor.ErrUnauthorized):
+		return ending.Unauthorized
+	case errors.Is(err, linkharbor.ErrKeyLocked):
+		return ending.KeyLocked
+	case errors.Is(err, linkharbor.ErrInsufficientScope):
+		return ending.InsufficientScope
+	case errors.Is(err, linkharbor.ErrFeatureNotAvailable):
+		return ending.FeatureNotAvailable
+	case errors.Is(err, linkharbor.ErrUnavailable):
+		return ending.Unavailable
+	case errors.Is(err, linkharbor.ErrQuotaExhausted):
+		return ending.QuotaExhausted
+	case errors.Is(err, linkharbor.ErrRateLimited):
+		return ending.RateLimited
+	default:
+		return ending.Invalid
+	}
+}
+
+func judgeSetupFault(end ending.Ending) verdict {
+	// The call waits for that itself, but its own deadline may have ended it sooner.
+	if end.Reason == ending.Misconfigured && !end.HasLasted {
+		return pauseFor(linkharbor.WaitBackoff, end.RetryAt)
+	}
+
+	wasRefused := end.Sent && end.Reason != ending.Misconfigured
+	if wasRefused {
 		return verdict{standing: failed, stop: true}
 	}
 	return verdict{standing: notStarted, stop: true}
@@ -116,19 +148,30 @@ func judgeRequestFault(err error, end ending.Ending) verdict {
 	if timedOutInQueue {
 		return verdict{standing: notStarted, wait: waitAlone}
 	}
-	return verdict{standing: failed}
+
+	switch end.Reason {
+	case ending.Unauthorized, ending.InsufficientScope, ending.FeatureNotAvailable:
+		return verdict{standing: failed, isForbidden: true}
+	default:
+		return verdict{standing: failed}
+	}
 }
 
 // judgeServiceFault judges a call that failed because of the service, or of one of its routes.
 func judgeServiceFault(end ending.Ending) verdict {
+	cause := linkharbor.WaitOutage
+	if end.Reason == ending.RateLimited {
+		cause = linkharbor.WaitRateLimited
+	}
+
 	// The call has had its tries. The client holds back the next calls if that is needed.
-	gaveUpWaiting := end.Reason == ending.Unavailable || end.Reason == ending.Interrupted
-	if end.MayHaveRun && !gaveUpWaiting {
+	isOwnFailure := end.Reason != ending.Unavailable && end.Reason != ending.Interrupted && end.Reason != ending.RateLimited
+	if end.MayHaveRun && isOwnFailure {
 		return verdict{standing: failed, serviceFailed: true}
 	}
 
-	v := pauseFor(linkharbor.WaitOutage, end.RetryAt)
-	v.mayBreakService = end.MayHaveRun
+	v := pauseFor(cause, end.RetryAt)
+	v.isSuspect = end.Fault == ending.Suspect
 	return v
 }
 
@@ -140,47 +183,11 @@ func budgetCause(err error, end ending.Ending) linkharbor.WaitCause {
 	switch {
 	case end.Reason == ending.QuotaExhausted:
 		return linkharbor.WaitDailyBrake
-	case got429:
+	case got429, end.Sent && end.Reason == ending.RateLimited:
 		return linkharbor.WaitRateLimited
 	default:
 		return linkharbor.WaitBudgetEmpty
 	}
-}
-
-// judgeBySentinel judges an error that no call has made, such as one of the user's own that
-// wraps linkharbor.ErrRateLimited.
-func judgeBySentinel(err error, stopping bool) verdict {
-	notSent := errors.Is(err, linkharbor.ErrNotSent)
-	retryAt, _ := linkharbor.RetryAt(err)
-
-	switch {
-	case isSetupError(err) && notSent:
-		return verdict{standing: notStarted, stop: true}
-	case isSetupError(err):
-		return verdict{standing: failed, stop: true}
-	case stopping && isContextError(err):
-		return verdict{standing: notStarted}
-	case errors.Is(err, linkharbor.ErrUnavailable):
-		v := pauseFor(linkharbor.WaitOutage, retryAt)
-		v.mayBreakService = !notSent
-		return v
-	case errors.Is(err, linkharbor.ErrQuotaExhausted):
-		return pauseFor(linkharbor.WaitDailyBrake, retryAt)
-	case errors.Is(err, linkharbor.ErrRateLimited):
-		return pauseFor(linkharbor.WaitRateLimited, retryAt)
-	case notSent && errors.As(err, new(*linkharbor.APIError)):
-		// An answer to a call that was not sent can only be that of a failed exchange.
-		return pauseFor(linkharbor.WaitOutage, retryAt)
-	default:
-		return verdict{standing: failed}
-	}
-}
-
-func isSetupError(err error) bool {
-	return errors.Is(err, linkharbor.ErrUnauthorized) ||
-		errors.Is(err, linkharbor.ErrKeyLocked) ||
-		errors.Is(err, linkharbor.ErrInsufficientScope) ||
-		errors.Is(err, linkharbor.ErrFeatureNotAvailable)
 }
 
 func isContextError(err error) bool {

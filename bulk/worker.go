@@ -27,14 +27,34 @@ type worker struct {
 	do func(ctx context.Context, item int, keepValue bool) (value []byte, err error)
 }
 
-func (w *worker) work(ctx context.Context) {
+// assignment is an item that has been handed out, for as long as it runs.
+type assignment struct {
+	item    int
+	history *history
+	seat    seat
+	memory  job.Memory
+}
+
+// work runs items until there are none left, or the crew has a goroutine too many. With
+// fromAnywhere, the first is not the next in the list.
+func (w *worker) work(ctx context.Context, fromAnywhere bool) {
 	for ctx.Err() == nil {
-		item, h, found := w.ledger.next(w.repeatable)
+		// StopAfterFailures looks for a run of bad items, so it must not be led round one.
+		mayLeaveOrder := w.workers > 1 && w.maxFailures == 0
+
+		item, h, found := w.ledger.next(w.repeatable, fromAnywhere && mayLeaveOrder)
 		if !found {
 			return
 		}
 
-		w.finish(ctx, item, h)
+		a := &assignment{item: item, history: h}
+		last := w.finish(ctx, a)
+		if !w.crew.leave(&a.seat) {
+			return
+		}
+
+		// The neighbours of a bad item are likely to be bad too, and would show nothing.
+		fromAnywhere = a.seat.isAside || last.verdict.isForbidden
 	}
 }
 
@@ -44,7 +64,6 @@ type sequel uint8
 const (
 	endItem    sequel = iota // it stays where it stands
 	leaveItem                // it is left for another run, since the job is stopping
-	putOffItem               // it starts again after all the others
 	afterPause               // it starts again when the job's pause is over
 	afterQueue               // it starts again when the client's queue has moved on
 	toLookUp                 // it starts again when its Lookup can be trusted
@@ -57,8 +76,10 @@ type restarts struct {
 	repeats  int
 }
 
-// finish starts an item as often as it takes to end it, unless it is put off or the job stops.
-func (w *worker) finish(ctx context.Context, item int, h *history) {
+// finish starts an item as often as it takes to end it, unless the job stops. It returns how the
+// last start ended.
+func (w *worker) finish(ctx context.Context, a *assignment) (out outcome) {
+	item, h := a.item, a.history
 	wasUnknown := h.isInDoubt()
 	var used restarts
 
@@ -68,19 +89,17 @@ func (w *worker) finish(ctx context.Context, item int, h *history) {
 			break
 		}
 
-		out := w.start(ctx, item, h)
+		out = w.start(ctx, a)
 		w.applyToJob(ctx, out)
 
 		switch w.sequelOf(out, h, used) {
 		case endItem:
 			w.countFailures(item, out, wasUnknown)
-			return
+			w.countForbidden(out, h)
+			return out
 		case leaveItem:
 			w.ledger.keep(item, h)
-			return
-		case putOffItem:
-			w.ledger.putOff(item, h)
-			return
+			return out
 		case afterPause:
 			continue
 		case afterQueue:
@@ -95,6 +114,7 @@ func (w *worker) finish(ctx context.Context, item int, h *history) {
 	}
 
 	w.ledger.keep(item, h)
+	return out
 }
 
 // sequelOf decides what follows a start that ended in out. It changes nothing.
@@ -106,12 +126,7 @@ func (w *worker) sequelOf(out outcome, h *history, used restarts) sequel {
 	mayLookUp := awaitsLookup && used.toLookUp < maxStartsToLookUp
 	mayRepeat := w.repeatable && isWorthRepeating(out) && used.repeats < maxRepeats
 
-	// If it is this item that makes the service fail, it must not keep a worker.
-	mustMakeWay := w.workers > 1 && out.verdict.mayBreakService
-
 	switch {
-	case mayStartAgain && pausesJob && mustMakeWay:
-		return putOffItem
 	case mayStartAgain && pausesJob:
 		return afterPause
 	case mayStartAgain && out.verdict.wait == waitAlone:
@@ -128,15 +143,17 @@ func (w *worker) sequelOf(out outcome, h *history, used restarts) sequel {
 }
 
 // isWorthRepeating reports whether a new start may clear up an Unknown item. It cannot if
-// the write is known to have succeeded, and only its result was of no use.
+// the write is known to have succeeded, and only its result was of no use. Nor can it if the job
+// has given up waiting for the item's route.
 func isWorthRepeating(out outcome) bool {
 	resultWasUseless := errors.Is(out.err, linkharbor.ErrDecode) || errors.Is(out.err, errNotKept)
-	return errors.Is(out.err, linkharbor.ErrOutcomeUnknown) && !resultWasUseless
+	return errors.Is(out.err, linkharbor.ErrOutcomeUnknown) && !resultWasUseless && !out.verdict.isSuspect
 }
 
 // start calls the item's function once, and records how that ended.
-func (w *worker) start(ctx context.Context, item int, h *history) (out outcome) {
-	root := newItemScope(w.shared, item, h)
+func (w *worker) start(ctx context.Context, a *assignment) (out outcome) {
+	item, h := a.item, a.history
+	root := newItemScope(w.shared, a)
 
 	// These stay as they are if the function calls runtime.Goexit.
 	var value []byte
@@ -149,7 +166,7 @@ func (w *worker) start(ctx context.Context, item int, h *history) (out outcome) 
 		}
 
 		out.err = err
-		out.verdict = judge(err, ctx.Err() != nil)
+		out.verdict = w.giveUpOnSuspect(judge(err, ctx.Err() != nil))
 		if out.verdict.stop {
 			w.stop(err)
 		}

@@ -54,7 +54,7 @@ func TestBadPUTsOnAllWorkersDoNotStopAJob(t *testing.T) {
 
 		job := runRows(t, client, 200, rowsBy(client, "PUT"))
 		assert.Equal(t, 184, job.Done)
-		assert.Less(t, job.took, 45*time.Minute)
+		assert.Less(t, job.took, time.Minute)
 	})
 }
 

@@ -69,13 +69,22 @@ func exitCodeOf(err error) int {
 		return exitUsage
 	case errors.Is(err, linkharbor.ErrOutcomeUnknown):
 		return exitUnknown
-	case errors.Is(err, linkharbor.ErrUnauthorized), errors.Is(err, linkharbor.ErrKeyLocked):
+	case isKeyRefused(err):
 		return exitKey
 	case mayWorkLater(err):
 		return exitLater
 	default:
 		return exitFailed
 	}
+}
+
+// isKeyRefused reports whether err is about the key. A 401 that only one row of a batch gets is not.
+func isKeyRefused(err error) bool {
+	end, isFromCall := ending.Of(err)
+	isAboutOneRequest := isFromCall && end.Fault == ending.Request
+
+	isRefusal := errors.Is(err, linkharbor.ErrUnauthorized) || errors.Is(err, linkharbor.ErrKeyLocked)
+	return isRefusal && !isAboutOneRequest
 }
 
 // mayWorkLater reports whether err is a failure that waiting could cure.

@@ -2,21 +2,17 @@ package cardstate
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/await"
 )
 
-// ErrNothingToSend ends the call of an event that has only a state, once another request has done
-// its work. The caller counts that as a success.
-var ErrNothingToSend = errors.New("linkharbor: another request has delivered the state")
-
 // AwaitFlight waits until a request of event may leave. A newer state may call cancel to end that
 // request. The caller must call EndFlight afterwards.
 //
-// The error is ErrNothingToSend, or that of ctx.
+// The flight is nil if event has only a state, and another request has done its work. The error is
+// that of ctx.
 func (o *Order) AwaitFlight(ctx context.Context, event *Event, cancel context.CancelFunc) (*Flight, error) {
 	waitEnds := time.Now().Add(await.AtMostHalfOfDeadline(ctx, maxPatience))
 
@@ -28,7 +24,7 @@ func (o *Order) AwaitFlight(ctx context.Context, event *Event, cancel context.Ca
 
 	for ctx.Err() == nil {
 		if event.IsSettledBy(o.record.Landed) {
-			return nil, ErrNothingToSend
+			return nil, nil
 		}
 
 		wait := min(o.waitFor(event), time.Until(waitEnds))

@@ -23,6 +23,9 @@ type Ending struct {
 	// call has certainly had no effect.
 	MayHaveRun bool
 
+	// HasLasted says that a job has waited in vain for a fault in the set-up to go away.
+	HasLasted bool
+
 	// RetryAt is when to come back. It is zero if that is not known. It is set even for a write that
 	// must not be repeated, because it also says when other calls are worth making.
 	RetryAt time.Time
@@ -98,6 +101,10 @@ const (
 	// wrong. Other calls are not affected.
 	Request Fault = iota
 
+	// Suspect means this call or its route. Its request has failed while the rest of the service
+	// works, and no other request has shown which of the two it is.
+	Suspect
+
 	// Route means all calls to the same endpoint. The rest of the service works.
 	Route
 
@@ -108,7 +115,7 @@ const (
 	// Budget means all calls, until there is budget again.
 	Budget
 
-	// Setup means all calls, until someone mends the client's key, plan or settings.
+	// Setup means all calls, until someone mends the client's key or settings.
 	Setup
 )
 
@@ -119,7 +126,7 @@ func (r Reason) UsualFault() Fault {
 		return Service
 	case RateLimited, QuotaExhausted:
 		return Budget
-	case Unauthorized, KeyLocked, InsufficientScope, FeatureNotAvailable, Misconfigured:
+	case Unauthorized, KeyLocked, Misconfigured:
 		return Setup
 	default:
 		return Request

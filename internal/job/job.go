@@ -9,26 +9,40 @@ package job
 import (
 	"context"
 	"time"
+
+	"github.com/linkharbor/linkharbor/internal/patience"
 )
 
-// SetupPatience is how long a job waits for a fault in a client's set-up to go away. A secret store
-// can be down for a moment. A fault that lasts longer needs someone to mend it.
-const SetupPatience = 2 * time.Minute
+// PauseUntil returns how long a job waits after an error that says to come back at retryAt, which may
+// be zero.
+func PauseUntil(retryAt time.Time) time.Duration {
+	const (
+		blindPause = 5 * time.Second
+
+		// shortestPause keeps a time that has already passed from making a tight loop.
+		shortestPause = 100 * time.Millisecond
+	)
+
+	if retryAt.IsZero() {
+		return blindPause
+	}
+	return max(time.Until(retryAt), shortestPause)
+}
 
 // Item is what a call can ask and tell the job that it runs in. Its methods are safe for concurrent
 // use, since an item's function may make several calls at once.
 type Item interface {
-	// WaitLimit returns the time up to which the job would wait for an outage to end, or for
-	// budget to come back. A call asks once it has waited for as long as it would outside a job.
-	// heldSince is when that call was first held up.
-	WaitLimit(heldSince time.Time) time.Time
+	patience.Job
 
 	// GotThrough says that a call which had asked for the WaitLimit has been answered after all.
 	GotThrough()
 
-	// ThrottledStarts returns how many starts of the item in a row have ended with a 429 of its own.
-	// A call that cannot wait has no retries in which to find that it always gets one.
-	ThrottledStarts() int
+	// SetAside says that the item may be a bad one, as when a write has got a 5xx or no reply. The job
+	// is to go on with others meanwhile.
+	SetAside()
+
+	// Memory returns what the item's calls pass on to each other.
+	Memory() *Memory
 
 	// BeforeWrite is called before the first attempt of each write. If it returns an error, the
 	// call fails with that error and sends nothing.
@@ -74,4 +88,17 @@ func WithItem(ctx context.Context, item Item) context.Context {
 func ItemOf(ctx context.Context) Item {
 	item, _ := ctx.Value(itemKey{}).(Item)
 	return item
+}
+
+type lookupKey struct{}
+
+// WithLookup returns a context for finding out whether a write has landed. Its calls reuse no reply,
+// since an old one could hide the write.
+func WithLookup(ctx context.Context) context.Context {
+	return context.WithValue(ctx, lookupKey{}, true)
+}
+
+// IsLookup reports whether ctx comes from WithLookup.
+func IsLookup(ctx context.Context) bool {
+	return ctx.Value(lookupKey{}) != nil
 }

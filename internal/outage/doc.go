@@ -20,6 +20,9 @@
 // A client that has no read, such as one for ingest, has trials in place of checks. Any answer to
 // a request that left after a route closed opens it again.
 //
+// A request is a bad one if it fails again although a later request on its route has got through.
+// Such a call uses up its own retries. It neither puts its route in doubt nor waits for a trial.
+//
 // A 503 with a Retry-After is an order to the whole client, and holds the calls of every route.
 //
 // The gate has no goroutine and no timer of its own. Each waiting call sleeps until the next check

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/patience"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
@@ -12,9 +13,9 @@ type Pass struct {
 	// Check is nil, unless the call is to send this request in place of its own, and then enter again.
 	Check *roundtrip.Request
 
-	// AfterOutage says that an outage has ended since the call last got a pass. What went wrong
-	// before then says nothing about the call.
-	AfterOutage bool
+	// Outages counts the outages that have ended on the call's routes. What went wrong before the
+	// count rose says nothing about the call.
+	Outages int
 
 	// Yield asks a retry not to go before other calls. Only they can tell its bad luck from an outage.
 	Yield bool
@@ -26,8 +27,8 @@ type Pass struct {
 	// check is set together with Check.
 	check *check
 
-	// closures is the gate's count of closures when the pass was last looked at.
-	closures uint64
+	// mark is the gate's mark when the pass was last looked at.
+	mark uint64
 }
 
 // IsTurn reports whether p is for a check or a trial, which other calls are waiting for.
@@ -45,26 +46,29 @@ type sleep struct {
 }
 
 // Enter waits until c may go, or until it is c's turn for a check or a trial. It fails with an
-// *Unavailable if c cannot wait that long, and with the context's error if that ends first.
+// *Unavailable if limits does not allow that, and with the context's error if the call's time runs out.
 //
 // If c has to wait, Enter first calls announce, with no lock held.
-func (g *Gate) Enter(ctx context.Context, c *Call, announce func(planned time.Duration)) (Pass, error) {
-	deadline, _ := ctx.Deadline()
+func (g *Gate) Enter(ctx context.Context, c *Call, limits *patience.Patience, announce func(planned time.Duration)) (Pass, error) {
+	for {
+		if err := limits.Err(ctx); err != nil {
+			return Pass{}, err
+		}
 
-	for ctx.Err() == nil {
-		pass, s, err := g.tryEnter(c, deadline)
+		pass, s, err := g.tryEnter(c, limits)
 		if s == nil {
 			return pass, err
 		}
 
-		g.sleep(ctx, s, announce)
+		bounded, cancel := limits.Bound(ctx)
+		g.sleep(bounded, s, announce)
+		cancel()
 		announce = nil
 	}
-	return Pass{}, ctx.Err()
 }
 
-// tryEnter gives c a pass, an error or a time to sleep. deadline is zero if c has none.
-func (g *Gate) tryEnter(c *Call, deadline time.Time) (Pass, *sleep, error) {
+// tryEnter gives c a pass, an error or a time to sleep.
+func (g *Gate) tryEnter(c *Call, limits *patience.Patience) (Pass, *sleep, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 
@@ -73,53 +77,52 @@ func (g *Gate) tryEnter(c *Call, deadline time.Time) (Pass, *sleep, error) {
 	closed := closedOf(own)
 	isOnHold := now.Before(g.holdUntil)
 
-	mayGo := closed == nil || c.Urgent
-	if mayGo && !isOnHold {
-		return g.ordinaryPass(c, own, now), nil, nil
+	if !isOnHold && mayPass(c, closed) {
+		limits.EndHold()
+		return g.ordinaryPass(c, own), nil, nil
 	}
 
-	hasWaited := !c.heldSince.IsZero()
-	if !hasWaited {
-		c.heldSince = now
-	}
+	hasJustCome := limits.BeginHold()
 
 	if isOnHold {
-		limit := c.limit(g.maxWait, down)
-		passesDeadline := !deadline.IsZero() && !g.holdUntil.Before(deadline)
-		if g.holdUntil.After(limit) || passesDeadline {
+		if !limits.Allows(patience.Outage, g.holdUntil) {
 			return Pass{}, nil, g.unavailable(closed, now)
 		}
 		return Pass{}, g.startSleep(closed, g.holdUntil), nil
 	}
 
-	// Even a call that will not wait at all takes a turn that is due when it arrives.
-	limit := c.limit(g.maxWait, closed.phase)
+	turnAt := latest(closed.nextTurnFor(c), now)
+	limit := limits.Limit(closed.waitOf(c), turnAt)
 	isOutOfTime := !now.Before(limit)
-	mayTakeTurn := !isOutOfTime || !hasWaited
 
-	turnAt := closed.nextTurnFor(c)
-	if mayTakeTurn && !now.Before(turnAt) {
+	// Even a call that will not wait at all takes a turn that is due when it arrives.
+	mayTakeTurn := !isOutOfTime || hasJustCome
+	if mayTakeTurn && turnAt.Equal(now) {
 		return g.giveTurn(closed, now), nil, nil
 	}
+
 	if isOutOfTime {
-		return Pass{}, nil, g.unavailable(closed, now)
+		return Pass{}, nil, g.unavailableFor(c, closed, now)
 	}
 	return Pass{}, g.startSleep(closed, earliest(turnAt, limit)), nil
 }
 
-// ordinaryPass ends the wait of c, if it had one, and returns its pass.
-func (g *Gate) ordinaryPass(c *Call, own [breadths]*route, now time.Time) Pass {
-	c.endWait(now)
+// mayPass reports whether c need not wait for its closed route, which may be nil.
+func mayPass(c *Call, closed *route) bool {
+	if closed == nil || c.Urgent {
+		return true
+	}
 
-	outages := own[narrow].outages + own[wide].outages
-	afterOutage := outages > c.outagesSeen
-	c.outagesSeen = outages
+	// A bad request would show nothing as a trial. It may as well use up its retries.
+	return closed.phase == doubted && closed.blames(c)
+}
 
+func (g *Gate) ordinaryPass(c *Call, own [breadths]*route) Pass {
 	current := &own[narrow].streak
 	return Pass{
-		AfterOutage: afterOutage,
-		Yield:       current.failures > 1 && c.countedIn[narrow] == current.serial,
-		closures:    g.closures,
+		Outages: own[narrow].outages + own[wide].outages,
+		Yield:   current.failures > 1 && c.countedIn[narrow] == current.serial,
+		mark:    g.mark,
 	}
 }
 
@@ -135,14 +138,14 @@ func (g *Gate) giveTurn(r *route, now time.Time) Pass {
 
 	if isCheckDue && prefersCheck {
 		return Pass{
-			Check:    &r.check.request,
-			check:    r.check,
-			turns:    &r.check.turns,
-			turn:     r.check.turns.give(now),
-			closures: g.closures,
+			Check: &r.check.request,
+			check: r.check,
+			turns: &r.check.turns,
+			turn:  r.check.turns.give(now),
+			mark:  g.mark,
 		}
 	}
-	return Pass{turns: &r.trials, turn: r.trials.give(now), closures: g.closures}
+	return Pass{turns: &r.trials, turn: r.trials.give(now), mark: g.mark}
 }
 
 // startSleep counts a call as waiting on r, which may be nil. g.mu must be held.
@@ -194,7 +197,7 @@ func (g *Gate) Confirm(c *Call, pass Pass) (Pass, bool) {
 	if now.Before(g.holdUntil) {
 		return pass, false
 	}
-	pass.closures = g.closures
+	pass.mark = g.mark
 
 	hasTheTurn := pass.IsTurn() && pass.turn == pass.turns.latest
 	if hasTheTurn {
@@ -206,8 +209,8 @@ func (g *Gate) Confirm(c *Call, pass Pass) (Pass, bool) {
 		return pass, false
 	}
 
-	isOpen := len(g.routes.closed) == 0 || closedOf(g.routes.routesOf(c, now)) == nil
-	return pass, isOpen || c.Urgent
+	allAreOpen := len(g.routes.closed) == 0
+	return pass, allAreOpen || mayPass(c, closedOf(g.routes.routesOf(c, now)))
 }
 
 // Unused takes back a pass with which nothing was sent. If it was a turn, the next is due at once.

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
@@ -12,9 +13,6 @@ type Config struct {
 	// Retries is how many retries a call has for a 5xx or a network failure. With none, the user
 	// handles failures, and the gate never closes.
 	Retries int
-
-	// MaxWait is the longest that the gate holds a call, over all its attempts.
-	MaxWait time.Duration
 
 	// PageList is the check for a route that has no better one. It is nil if the client has no read.
 	PageList *roundtrip.Request
@@ -26,7 +24,6 @@ type Config struct {
 // waits. It then reports with [Gate.Answered], [Gate.Failed] or [Gate.Unused].
 type Gate struct {
 	retries int
-	maxWait time.Duration
 
 	// mu guards the fields below, and all that they point to.
 	mu     sync.Mutex
@@ -42,9 +39,12 @@ type Gate struct {
 	holdUntil time.Time
 	holdErr   error
 
-	// These count the streaks that have begun, and the times that a route has closed.
-	streaks  uint64
-	closures uint64
+	// streaks counts the streaks that have begun.
+	streaks uint64
+
+	// mark rises with each failure. It tells whether a request left before or after one, even where
+	// the clock shows the same time for both.
+	mark uint64
 
 	// changed is closed to wake all waiting calls. It is nil while none waits for it.
 	changed chan struct{}
@@ -52,7 +52,7 @@ type Gate struct {
 
 // New returns a gate with every route open.
 func New(config Config) *Gate {
-	g := &Gate{retries: config.Retries, maxWait: config.MaxWait, routes: newTable()}
+	g := &Gate{retries: config.Retries, routes: newTable()}
 	if config.PageList != nil {
 		g.pageList = &check{request: *config.PageList}
 	}
@@ -71,8 +71,8 @@ type Unavailable struct {
 	// Unconfirmed says that no check has been answered yet, so that nothing may be wrong at all.
 	Unconfirmed bool
 
-	// RouteOnly says that the rest of the service is known to work.
-	RouteOnly bool
+	// Fault is ending.Service, unless the rest of the service is known to work.
+	Fault ending.Fault
 }
 
 func (*Unavailable) Error() string {
@@ -120,7 +120,21 @@ func (g *Gate) TroubleFor(c *Call) *Unavailable {
 	defer g.mu.Unlock()
 
 	now := time.Now()
-	return g.unavailable(closedOf(g.routes.routesOf(c, now)), now)
+	return g.unavailableFor(c, closedOf(g.routes.routesOf(c, now)), now)
+}
+
+// IsHolding reports whether trouble is known, and it is too soon to find out whether it has ended.
+func (g *Gate) IsHolding() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+
+	now := time.Now()
+	for r := range g.routes.closed {
+		if r.isInTrouble() && now.Before(r.nextTurn()) {
+			return true
+		}
+	}
+	return now.Before(g.holdUntil)
 }
 
 // CheckFor returns a request that is known to work, as near to c's route as there is one. It reports
@@ -158,7 +172,7 @@ func (g *Gate) unavailable(r *route, now time.Time) *Unavailable {
 	soonest := now.Add(firstCheckGap)
 
 	if now.Before(g.holdUntil) {
-		return &Unavailable{Until: latest(g.holdUntil, soonest), Last: g.holdErr}
+		return &Unavailable{Until: latest(g.holdUntil, soonest), Last: g.holdErr, Fault: ending.Service}
 	}
 	if r == nil {
 		return nil
@@ -169,8 +183,17 @@ func (g *Gate) unavailable(r *route, now time.Time) *Unavailable {
 		Last:        r.streak.last.Err,
 		Request:     r.streak.last.Request,
 		Unconfirmed: !r.isInTrouble(),
-		RouteOnly:   r.phase == doubted,
+		Fault:       r.fault(),
 	}
+}
+
+// unavailableFor is like unavailable, for a call whose own request may be all that is wrong.
+func (g *Gate) unavailableFor(c *Call, r *route, now time.Time) *Unavailable {
+	trouble := g.unavailable(r, now)
+	if trouble != nil && trouble.Fault == ending.Route && c.hasFailed() {
+		trouble.Fault = ending.Suspect
+	}
+	return trouble
 }
 
 // wakeAll has every waiting call look at the gate again.

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/linkharbor/linkharbor/internal/patience"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/routes"
 )
@@ -22,7 +23,7 @@ func get(path string) *roundtrip.Request {
 }
 
 func newGate() *Gate {
-	return New(Config{Retries: 5, MaxWait: 24 * time.Hour, PageList: get("/v1/pages")})
+	return New(Config{Retries: 5, PageList: get("/v1/pages")})
 }
 
 func read(path string) *Call {
@@ -45,7 +46,7 @@ func enter(t *testing.T, g *Gate, c *Call) (Pass, float64) {
 	t.Helper()
 
 	start := time.Now()
-	pass, err := g.Enter(t.Context(), c, func(time.Duration) {})
+	pass, err := g.Enter(t.Context(), c, &patience.Patience{Limits: patience.Limits{MaxWait: 24 * time.Hour}}, func(time.Duration) {})
 	require.NoError(t, err)
 	return pass, time.Since(start).Seconds()
 }

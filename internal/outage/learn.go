@@ -7,13 +7,43 @@ import (
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
-// Answered takes in a reply that shows the service to be working. goodRead is nil, unless the
-// request was a cheap GET that succeeded.
+// Answered takes in a reply that shows the service to be working, other than a 429. goodRead is nil,
+// unless the request was a cheap GET that succeeded.
 func (g *Gate) Answered(c *Call, pass Pass, goodRead *roundtrip.Request) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 
 	now := time.Now()
+	for _, r := range g.routes.routesOf(c, now) {
+		r.servedAfter = max(r.servedAfter, pass.mark)
+		if goodRead != nil {
+			r.noteGoodRead(goodRead)
+		}
+	}
+	g.noteServiceUp(c, pass, now)
+}
+
+// Throttled takes in a 429, and reports whether others on c's route have got through since c first failed.
+func (g *Gate) Throttled(c *Call, pass Pass) (othersGotThrough bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+
+	now := time.Now()
+	g.noteServiceUp(c, pass, now)
+	g.markFailure(c)
+
+	return g.routes.routesOf(c, now)[narrow].blames(c)
+}
+
+func (g *Gate) markFailure(c *Call) {
+	g.mark++
+	if !c.hasFailed() {
+		c.FirstFailure = g.mark
+	}
+}
+
+// noteServiceUp ends the streaks of c's routes, and opens those that are closed.
+func (g *Gate) noteServiceUp(c *Call, pass Pass, now time.Time) {
 	g.answeredAt = now
 
 	if pass.check != nil {
@@ -22,19 +52,14 @@ func (g *Gate) Answered(c *Call, pass Pass, goodRead *roundtrip.Request) {
 	}
 
 	for _, r := range g.routes.routesOf(c, now) {
-		if goodRead != nil {
-			r.noteGoodRead(goodRead)
-		}
-
 		if r.phase == open {
 			r.streak = streak{}
-			r.answeredAt = now
 			continue
 		}
 
 		// A slow reply to a request from before the route closed says nothing about the present.
-		if pass.closures >= r.closure {
-			g.reopen(r, now)
+		if pass.mark >= r.closure {
+			g.reopen(r)
 		}
 	}
 }
@@ -44,7 +69,7 @@ func (g *Gate) checkWorked(pass Pass, now time.Time) {
 	pass.check.turns.restart(now)
 
 	for r := range g.routes.closed {
-		isItsCheck := r.check == pass.check && pass.closures >= r.closure
+		isItsCheck := r.check == pass.check && pass.mark >= r.closure
 		if !isItsCheck || r.phase == doubted {
 			continue
 		}
@@ -54,14 +79,17 @@ func (g *Gate) checkWorked(pass Pass, now time.Time) {
 			continue
 		}
 
-		g.reopen(r, now)
+		// Where a check can open the route, it also shows that the requests were at fault.
+		if r.phase == suspected && r.streak.last.Exchange == 0 {
+			r.servedAfter = max(r.servedAfter, pass.mark)
+		}
+		g.reopen(r)
 	}
 
 	g.wakeAll()
 }
 
-func (g *Gate) reopen(r *route, now time.Time) {
-	r.answeredAt = now
+func (g *Gate) reopen(r *route) {
 	g.routes.reopen(r)
 	g.wakeAll()
 }
@@ -92,20 +120,18 @@ func (g *Gate) Failed(c *Call, pass Pass, e Evidence) Finding {
 
 	if pass.check != nil {
 		g.checkFailed(pass, e, now)
-		return Finding{Fault: ending.Service}
+		return Finding{Fault: ending.Service, Holds: true, Excused: true}
 	}
+
+	g.markFailure(c)
+	c.failures++
 
 	own := g.routes.routesOf(c, now)
 	for breadth := range own {
 		g.countFailure(c, own, breadth, e, now)
 	}
 
-	finding := judge(c, own, e)
-	c.failures++
-	if c.firstFailure.IsZero() {
-		c.firstFailure = now
-	}
-	return finding
+	return judge(c, own, e)
 }
 
 // extendHold holds all calls for as long as a 503 has said.
@@ -152,6 +178,7 @@ func (g *Gate) countFailure(c *Call, own [breadths]*route, breadth int, e Eviden
 	}
 
 	r.streak.add(c, e, isNewCall, now)
+	r.streak.mayBeRoute = r.streak.mayBeRoute || !r.explains(c, e)
 	c.countedIn[breadth] = r.streak.serial
 
 	isWidespread := breadth == narrow || len(r.streak.endpoints) >= endpointsToClose
@@ -167,8 +194,7 @@ func (g *Gate) close(r *route, c *check, now time.Time) {
 		c.turns.restart(now)
 	}
 
-	g.closures++
-	r.close(c, g.closures, now)
+	r.close(c, g.mark, now)
 	g.routes.closed[r] = struct{}{}
 }
 
@@ -197,16 +223,14 @@ func judge(c *Call, own [breadths]*route, e Evidence) Finding {
 		return finding
 	}
 
-	if closed != nil && closed.phase == doubted {
+	if closed != nil && closed.phase == doubted && !closed.blames(c) {
 		// A request that never reached the server cannot be a bad one.
 		finding.Fault = ending.Route
 		finding.Excused = !c.Urgent && !e.MayHaveRun
 		return finding
 	}
 
-	hasFailedBefore := !c.firstFailure.IsZero()
-	othersGotThrough := own[narrow].answeredAt.After(c.firstFailure) || own[wide].answeredAt.After(c.firstFailure)
-	if hasFailedBefore && othersGotThrough {
+	if own[narrow].blames(c) || own[wide].blames(c) {
 		finding.Fault = ending.Request
 	}
 	return finding

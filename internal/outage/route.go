@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/patience"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
@@ -35,8 +37,8 @@ type route struct {
 	goodRead  roundtrip.Request
 	spareRead roundtrip.Request
 
-	// answeredAt is when a request on this route, or a check for it, was last answered.
-	answeredAt time.Time
+	// servedAfter is the gate's mark when the latest request left that has got through on this route.
+	servedAfter uint64
 
 	// outages counts the times that the route has come back after a check had failed.
 	outages int
@@ -45,7 +47,7 @@ type route struct {
 
 	closedAt time.Time
 
-	// closure is the gate's count of closures when this one came. It tells which requests left later.
+	// closure is the gate's mark when the route closed. It tells which requests left later.
 	closure uint64
 
 	// check is nil if the client has no read.
@@ -115,16 +117,46 @@ func (r *route) isInTrouble() bool {
 }
 
 // needsTrialToOpen reports whether a first check that works leaves the route in doubt. A read cannot
-// show that writing works, so that is the rule for writes. It has two exceptions.
+// show that writing works.
 func (r *route) needsTrialToOpen() bool {
-	// A token exchange that failed says nothing about the route.
-	isExchange := r.streak.last.Exchange != 0
+	return r.isWrite && r.streak.mayBeRoute
+}
+
+// blames reports whether a request that left after c first failed has got through on r. If c fails
+// again, the fault is then its own.
+func (r *route) blames(c *Call) bool {
+	return c.hasFailed() && r.servedAfter >= c.FirstFailure
+}
+
+// explains reports whether a failure of c has another likely cause than the route.
+func (r *route) explains(c *Call, e Evidence) bool {
+	isExchange := e.Exchange != 0
 
 	// The service's own 500 points to the request. If that is safe to repeat, it can use up its
-	// retries as a read does, and the writes behind it need not wait for that.
-	isHarmlessBadRequest := r.streak.last.FromService && !r.streak.hasLostWrite
+	// retries as a read does, even where no other write can be tried.
+	isHarmlessBadRequest := e.FromService && c.Repeatable
 
-	return r.isWrite && !isExchange && !isHarmlessBadRequest
+	return isExchange || isHarmlessBadRequest || r.blames(c)
+}
+
+// fault returns where the fault lies while r is closed.
+func (r *route) fault() ending.Fault {
+	if r.phase == doubted {
+		return ending.Route
+	}
+	return ending.Service
+}
+
+// waitOf returns what c waits for while r is closed.
+func (r *route) waitOf(c *Call) patience.Wait {
+	switch {
+	case r.phase == suspected:
+		return patience.FirstCheck
+	case r.phase == doubted && c.hasFailed():
+		return patience.Suspect
+	default:
+		return patience.Outage
+	}
 }
 
 // checkDue returns when the next check may go. It reports false if the route has no use for one.
@@ -171,7 +203,12 @@ func (r *route) nextTurn() time.Time {
 // a head start for a trial, because they have more retries left and are less likely to be bad requests.
 // A bad request would fail its trial and keep the route closed.
 func (r *route) nextTurnFor(c *Call) time.Time {
-	lag := time.Duration(min(c.failures, mostHeadStarts)) * headStart
+	failures := c.failures
+	if c.hasFailed() {
+		failures = max(failures, 1) // It was an earlier call of the same item that failed.
+	}
+
+	lag := time.Duration(min(failures, mostHeadStarts)) * headStart
 	return r.turnBefore(r.trialDue().Add(lag))
 }
 

@@ -63,6 +63,9 @@ type streak struct {
 	// endpoints holds the narrow routes that have failed, up to endpointsToClose of them.
 	endpoints []uint64
 
+	// mayBeRoute says that one of the failures has no explanation but that the route is broken.
+	mayBeRoute bool
+
 	// hasLostWrite says that one of the failures has left the outcome of a write unknown.
 	hasLostWrite bool
 

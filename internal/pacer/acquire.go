@@ -6,25 +6,31 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
+	"github.com/linkharbor/linkharbor/internal/patience"
 	"github.com/linkharbor/linkharbor/internal/queue"
 	"github.com/linkharbor/linkharbor/internal/routes"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// Acquire waits for leave to send. It fails with a *Refusal or the context's error.
+// Acquire waits for leave to send. It fails with a *Refusal or the context's error. The wait
+// lasts as long as limits allows.
 //
 // announce, which may be nil, is told why the call waits, and told again if it comes to
 // wait long for another cause. It may be slow, so the call is out of the queue while it
 // runs: a place there could turn into a permit that nobody uses. Afterwards the call
 // gets its old place back.
-func (p *Pacer) Acquire(ctx context.Context, route routes.Route, req rule.Request, announce func(rule.Verdict)) (Permit, error) {
-	c := call{Request: req, route: route, wantsNews: announce != nil}
-	c.deadline, _ = ctx.Deadline()
+func (p *Pacer) Acquire(
+	ctx context.Context, route routes.Route, req rule.Request, limits *patience.Patience, announce func(rule.Verdict),
+) (Permit, error) {
+	c := call{Request: req, route: route, patience: limits, wantsNews: announce != nil}
 
 	w, permit, err := p.arrive(c)
 	if w == nil {
 		return permit, err
 	}
+
+	ctx, cancel := limits.Bound(ctx)
+	defer cancel()
 
 	for {
 		select {
@@ -63,7 +69,7 @@ func (p *Pacer) arrive(c call) (*waiter, Permit, error) {
 		v.Until = v.Until.Add(time.Duration(min(queuedAhead, float64(wire.MaxWait))))
 	}
 
-	if refusal := p.refusal(v, &c, at.Now); refusal != nil {
+	if refusal := refusalOf(v, c.patience); refusal != nil {
 		return nil, Permit{}, refusal
 	}
 	if isFirst && !v.Waits() {
@@ -97,7 +103,8 @@ func (p *Pacer) newWaiter(c call) *waiter {
 		lane = queue.Retry
 	}
 
-	return &waiter{Value: c, Lane: lane, Arrival: p.arrivals, Impatient: c.NoWait, Weight: c.Cost}
+	isImpatient := c.patience.Declines(patience.Budget)
+	return &waiter{Value: c, Lane: lane, Arrival: p.arrivals, Impatient: isImpatient, Weight: c.Cost}
 }
 
 // rejoin puts w back in its place, once its caller has been told the news.
@@ -121,7 +128,7 @@ func (p *Pacer) rejoin(w *waiter) {
 
 	// While it was away, the others may have been checked against a wait that is too long for it.
 	if w.Queued() {
-		p.turnAway(w, p.judge(b, c.Request, at), at.Now)
+		turnAway(w, p.judge(b, c.Request, at))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/linkharbor/linkharbor/internal/pacer/fleet"
 	"github.com/linkharbor/linkharbor/internal/pacer/minute"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
+	"github.com/linkharbor/linkharbor/internal/patience"
 	"github.com/linkharbor/linkharbor/internal/queue"
 	"github.com/linkharbor/linkharbor/internal/routes"
 )
@@ -33,7 +34,7 @@ type Permit struct {
 type call struct {
 	rule.Request
 	route    routes.Route
-	deadline time.Time
+	patience *patience.Patience
 
 	wantsNews bool       // its caller is to be told why it waits
 	told      rule.Cause // what the caller was told last

@@ -93,7 +93,7 @@ func (d *dispatcher) nextToGo(at rule.Moment) *bucket {
 func (d *dispatcher) judgeHead(b *bucket, at rule.Moment) rule.Verdict {
 	for w := b.queue.Head(); w != nil; w = b.queue.Head() {
 		v := d.judge(b, w.Value.Request, at)
-		if d.turnAway(w, v, at.Now) {
+		if turnAway(w, v) {
 			continue
 		}
 
@@ -102,7 +102,7 @@ func (d *dispatcher) judgeHead(b *bucket, at rule.Moment) rule.Verdict {
 		}
 
 		// Those behind the head can go no sooner than it.
-		d.turnAwayOthers(b, v, at.Now)
+		turnAwayOthers(b, v)
 		tellNews(b, v, at.Now)
 		return v
 	}
@@ -110,8 +110,8 @@ func (d *dispatcher) judgeHead(b *bucket, at rule.Moment) rule.Verdict {
 }
 
 // turnAway refuses w if it cannot wait out v, and reports whether it did.
-func (d *dispatcher) turnAway(w *waiter, v rule.Verdict, now time.Time) bool {
-	w.Value.refusal = d.refusal(v, &w.Value, now)
+func turnAway(w *waiter, v rule.Verdict) bool {
+	w.Value.refusal = refusalOf(v, w.Value.patience)
 	if w.Value.refusal == nil {
 		return false
 	}
@@ -120,10 +120,10 @@ func (d *dispatcher) turnAway(w *waiter, v rule.Verdict, now time.Time) bool {
 	return true
 }
 
-func (d *dispatcher) turnAwayOthers(b *bucket, v rule.Verdict, now time.Time) {
+func turnAwayOthers(b *bucket, v rule.Verdict) {
 	if v.ForBudget() {
 		for w := range b.queue.Impatient() {
-			d.turnAway(w, v, now)
+			turnAway(w, v)
 		}
 	}
 
@@ -135,7 +135,7 @@ func (d *dispatcher) turnAwayOthers(b *bucket, v rule.Verdict, now time.Time) {
 
 	b.checkedUntil = v.Until
 	for w := range b.queue.All() {
-		d.turnAway(w, v, now)
+		turnAway(w, v)
 	}
 }
 

@@ -28,7 +28,6 @@ import (
 // Config holds a client's settings.
 type Config struct {
 	MaxInFlight int
-	MaxHold     time.Duration // a 429 that orders a longer wait refuses calls
 	Minute      minute.Config
 	Daily       daily.Config
 	Store       fleet.Store // nil outside a fleet
@@ -47,7 +46,6 @@ func New(config Config, clock *serverclock.Clock) *Pacer {
 	p.clock = clock
 	p.rules = rules{
 		maxInFlight: config.MaxInFlight,
-		maxHold:     config.MaxHold,
 		store:       config.Store,
 		daily:       daily.Model{Config: config.Daily},
 	}

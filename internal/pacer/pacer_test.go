@@ -13,6 +13,7 @@ import (
 
 	"github.com/linkharbor/linkharbor/internal/pacer/minute"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
+	"github.com/linkharbor/linkharbor/internal/patience"
 	"github.com/linkharbor/linkharbor/internal/routes"
 	"github.com/linkharbor/linkharbor/internal/serverclock"
 	"github.com/linkharbor/linkharbor/internal/wire"
@@ -58,25 +59,26 @@ func TestAloneItKeepsToTheLimitAndEveryWaiterIsServedOrLeaves(t *testing.T) {
 			p := New(config, &server.clock)
 			leg, spread := 1+upTo(random, 2*time.Second), 1+upTo(random, 3*time.Minute)
 			time.Sleep(upTo(random, time.Minute))
-			first, err := p.Acquire(t.Context(), routes.Route{}, rule.Request{}, nil)
+			first, err := p.Acquire(t.Context(), routes.Route{}, rule.Request{}, new(patience.Patience), nil)
 			require.NoError(t, err)
 			p.Finish(t.Context(), first, server.serve(0, 0, false)) // no limit can be kept before it is known
 
 			var callers sync.WaitGroup
 			for range 3 * server.limit {
-				req := rule.Request{Urgent: random.IntN(10) == 0, NoWait: random.IntN(10) == 0, Retry: random.IntN(10) == 0}
+				req := rule.Request{Urgent: random.IntN(10) == 0, Retry: random.IntN(10) == 0}
+				limits := &patience.Patience{Limits: patience.Limits{NoWait: random.IntN(10) == 0}}
 				arrive, out, back, lost := upTo(random, spread), upTo(random, leg), upTo(random, leg), random.IntN(10) == 0
-				patience, leaves := upTo(random, time.Minute), random.IntN(5) == 0
+				stay, leaves := upTo(random, time.Minute), random.IntN(5) == 0
 				callers.Go(func() {
 					time.Sleep(arrive)
 					ctx, cancel := context.WithCancel(t.Context())
 					defer cancel()
 					if leaves {
-						defer time.AfterFunc(patience, cancel).Stop()
+						defer time.AfterFunc(stay, cancel).Stop()
 					}
-					permit, err := p.Acquire(ctx, routes.Route{}, req, func(rule.Verdict) {})
+					permit, err := p.Acquire(ctx, routes.Route{}, req, limits, func(rule.Verdict) {})
 					if err != nil {
-						assert.True(t, leaves || req.NoWait, "seed %d: %v", seed, err)
+						assert.True(t, leaves || limits.NoWait, "seed %d: %v", seed, err)
 						return
 					}
 					p.Finish(t.Context(), permit, server.serve(out, back, lost))
@@ -95,7 +97,7 @@ func TestAloneItKeepsToTheLimitAndEveryWaiterIsServedOrLeaves(t *testing.T) {
 func TestRoutesAndBucketsAreBounded(t *testing.T) {
 	p := New(Config{MaxInFlight: 1}, new(serverclock.Clock))
 	for i := range 10 * routes.MaxRoutes {
-		permit, err := p.Acquire(t.Context(), routes.Route{uint64(i), uint64(i), uint64(i)}, rule.Request{}, nil)
+		permit, err := p.Acquire(t.Context(), routes.Route{uint64(i), uint64(i), uint64(i)}, rule.Request{}, new(patience.Patience), nil)
 		require.NoError(t, err)
 		p.Finish(t.Context(), permit, rule.Reply{Result: rule.Served, Figures: wire.Figures{Rate: wire.Rate{Bucket: string(rune('A' + i%50)), Limit: 1e6, Remaining: 1e6}}})
 	}

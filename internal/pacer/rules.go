@@ -1,17 +1,16 @@
 package pacer
 
 import (
-	"time"
-
 	"github.com/linkharbor/linkharbor/internal/pacer/daily"
 	"github.com/linkharbor/linkharbor/internal/pacer/fleet"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
+	"github.com/linkharbor/linkharbor/internal/patience"
 )
 
 // Refusal is the pacer's no to a call that cannot wait, or cannot wait any longer.
 type Refusal struct {
 	rule.Verdict
-	Expired error // the context's error, if its deadline ended the wait
+	Expired error // context.DeadlineExceeded, if the call's time ran out in the queue
 }
 
 func (r *Refusal) Error() string { return string(r.Cause) }
@@ -19,7 +18,6 @@ func (r *Refusal) Error() string { return string(r.Cause) }
 // rules puts the rules together, and holds the state that all buckets have in common.
 type rules struct {
 	maxInFlight int
-	maxHold     time.Duration
 	store       fleet.Store // nil outside a fleet
 
 	daily    daily.Model
@@ -76,15 +74,23 @@ func needsSlot(req rule.Request, counter rule.Counter) bool {
 	return !req.Urgent || !roomIsKnown
 }
 
-// refusal returns nil if c may wait out v.
-func (r *rules) refusal(v rule.Verdict, c *call, now time.Time) error {
-	pastDeadline := v.Firm && !c.deadline.IsZero() && !v.Until.Before(c.deadline)
-	holdTooLong := v.Cause == rule.Hold && v.Until.Sub(now) > r.maxHold
-	willNotWait := c.NoWait && v.ForBudget()
-
-	cannotWait := pastDeadline || holdTooLong || willNotWait
-	if v.Final || cannotWait {
-		return &Refusal{Verdict: v}
+// refusalOf returns nil if a call with these limits may wait out v.
+func refusalOf(v rule.Verdict, limits *patience.Patience) error {
+	var mayWait bool
+	switch {
+	case v.Final:
+		mayWait = false
+	case v.Cause == rule.Hold:
+		mayWait = limits.Allows(patience.Hold, v.Until)
+	case v.Firm:
+		mayWait = limits.Allows(patience.Budget, v.Until)
+	default:
+		// A reply may end this wait sooner than it says.
+		mayWait = !v.ForBudget() || !limits.Declines(patience.Budget)
 	}
-	return nil
+
+	if mayWait {
+		return nil
+	}
+	return &Refusal{Verdict: v}
 }

@@ -17,21 +17,18 @@ func (p *Pacer) Known() Known {
 	return known
 }
 
-// Waiting returns the cause of a 429's hold, or of a queue's wait for budget.
-func (p *Pacer) Waiting() rule.Cause {
+// IsOnHold reports whether a 429 has ordered a wait that is not over.
+func (p *Pacer) IsOnHold() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
 	at := p.moment()
 	for _, b := range p.buckets.all {
 		if b.minute.Status(at).HoldUntil.After(at.Now) {
-			return rule.Hold
-		}
-		if b.verdict.ForBudget() {
-			return b.verdict.Cause
+			return true
 		}
 	}
-	return rule.None
+	return false
 }
 
 // Backlog describes the calls that are in the pacer's queues.

@@ -43,46 +43,12 @@ type Cache[V, P any] struct {
 	values keptValues[V]
 }
 
-// Got is what a call has of a [Cache.Get].
-type Got[V, P any] struct {
-	// Value is what the call asked for. Kept says that it was there already.
-	Value V
-	Kept  bool
-
-	// Interrupted says that the call's context ended first, so that there is no Value. Flight is
-	// then the flight that the call has left, or nil if it had joined none.
-	Interrupted bool
-	Flight      *Flight[V, P]
-}
-
-// Get returns the kept value for key if that is younger than maxAge. Otherwise it returns the value
-// of a flight. It joins the one that is under way, or starts one that runs fetch.
+// Join returns the kept value for key and a nil flight, if that value is younger than maxAge.
+// Otherwise it makes the caller a waiter of key's flight, which it starts with fetch if need be.
+// A caller that stops waiting before the flight is done must call Leave.
 //
 // A failure of fetch has to be told in its value.
-func (c *Cache[V, P]) Get(ctx context.Context, key Key, maxAge time.Duration, fetch Fetch[V, P]) Got[V, P] {
-	for ctx.Err() == nil {
-		keptValue, f := c.findOrJoin(ctx, key, maxAge, fetch)
-		if f == nil {
-			return Got[V, P]{Value: keptValue, Kept: true}
-		}
-
-		select {
-		case <-f.done:
-			// If the flight failed for want of time and this call has more, it goes round again.
-			if !f.wasTooHurriedFor(ctx) {
-				return Got[V, P]{Value: f.result.Value}
-			}
-		case <-ctx.Done():
-			c.leave(key, f, context.Cause(ctx))
-			return Got[V, P]{Interrupted: true, Flight: f}
-		}
-	}
-	return Got[V, P]{Interrupted: true}
-}
-
-// findOrJoin returns a kept value that is young enough, and a nil flight. If there is none, it
-// makes the caller a waiter of key's flight, which it starts if need be, and returns that.
-func (c *Cache[V, P]) findOrJoin(ctx context.Context, key Key, maxAge time.Duration, fetch Fetch[V, P]) (V, *Flight[V, P]) {
+func (c *Cache[V, P]) Join(ctx context.Context, key Key, maxAge time.Duration, fetch Fetch[V, P]) (V, *Flight[V, P]) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
@@ -120,9 +86,9 @@ func (c *Cache[V, P]) startFlight(ctx context.Context, key Key, fetch Fetch[V, P
 	return f
 }
 
-// leave takes one waiter off f. When the last has left, it cancels the flight with that waiter's
+// Leave takes one waiter off f. When the last has left, it cancels the flight with that waiter's
 // cause, so that a request in flight gets the same grace as the waiter's own would.
-func (c *Cache[V, P]) leave(key Key, f *Flight[V, P], cause error) {
+func (c *Cache[V, P]) Leave(key Key, f *Flight[V, P], cause error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 

@@ -22,7 +22,6 @@ type Moment struct {
 type Request struct {
 	Cost   int // units of the daily quota
 	Urgent bool
-	NoWait bool
 
 	Retry        bool // the call has queued before, so it goes ahead of new calls
 	Yields       bool // it is a retry, but another call should go first

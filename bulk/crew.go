@@ -1,0 +1,89 @@
+package bulk
+
+import "sync"
+
+// asidePerWorker limits how many items are set aside at once, since each holds on to its memory.
+const asidePerWorker = 4
+
+// crew is the goroutines that run a job's items. It is safe for concurrent use.
+//
+// Bad rows come in runs, and would soon hold every worker. Nothing could then tell them from a route
+// that is down. So an item that may be bad is set aside. It keeps its goroutine and waits in place,
+// so that it repeats nothing, and a new goroutine takes over as the worker.
+type crew struct {
+	size int
+
+	// work is what each goroutine runs. isRelief says that it takes over from an item that was set aside.
+	work func(isRelief bool)
+
+	goroutines sync.WaitGroup
+
+	mu      sync.Mutex
+	running int
+	aside   int
+}
+
+// seat is an item's place in the crew, from when it is handed out until it ends. The crew's lock guards it.
+type seat struct {
+	isAside bool
+	isLeft  bool
+}
+
+// begin starts the workers. There is no use for more of them than there are items.
+func (c *crew) begin(items int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	for range min(c.size, items) {
+		c.add(false)
+	}
+}
+
+func (c *crew) add(isRelief bool) {
+	c.running++
+	c.goroutines.Go(func() { c.work(isRelief) })
+}
+
+// wanted returns how many goroutines there should be.
+func (c *crew) wanted() int {
+	return c.size + min(c.aside, asidePerWorker*c.size)
+}
+
+// setAside has another goroutine take over from the item in s. A lone worker keeps the order of the
+// items, so it has none.
+func (c *crew) setAside(s *seat) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	if c.size == 1 || s.isAside || s.isLeft {
+		return
+	}
+
+	s.isAside = true
+	c.aside++
+	if c.running < c.wanted() {
+		c.add(true)
+	}
+}
+
+// leave ends the item in s. It reports whether its goroutine is still needed as a worker.
+func (c *crew) leave(s *seat) (staysOn bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	s.isLeft = true
+	if s.isAside {
+		c.aside--
+	}
+
+	if c.running > c.wanted() {
+		c.running--
+		return false
+	}
+	return true
+}
+
+// wait returns when all goroutines have ended.
+func (c *crew) wait() {
+	c.goroutines.Wait()
+}

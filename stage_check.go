@@ -1,0 +1,136 @@
+package linkharbor
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outage"
+	"github.com/linkharbor/linkharbor/internal/retry"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
+)
+
+// check is a GET that is known to work, which the client sends by itself.
+type check struct {
+	get roundtrip.Request
+
+	// pass is the turn that the outage gate has given to the check. It is zero if the gate has not
+	// asked for it.
+	pass outage.Pass
+}
+
+// checkStage sends all checks. One goes before a call's own request:
+//
+//   - when the outage gate has to know whether the service works;
+//   - when the pacer's count of the daily quota may be too high, because replies were lost;
+//   - when a call of a job keeps getting 429s, which may be meant for all requests or for this one.
+//
+// A check that fails is the failure of the call's attempt, whose own request stays unsent.
+//
+// One also follows the last 401 of a job's call, so that the job stops only if the key is at fault.
+type checkStage struct {
+	next stage
+	gate *outage.Gate
+}
+
+func (s *checkStage) do(ctx context.Context, req *request) result {
+	if req.attempt.isOftenThrottled {
+		checked, wasMade := s.checkNear(ctx, req)
+		if wasMade && hasFailed(&checked) {
+			return asUnsent(checked)
+		}
+	}
+
+	res := s.sendAfterChecks(ctx, req)
+
+	isLast401 := res.Sent && res.reason == ending.Unauthorized && res.Class == retry.Final
+	if isLast401 && req.item != nil {
+		return s.judge401(ctx, req, res)
+	}
+	return res
+}
+
+// sendAfterChecks sends req, and before it the checks that the stages below ask for.
+func (s *checkStage) sendAfterChecks(ctx context.Context, req *request) result {
+	hasReadQuota := false
+
+	for {
+		res := s.next.do(ctx, req)
+		if res.wantsCheck == nil {
+			return res
+		}
+
+		// If fresh figures have not helped, the pacer's refusal stands.
+		isForQuota := !res.wantsCheck.pass.IsTurn()
+		if isForQuota && hasReadQuota {
+			return res
+		}
+		hasReadQuota = hasReadQuota || isForQuota
+
+		checked := s.send(ctx, req, res.wantsCheck)
+		if hasFailed(&checked) {
+			return asUnsent(checked)
+		}
+	}
+}
+
+// judge401 puts the blame for a 401 on the request, unless a check shows that the key is refused too.
+func (s *checkStage) judge401(ctx context.Context, req *request, res result) result {
+	checked, wasMade := s.checkNear(ctx, req)
+
+	keyIsRefused := checked.reason == ending.Unauthorized || checked.reason == ending.KeyLocked
+	if !wasMade || keyIsRefused {
+		return res
+	}
+
+	res.fault = ending.Request
+	res.err = res.apiErr
+	return res
+}
+
+// checkNear sends a check as near to req's route as there is one. It reports false if the client
+// has no read.
+func (s *checkStage) checkNear(ctx context.Context, req *request) (result, bool) {
+	get, hasRead := s.gate.CheckFor(&req.atGate)
+	if !hasRead {
+		return result{}, false
+	}
+	return s.send(ctx, req, &check{get: get}), true
+}
+
+// send makes one attempt at c on behalf of the call req, whose patience it shares.
+func (s *checkStage) send(ctx context.Context, req *request, c *check) result {
+	read := &request{
+		http:     c.get,
+		pace:     req.pace,
+		patience: req.patience,
+		attempt:  attempt{number: 1},
+		check:    c,
+	}
+	read.pace.Cost = 1
+	read.locate()
+
+	return s.sendAfterChecks(ctx, read)
+}
+
+// hasFailed reports whether a check has met something that the call's own request would meet too.
+// A final answer such as a 404 is only about the check.
+func hasFailed(checked *result) bool {
+	wasAnswered := checked.Sent && checked.reply.Status != 0
+	gotFinalAnswer := wasAnswered && checked.Class == retry.Final
+	return checked.err != nil && !gotFinalAnswer
+}
+
+// asUnsent turns the failure of a check into that of the call's attempt.
+func asUnsent(checked result) result {
+	if checked.Sent {
+		checked.err = fmt.Errorf("linkharbor: a GET of the client's own failed: %w", checked.err)
+	}
+
+	checked.Sent = false
+	checked.MayHaveRun = false
+	checked.apiErr = nil
+	checked.reply = nil
+	checked.outagesEnded = 0
+	return checked
+}
