@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -48,8 +49,22 @@ func sdk(opts ...linkharbor.Option) contender {
 		},
 		jobClient: func(w *world) (call, jobRunner) {
 			client := newSDKClient(w, opts)
-			return viaSDK(w, client), bulkRunner(client)
+			return viaSDK(w, client), bulkRunner(client, w.rows)
 		},
+		judgeWrite: judgeSDKWrite,
+	}
+}
+
+func judgeSDKWrite(err error) ending {
+	_, hasRetryAt := linkharbor.RetryAt(err)
+
+	switch {
+	case errors.Is(err, linkharbor.ErrOutcomeUnknown):
+		return unknown
+	case errors.Is(err, linkharbor.ErrNotSent) && hasRetryAt:
+		return putOff
+	default:
+		return failed
 	}
 }
 
@@ -182,11 +197,18 @@ func viaGitLab(w *world) call {
 	})
 	client, err := gitlab.NewClient("unused", gitlab.WithBaseURL(linkharbortest.BaseURL), gitlab.WithHTTPClient(&http.Client{Transport: shim}))
 	require.NoError(w.tb, err)
-	return func(ctx context.Context, _ manner) error {
-		req, err := client.NewRequest(http.MethodGet, "pages", nil, []gitlab.RequestOptionFunc{gitlab.WithContext(ctx)})
-		if err == nil {
-			_, err = client.Do(req, new(linkharbor.PageList))
+	return func(ctx context.Context, m manner) error {
+		to := cmp.Or(m.to, w.endpoint())
+		req, err := client.NewRequest(to.method, strings.TrimPrefix(to.path, "/v1/"), nil, []gitlab.RequestOptionFunc{gitlab.WithContext(ctx)})
+		if err != nil {
+			return err
 		}
+
+		if to != pageList {
+			_, err = client.Do(req, nil)
+			return err
+		}
+		_, err = client.Do(req, new(linkharbor.PageList))
 		return err
 	}
 }

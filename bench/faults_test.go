@@ -44,7 +44,7 @@ type jobFault struct {
 func (f jobFault) scenario() scenario {
 	w := job(f.name, jobItems, 1, f.workers)
 	w.outage = f.outage
-	w.rows = &rowJob{method: f.method, id: numberID, bad: f.bad, badStatus: http.StatusInternalServerError, polled: f.polled}
+	w.rows = &rowJob{method: f.method, id: numberID, bad: f.bad, badReply: own500, polled: f.polled}
 
 	targets := []target{{minutes, f.minutes}, {itemsLost, 0}}
 	if !w.rows.isRepeatable() {

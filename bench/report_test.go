@@ -23,11 +23,15 @@ func TestReport(t *testing.T) {
 		{"workloads", func(t *testing.T) string { return scenarioTable(t, scenarios(), peers()) }},
 		{"short", func(t *testing.T) string { return scenarioTable(t, shortJobs(), peers()) }},
 		{"slow", func(t *testing.T) string { return scenarioTable(t, slowReplies(), peers()) }},
+		{"overload", func(t *testing.T) string { return scenarioTable(t, overloads(), peers()) }},
 		{"outages", func(t *testing.T) string {
 			return scenarioTable(t, outages(), []contender{peers()[0], behindBreaker()})
 		}},
 		{"faults", func(t *testing.T) string {
 			return scenarioTable(t, faultsInAJob(), []contender{peers()[0], behindBreaker()})
+		}},
+		{"badrows", func(t *testing.T) string {
+			return scenarioTable(t, badRows(), []contender{peers()[0], behindBreaker()})
 		}},
 		{"sweep", func(t *testing.T) string { return sweepTable(sweep(t, 400)) }},
 		{"fleet", fleetTable},

@@ -2,7 +2,7 @@ package bench
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"net/http"
 	"strconv"
 	"strings"
@@ -12,7 +12,6 @@ import (
 
 	"github.com/linkharbor/linkharbor"
 	"github.com/linkharbor/linkharbor/bulk"
-	"github.com/linkharbor/linkharbor/linkharbortest"
 )
 
 const (
@@ -29,9 +28,14 @@ type rowJob struct {
 	method string
 	id     func(item int) string
 
-	// bad picks the items that the service itself always answers with badStatus. It may be nil.
-	bad       func(item int) bool
-	badStatus int
+	// bad picks the items whose call always gets badReply. It may be nil.
+	bad      func(item int) bool
+	badReply badReply
+
+	// mayRunTwice gives the job the option bulk.Repeatable.
+	mayRunTwice bool
+	// inSteps makes each call in a bulk.Step, whose Lookup reads the row.
+	inSteps bool
 
 	// polled is a route that the same client calls beside the job. It may be nil.
 	polled *brokenRoute
@@ -44,7 +48,7 @@ type brokenRoute struct {
 	pause  time.Duration // between the end of one call and the next
 }
 
-// ending is what became of an item.
+// ending is what became of an item, or of a single write.
 type ending int
 
 const (
@@ -52,6 +56,7 @@ const (
 	failed
 	unknown
 	notStarted
+	putOff // not sent, with a time at which to try again
 )
 
 // jobRunner calls do for the items from 0 to count-1, and returns the ending of each.
@@ -87,10 +92,10 @@ func (j *rowJob) isRepeatable() bool {
 	return j.method != http.MethodPost && j.method != http.MethodPatch
 }
 
-// runRows runs the workload's rowJob on one client of c.
-func (w *world) runRows(c contender) result {
+// runRows runs the workload's rowJob on one client.
+func (w *world) runRows() result {
 	w.serveRows()
-	do, runJob := w.newJobClient(c)
+	do, runJob := w.newJobClient()
 
 	ctx, cancel := context.WithTimeout(context.Background(), longestJob)
 	defer cancel()
@@ -101,7 +106,14 @@ func (w *world) runRows(c contender) result {
 	}
 
 	endings := runJob(ctx, w.calls, w.workers, func(ctx context.Context, item int) error {
-		return do(ctx, manner{to: endpoint{w.rows.method, rowsPrefix + w.rows.id(item)}})
+		if err := w.rows.runItem(ctx, do, item); err != nil {
+			return err
+		}
+
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.lastGoodRow = time.Since(w.began)
+		return nil
 	})
 	elapsed := time.Since(w.began)
 
@@ -114,35 +126,38 @@ func (w *world) runRows(c contender) result {
 	w.elapsed = elapsed
 	w.endings = endings
 	w.repeatedWrites = w.countRepeatedWrites()
+	w.rowsSent = w.countRowsSent()
+	w.exchanges = w.fake.Stats().Exchanges
 	return w.result
 }
 
-// serveRows gives the fake the job's route, and breaks the polled one.
-func (w *world) serveRows() {
-	badIDs := map[string]bool{}
-	for item := range w.calls {
-		badIDs[w.rows.id(item)] = w.rows.isBad(item)
+func (j *rowJob) path(item int) string { return rowsPrefix + j.id(item) }
+
+// runItem makes the item's call, in a step if the job has those.
+func (j *rowJob) runItem(ctx context.Context, do call, item int) error {
+	send := func(ctx context.Context, method string) error {
+		return do(ctx, manner{to: endpoint{method, j.path(item)}})
+	}
+	if !j.inSteps {
+		return send(ctx, j.method)
 	}
 
-	w.fake.Handle(rowsRoute, func(reply http.ResponseWriter, req *http.Request) {
-		if badIDs[req.PathValue("id")] {
-			reply.Header().Set("Content-Type", "application/json")
-			reply.WriteHeader(w.rows.badStatus)
-			_, _ = fmt.Fprint(reply, `{"message":"this row cannot be handled"}`) // into a recorder
+	write := func(ctx context.Context) (int, error) { return item, send(ctx, j.method) }
+	find := func(ctx context.Context) (int, bool, error) {
+		err := send(ctx, http.MethodGet)
+		if errors.Is(err, linkharbor.ErrNotFound) {
+			return 0, false, nil
 		}
-	})
-
-	if polled := w.rows.polled; polled != nil {
-		fault := linkharbortest.GatewayPage(polled.status)
-		fault.Path = polled.path
-		fault.Times = -1
-		w.fake.Inject(fault)
+		return item, err == nil, err
 	}
+
+	_, err := bulk.Step(ctx, "write", write, bulk.Lookup(find))
+	return err
 }
 
-func (w *world) newJobClient(c contender) (call, jobRunner) {
-	if c.jobClient != nil {
-		return c.jobClient(w)
+func (w *world) newJobClient() (call, jobRunner) {
+	if w.contender.jobClient != nil {
+		return w.contender.jobClient(w)
 	}
 
 	// A pool knows only that a call failed. If that was a write, it may have landed.
@@ -159,41 +174,19 @@ func (b *brokenRoute) poll(ctx context.Context, do call) {
 	}
 }
 
-// countRepeatedWrites counts the requests that repeat a write which may have landed.
-func (w *world) countRepeatedWrites() int {
-	if w.rows.isRepeatable() {
-		return 0
-	}
-
-	repeats := 0
-	mayHaveLanded := map[string]bool{}
-	for _, req := range w.fake.Requests() {
-		if !strings.HasPrefix(req.URI, rowsPrefix) {
-			continue
-		}
-
-		if mayHaveLanded[req.URI] {
-			repeats++
-		}
-
-		wasTurnedAway := req.Status == http.StatusTooManyRequests || req.Status == http.StatusUnauthorized
-		neverConnected := req.Status == 0 && w.outage != nil && w.outage.fault.Refuse
-		if !wasTurnedAway && !neverConnected {
-			mayHaveLanded[req.URI] = true
-		}
-	}
-	return repeats
-}
-
 // bulkRunner runs a job with bulk.Run.
-func bulkRunner(client *linkharbor.Client) jobRunner {
+func bulkRunner(client *linkharbor.Client, j *rowJob) jobRunner {
 	return func(ctx context.Context, count, workers int, do func(context.Context, int) error) []ending {
 		items := make([]int, count)
 		for i := range items {
 			items[i] = i
 		}
 
-		report, _ := bulk.Run(ctx, client, items, do, bulk.Workers(workers)) // the report says all
+		opts := []bulk.Option{bulk.Workers(workers)}
+		if j.mayRunTwice {
+			opts = append(opts, bulk.Repeatable())
+		}
+		report, _ := bulk.Run(ctx, client, items, do, opts...) // the report says all
 
 		endings := make([]ending, count)
 		for _, f := range report.Failed {

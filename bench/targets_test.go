@@ -9,7 +9,7 @@ import (
 )
 
 func TestTargets(t *testing.T) {
-	for _, s := range slices.Concat(scenarios(), shortJobs(), slowReplies(), outages(), faultsInAJob()) {
+	for _, s := range slices.Concat(scenarios(), shortJobs(), slowReplies(), outages(), faultsInAJob(), overloads(), badRows()) {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			s.runs = cmp.Or(s.moreRuns, s.runs)
@@ -20,6 +20,8 @@ func TestTargets(t *testing.T) {
 
 func checkTargets(t *testing.T, s scenario) {
 	values, lost := measure(t, s, sdk(s.options...))
+	t.Log(describe(s.targets, values, lost))
+
 	for i, target := range s.targets {
 		assert.True(t, target.met(values[i]), "%s misses the target of %s", target.show(values[i]), target.show(target.bound))
 	}

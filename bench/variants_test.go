@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-var variants = flag.Bool("variants", false, "run variants of the outages and of the faults in a job")
+var variants = flag.Bool("variants", false, "run variants of the outages, the faults in a job, the bad rows and the overloads")
 
 // variant changes one thing about a scenario.
 type variant struct {
@@ -25,8 +25,14 @@ func TestVariants(t *testing.T) {
 		t.Skip("it takes minutes; ask for it with -variants")
 	}
 
-	for _, row := range slices.Concat(outages(), faultsInAJob()) {
-		for _, v := range allVariants() {
+	runVariants(t, slices.Concat(outages(), faultsInAJob()), faultVariants())
+	runVariants(t, badRows(), badRowVariants())
+	runVariants(t, overloads(), overloadVariants())
+}
+
+func runVariants(t *testing.T, rows []scenario, changes []variant) {
+	for _, row := range rows {
+		for _, v := range changes {
 			s := row
 			s.runs = 1
 			s.workload = row.copied()
@@ -53,7 +59,7 @@ func (w workload) copied() workload {
 	return w
 }
 
-func allVariants() []variant {
+func faultVariants() []variant {
 	return []variant{
 		withMethod(http.MethodPost, http.MethodPatch),
 		withMethod(http.MethodGet, http.MethodPut),
@@ -70,6 +76,45 @@ func allVariants() []variant {
 		{"at the start", moveToStart},
 		{"at the end", moveToEnd},
 	}
+}
+
+func badRowVariants() []variant {
+	return append(faultVariants(),
+		withMethod(http.MethodPut, http.MethodGet),
+		withMethod(http.MethodPut, http.MethodDelete),
+		withMethod(http.MethodPost, http.MethodPut),
+		withStatus(http.StatusServiceUnavailable),
+		variant{"steps", useSteps},
+	)
+}
+
+func overloadVariants() []variant {
+	return []variant{
+		withRoundTrip(20 * time.Millisecond),
+		withRoundTrip(250 * time.Millisecond),
+		withDeadline(500 * time.Millisecond),
+		withDeadline(2 * time.Second),
+		withDeadline(30 * time.Second),
+	}
+}
+
+func withRoundTrip(roundTrip time.Duration) variant {
+	return variant{fmt.Sprint("round trip ", roundTrip), func(w *workload) bool {
+		w.roundTrip = roundTrip
+		return w.demand.perMinute > 0
+	}}
+}
+
+func withDeadline(deadline time.Duration) variant {
+	return variant{fmt.Sprint("deadline ", deadline), func(w *workload) bool {
+		w.demand.deadline = deadline
+		return w.demand.perMinute > 0
+	}}
+}
+
+func useSteps(w *workload) bool {
+	w.rows.inSteps = true
+	return true
 }
 
 func withMethod(from, to string) variant {
@@ -89,8 +134,9 @@ func withMethod(from, to string) variant {
 func withStatus(status int) variant {
 	return variant{fmt.Sprint(status), func(w *workload) bool {
 		if w.outage == nil {
-			applies := w.rows.badStatus != status
-			w.rows.badStatus = status
+			isServerError := w.rows.badReply.status >= http.StatusInternalServerError
+			applies := isServerError && w.rows.badReply.status != status
+			w.rows.badReply.status = status
 			return applies
 		}
 
@@ -142,7 +188,11 @@ func useWordIDs(w *workload) bool {
 
 func moveToStart(w *workload) bool {
 	if w.outage == nil {
-		return shiftBadItems(w, -firstBad)
+		first := 0
+		for !w.rows.isBad(first) {
+			first++
+		}
+		return shiftBadItems(w, -first)
 	}
 
 	applies := w.outage.from > 0

@@ -30,6 +30,7 @@ type workload struct {
 	outsiderFrom      time.Duration
 	proxy             proxy
 	callers           []caller
+	demand            demand
 	method            string // of a write, in place of ListPages
 	bearer            string // a fixed key in place of the exchange
 	outage            *outage
@@ -70,12 +71,16 @@ type contender struct {
 	// jobClient makes a client that has a way of its own to run a job. Without it, a
 	// job is run by a plain pool of workers.
 	jobClient func(*world) (call, jobRunner)
+	// judgeWrite reads from a failed write's error what became of it. Without it, the
+	// write is unknown if it was ever sent.
+	judgeWrite func(error) ending
 }
 
 // world is one run.
 type world struct {
 	workload
 	tb        testing.TB
+	contender contender
 	fake      *linkharbortest.Server
 	server    http.RoundTripper
 	began     time.Time
@@ -100,7 +105,10 @@ type result struct {
 	done, outsiderDone             []doneMark
 	sideCalls                      []time.Duration // how long each quick call outside the job took
 	missed                         int             // calls outside the job that failed
-	endings                        []ending        // of a rowJob's items
+	endings                        []ending        // of a rowJob's items, or of a demand's writes
+	lastGoodRow                    time.Duration   // of a rowJob: when the last item that succeeded did so
+	rowsSent                       int             // of a rowJob: the rows that the server saw a request for
+	exchanges                      int             // of a rowJob
 	repeatedWrites                 int             // of a rowJob: sent again, although they may have landed
 }
 
@@ -122,7 +130,7 @@ func simulate(t *testing.T, w workload, c contender, seed uint64) (r result) {
 }
 
 func run(tb testing.TB, load workload, c contender, seed uint64) result {
-	w := &world{workload: load, tb: tb, fake: linkharbortest.New(), random: rand.New(rand.NewPCG(seed, 1))}
+	w := &world{workload: load, tb: tb, contender: c, fake: linkharbortest.New(), random: rand.New(rand.NewPCG(seed, 1))}
 	w.arrivalGaps = rand.New(rand.NewPCG(seed, 4))
 	legs := rand.New(rand.NewPCG(seed, 2))
 	w.fake.SetLimit(w.limit)
@@ -141,7 +149,7 @@ func run(tb testing.TB, load workload, c contender, seed uint64) result {
 		defer w.outage.stage(w.fake).Stop()
 	}
 	if w.rows != nil {
-		return w.runRows(c)
+		return w.runRows()
 	}
 
 	ctx, cancel := context.WithCancel(context.Background())
@@ -260,6 +268,7 @@ func (w *world) RoundTrip(req *http.Request) (*http.Response, error) {
 		w.intoOutage++
 		w.mu.Unlock()
 	}
+	noteSent(req)
 	send := w.server.RoundTrip
 	if w.proxy != nil {
 		send = func(req *http.Request) (*http.Response, error) { return w.proxy(w, req) }
