@@ -21,10 +21,15 @@ type release struct {
 	client func(w *world, budget linkharbor.SharedBudget) call
 	// budget is the release's own Redis script, behind today's interface.
 	budget func(redis.UniversalClient) linkharbor.SharedBudget
+	// judgeWrite reads the release's own errors.
+	judgeWrite func(error) ending
 }
 
 // releases is empty unless released.sh runs the tests.
 var releases []release
+
+// releasedJobClients has, by commit, the releases that have a bulk package.
+var releasedJobClients = map[string]func(*world) (call, jobRunner){}
 
 func needReleases(t *testing.T) {
 	if len(releases) == 0 {
@@ -41,7 +46,12 @@ func forEachRelease(t *testing.T, test func(*testing.T, release)) {
 }
 
 // alone makes every client of a run as the release does.
-func (r release) alone() contender { return r.mixed(math.MaxInt, nil, nil) }
+func (r release) alone() contender {
+	c := r.mixed(math.MaxInt, nil, nil)
+	c.jobClient = releasedJobClients[r.commit]
+	c.judgeWrite = r.judgeWrite
+	return c
+}
 
 // mixed makes the first clients of a run as the release does, and the rest as today.
 func (r release) mixed(old int, oldBudget, newBudget linkharbor.SharedBudget) contender {

@@ -4,7 +4,9 @@ package bench
 // release's commit in place of the word in capitals.
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"net/http"
 
 	"github.com/redis/go-redis/v9"
@@ -17,7 +19,7 @@ import (
 )
 
 func init() {
-	releases = append(releases, release{commit: "COMMIT", client: clientOfCOMMIT, budget: budgetOfCOMMIT})
+	releases = append(releases, release{commit: "COMMIT", client: clientOfCOMMIT, budget: budgetOfCOMMIT, judgeWrite: judgeWriteOfCOMMIT})
 }
 
 // budgetFuncCOMMIT is a shared budget of whichever release has those two types.
@@ -39,6 +41,10 @@ func budgetOfCOMMIT(rdb redis.UniversalClient) linkharbor.SharedBudget {
 }
 
 func clientOfCOMMIT(w *world, budget linkharbor.SharedBudget) call {
+	return viaCOMMIT(w, newClientOfCOMMIT(w, budget))
+}
+
+func newClientOfCOMMIT(w *world, budget linkharbor.SharedBudget) *old.Client {
 	credential := old.WithAPIKey(linkharbortest.KeyID, linkharbortest.KeySecret)
 	if w.bearer != "" {
 		credential = old.WithBearerToken(w.bearer)
@@ -55,7 +61,10 @@ func clientOfCOMMIT(w *world, budget linkharbor.SharedBudget) call {
 
 	client, err := old.NewClient(opts...)
 	require.NoError(w.tb, err)
+	return client
+}
 
+func viaCOMMIT(w *world, client *old.Client) call {
 	return func(ctx context.Context, m manner) error {
 		var opts []old.CallOption
 		if m.urgent {
@@ -64,7 +73,26 @@ func clientOfCOMMIT(w *world, budget linkharbor.SharedBudget) call {
 		if m.timeout > 0 {
 			opts = append(opts, old.AttemptTimeout(m.timeout))
 		}
+
+		to := cmp.Or(m.to, w.endpoint())
+		if to != pageList {
+			return client.Do(ctx, to.method, to.path, nil, nil, opts...)
+		}
 		_, err := client.ListPages(ctx, opts...)
 		return err
+	}
+}
+
+// judgeWriteOfCOMMIT does not ask for ErrNotSent, which the first release lacks.
+func judgeWriteOfCOMMIT(err error) ending {
+	_, hasRetryAt := old.RetryAt(err)
+
+	switch {
+	case errors.Is(err, old.ErrOutcomeUnknown):
+		return unknown
+	case hasRetryAt:
+		return putOff
+	default:
+		return failed
 	}
 }
