@@ -74,17 +74,22 @@ func (s *Server) admit(w *httptest.ResponseRecorder, r *http.Request, bodySize i
 	return charged, true
 }
 
-// runRoute runs the handler that the test gave for r. GET /v1/pages has a built-in one.
+// runRoute runs the handler that the test gave for r, or else a built-in one.
 func (s *Server) runRoute(w *httptest.ResponseRecorder, r *http.Request) {
 	_, pattern := s.routes.Handler(r)
 	hasHandler := pattern != ""
+	_, fallbackPattern := s.fallbacks.Handler(r)
+	hasFallback := fallbackPattern != ""
 	listsPages := r.Method == http.MethodGet && r.URL.Path == "/v1/pages"
 
-	if listsPages && !hasHandler {
+	switch {
+	case listsPages && !hasHandler:
 		s.writePageList(w)
-		return
+	case hasFallback && !hasHandler:
+		s.fallbacks.ServeHTTP(w, r)
+	default:
+		s.routes.ServeHTTP(w, r)
 	}
-	s.routes.ServeHTTP(w, r)
 }
 
 func (s *Server) writePageList(w *httptest.ResponseRecorder) {

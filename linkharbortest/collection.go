@@ -5,22 +5,20 @@ package linkharbortest
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"unicode/utf8"
 )
 
 // itemWildcard names the item's id in a collection's routes. It is not plain "id", because
 // the collection's own path may use that name for the id of a parent.
 const itemWildcard = "collectionItemID"
 
-// Collection is a list of JSON objects in memory, which requests can add to, read and delete
-// from. Make one with [Server.AddCollection]. It is safe for concurrent use.
+// Collection is a list of JSON objects in memory, which requests can add to, read, change and
+// delete from. Make one with [Server.AddCollection]. It is safe for concurrent use.
 //
 // A Collection stands for no real endpoint. The vendor documents no write but ingest, so the
 // statuses, the ids and the form of the replies are all the fake's choice.
@@ -39,7 +37,7 @@ type Item struct {
 	// this tells which parent the item belongs to.
 	Path string
 
-	// Body is the object as a GET returns it: the fields that were posted, and "id".
+	// Body is the object as a GET returns it: the fields that were written, and "id".
 	Body json.RawMessage
 }
 
@@ -48,18 +46,22 @@ type Item struct {
 //	POST   /v1/example      stores a JSON object; 201 with that object and its new "id", a string
 //	GET    /v1/example      200 with {"items": [...]}, oldest first; a query is ignored
 //	GET    /v1/example/ID   200 with the object
+//	PUT    /v1/example/ID   replaces all its fields but "id"; 200 with the object
+//	PATCH  /v1/example/ID   replaces the fields given, and removes those given as null; 200 with the object
 //	DELETE /v1/example/ID   204
 //
 // The same object posted twice is stored twice, so a test can see a write that was doubled.
-// An unknown id gets a 404. A body that is not a JSON object gets a 400 with the code
-// invalid_json, and one that has an "id" gets a 422 with the code validation_failed.
+// An unknown id gets a 404, from PUT too. A body that is not a JSON object gets a 400 with the
+// code invalid_json. One that sets or changes the "id" gets a 422 with the code validation_failed.
+// PATCH does not merge nested objects.
 //
 // The path may have wildcards, as in "/v1/example/{id}/links". Each parent then has a list of
 // its own. Whether that parent exists is not checked.
 //
 // These are routes like those of [Server.Handle]: they need a token, count against the limits
-// and meet faults. A collection at "/v1/pages" replaces the built-in page list. AddCollection
-// panics if the path is malformed, is taken, or is that of the token exchange or of ingest.
+// and meet faults. A collection at "/v1/pages" replaces the built-in page list. A PUT or PATCH
+// route from Handle comes before the collection's own. AddCollection panics if the path is
+// malformed, is taken, or is that of the token exchange or of ingest.
 func (s *Server) AddCollection(path string) *Collection {
 	listPath, err := collectionPath(path)
 	if err != nil {
@@ -72,6 +74,8 @@ func (s *Server) AddCollection(path string) *Collection {
 	s.Handle("GET "+listPath, collection.list)
 	s.Handle("GET "+itemPath, collection.fetch)
 	s.Handle("DELETE "+itemPath, collection.delete)
+	s.fallbacks.HandleFunc("PUT "+itemPath, collection.replace)
+	s.fallbacks.HandleFunc("PATCH "+itemPath, collection.change)
 	return collection
 }
 
@@ -103,19 +107,8 @@ func (c *Collection) Items() []Item {
 }
 
 func (c *Collection) create(w http.ResponseWriter, r *http.Request) {
-	fields, isObject := readObject(r.Body)
-	if !isObject {
-		writeError(w, http.StatusBadRequest, errorBody{
-			Code:    "invalid_json",
-			Message: "The body must be a JSON object",
-		})
-		return
-	}
-	if _, hasID := fields["id"]; hasID {
-		writeError(w, http.StatusUnprocessableEntity, errorBody{
-			Code:    "validation_failed",
-			Message: `The body must not have an "id": the collection gives one`,
-		})
+	fields, isValid := readFields(w, r)
+	if !isValid {
 		return
 	}
 
@@ -124,25 +117,10 @@ func (c *Collection) create(w http.ResponseWriter, r *http.Request) {
 
 	c.lastID++
 	id := strconv.Itoa(c.lastID)
-	fields["id"] = json.RawMessage(strconv.Quote(id))
-	body, _ := json.Marshal(fields) // Every field has been parsed as JSON, so this cannot fail.
+	body := encodeItem(id, fields)
 
 	c.items = append(c.items, Item{ID: id, Path: r.URL.Path, Body: body})
-	writeJSON(w, http.StatusCreated, json.RawMessage(body))
-}
-
-// readObject returns the fields of the JSON object in body. It reports false for any other body.
-func readObject(body io.Reader) (fields map[string]json.RawMessage, isObject bool) {
-	data, err := io.ReadAll(body)
-	if err != nil || !utf8.Valid(data) {
-		return nil, false
-	}
-	if err := json.Unmarshal(data, &fields); err != nil {
-		return nil, false
-	}
-
-	// The body "null" is parsed without an error, and leaves the map nil.
-	return fields, fields != nil
+	writeJSON(w, http.StatusCreated, body)
 }
 
 func (c *Collection) list(w http.ResponseWriter, r *http.Request) {
@@ -168,6 +146,36 @@ func (c *Collection) fetch(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	writeJSON(w, http.StatusOK, c.items[index].Body)
+}
+
+func (c *Collection) replace(w http.ResponseWriter, r *http.Request) {
+	c.update(w, r, func(_, sent object) object { return sent })
+}
+
+func (c *Collection) change(w http.ResponseWriter, r *http.Request) {
+	c.update(w, r, patched)
+}
+
+// update gives the item that r names the fields that combine returns.
+func (c *Collection) update(w http.ResponseWriter, r *http.Request, combine func(stored, sent object) object) {
+	sent, isValid := readFields(w, r)
+	if !isValid {
+		return
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	index, found := c.find(r)
+	if !found {
+		writeNoSuchItem(w)
+		return
+	}
+
+	item := &c.items[index]
+	stored, _ := parseObject(item.Body) // Only objects are stored.
+	item.Body = encodeItem(item.ID, combine(stored, sent))
+	writeJSON(w, http.StatusOK, item.Body)
 }
 
 func (c *Collection) delete(w http.ResponseWriter, r *http.Request) {

@@ -3,6 +3,7 @@ package linkharbortest_test
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync"
 	"testing"
@@ -46,6 +47,40 @@ func TestACollectionCreatesListsFetchesAndDeletes(t *testing.T) {
 	assert.Equal(t, []fake.Item{{ID: "3", Path: "/v1/example", Body: json.RawMessage(`{"id":"3"}`)}}, things.Items())
 }
 
+func TestACollectionReplacesAndChanges(t *testing.T) {
+	server := fake.New()
+	server.AddCollection("/v1/example")
+	send := sender(t, server)
+	send("POST", "/v1/example", `{"a":1,"b":{"x":1},"c":9007199254740993}`)
+	send("POST", "/v1/example", `{}`)
+
+	assert.Equal(t, `200 {"b":{"y":2},"c":9007199254740993,"d":4,"id":"1"}`,
+		send("PATCH", "/v1/example/1", `{"a": null, "b":{"y":2}, "d":4}`))
+	assert.Equal(t, `200 {"e":5,"id":"1"}`, send("PUT", "/v1/example/1", `{"e":5}`))
+	assert.Equal(t, `200 {"e":6,"id":"1"}`, send("PUT", "/v1/example/1", `{"e":6,"id":"1"}`), "what was read can be put back")
+
+	for _, method := range []string{"PUT", "PATCH"} {
+		assert.Equal(t, `404 {"message":"No such item"}`, send(method, "/v1/example/3", `{}`))
+		assert.Contains(t, send(method, "/v1/example/1", `[]`), `400 {"error":"invalid_json"`)
+		assert.Contains(t, send(method, "/v1/example/1", `{"id":"2"}`), `422 {"error":"validation_failed"`)
+		assert.Contains(t, send(method, "/v1/example/1", `{"id":null}`), `422 {"error":"validation_failed"`)
+		assert.Contains(t, send(method, "/v1/example", `{}`), "405")
+	}
+	assert.Equal(t, `200 {"items":[{"e":6,"id":"1"},{"id":"2"}]}`, send("GET", "/v1/example", ""))
+}
+
+func TestATestsOwnUpdateRouteComesBeforeTheCollections(t *testing.T) {
+	accept := func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusAccepted) }
+	server := fake.New()
+	server.Handle("PUT /v1/example/{id}", accept)
+	server.AddCollection("/v1/example")
+	server.Handle("PATCH /v1/example/{id}", accept)
+	send := sender(t, server)
+
+	assert.Equal(t, "202", send("PUT", "/v1/example/1", `{}`))
+	assert.Equal(t, "202", send("PATCH", "/v1/example/1", `{}`))
+}
+
 func TestEachParentHasItsOwnList(t *testing.T) {
 	server := fake.New()
 	pages := server.AddCollection("/v1/example")
@@ -58,6 +93,8 @@ func TestEachParentHasItsOwnList(t *testing.T) {
 	assert.Equal(t, `200 {"items":[{"id":"2"}]}`, send("GET", "/v1/example/8/links", ""))
 	assert.Equal(t, `200 {"id":"2"}`, send("GET", "/v1/example/8/links/2", ""))
 	assert.Contains(t, send("GET", "/v1/example/7/links/2", ""), "404")
+	assert.Contains(t, send("PUT", "/v1/example/7/links/2", `{}`), "404")
+	assert.Equal(t, `200 {"id":"2","n":1}`, send("PATCH", "/v1/example/8/links/2", `{"n":1}`))
 	assert.Len(t, links.Items(), 2)
 	assert.Empty(t, pages.Items())
 }

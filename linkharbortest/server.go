@@ -17,6 +17,10 @@ type Server struct {
 	// routes holds the handlers from Handle. A ServeMux has a lock of its own.
 	routes *http.ServeMux
 
+	// fallbacks holds the PUT and PATCH routes of collections. They are kept apart, so that a test
+	// can give Handle a route of its own for the same requests.
+	fallbacks *http.ServeMux
+
 	// mu guards all the fields below, whose types have no lock of their own. It is not
 	// held while a route's handler runs, so a handler may call the Server's methods.
 	mu sync.Mutex
@@ -40,6 +44,7 @@ type Server struct {
 func New() *Server {
 	return &Server{
 		routes:       http.NewServeMux(),
+		fallbacks:    http.NewServeMux(),
 		legTime:      func() time.Duration { return 0 },
 		maxBodyBytes: defaultMaxBodyBytes,
 		pageList:     []byte(`{"items":[]}`),
