@@ -148,8 +148,8 @@ func (s *Server) ExpireTokens() {
 
 // SetSigningKey makes ingest check signatures against key. An event whose signature is wrong
 // gets a 401 with the code signature_invalid. As with the service, one that has none is
-// accepted; see [Server.RequireSignature]. The default is the empty key, with which
-// signatures are ignored.
+// accepted; see [Server.RequireSignature]. One whose signature is right needs no secret.
+// The default is the empty key, with which signatures are ignored.
 func (s *Server) SetSigningKey(key string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -18,6 +18,8 @@ import (
 // ingestPrefix begins every ingest URL's path. Only IngestPath has a secret in the fake.
 const ingestPrefix = "/v1/ingest/"
 
+const signatureHeader = "X-LinkHarbor-Signature"
+
 // The limits that the vendor documents for an event.
 const (
 	maxIngestBytes    = 64 << 10
@@ -68,7 +70,7 @@ type ingestReply struct {
 
 // receive answers a request to an ingest URL, and stores its event if that is valid.
 func (e *ingestEndpoint) receive(w http.ResponseWriter, r *http.Request, body []byte) {
-	if !hasIngestSecret(r) {
+	if !e.acceptsSender(r) {
 		writeError(w, http.StatusUnauthorized, errorBody{Code: "invalid_secret", Message: "Invalid secret"})
 		return
 	}
@@ -107,12 +109,25 @@ func (e *ingestEndpoint) receive(w http.ResponseWriter, r *http.Request, body []
 	})
 }
 
-// hasIngestSecret reports whether r has the secret of its URL, in either header that may hold it.
-func hasIngestSecret(r *http.Request) bool {
-	asBearer := r.Header.Get("Authorization") == "Bearer "+IngestSecret
-	inOwnHeader := r.Header.Get("X-LinkHarbor-Secret") == IngestSecret
+// acceptsSender reports whether r has the secret of its URL, in either header that may hold it,
+// or has a signature in its place. That signature is left for acceptsSignature to check.
+//
+// The vendor does not say whether a good signature makes up for a wrong secret. Here it does not.
+func (e *ingestEndpoint) acceptsSender(r *http.Request) bool {
+	if r.URL.Path != IngestPath {
+		return false
+	}
 
-	return r.URL.Path == IngestPath && (asBearer || inOwnHeader)
+	authorization := r.Header.Get("Authorization")
+	secret := r.Header.Get("X-LinkHarbor-Secret")
+
+	givesSecret := authorization != "" || secret != ""
+	if givesSecret {
+		return authorization == "Bearer "+IngestSecret || secret == IngestSecret
+	}
+
+	isSigned := r.Header.Get(signatureHeader) != ""
+	return isSigned && e.signingKey != ""
 }
 
 func isJSONObject(text []byte) bool {
@@ -125,7 +140,7 @@ func (e *ingestEndpoint) acceptsSignature(r *http.Request, body []byte) bool {
 		return true
 	}
 
-	signature := r.Header.Get("X-LinkHarbor-Signature")
+	signature := r.Header.Get(signatureHeader)
 	if signature == "" {
 		return !e.requiresSignature
 	}

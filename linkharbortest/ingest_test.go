@@ -1,6 +1,9 @@
 package linkharbortest_test
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -47,6 +50,37 @@ func TestIngestAcceptsAnUnsignedEventUnlessAskedNotTo(t *testing.T) {
 	unsigned := postEvent(server, event, "X-LinkHarbor-Secret", fake.IngestSecret)
 	assert.Equal(t, 401, unsigned.Code)
 	assert.Contains(t, unsigned.Body.String(), "signature_invalid")
+}
+
+func sign(key, body string) string {
+	mac := hmac.New(sha256.New, []byte(key))
+	mac.Write([]byte(body))
+	return "sha256=" + hex.EncodeToString(mac.Sum(nil))
+}
+
+func TestIngestTakesASignatureInPlaceOfTheSecret(t *testing.T) {
+	const event = `{"event":"e"}`
+	const header = "X-LinkHarbor-Signature"
+	good := sign("key", event)
+	server := fake.New()
+
+	withNoKeySet := postEvent(server, event, header, sign("", event))
+	assert.Contains(t, withNoKeySet.Body.String(), "invalid_secret")
+
+	server.SetSigningKey("key")
+	assert.Equal(t, 200, postEvent(server, event, header, good).Code)
+
+	assert.Contains(t, postEvent(server, event).Body.String(), "invalid_secret")
+	assert.Contains(t, postEvent(server, event, header, sign("other", event)).Body.String(), "signature_invalid")
+	assert.Contains(t, postEvent(server, `{"event":"f"}`, header, good).Body.String(), "signature_invalid")
+	assert.Contains(t, postEvent(server, event, header, good, "Authorization", "Bearer wrong").Body.String(), "invalid_secret")
+	assert.Contains(t, postEvent(server, event, header, good, "X-LinkHarbor-Secret", "wrong").Body.String(), "invalid_secret")
+
+	toAnotherURL := httptest.NewRequest(http.MethodPost, "/v1/ingest/other", strings.NewReader(event))
+	toAnotherURL.Header.Set(header, good)
+	server.ServeHTTP(httptest.NewRecorder(), toAnotherURL)
+
+	assert.Len(t, server.IngestedEvents(), 1)
 }
 
 func TestIngestWantsAnObject(t *testing.T) {

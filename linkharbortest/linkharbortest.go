@@ -15,7 +15,7 @@
 // request, and if it finds one, the fault decides the reply. Otherwise:
 //
 //   - POST /v1/token exchanges a key for a token that lives 15 minutes.
-//   - POST to [IngestPath] takes an event, given [IngestSecret].
+//   - POST to [IngestPath] takes an event, given [IngestSecret] or a good signature.
 //   - Any other request needs a token, and counts against the minute's limit and against
 //     the [DailyQuota], if there is one. It then goes to a route from [Server.Handle], to
 //     a [Collection], or to the built-in GET /v1/pages. A path that has no route gets a 404.
