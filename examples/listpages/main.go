@@ -9,6 +9,9 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/linkharbor/linkharbor"
 )
@@ -21,7 +24,9 @@ func main() {
 	}
 
 	// The client gets a token, keeps to the rate limit and retries by itself.
-	pages, err := client.ListPages(context.Background())
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	pages, err := client.ListPages(ctx)
+	stop()
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -12,7 +12,10 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -36,14 +39,18 @@ func main() {
 		log.Fatal("fleet: -redis needs a URL such as redis://localhost:6379")
 	}
 
-	if err := run(redis.NewClient(options), *clients, *calls); err != nil {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err = run(ctx, redis.NewClient(options), *clients, *calls)
+	stop()
+
+	if err != nil {
 		log.Fatal(err)
 	}
 }
 
 // run starts the clients, waits for them, and prints what the fake has counted.
-func run(rdb *redis.Client, clients, calls int) error {
-	group, ctx := errgroup.WithContext(context.Background())
+func run(ctx context.Context, rdb *redis.Client, clients, calls int) error {
+	group, ctx := errgroup.WithContext(ctx)
 
 	// Without Redis, the clients would just pace themselves, and the run would show nothing.
 	if err := rdb.Ping(ctx).Err(); err != nil {
