@@ -23,7 +23,8 @@
 // so a process that is killed holds up no other. It works on a Redis Cluster too.
 //
 // If Redis has an ACL, the budget needs EVALSHA, EVAL, HGETALL, HSET, PEXPIRE and DEL on
-// those keys, and the token store needs GET and SET.
+// those keys, and the token store needs GET and SET. On a cluster, go-redis also needs
+// CLUSTER SLOTS, COMMAND and ASKING.
 package redisbudget
 
 import (
@@ -33,6 +34,7 @@ import (
 	"fmt"
 	"net/url"
 	"reflect"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -45,8 +47,8 @@ import (
 // keyPrefix starts every key. Its "v1" is the version of the stored format.
 const keyPrefix = "linkharbor:v1:"
 
-// scriptCommands lists the commands that run claim.lua, and those that it runs.
-const scriptCommands = "EVALSHA, EVAL, HGETALL, HSET, PEXPIRE and DEL"
+// scriptCommands lists the commands that claim.lua runs.
+const scriptCommands = "HGETALL, HSET, PEXPIRE and DEL"
 
 //go:embed claim.lua
 var claimSource string
@@ -95,13 +97,30 @@ func (b *budget) Claim(ctx context.Context, claim linkharbor.BudgetClaim) (linkh
 }
 
 // explain returns the error for a claim that Redis failed with err. For a denial by the ACL it
-// says what to allow, because Redis does not always name the command.
+// says what to allow.
 func explain(err error) error {
 	if !isDenial(err) {
 		return fmt.Errorf("redisbudget: %w", err)
 	}
-	return fmt.Errorf("redisbudget: denied by the ACL of Redis; allow %s on the keys %s*: %w",
-		scriptCommands, keyPrefix, err)
+	return fmt.Errorf("redisbudget: denied by the ACL of Redis; allow %s: %w", whatToAllow(err), err)
+}
+
+// deniedCommand finds the command in a denial. It may be one of go-redis's own, as on a cluster.
+var deniedCommand = regexp.MustCompile(`no permissions to run the '([^']+)' command`)
+
+// whatToAllow returns what the ACL lacks, as far as the denial shows.
+func whatToAllow(denial error) string {
+	text := denial.Error()
+
+	if match := deniedCommand.FindStringSubmatch(text); match != nil {
+		return "the command with +" + match[1]
+	}
+	if strings.Contains(text, "permissions to access") {
+		return "the keys with ~" + keyPrefix + "*"
+	}
+
+	// Redis 7.0 does not say which command a script was denied.
+	return "each of " + scriptCommands + " on the keys " + keyPrefix + "*"
 }
 
 // isDenial reports whether err comes from the ACL. Inside a script, its words depend on the
