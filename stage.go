@@ -101,6 +101,7 @@ func (r *request) locate() {
 		Repeatable: r.http.Repeatable,
 		Urgent:     r.pace.Urgent,
 		InJob:      r.item != nil,
+		CanMakeWay: r.item != nil && r.item.CanBeSetAside(),
 	}
 }
 

@@ -21,7 +21,7 @@ import (
 // snippetScope declares what the manual's snippets take for granted.
 const snippetScope = `package manual
 import ("bytes"; "context"; "database/sql"; "errors"; "fmt"; "log"; "log/slog"; "mime/multipart"; "net/http"; "os"; "os/signal"
-	"sync"; "sync/atomic"; "testing"; "testing/synctest"; "time"
+	"sync"; "syscall"; "sync/atomic"; "testing"; "testing/synctest"; "time"
 	"github.com/go-resty/resty/v2"; "github.com/redis/go-redis/v9"
 	"github.com/linkharbor/linkharbor"; "github.com/linkharbor/linkharbor/bulk"
 	"github.com/linkharbor/linkharbor/contrib/redisbudget"; "github.com/linkharbor/linkharbor/linkharbortest")

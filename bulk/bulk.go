@@ -39,8 +39,8 @@ import (
 // Run calls do for each item, on several goroutines, with a context for its calls to c.
 // The report is never nil, and the error is nil only if all items are done.
 //
-// One item's failure does not stop the job. A refused or locked key, a missing scope, an
-// unavailable feature, a client that is set up wrongly or a panic in do does. The job waits
+// One item's failure does not stop the job. A refused or locked key, a client that is set up
+// wrongly, a panic in do, or a key or plan that allows none of the items does. The job waits
 // out an outage, a 429 or a spent quota, up to [LongestPause]. When it stops, or ctx ends,
 // nothing more is sent, and requests that have left get a few seconds to finish.
 //

@@ -49,13 +49,12 @@ func (c *crew) wanted() int {
 	return c.size + min(c.aside, asidePerWorker*c.size)
 }
 
-// setAside has another goroutine take over from the item in s. A lone worker keeps the order of the
-// items, so it has none.
+// setAside has another goroutine take over from the item in s.
 func (c *crew) setAside(s *seat) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
-	if c.size == 1 || s.isAside || s.isLeft {
+	if s.isAside || s.isLeft {
 		return
 	}
 

@@ -45,22 +45,20 @@ func (s *shared) countFailures(item int, out outcome, wasUnknown bool) {
 	}
 
 	inARow := s.ledger.blame(item)
-	fault := endingOf(out.err).Fault
-	mayBeOutage := out.standing == unknown && fault == ending.Service
-	if inARow < s.maxFailures || mayBeOutage {
-		return
-	}
-
 	cause := fmt.Errorf("%d items in a row have failed; the last: %w", s.maxFailures, out.err)
 
-	// The items that are under way are waiting for the same route, and would only fail in turn.
-	if fault == ending.Route {
-		s.stop(cause)
-		return
-	}
+	fault := endingOf(out.err).Fault
+	mayBeOutage := out.standing == unknown && fault == ending.Service
 
-	// To cut them off would leave good ones partly written.
-	s.ledger.close(cause)
+	switch {
+	case fault == ending.Route && s.ledger.blamedPastDone() >= s.maxFailures:
+		// The items under way wait for the same route. They would fail one by one, in any order.
+		s.stop(cause)
+
+	case !mayBeOutage && inARow >= s.maxFailures:
+		// To cut off the items under way would leave good ones partly written.
+		s.ledger.close(cause)
+	}
 }
 
 func isServices500(err error) bool {

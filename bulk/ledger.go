@@ -42,6 +42,9 @@ type ledger struct {
 	// forbidden counts the items that were not allowed, since the last that was done.
 	forbidden int
 
+	// pastDone is the place in the list after the furthest item that this run has done.
+	pastDone int
+
 	// blamed holds the items that count toward StopAfterFailures.
 	blamed map[int]bool
 
@@ -167,6 +170,7 @@ func (l *ledger) note(item int, s standing, err error) {
 	l.set(item, s, err)
 	if s == done {
 		l.forbidden = 0
+		l.pastDone = max(l.pastDone, item+1)
 	}
 }
 
@@ -210,6 +214,20 @@ func (l *ledger) blame(item int) int {
 		last++
 	}
 	return last - first + 1
+}
+
+// blamedPastDone counts the failures that no done item follows in the list.
+func (l *ledger) blamedPastDone() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	count := 0
+	for item := l.pastDone; item < l.cursor; item++ {
+		if l.blamed[item] {
+			count++
+		}
+	}
+	return count
 }
 
 // close has next hand out no further item. Those that are under way go on.

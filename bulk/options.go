@@ -58,8 +58,11 @@ func newSettings(opts []Option) (settings, error) {
 	return s, nil
 }
 
-// Workers sets how many items run at once. With 1, the items run in order. The default
-// is 16, which is as many requests as a client has in flight by default.
+// Workers sets how many items run at once. The default is 16, which is as many requests as a
+// client has in flight by default. With 1, the items run in order, one at a time.
+//
+// With more, an item whose write gets a 5xx or no reply is set aside: it goes on trying, but
+// another item starts in its place. Up to 4n items can be aside, besides the n that run.
 //
 // [Run] returns an error if n is less than 1.
 func Workers(n int) Option {
@@ -104,8 +107,8 @@ func Grace(d time.Duration) Option {
 
 // StopAfterFailures stops the job once n items that are next to each other in the list have
 // failed, so that a mistake in all of them does not cost a request for each. An item that ends
-// Unknown counts too, unless the service is to blame. Items that are running by then still
-// finish. By default, a job goes on however many items fail.
+// Unknown counts too, unless a gateway or an outage is to blame. Items that are running by then
+// still finish, unless their route is down. By default, a job goes on however many items fail.
 //
 // [Run] returns an error if n is less than 1.
 func StopAfterFailures(n int) Option {

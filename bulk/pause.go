@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/job"
 	"github.com/linkharbor/linkharbor/internal/patience"
 )
@@ -46,10 +47,14 @@ func (s *shared) giveUpOnSuspect(v verdict) verdict {
 	return v
 }
 
-// applyToJob pauses or stops the whole job, or ends its stall, as an item's outcome demands.
-func (s *shared) applyToJob(ctx context.Context, out outcome) {
+// applyToJob pauses or stops the whole job, or ends its stall, as an item's outcome demands. wasUnknown
+// says that an earlier run had left the item so.
+func (s *shared) applyToJob(ctx context.Context, out outcome, wasUnknown bool) {
 	v := out.verdict
 	now := time.Now()
+
+	// If such items counted toward the longest pause, each resume would stop at them.
+	isKnownBad := wasUnknown && v.serviceFailed && endingOf(out.err).Fault != ending.Service
 
 	switch {
 	case v.wait == waitWithJob:
@@ -59,6 +64,9 @@ func (s *shared) applyToJob(ctx context.Context, out outcome) {
 
 	case v.wait == waitAlone:
 		s.stopUnlessItMayWait(ctx, now.Add(queuePause), out.err)
+
+	case isKnownBad:
+		s.stall.clear()
 
 	case v.serviceFailed:
 		if now.After(s.WaitLimit(patience.Outage, now)) {

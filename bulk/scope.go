@@ -74,7 +74,14 @@ func (s *scope) GotThrough() {
 
 // SetAside implements job.Item.
 func (s *scope) SetAside() {
-	s.crew.setAside(&s.seat)
+	if s.CanBeSetAside() {
+		s.crew.setAside(&s.seat)
+	}
+}
+
+// CanBeSetAside implements job.Item. A lone worker keeps the order of the items.
+func (s *scope) CanBeSetAside() bool {
+	return s.workers > 1
 }
 
 // Memory implements job.Item.

@@ -90,7 +90,7 @@ func (w *worker) finish(ctx context.Context, a *assignment) (out outcome) {
 		}
 
 		out = w.start(ctx, a)
-		w.applyToJob(ctx, out)
+		w.applyToJob(ctx, out, wasUnknown)
 
 		switch w.sequelOf(out, h, used) {
 		case endItem:

@@ -20,10 +20,12 @@ import (
 
 // handleSlowly adds a route that takes as long as its query says.
 func handleSlowly(server *fake.Server) {
-	server.Handle("/v1/slow", func(_ http.ResponseWriter, r *http.Request) {
-		delay, _ := time.ParseDuration(r.FormValue("delay"))
-		time.Sleep(delay)
-	})
+	server.Handle("/v1/slow", takeAsLongAsAsked)
+}
+
+func takeAsLongAsAsked(_ http.ResponseWriter, r *http.Request) {
+	delay, _ := time.ParseDuration(r.FormValue("delay"))
+	time.Sleep(delay)
 }
 
 func callSlowly(t *testing.T, client *lh.Client, delay time.Duration) {

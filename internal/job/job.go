@@ -41,6 +41,9 @@ type Item interface {
 	// is to go on with others meanwhile.
 	SetAside()
 
+	// CanBeSetAside reports whether SetAside has any effect.
+	CanBeSetAside() bool
+
 	// Memory returns what the item's calls pass on to each other.
 	Memory() *Memory
 

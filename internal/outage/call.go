@@ -31,10 +31,13 @@ type Call struct {
 	Urgent     bool
 	InJob      bool
 
+	// CanMakeWay says that the call's job goes on with other items while this one waits.
+	CanMakeWay bool
+
 	// Joiners counts the other calls that have asked to share this one's request.
 	Joiners int
 
-	// FirstFailure is the gate's mark of the call's first 5xx, network failure or 429. It is 0 until
+	// FirstFailure is the gate's mark of the call's first 5xx, lost reply or 429. It is 0 until
 	// then. A call that repeats an earlier one may begin with that one's mark.
 	FirstFailure uint64
 

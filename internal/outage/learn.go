@@ -30,14 +30,17 @@ func (g *Gate) Throttled(c *Call, pass Pass) (othersGotThrough bool) {
 
 	now := time.Now()
 	g.noteServiceUp(c, pass, now)
-	g.markFailure(c)
+
+	const reachedServer = true
+	g.markFailure(c, reachedServer)
 
 	return g.routes.routesOf(c, now)[narrow].blames(c)
 }
 
-func (g *Gate) markFailure(c *Call) {
+// markFailure counts a failure of c. A request that never reached the server cannot be a bad one.
+func (g *Gate) markFailure(c *Call, reachedServer bool) {
 	g.mark++
-	if !c.hasFailed() {
+	if reachedServer && !c.hasFailed() {
 		c.FirstFailure = g.mark
 	}
 }
@@ -80,7 +83,7 @@ func (g *Gate) checkWorked(pass Pass, now time.Time) {
 		}
 
 		// Where a check can open the route, it also shows that the requests were at fault.
-		if r.phase == suspected && r.streak.last.Exchange == 0 {
+		if r.phase == suspected {
 			r.servedAfter = max(r.servedAfter, pass.mark)
 		}
 		g.reopen(r)
@@ -123,8 +126,8 @@ func (g *Gate) Failed(c *Call, pass Pass, e Evidence) Finding {
 		return Finding{Fault: ending.Service, Holds: true, Excused: true}
 	}
 
-	g.markFailure(c)
 	c.failures++
+	g.markFailure(c, e.MayHaveRun)
 
 	own := g.routes.routesOf(c, now)
 	for breadth := range own {
@@ -224,7 +227,6 @@ func judge(c *Call, own [breadths]*route, e Evidence) Finding {
 	}
 
 	if closed != nil && closed.phase == doubted && !closed.blames(c) {
-		// A request that never reached the server cannot be a bad one.
 		finding.Fault = ending.Route
 		finding.Excused = !c.Urgent && !e.MayHaveRun
 		return finding

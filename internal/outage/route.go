@@ -132,9 +132,9 @@ func (r *route) blames(c *Call) bool {
 func (r *route) explains(c *Call, e Evidence) bool {
 	isExchange := e.Exchange != 0
 
-	// The service's own 500 points to the request. If that is safe to repeat, it can use up its
-	// retries as a read does, even where no other write can be tried.
-	isHarmlessBadRequest := e.FromService && c.Repeatable
+	// The service's own 500 points to the request. Where no other write can be tried meanwhile, one
+	// that is safe to repeat uses up its retries as a read does.
+	isHarmlessBadRequest := e.FromService && c.Repeatable && !c.CanMakeWay
 
 	return isExchange || isHarmlessBadRequest || r.blames(c)
 }
@@ -185,11 +185,8 @@ func (r *route) trialGap() time.Duration {
 	}
 
 	gap := max(waited/4, shortestGapInDoubt)
-	if r.streak.last.FromService {
-		return min(gap, longestGapForOwnErrors)
-	}
-	if !r.streak.hasLostWrite {
-		return min(gap, longestGapForRepeatables)
+	if r.streak.last.FromService || !r.streak.hasLostWrite {
+		return min(gap, longestGapForBadWrites)
 	}
 	return gap
 }

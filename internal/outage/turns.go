@@ -17,13 +17,9 @@ const (
 	// shortestGapInDoubt is the least time between the trials of a doubted route.
 	shortestGapInDoubt = 2 * time.Second
 
-	// longestGapForOwnErrors is the most time between them while the service itself answers 500.
-	// The writes themselves are then the likely cause, and the good ones behind them are waiting.
-	longestGapForOwnErrors = 10 * time.Second
-
-	// longestGapForRepeatables is the most time between them while no write has been lost. A trial
-	// then costs only a retry, and bad requests must use theirs up before they free their workers.
-	longestGapForRepeatables = 30 * time.Second
+	// longestGapForBadWrites is the most time between them while the writes themselves are the likely
+	// cause, or a trial costs only a retry. Good writes may be waiting behind the bad ones.
+	longestGapForBadWrites = 10 * time.Second
 
 	// headStart is how much sooner a call may take a trial than one that has failed once more. Only
 	// mostHeadStarts failures count.

@@ -1,0 +1,348 @@
+package bulk_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	lh "github.com/linkharbor/linkharbor"
+	"github.com/linkharbor/linkharbor/bulk"
+	fake "github.com/linkharbor/linkharbor/linkharbortest"
+)
+
+const rowCount = 300
+
+// rowService has routes for rows, and says which rows are bad.
+type rowService struct {
+	shop
+	isBad func(row int) bool
+}
+
+// newRowService returns a service whose bad rows always get the given status.
+func newRowService(t *testing.T, status int, isBad func(row int) bool) rowService {
+	s := rowService{shop: newShop(t), isBad: isBad}
+
+	s.Handle("/v1/rows/{id}", func(w http.ResponseWriter, r *http.Request) {
+		row, _ := strconv.Atoi(r.PathValue("id"))
+		if !isBad(row) {
+			return
+		}
+
+		w.WriteHeader(status)
+		if status == http.StatusForbidden {
+			_, _ = fmt.Fprint(w, `{"error":"feature_not_available"}`) // into a recorder
+		}
+	})
+	return s
+}
+
+func (s rowService) by(method string) func(context.Context, int) error {
+	return func(ctx context.Context, row int) error {
+		return s.client.Do(ctx, method, fmt.Sprint("/v1/rows/", row), nil, nil)
+	}
+}
+
+// goodRowsLeft counts the good rows that did not end Done.
+func (s rowService) goodRowsLeft(report *bulk.Report[int]) int {
+	notDone := slices.Concat(itemsOf(report.Failed), itemsOf(report.Unknown), report.NotStarted)
+	return len(slices.DeleteFunc(notDone, s.isBad))
+}
+
+// breakRoute has the route of the rows answer with status for a while, from a second into the job.
+func (s rowService) breakRoute(status int, length time.Duration) {
+	fault := fake.Outage(length, status)
+	fault.Path = "/v1/rows/{id}"
+	time.AfterFunc(time.Second, func() { s.Inject(fault) })
+}
+
+func noRow(int) bool { return false }
+
+func rowsFrom(first, count int) func(int) bool {
+	return func(row int) bool { return row >= first && row < first+count }
+}
+
+// timeJob runs a job of rowCount rows.
+func timeJob(t *testing.T, s rowService, do func(context.Context, int) error, opts ...bulk.Option) (*bulk.Report[int], time.Duration) {
+	began := time.Now()
+	report, _ := bulk.Run(t.Context(), s.client, upTo(rowCount), do, opts...) // The report says all.
+	return report, time.Since(began)
+}
+
+func TestAJobByMethodStatusAndPattern(t *testing.T) {
+	const scattered, aRun, brokenRoute, outage = "scattered", "a run", "a broken route", "an outage"
+
+	for _, c := range []struct {
+		method  string
+		status  int
+		pattern string
+
+		seconds  int // by when the job has ended
+		goodLeft int // how many good rows may be left undone
+	}{
+		{"GET", 500, scattered, 40, 0},
+		{"GET", 502, aRun, 45, 0},
+		{"GET", 502, brokenRoute, 310, 0},
+		{"GET", 500, outage, 310, 0},
+		{"GET", 403, aRun, 3, 0},
+
+		{"PUT", 500, scattered, 50, 0},
+		{"PUT", 502, scattered, 50, 0},
+		{"PUT", 500, aRun, 50, 0},
+		{"PUT", 502, aRun, 50, 0},
+		{"DELETE", 504, aRun, 50, 0},
+		{"PUT", 500, brokenRoute, 315, 0},
+		{"PUT", 502, brokenRoute, 315, 0},
+		{"PUT", 500, outage, 310, 0},
+		{"PUT", 502, outage, 310, 0},
+
+		{"POST", 500, scattered, 8, 0},
+		{"POST", 502, scattered, 8, 0},
+		{"POST", 403, scattered, 3, 0},
+		{"POST", 401, scattered, 4, 0},
+		{"POST", 500, aRun, 25, 0},
+		{"POST", 502, aRun, 25, 0},
+		{"POST", 403, aRun, 3, 0},
+		{"POST", 401, aRun, 4, 0},
+		{"POST", 429, aRun, 2000, 0},
+		{"POST", 429, brokenRoute, 310, 0},
+		{"POST", 502, brokenRoute, 360, 52},
+		{"POST", 502, outage, 310, 34},
+	} {
+		bubble(t, fmt.Sprint(c.method, " ", c.status, ", ", c.pattern), func(t *testing.T) {
+			isBad := noRow
+			switch c.pattern {
+			case scattered:
+				isBad = func(row int) bool { return row%10 == 5 }
+			case aRun:
+				isBad = rowsFrom(100, 40)
+			}
+
+			s := newRowService(t, c.status, isBad)
+			switch c.pattern {
+			case brokenRoute:
+				s.breakRoute(c.status, 5*time.Minute)
+			case outage:
+				time.AfterFunc(time.Second, func() { s.Inject(fake.Outage(5*time.Minute, c.status)) })
+			}
+
+			report, took := timeJob(t, s, s.by(c.method))
+			assert.LessOrEqual(t, int(took.Seconds()), c.seconds)
+			assert.LessOrEqual(t, s.goodRowsLeft(report), c.goodLeft)
+			assert.Empty(t, report.NotStarted)
+		})
+	}
+}
+
+func TestAnItemThatIsSetAsideRepeatsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newRowService(t, 502, rowsFrom(100, 40))
+
+		report, took := timeJob(t, s, func(ctx context.Context, row int) error {
+			return errors.Join(s.write(ctx, row), s.by("PUT")(ctx, row))
+		})
+
+		assert.Equal(t, rowCount-40, report.Done)
+		assert.Less(t, took, 90*time.Second)
+		assert.Len(t, s.applied(), rowCount)
+		assert.Equal(t, 1, slices.Max(slices.Collect(maps.Values(s.applied()))))
+	})
+}
+
+func TestHowManyItemsRunAtOnceWhileARouteIsDown(t *testing.T) {
+	for workers, want := range map[int]int{1: 1, 2: 10} {
+		bubble(t, fmt.Sprint("workers: ", workers), func(t *testing.T) {
+			s := newRowService(t, 502, noRow)
+			s.breakRoute(502, 10*time.Minute)
+
+			var mu sync.Mutex
+			var running, most int
+			count := func(change int) {
+				mu.Lock()
+				defer mu.Unlock()
+
+				running += change
+				most = max(most, running)
+			}
+
+			timeJob(t, s, func(ctx context.Context, row int) error {
+				count(1)
+				defer count(-1)
+				return s.by("PUT")(ctx, row)
+			}, bulk.Workers(workers))
+			assert.Equal(t, want, most)
+		})
+	}
+}
+
+func TestOneWorker(t *testing.T) {
+	bubble(t, "keeps the order through a run of the service's own 500s", func(t *testing.T) {
+		s := newRowService(t, 500, rowsFrom(100, 20))
+
+		var order []int
+		report, took := timeJob(t, s, func(ctx context.Context, row int) error {
+			order = append(order, row)
+			return s.by("PUT")(ctx, row)
+		}, bulk.Workers(1))
+
+		assert.Equal(t, upTo(rowCount), order)
+		assert.Zero(t, s.goodRowsLeft(report))
+		assert.Less(t, took, 5*time.Minute)
+	})
+
+	bubble(t, "gets further on a resume, although Repeatable runs the bad rows again", func(t *testing.T) {
+		s := newRowService(t, 502, rowsFrom(100, 30))
+		opts := []bulk.Option{bulk.Workers(1), bulk.Repeatable(), bulk.Journal(filepath.Join(t.TempDir(), "job"))}
+
+		report, _ := timeJob(t, s, s.by("PUT"), opts...)
+		require.NotEmpty(t, report.NotStarted)
+
+		report, _ = timeJob(t, s, s.by("PUT"), opts...)
+		assert.Equal(t, rowCount-30, report.Done)
+	})
+
+	bubble(t, "fails no row while its route gives 429", func(t *testing.T) {
+		s := newRowService(t, 0, noRow)
+		s.breakRoute(429, 5*time.Minute)
+
+		report, took := timeJob(t, s, s.by("POST"), bulk.Workers(1))
+		assert.Equal(t, rowCount, report.Done)
+		assert.Less(t, took, 6*time.Minute)
+	})
+
+	bubble(t, "gets past a row that always gets a 429", func(t *testing.T) {
+		s := newRowService(t, 429, rowsFrom(100, 1))
+
+		report, took := timeJob(t, s, s.by("POST"), bulk.Workers(1))
+		assert.Equal(t, []int{100}, itemsOf(report.Failed))
+		assert.Equal(t, rowCount-1, report.Done)
+		assert.Less(t, took, 14*time.Minute)
+	})
+
+	bubble(t, "gets past an ingest event that always gets the service's own 500", func(t *testing.T) {
+		server := fake.New()
+		server.Inject(fake.Fault{Status: 500, After: 2, Times: 6})
+		ingest, err := server.IngestClient()
+		require.NoError(t, err)
+
+		report, _ := bulk.Run(t.Context(), newShop(t).client, upTo(5), func(ctx context.Context, row int) error {
+			_, err := ingest.Send(ctx, lh.Event{Name: "e", ID: fmt.Sprint("row ", row)})
+			return err
+		}, bulk.Workers(1))
+		assert.Equal(t, []int{2}, itemsOf(report.Unknown), "it has used up its own retries")
+	})
+}
+
+func TestBadRowsWithNoGoodOneLeftDoNotStopAJob(t *testing.T) {
+	for name, opts := range map[string][]bulk.Option{"plain": nil, "Repeatable": {bulk.Repeatable()}} {
+		bubble(t, name, func(t *testing.T) {
+			s := newRowService(t, 502, rowsFrom(rowCount-40, 40))
+
+			report, took := timeJob(t, s, s.by("PUT"), opts...)
+			assert.Len(t, report.Unknown, 40)
+			assert.Less(t, took, 13*time.Minute)
+		})
+	}
+}
+
+func TestRowsThatAreNotAllowed(t *testing.T) {
+	for _, workers := range []int{1, 16, 500} {
+		bubble(t, fmt.Sprint("stop the job if all are, workers: ", workers), func(t *testing.T) {
+			s := newRowService(t, 403, rowsFrom(0, rowCount))
+
+			report, err := bulk.Run(t.Context(), s.client, upTo(rowCount), s.by("POST"), bulk.Workers(workers))
+			require.ErrorIs(t, err, lh.ErrFeatureNotAvailable)
+			assert.LessOrEqual(t, len(report.Failed), min(2*workers+16, 100))
+		})
+	}
+
+	bubble(t, "do not stop a resume where they stopped the last run", func(t *testing.T) {
+		s := newRowService(t, 403, rowsFrom(100, 20))
+		opts := []bulk.Option{bulk.Workers(1), bulk.Journal(filepath.Join(t.TempDir(), "job"))}
+
+		report, _ := timeJob(t, s, s.by("POST"), opts...)
+		require.NotEmpty(t, report.NotStarted)
+
+		report, _ = timeJob(t, s, s.by("POST"), opts...)
+		assert.Equal(t, []int{rowCount - 20, 20}, []int{report.Done, len(report.Failed)})
+	})
+}
+
+func TestStopAfterFailuresOnTheServicesOwn500(t *testing.T) {
+	bubble(t, "stops if the route gives it for good", func(t *testing.T) {
+		s := newRowService(t, 500, rowsFrom(50, rowCount))
+
+		report, took := timeJob(t, s, s.by("POST"), bulk.StopAfterFailures(20))
+		assert.InDelta(t, 26, len(report.Unknown), 8, "those in flight count too")
+		assert.Less(t, took, time.Minute)
+	})
+
+	bubble(t, "goes on if that is an outage", func(t *testing.T) {
+		s := newRowService(t, 0, noRow)
+		time.AfterFunc(time.Second, func() { s.Inject(fake.Outage(10*time.Minute, 500)) })
+
+		report, _ := timeJob(t, s, s.by("POST"), bulk.StopAfterFailures(5))
+		assert.Empty(t, report.NotStarted)
+	})
+}
+
+func TestItemsWithATimeoutAroundTwoCallsAllGetDone(t *testing.T) {
+	for second := 0; second < 60; second += 7 {
+		bubble(t, fmt.Sprint("from second ", second), func(t *testing.T) {
+			time.Sleep(time.Duration(second) * time.Second)
+			s := newRowService(t, 0, noRow)
+			s.SetLimit(120)
+
+			report, _ := timeJob(t, s, func(ctx context.Context, row int) error {
+				ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+				defer cancel()
+
+				if err := s.by("GET")(ctx, row); err != nil {
+					return err
+				}
+				return s.by("PUT")(ctx, row)
+			})
+			assert.Equal(t, rowCount, report.Done)
+		})
+	}
+}
+
+func TestALookupReusesNoReply(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newShop(t)
+		rows := s.AddCollection("/v1/rows")
+
+		// The gateway gives up on the first POST, which lands two seconds later all the same.
+		create := func(ctx context.Context) (bool, error) {
+			return true, s.client.Do(ctx, "POST", "/v1/rows", nil, nil)
+		}
+		other, err := s.Client()
+		require.NoError(t, err)
+		s.Inject(fake.GatewayPage(504))
+		time.AfterFunc(2*time.Second, func() { assert.NoError(t, other.Do(t.Context(), "POST", "/v1/rows", nil, nil)) })
+
+		find := func(ctx context.Context) (bool, bool, error) {
+			var list struct{ Items []struct{} }
+			err := s.client.Do(ctx, "GET", "/v1/rows", nil, &list, lh.MaxAge(time.Minute))
+			return true, len(list.Items) > 0, err
+		}
+
+		_, err = bulk.Run(t.Context(), s.client, upTo(1), func(ctx context.Context, _ int) error {
+			_, err := bulk.Step(ctx, "row", create, bulk.Lookup(find))
+			return err
+		})
+		require.NoError(t, err)
+		assert.Len(t, rows.Items(), 1)
+	})
+}
