@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/activity"
-	"github.com/linkharbor/linkharbor/internal/cardstate"
+	"github.com/linkharbor/linkharbor/internal/card"
 	"github.com/linkharbor/linkharbor/internal/job"
 	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer"
@@ -90,7 +90,7 @@ func newChain(s *settings, tokens bearer, last stage, pagesURL *url.URL) *chain 
 
 // newIngestChain returns a chain with the two stages that only ingest has. They are below the
 // admit stage, so that they see each request after its waits for a token and for budget.
-func newIngestChain(s *settings, order *cardstate.Order) *chain {
+func newIngestChain(s *settings, order *card.Order) *chain {
 	var next stage = newSendStage(s)
 	next = &signStage{next: next, key: []byte(s.signingKey)}
 	next = &supersedeStage{next: next, order: order}

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/linkharbor/linkharbor/internal/address"
-	"github.com/linkharbor/linkharbor/internal/cardstate"
+	"github.com/linkharbor/linkharbor/internal/card"
 	"github.com/linkharbor/linkharbor/internal/secret"
 )
 
@@ -21,7 +21,7 @@ import (
 type IngestClient struct {
 	chain  *chain
 	url    *url.URL
-	order  *cardstate.Order
+	order  *card.Order
 	logger *slog.Logger
 }
 
@@ -57,7 +57,7 @@ func NewIngestClient(opts ...Option) (*IngestClient, error) {
 		return nil, err
 	}
 
-	order := new(cardstate.Order)
+	order := new(card.Order)
 	return &IngestClient{chain: newIngestChain(s, order), url: target, order: order, logger: s.logger}, nil
 }
 
@@ -195,7 +195,7 @@ func (c *IngestClient) newEventRequest(event Event, opts []CallOption) (*request
 
 	if event.hasState() {
 		number := c.order.GiveBySend(state)
-		req.state = &cardstate.Event{Number: number, Fields: fields, HasOnlyState: event.hasOnlyState()}
+		req.state = &card.Event{Number: number, Fields: fields, HasOnlyState: event.hasOnlyState()}
 	}
 	return req, nil
 }

@@ -3,7 +3,7 @@ package linkharbor
 import (
 	"strings"
 
-	"github.com/linkharbor/linkharbor/internal/ingestbody"
+	"github.com/linkharbor/linkharbor/internal/card"
 )
 
 // Card is the live state that a page shows: a [GameServer] or a [StatusCard]. It is sent as the
@@ -12,12 +12,12 @@ import (
 // Text loses the spaces around it, and is left out if it is then empty. Limits count characters.
 // Where a field is not said to be cut, a value that breaks its rule is refused with [ErrValidation].
 type Card interface {
-	fields() *ingestbody.Fields
+	fields() *card.Fields
 }
 
 // newCardFields begins the JSON object of a card, with the fields that every kind of card has.
-func newCardFields(kind, imageURL, url, cta string) *ingestbody.Fields {
-	fields := ingestbody.New("state")
+func newCardFields(kind, imageURL, url, cta string) *card.Fields {
+	fields := card.NewFields("state")
 	fields.Set("type", kind)
 	fields.Link("image_url", imageURL)
 	fields.Link("url", url)
@@ -69,7 +69,7 @@ type GameServer struct {
 	CTA string
 }
 
-func (g GameServer) fields() *ingestbody.Fields {
+func (g GameServer) fields() *card.Fields {
 	fields := newCardFields("game_server", g.ImageURL, g.URL, g.CTA)
 
 	// This is always sent, because the server takes a missing "online" for true.
@@ -86,7 +86,7 @@ func (g GameServer) fields() *ingestbody.Fields {
 }
 
 // addPlayersTo adds the counts of players and their names to fields.
-func (g GameServer) addPlayersTo(fields *ingestbody.Fields) {
+func (g GameServer) addPlayersTo(fields *card.Fields) {
 	const (
 		maxNames      = 50
 		maxNameLength = 32
@@ -99,7 +99,7 @@ func (g GameServer) addPlayersTo(fields *ingestbody.Fields) {
 		fields.Refuse("players_max", "is negative")
 	}
 
-	names, count := ingestbody.Names(g.Players, maxNames, maxNameLength)
+	names, count := card.Names(g.Players, maxNames, maxNameLength)
 
 	// The count is always sent. Without it the server would count the names, which may have been cut.
 	playersOnline := g.PlayersOnline
@@ -144,7 +144,7 @@ type StatusCard struct {
 	CTA string
 }
 
-func (s StatusCard) fields() *ingestbody.Fields {
+func (s StatusCard) fields() *card.Fields {
 	fields := newCardFields("status", s.ImageURL, s.URL, s.CTA)
 
 	state := s.State.normalized()

@@ -5,8 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/linkharbor/linkharbor/internal/cardstate"
-	"github.com/linkharbor/linkharbor/internal/ingestbody"
+	"github.com/linkharbor/linkharbor/internal/card"
 )
 
 const maxEventBytes = 64 << 10
@@ -44,19 +43,19 @@ func (e Event) hasOnlyState() bool {
 }
 
 // fields returns all of e's body but the state. It shares no memory with e.
-func (e Event) fields() *ingestbody.Fields {
-	fields := ingestbody.New("")
+func (e Event) fields() *card.Fields {
+	fields := card.NewFields("")
 	fields.Exact("event", e.Name, 80)
 	fields.Exact("event_id", e.ID, 255)
 	if len(e.Data) > 0 {
-		fields.Nest("data", ingestbody.Data(e.Data))
+		fields.Nest("data", card.Data(e.Data))
 	}
 	return fields
 }
 
-// encodeCard returns card as JSON. Equal cards give equal bytes.
-func encodeCard(card Card) (json.RawMessage, error) {
-	state, err := card.fields().Encode()
+// encodeCard returns c as JSON. Equal cards give equal bytes.
+func encodeCard(c Card) (json.RawMessage, error) {
+	state, err := c.fields().Encode()
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrValidation, err)
 	}
@@ -64,7 +63,7 @@ func encodeCard(card Card) (json.RawMessage, error) {
 }
 
 // encodeEvent returns the request body for an event's fields and its state, which may be nil.
-func encodeEvent(fields *ingestbody.Fields, state json.RawMessage) ([]byte, error) {
+func encodeEvent(fields *card.Fields, state json.RawMessage) ([]byte, error) {
 	if state != nil {
 		fields = fields.With("state", state)
 	}
@@ -84,9 +83,9 @@ func encodeEvent(fields *ingestbody.Fields, state json.RawMessage) ([]byte, erro
 
 // encodeWithoutState returns the request body for an event that has lost its state. Such an event
 // needs a name, so if it has none it gets the one that the server would have given it.
-func encodeWithoutState(fields *ingestbody.Fields) ([]byte, error) {
+func encodeWithoutState(fields *card.Fields) ([]byte, error) {
 	if !fields.Has("event") {
-		fields = fields.With("event", cardstate.DefaultEventName)
+		fields = fields.With("event", card.DefaultEventName)
 	}
 	return fields.Encode()
 }

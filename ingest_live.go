@@ -6,8 +6,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/linkharbor/linkharbor/internal/cardstate"
-	"github.com/linkharbor/linkharbor/internal/livecard"
+	"github.com/linkharbor/linkharbor/internal/card"
 	"github.com/linkharbor/linkharbor/internal/timebox"
 )
 
@@ -28,16 +27,16 @@ var ErrLiveClosed = errors.New("linkharbor: the live card is closed")
 // The state that it keeps alive is the one that its client was given last, whether by this LiveCard,
 // by another one or by [IngestClient.Send]. It also delivers the state of a Send that failed.
 type LiveCard struct {
-	order    *cardstate.Order
-	sender   *livecard.Sender
-	failures *livecard.Reporter
+	order    *card.Order
+	sender   *card.Sender
+	failures *card.Reporter
 
 	// optionErr is the error of an invalid option. Set and Close return it.
 	optionErr error
 
 	mu      sync.Mutex
-	loop    *livecard.Loop // nil before the first Set
-	closing *closing       // nil before the first Close
+	loop    *card.Loop // nil before the first Set
+	closing *closing   // nil before the first Close
 }
 
 // closing is the first call of Close, as later ones see it.
@@ -56,25 +55,25 @@ func (c *IngestClient) Live(opts ...LiveOption) *LiveCard {
 
 	return &LiveCard{
 		order:    c.order,
-		sender:   livecard.NewSender(c.order, s.heartbeat, c.sendLive),
-		failures: livecard.NewReporter(s.onFailure, c.logger),
+		sender:   card.NewSender(c.order, s.heartbeat, c.sendLive),
+		failures: card.NewReporter(s.onFailure, c.logger),
 	}
 }
 
-// Set makes card the state that the page is to show. It never waits, and it copies card, so the caller
+// Set makes state the card that the page is to show. It never waits, and it copies state, so the caller
 // may change it afterwards. A card that is equal to the newest state causes no request.
 //
 // A card that is nil or breaks a rule of [Card] is refused with [ErrValidation], and the state stays as
 // it was. After Close, the error is [ErrLiveClosed]. To hear of failures to deliver, see [LiveOnFailure].
-func (l *LiveCard) Set(card Card) error {
+func (l *LiveCard) Set(state Card) error {
 	if l.optionErr != nil {
 		return l.optionErr
 	}
-	if isNil(card) {
+	if isNil(state) {
 		return fmt.Errorf("%w: Set needs a card", ErrValidation)
 	}
 
-	state, err := encodeCard(card)
+	encoded, err := encodeCard(state)
 	if err != nil {
 		return err
 	}
@@ -86,9 +85,9 @@ func (l *LiveCard) Set(card Card) error {
 		return ErrLiveClosed
 	}
 
-	l.order.GiveBySet(state)
+	l.order.GiveBySet(encoded)
 	if l.loop == nil {
-		l.loop = livecard.Start(l.sender, l.failures)
+		l.loop = card.StartLoop(l.sender, l.failures)
 	}
 	return nil
 }
@@ -149,13 +148,13 @@ func (c *closing) await(ctx context.Context) error {
 }
 
 // sendLive makes one call for a LiveCard, and says how it ended.
-func (c *IngestClient) sendLive(ctx context.Context, event *cardstate.Event) livecard.Outcome {
+func (c *IngestClient) sendLive(ctx context.Context, event *card.Event) card.Outcome {
 	err := c.deliverLive(ctx, event)
 	retryAt, _ := RetryAt(err)
 
 	isBadSecret := errors.Is(err, ErrUnauthorized) || errors.Is(err, ErrKeyLocked)
 	isNotAllowed := errors.Is(err, ErrInsufficientScope) || errors.Is(err, ErrFeatureNotAvailable)
-	return livecard.Outcome{
+	return card.Outcome{
 		Err:           err,
 		RetryAt:       retryAt,
 		RefusesSender: isBadSecret || isNotAllowed,
@@ -165,13 +164,13 @@ func (c *IngestClient) sendLive(ctx context.Context, event *cardstate.Event) liv
 
 // deliverLive sends event. The card spaces its own calls, so that the client's options cannot make them too
 // rare or too many. That is why the call is not repeated, and does not wait for an outage to end.
-func (c *IngestClient) deliverLive(ctx context.Context, event *cardstate.Event) (err error) {
+func (c *IngestClient) deliverLive(ctx context.Context, event *card.Event) (err error) {
 	// Hooks and the transport are the user's, and on the loop's goroutine nobody else could recover.
 	defer timebox.Recover(func(panicErr error) {
 		err = fmt.Errorf("linkharbor: sending the live card: %w", panicErr)
 	})
 
-	timeout := min(c.chain.attemptTimeout, livecard.MaxPause)
+	timeout := min(c.chain.attemptTimeout, card.MaxPause)
 	req, err := c.newRequest([]CallOption{Urgent(), AttemptTimeout(timeout)})
 	if err != nil {
 		return err

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/livecard"
+	"github.com/linkharbor/linkharbor/internal/card"
 )
 
 const defaultHeartbeat = 5 * time.Minute
@@ -41,7 +41,7 @@ func newLiveSettings(opts []LiveOption) (*liveSettings, error) {
 // A heartbeat is an event named "heartbeat", so it fires no push rule that is meant for a change.
 func LiveHeartbeat(d time.Duration) LiveOption {
 	return LiveOption{apply: func(s *liveSettings) error {
-		if d < livecard.MinGap {
+		if d < card.MinGap {
 			return fmt.Errorf("linkharbor: LiveHeartbeat needs at least a second, not %v", d)
 		}
 

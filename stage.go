@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/cardstate"
+	"github.com/linkharbor/linkharbor/internal/card"
 	"github.com/linkharbor/linkharbor/internal/job"
 	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
@@ -62,7 +62,7 @@ type request struct {
 	secret string
 
 	// state is nil unless this is an ingest event with a State.
-	state *cardstate.Event
+	state *card.Event
 }
 
 // attempt is what the retry stage tells the stages below it. They do not change it.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/linkharbor/linkharbor/internal/cardstate"
+	"github.com/linkharbor/linkharbor/internal/card"
 	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/retry"
 )
@@ -16,10 +16,10 @@ const heartbeatName = "heartbeat"
 
 // supersedeStage keeps an ingest event that was delayed from putting an old state back on the page.
 // Each attempt waits until it may leave, and leaves with the newest state that the client has been given.
-// cardstate.Order has the rules.
+// card.Order has the rules.
 type supersedeStage struct {
 	next  stage
-	order *cardstate.Order
+	order *card.Order
 }
 
 func (s *supersedeStage) do(ctx context.Context, req *request) result {
@@ -75,7 +75,7 @@ func (s *supersedeStage) noteLanding(req *request, res result) {
 		return
 	}
 
-	accepted := cardstate.Reply{EventID: string(reply.EventID), EventType: reply.EventType, Duplicate: reply.Duplicate}
+	accepted := card.Reply{EventID: string(reply.EventID), EventType: reply.EventType, Duplicate: reply.Duplicate}
 	number := req.state.LandedNumber(accepted, req.eventIDIsRandom)
 	if number > 0 {
 		s.order.NoteLanding(number, accepted)
@@ -86,7 +86,7 @@ func (s *supersedeStage) noteLanding(req *request, res result) {
 //
 // An event that is near the size limit may have room for its own state, but not for a newer one.
 // It then goes with none, because it may still fire push rules.
-func bodyWith(e *cardstate.Event, state cardstate.State) ([]byte, error) {
+func bodyWith(e *card.Event, state card.State) ([]byte, error) {
 	// A heartbeat that carries a newer state has become a change, and is not named a heartbeat.
 	fields := e.Fields
 	if e.IsHeartbeat && state.Number == e.Number {

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/linkharbor/linkharbor/internal/cardstate"
+	"github.com/linkharbor/linkharbor/internal/card"
 )
 
 func TestAnEventIsSignedWithTheStateThatItCarries(t *testing.T) {
@@ -19,11 +19,11 @@ func TestAnEventIsSignedWithTheStateThatItCarries(t *testing.T) {
 		return answered(200, `{"ok":true}`)
 	})
 
-	order := new(cardstate.Order)
+	order := new(card.Order)
 	stage := supersedeStage{order: order, next: &signStage{key: []byte("key"), next: server}}
 
 	req := requestTo("POST")
-	req.state = &cardstate.Event{Number: order.GiveBySend([]byte(`"old"`)), Fields: Event{Name: "e"}.fields()}
+	req.state = &card.Event{Number: order.GiveBySend([]byte(`"old"`)), Fields: Event{Name: "e"}.fields()}
 	require.NoError(t, stage.do(t.Context(), req).err)
 
 	order.GiveBySet([]byte(`"new"`))

@@ -7,7 +7,6 @@ import (
 
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 	"github.com/linkharbor/linkharbor/internal/patience"
-	"github.com/linkharbor/linkharbor/internal/queue"
 	"github.com/linkharbor/linkharbor/internal/routes"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
@@ -34,16 +33,16 @@ func (p *Pacer) Acquire(
 
 	for {
 		select {
-		case <-w.Value.done:
+		case <-w.call.done:
 		case <-ctx.Done():
 		}
 		if ctx.Err() != nil {
 			return Permit{}, p.giveUp(w, ctx.Err())
 		}
 
-		news := w.Value.news
+		news := w.call.news
 		if !news.Waits() {
-			return w.Value.permit, w.Value.refusal
+			return w.call.permit, w.call.refusal
 		}
 
 		announce(news)
@@ -82,9 +81,9 @@ func (p *Pacer) arrive(c call) (*waiter, Permit, error) {
 
 	if w.Queued() && c.wantsNews {
 		// The call waits for whatever the head of its queue does, and at least as long.
-		w.Value.news = b.verdict
+		w.call.news = b.verdict
 		if v.Until.After(b.verdict.Until) {
-			w.Value.news.Until = v.Until
+			w.call.news.Until = v.Until
 		}
 		release(w)
 		p.dispatch(at)
@@ -96,15 +95,15 @@ func (p *Pacer) newWaiter(c call) *waiter {
 	p.arrivals++
 	c.done = make(chan struct{})
 
-	lane := queue.Plain
+	lane := plainLane
 	if c.Urgent {
-		lane = queue.Urgent
+		lane = urgentLane
 	} else if c.Retry && !c.Yields {
-		lane = queue.Retry
+		lane = retryLane
 	}
 
 	isImpatient := c.patience.Declines(patience.Budget)
-	return &waiter{Value: c, Lane: lane, Arrival: p.arrivals, Impatient: isImpatient, Weight: c.Cost}
+	return &waiter{call: c, lane: lane, arrival: p.arrivals, isImpatient: isImpatient, weight: c.Cost}
 }
 
 // rejoin puts w back in its place, once its caller has been told the news.
@@ -112,7 +111,7 @@ func (p *Pacer) rejoin(w *waiter) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
-	c := &w.Value
+	c := &w.call
 	c.told = c.news.Cause
 	c.news = rule.Verdict{}
 	c.done = make(chan struct{})
@@ -138,7 +137,7 @@ func (p *Pacer) giveUp(w *waiter, ctxErr error) error {
 	defer p.mu.Unlock()
 
 	at := p.moment()
-	c := &w.Value
+	c := &w.call
 	gotPermit := c.permit.bucket != nil
 	if gotPermit {
 		p.takeBack(c.permit, at)

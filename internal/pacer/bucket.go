@@ -8,7 +8,6 @@ import (
 	"github.com/linkharbor/linkharbor/internal/pacer/minute"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 	"github.com/linkharbor/linkharbor/internal/patience"
-	"github.com/linkharbor/linkharbor/internal/queue"
 	"github.com/linkharbor/linkharbor/internal/routes"
 )
 
@@ -46,12 +45,10 @@ type call struct {
 	news    rule.Verdict // a wait to tell its caller of, who then queues again
 }
 
-type waiter = queue.Waiter[call]
-
 // release takes w out of its queue, and wakes its caller.
 func release(w *waiter) {
 	w.Leave()
-	close(w.Value.done)
+	close(w.call.done)
 }
 
 // bucket is one of the server's counters, and the calls that wait for it.
@@ -59,7 +56,7 @@ type bucket struct {
 	name   string
 	minute minute.Model
 	member fleet.Member
-	queue  queue.Queue[call]
+	queue  queue
 
 	// verdict is why the head of the queue waits, and with it all behind it.
 	verdict rule.Verdict
@@ -142,7 +139,7 @@ func (bs *buckets) settle(p Permit, name string, at rule.Moment) *bucket {
 
 func (bs *buckets) moveWaiters(from, to *bucket) {
 	for w := range from.queue.All() {
-		if bs.of(w.Value.route) == to {
+		if bs.of(w.call.route) == to {
 			w.Leave()
 			to.queue.Push(w)
 		}

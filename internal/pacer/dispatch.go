@@ -54,7 +54,7 @@ func (d *dispatcher) dispatch(at rule.Moment) {
 		}
 
 		w := b.queue.Head()
-		w.Value.permit = d.admit(b, &w.Value, at)
+		w.call.permit = d.admit(b, &w.call, at)
 		release(w)
 		at.Sends = d.sends
 	}
@@ -92,13 +92,13 @@ func (d *dispatcher) nextToGo(at rule.Moment) *bucket {
 // first one that can.
 func (d *dispatcher) judgeHead(b *bucket, at rule.Moment) rule.Verdict {
 	for w := b.queue.Head(); w != nil; w = b.queue.Head() {
-		v := d.judge(b, w.Value.Request, at)
+		v := d.judge(b, w.call.Request, at)
 		if turnAway(w, v) {
 			continue
 		}
 
 		if v.Ask {
-			d.askStore(b, w.Value.Urgent, at)
+			d.askStore(b, w.call.Urgent, at)
 		}
 
 		// Those behind the head can go no sooner than it.
@@ -111,8 +111,8 @@ func (d *dispatcher) judgeHead(b *bucket, at rule.Moment) rule.Verdict {
 
 // turnAway refuses w if it cannot wait out v, and reports whether it did.
 func turnAway(w *waiter, v rule.Verdict) bool {
-	w.Value.refusal = refusalOf(v, w.Value.patience)
-	if w.Value.refusal == nil {
+	w.call.refusal = refusalOf(v, w.call.patience)
+	if w.call.refusal == nil {
 		return false
 	}
 
@@ -148,8 +148,8 @@ func tellNews(b *bucket, v rule.Verdict, now time.Time) {
 
 	b.allTold = v.Cause
 	for w := range b.queue.All() {
-		if w.Value.wantsNews && w.Value.told != v.Cause {
-			w.Value.news = v
+		if w.call.wantsNews && w.call.told != v.Cause {
+			w.call.news = v
 			release(w)
 		}
 	}

@@ -1,9 +1,7 @@
-package livecard
+package card
 
 import (
 	"time"
-
-	"github.com/linkharbor/linkharbor/internal/cardstate"
 )
 
 const (
@@ -37,7 +35,7 @@ type pastCall struct {
 	ended time.Time
 
 	// before is what the client knew when the call began.
-	before cardstate.Record
+	before Record
 
 	Outcome
 }
@@ -55,7 +53,7 @@ func (s *schedule) note(call pastCall) {
 }
 
 // due returns when the next call should begin, if record does not change.
-func (s *schedule) due(record cardstate.Record) time.Time {
+func (s *schedule) due(record Record) time.Time {
 	due := s.last.ended.Add(MinGap)
 
 	switch {
@@ -80,7 +78,7 @@ func (s *schedule) due(record cardstate.Record) time.Time {
 
 // dueForClose is like due, for the calls of Close. The first of them waits out no pause of the card's
 // own but the least gap, and that only until hurryAt.
-func (s *schedule) dueForClose(record cardstate.Record, isFirst bool, hurryAt time.Time) time.Time {
+func (s *schedule) dueForClose(record Record, isFirst bool, hurryAt time.Time) time.Time {
 	due := s.last.ended.Add(MinGap)
 	if isFirst && hurryAt.Before(due) {
 		due = hurryAt
@@ -97,7 +95,7 @@ func (s *schedule) dueForClose(record cardstate.Record, isFirst bool, hurryAt ti
 }
 
 // isFailing reports whether the last call failed, and no other call has got through since.
-func (s *schedule) isFailing(record cardstate.Record) bool {
+func (s *schedule) isFailing(record Record) bool {
 	return s.last.Err != nil && record.Landed.Serial == s.last.before.Landed.Serial
 }
 

@@ -1,4 +1,4 @@
-package ingestbody
+package card
 
 import (
 	"encoding/json"
@@ -24,7 +24,7 @@ const (
 // Strings are cut to 500 characters, but a longer URL is refused. A nested value is refused too, since
 // the server would drop it without a word.
 func Data(data map[string]any) *Fields {
-	f := New("data")
+	f := NewFields("data")
 	if len(data) > maxDataKeys {
 		f.fail(fmt.Errorf("data has %d keys, and the limit is %d", len(data), maxDataKeys))
 		return f

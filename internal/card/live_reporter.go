@@ -1,11 +1,10 @@
-package livecard
+package card
 
 import (
 	"context"
 	"log/slog"
 	"sync"
 
-	"github.com/linkharbor/linkharbor/internal/await"
 	"github.com/linkharbor/linkharbor/internal/timebox"
 )
 
@@ -87,6 +86,6 @@ func (r *Reporter) Await(ctx context.Context) {
 	r.mu.Unlock()
 
 	if running != nil {
-		await.Signal(ctx, running, closePatience)
+		awaitSignal(ctx, running, closePatience)
 	}
 }

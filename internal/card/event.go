@@ -1,8 +1,4 @@
-package cardstate
-
-import (
-	"github.com/linkharbor/linkharbor/internal/ingestbody"
-)
+package card
 
 // DefaultEventName is the name that the server gives to an event that has only a state.
 const DefaultEventName = "state.updated"
@@ -14,7 +10,7 @@ type Event struct {
 	Number uint64
 
 	// Fields holds the rest of the event's body.
-	Fields *ingestbody.Fields
+	Fields *Fields
 
 	// HasOnlyState says that the event need not be sent if another request delivers the state.
 	HasOnlyState bool

@@ -1,10 +1,8 @@
-package livecard
+package card
 
 import (
 	"context"
 	"time"
-
-	"github.com/linkharbor/linkharbor/internal/await"
 )
 
 const (
@@ -24,8 +22,8 @@ type Loop struct {
 	done   chan struct{}      // closed when the goroutine has ended
 }
 
-// Start runs sender on a new goroutine, and gives its failures to failures.
-func Start(sender *Sender, failures *Reporter) *Loop {
+// StartLoop runs sender on a new goroutine, and gives its failures to failures.
+func StartLoop(sender *Sender, failures *Reporter) *Loop {
 	callCtx, cancel := context.WithCancel(context.Background())
 	loopCtx, stop := context.WithCancel(callCtx)
 	loop := &Loop{stop: stop, cancel: cancel, done: make(chan struct{})}
@@ -40,8 +38,8 @@ func Start(sender *Sender, failures *Reporter) *Loop {
 // End stops the loop. A request that is under way gets a moment to finish, since it may save Close one.
 func (l *Loop) End(ctx context.Context) {
 	l.stop()
-	await.Signal(ctx, l.done, await.AtMostHalfOfDeadline(ctx, closePatience))
+	awaitSignal(ctx, l.done, atMostHalfOfDeadline(ctx, closePatience))
 
 	l.cancel()
-	await.Signal(context.WithoutCancel(ctx), l.done, unwindLimit)
+	awaitSignal(context.WithoutCancel(ctx), l.done, unwindLimit)
 }

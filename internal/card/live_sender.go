@@ -1,4 +1,4 @@
-package livecard
+package card
 
 import (
 	"context"
@@ -7,19 +7,15 @@ import (
 	"fmt"
 	"sync"
 	"time"
-
-	"github.com/linkharbor/linkharbor/internal/await"
-	"github.com/linkharbor/linkharbor/internal/cardstate"
-	"github.com/linkharbor/linkharbor/internal/ingestbody"
 )
 
 // errNotDelivered begins the error of a Close that failed.
 var errNotDelivered = errors.New("linkharbor: the last state was not delivered")
 
 // Sender makes the calls of a live card, when its schedule says. It keeps no state of the card's:
-// it compares the client's newest state with the one that has landed; see cardstate.Order.
+// it compares the client's newest state with the one that has landed; see Order.
 type Sender struct {
-	order *cardstate.Order
+	order *Order
 	send  SendFunc
 
 	// mu guards the rest. Close takes over from the loop, and may have to while a hook holds that up.
@@ -27,14 +23,14 @@ type Sender struct {
 	schedule schedule
 
 	// unconfirmed is the event of the last call, if that failed. It may have landed all the same.
-	unconfirmed *cardstate.Event
+	unconfirmed *Event
 }
 
 // SendFunc makes one call with event, and does not repeat it.
-type SendFunc func(ctx context.Context, event *cardstate.Event) Outcome
+type SendFunc func(ctx context.Context, event *Event) Outcome
 
 // NewSender returns a Sender for the states of order. It sends an unchanged state again after heartbeat.
-func NewSender(order *cardstate.Order, heartbeat time.Duration, send SendFunc) *Sender {
+func NewSender(order *Order, heartbeat time.Duration, send SendFunc) *Sender {
 	return &Sender{order: order, send: send, schedule: schedule{heartbeat: heartbeat}}
 }
 
@@ -46,7 +42,7 @@ func (s *Sender) keepCurrent(loopCtx, callCtx context.Context, report func(error
 
 		wait := time.Until(schedule.due(record))
 		if wait > 0 {
-			await.Signal(loopCtx, changed, wait)
+			awaitSignal(loopCtx, changed, wait)
 			continue
 		}
 
@@ -61,7 +57,7 @@ func (s *Sender) keepCurrent(loopCtx, callCtx context.Context, report func(error
 // when ctx ends or the server refuses.
 func (s *Sender) DeliverLast(ctx context.Context) error {
 	last := s.order.Read().Newest.Number
-	hurryAt := time.Now().Add(await.AtMostHalfOfDeadline(ctx, MinGap))
+	hurryAt := time.Now().Add(atMostHalfOfDeadline(ctx, MinGap))
 	isFirst := true
 
 	// Close has little time, so its pauses begin short again.
@@ -82,7 +78,7 @@ func (s *Sender) DeliverLast(ctx context.Context) error {
 
 		wait := time.Until(schedule.dueForClose(record, isFirst, hurryAt))
 		if wait > 0 {
-			await.Signal(ctx, changed, wait)
+			awaitSignal(ctx, changed, wait)
 			continue
 		}
 
@@ -110,7 +106,7 @@ func (s *Sender) readSchedule() schedule {
 }
 
 // call makes one call with the newest state, and tells the schedule of it.
-func (s *Sender) call(ctx context.Context, record cardstate.Record) Outcome {
+func (s *Sender) call(ctx context.Context, record Record) Outcome {
 	event := s.takeEvent(record)
 
 	began := time.Now()
@@ -135,7 +131,7 @@ func (s *Sender) call(ctx context.Context, record cardstate.Record) Outcome {
 
 // takeEvent returns the event for a call. As long as nothing has changed, that is the event of the call
 // that failed. It has the same id, so a reply that was lost does not make a push rule fire twice.
-func (s *Sender) takeEvent(record cardstate.Record) *cardstate.Event {
+func (s *Sender) takeEvent(record Record) *Event {
 	s.mu.Lock()
 	earlier := s.unconfirmed
 	s.unconfirmed = nil
@@ -148,8 +144,8 @@ func (s *Sender) takeEvent(record cardstate.Record) *cardstate.Event {
 		return earlier
 	}
 
-	fields := ingestbody.New("").With("event_id", rand.Text())
-	return &cardstate.Event{
+	fields := NewFields("").With("event_id", rand.Text())
+	return &Event{
 		Number:         record.Newest.Number,
 		Fields:         fields,
 		HasOnlyState:   true,

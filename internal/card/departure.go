@@ -1,11 +1,9 @@
-package cardstate
+package card
 
 import (
 	"context"
 	"slices"
 	"time"
-
-	"github.com/linkharbor/linkharbor/internal/await"
 )
 
 // AwaitFlight waits until a request of event may leave. A newer state may call cancel to end that
@@ -14,7 +12,7 @@ import (
 // The flight is nil if event has only a state, and another request has done its work. The error is
 // that of ctx.
 func (o *Order) AwaitFlight(ctx context.Context, event *Event, cancel context.CancelFunc) (*Flight, error) {
-	waitEnds := time.Now().Add(await.AtMostHalfOfDeadline(ctx, maxPatience))
+	waitEnds := time.Now().Add(atMostHalfOfDeadline(ctx, maxPatience))
 
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -34,7 +32,7 @@ func (o *Order) AwaitFlight(ctx context.Context, event *Event, cancel context.Ca
 
 		changed := o.nextChange()
 		o.mu.Unlock()
-		await.Signal(ctx, changed, wait)
+		awaitSignal(ctx, changed, wait)
 		o.mu.Lock()
 	}
 	return nil, ctx.Err()

@@ -1,12 +1,4 @@
-// Package ingestbody builds the JSON body of an ingest event, within the limits of that endpoint.
-//
-// It is not known whether the server cuts or refuses a value that is too long, so none is sent. Text
-// that is only for display is cut to fit. A value that cutting would corrupt, such as an id or a URL,
-// is refused with an error that names its field. All limits are in characters, not bytes.
-//
-// The caller adds values to a [Fields] one by one. No method that adds one returns an error:
-// [Fields.Encode] reports the first problem at the end.
-package ingestbody
+package card
 
 import (
 	"bytes"
@@ -35,9 +27,9 @@ type Fields struct {
 	err error
 }
 
-// New returns an empty object. Errors name its fields under path, as in "state.url". The path of the
+// NewFields returns an empty object. Errors name its fields under path, as in "state.url". The path of the
 // body itself is empty.
-func New(path string) *Fields {
+func NewFields(path string) *Fields {
 	return &Fields{path: path, values: map[string]any{}}
 }
 

@@ -1,4 +1,4 @@
-package cardstate
+package card
 
 import (
 	"encoding/json"
