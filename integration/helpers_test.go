@@ -13,28 +13,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	lh "github.com/linkharbor/linkharbor"
-	"github.com/linkharbor/linkharbor/internal/clienttest"
 	fake "github.com/linkharbor/linkharbor/linkharbortest"
 )
 
 const (
-	tokenPath = clienttest.TokenPath
+	tokenPath = "/v1/token"
 	noPages   = `{"items":[]}`
 	always    = -1 // Fault.Times
 )
-
-// These are short names for the helpers that the root package's tests use too.
-var (
-	list          = clienttest.List
-	mustList      = clienttest.MustList
-	apiCalls      = clienttest.APICalls
-	throttle      = clienttest.Throttle
-	assertBetween = clienttest.AssertBetween
-	scripted      = clienttest.Scripted
-	respond       = clienttest.Respond
-)
-
-type transportFunc = clienttest.TransportFunc
 
 // bubble runs a subtest in virtual time, which starts at midnight UTC.
 func bubble(t *testing.T, name string, test func(*testing.T)) {

@@ -1,4 +1,4 @@
-package linkharbor_test
+package integration_test
 
 import (
 	"bytes"
@@ -17,7 +17,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	lh "github.com/linkharbor/linkharbor"
-	"github.com/linkharbor/linkharbor/internal/clienttest"
 	fake "github.com/linkharbor/linkharbor/linkharbortest"
 )
 
@@ -72,8 +71,8 @@ func TestSettingsComeFromTheEnvironment(t *testing.T) {
 	client, err := lh.NewClient(lh.WithHTTPClient(&http.Client{Transport: server.Transport()}), lh.WithUserAgent("sync/1"))
 	require.NoError(t, err)
 	assert.Empty(t, server.Requests(), "NewClient does no I/O")
-	clienttest.MustList(t, client, 1)
-	assert.Equal(t, "sync/1", clienttest.APICalls(server)[0].Header.Get("User-Agent"))
+	mustList(t, client, 1)
+	assert.Equal(t, "sync/1", apiCalls(server)[0].Header.Get("User-Agent"))
 
 	t.Setenv("LH_KEY_SECRET", "")
 	_, err = lh.NewClient()
@@ -102,7 +101,7 @@ func TestListPages(t *testing.T) {
 
 	for _, body := range []string{`{}`, `{"items":null}`, `{"items":3}`, ``} {
 		server.Inject(fake.Fault{Status: 200, Body: body})
-		assert.ErrorContains(t, clienttest.List(t, client), "unusable reply", body)
+		assert.ErrorContains(t, list(t, client), "unusable reply", body)
 	}
 }
 
@@ -118,8 +117,8 @@ func TestRequestBodies(t *testing.T) {
 			server, client := fake.Start(t)
 			server.Inject(fake.Fault{Status: 204})
 			require.NoError(t, client.Do(t.Context(), " post", "v1/things", in, nil))
-			assert.Equal(t, want, string(clienttest.APICalls(server)[0].Body))
-			assert.Equal(t, "application/json", clienttest.APICalls(server)[0].Header.Get("Content-Type"))
+			assert.Equal(t, want, string(apiCalls(server)[0].Body))
+			assert.Equal(t, "application/json", apiCalls(server)[0].Header.Get("Content-Type"))
 		}
 	}
 }
@@ -178,17 +177,17 @@ func TestAddresses(t *testing.T) {
 		{"", "/v1/a%2Fb/ü x?q=a b&u=https://x", "/v1/a%2Fb/%C3%BC%20x?q=a%20b&u=https://x"},
 	} {
 		var got string
-		client := clienttest.Scripted(t, func(r *http.Request) (*http.Response, error) {
+		client := scripted(t, func(r *http.Request) (*http.Response, error) {
 			got = r.URL.String()
-			return clienttest.Respond(204, nil, "")
+			return respond(204, nil, "")
 		}, lh.WithBaseURL(fake.BaseURL+c.base))
 		require.NoError(t, client.Do(t.Context(), "GET", c.path, nil, nil))
 		assert.Equal(t, fake.BaseURL+c.want, got)
 	}
 	_, client := fake.Start(t, lh.WithBaseURL(fake.BaseURL+"/v1/"))
-	assert.NoError(t, clienttest.List(t, client), "the exchange doubles no /v1 either")
+	assert.NoError(t, list(t, client), "the exchange doubles no /v1 either")
 	_, client = fake.Start(t, lh.WithBaseURL("http://linkharbor.test"), lh.WithInsecureHTTP())
-	assert.NoError(t, clienttest.List(t, client))
+	assert.NoError(t, list(t, client))
 }
 
 func TestPathMakesOneSegmentOfAnID(t *testing.T) {
@@ -216,10 +215,10 @@ func TestCallOptions(t *testing.T) {
 		server, client := fake.Start(t)
 		server.Inject(fake.Fault{Hang: true})
 		var resp lh.Response
-		took := clienttest.MustList(t, client, 1, lh.Query("q", "a&b=c"), lh.Query("q", "d"), lh.Header(" x-trace ", "7\n"),
+		took := mustList(t, client, 1, lh.Query("q", "a&b=c"), lh.Query("q", "d"), lh.Header(" x-trace ", "7\n"),
 			lh.AttemptTimeout(2*time.Second), lh.Capture(&resp))
-		clienttest.AssertBetween(t, took, 2*time.Second, 2500*time.Millisecond)
-		sent := clienttest.APICalls(server)[1]
+		assertBetween(t, took, 2*time.Second, 2500*time.Millisecond)
+		sent := apiCalls(server)[1]
 		assert.Equal(t, "/v1/pages?q=a%26b%3Dc&q=d", sent.URI)
 		assert.Equal(t, "7", sent.Header.Get("X-Trace"))
 		assert.Equal(t, []int{200, 2, 599}, []int{resp.StatusCode, resp.Attempts, resp.Quota.Rate.Remaining})
@@ -241,12 +240,12 @@ func TestUploadIsRepeatedIntact(t *testing.T) {
 		server.Handle("POST /v1/upload", func(w http.ResponseWriter, r *http.Request) {
 			_, _ = w.Write([]byte(r.FormValue("file")))
 		})
-		server.Inject(clienttest.Throttle("1"), fake.Fault{Status: 401})
+		server.Inject(throttle("1"), fake.Fault{Status: 401})
 		var echoed []byte
 		require.NoError(t, client.Do(t.Context(), "POST", "/v1/upload", lh.Body(writer.FormDataContentType(), form.Bytes()), &echoed))
 		assert.Equal(t, "\x00\xff binary", string(echoed))
-		require.Len(t, clienttest.APICalls(server), 3)
-		for _, r := range clienttest.APICalls(server) {
+		require.Len(t, apiCalls(server), 3)
+		for _, r := range apiCalls(server) {
 			assert.Equal(t, form.Bytes(), r.Body)
 		}
 	})
