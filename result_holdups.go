@@ -77,7 +77,7 @@ func (h holdUps) refusedByPacer(err error, req *request) result {
 	res := result{failure: shortageFailure(refusal.Verdict, req)}
 
 	// Fresh daily figures may show that there is room after all.
-	if refusal.Cause == rule.InDoubt && h.pageList != nil && req.check == nil {
+	if refusal.Cause == rule.NeedsRecount && h.pageList != nil && req.check == nil {
 		res.wantsCheck = &check{get: *h.pageList}
 	}
 	return res

@@ -39,7 +39,7 @@ type admitStage struct {
 
 func (s *admitStage) do(ctx context.Context, req *request) result {
 	// Such a check has its pass already. If it loses that, it is no longer needed.
-	if req.check != nil && req.check.pass.IsTurn() {
+	if req.check != nil && req.check.pass.IsInquiry() {
 		res, _ := s.admit(ctx, req, req.check.pass)
 		return res
 	}
@@ -82,7 +82,7 @@ func (s *admitStage) enter(ctx context.Context, req *request) (outage.Pass, erro
 // admit gets a token and a permit for req, and sends it. req is turned back if it has lost its pass,
 // its token or its time while it waited for budget.
 func (s *admitStage) admit(ctx context.Context, req *request, pass outage.Pass) (res result, wasTurnedBack bool) {
-	// If this was a check or a trial, and it has shown nothing, another call can have the turn.
+	// If this was a check or a trial, and it has shown nothing, another call can make it.
 	defer func() {
 		neverTried := !res.Sent && res.Class == retry.Final
 		if neverTried {
@@ -131,7 +131,7 @@ func (s *admitStage) awaitPermit(ctx context.Context, req *request, pass outage.
 
 	// A check or a trial goes ahead of the calls that have yet to learn of the outage.
 	pace := req.pace
-	pace.Retry = pace.Retry || pass.IsTurn()
+	pace.Retry = pace.Retry || pass.IsInquiry()
 	pace.Yields = pass.Yield
 
 	permit, err := s.pacer.Acquire(ctx, req.route, pace, req.patience, announce)

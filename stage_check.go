@@ -14,7 +14,7 @@ import (
 type check struct {
 	get roundtrip.Request
 
-	// pass is the turn that the outage gate has given to the check. It is zero if the gate has not
+	// pass is what the outage gate has given for the check. It is zero if the gate has not
 	// asked for it.
 	pass outage.Pass
 }
@@ -61,7 +61,7 @@ func (s *checkStage) sendAfterChecks(ctx context.Context, req *request) result {
 		}
 
 		// If fresh figures have not helped, the pacer's refusal stands.
-		isForQuota := !res.wantsCheck.pass.IsTurn()
+		isForQuota := !res.wantsCheck.pass.IsInquiry()
 		if isForQuota && hasReadQuota {
 			return res
 		}

@@ -143,7 +143,7 @@ func judgeSetupFault(end ending.Ending) verdict {
 }
 
 func judgeRequestFault(err error, end ending.Ending) verdict {
-	// The item's own deadline ran out behind other items' calls, so it has not had its turn.
+	// The item's own deadline ran out behind other items' calls, before it could be tried.
 	timedOutInQueue := end.Reason == ending.Interrupted && !end.Sent && errors.Is(err, context.DeadlineExceeded)
 	if timedOutInQueue {
 		return verdict{standing: notStarted, wait: waitAlone}

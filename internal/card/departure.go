@@ -12,7 +12,7 @@ import (
 // The flight is nil if event has only a state, and another request has done its work. The error is
 // that of ctx.
 func (o *Order) AwaitFlight(ctx context.Context, event *Event, cancel context.CancelFunc) (*Flight, error) {
-	waitEnds := time.Now().Add(atMostHalfOfDeadline(ctx, maxPatience))
+	waitEnds := time.Now().Add(atMostHalfOfDeadline(ctx, maxLeeway))
 
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -45,7 +45,7 @@ func (o *Order) waitFor(event *Event) time.Duration {
 		for _, other := range o.flights.waiting {
 			goesFirst := !other.HasOnlyState || other.Number > event.Number
 			if goesFirst {
-				return maxPatience
+				return maxLeeway
 			}
 		}
 	}
@@ -54,7 +54,7 @@ func (o *Order) waitFor(event *Event) time.Duration {
 	for _, f := range o.flights.underWay {
 		isOutdated := f.State.Number < o.record.Newest.Number
 		if isOutdated || event.HasOnlyState {
-			wait = max(wait, time.Until(f.patienceEnds()))
+			wait = max(wait, time.Until(f.leewayEnds()))
 		}
 	}
 	return wait
@@ -76,10 +76,10 @@ func (o *Order) beginFlight(cancel context.CancelFunc) *Flight {
 	}
 
 	mine := &Flight{
-		State:    o.record.Newest,
-		began:    time.Now(),
-		patience: min(max(o.flights.patience, minPatience), maxPatience),
-		cancel:   cancel,
+		State:  o.record.Newest,
+		began:  time.Now(),
+		leeway: min(max(o.flights.leeway, minLeeway), maxLeeway),
+		cancel: cancel,
 	}
 	o.flights.underWay = append(o.flights.underWay, mine)
 	return mine
@@ -91,7 +91,7 @@ func (o *Order) EndFlight(f *Flight, answered bool) {
 	defer o.mu.Unlock()
 
 	if answered {
-		o.flights.patience = 2 * time.Since(f.began)
+		o.flights.leeway = 2 * time.Since(f.began)
 	}
 	o.removeFlight(f)
 }

@@ -6,13 +6,13 @@ import (
 )
 
 // A request with a state gets some time to finish before a newer state cancels it. If it were
-// cancelled at once, it might still reach the server after the newer one. That time is its patience.
+// cancelled at once, it might still reach the server after the newer one. That time is its leeway.
 //
-// On a link that is slower than the patience, a steady flow of new states would cancel every request.
-// So the patience is twice as long as the last request took, or was allowed to take, within these limits.
+// On a link that is slower than the leeway, a steady flow of new states would cancel every request.
+// So the leeway is twice as long as the last request took, or was allowed to take, within these limits.
 const (
-	minPatience = time.Second
-	maxPatience = 32 * time.Second
+	minLeeway = time.Second
+	maxLeeway = 32 * time.Second
 )
 
 // flights is the part of an Order that says which requests may be under way together: only those
@@ -20,20 +20,20 @@ const (
 type flights struct {
 	underWay []*Flight
 	waiting  []*Event
-	patience time.Duration // zero stands for minPatience
+	leeway   time.Duration // zero stands for minLeeway
 }
 
 // Flight is one request with a state that is under way.
 type Flight struct {
-	State    State // the state that the request carries
-	began    time.Time
-	patience time.Duration
-	cancel   context.CancelFunc
+	State  State // the state that the request carries
+	began  time.Time
+	leeway time.Duration
+	cancel context.CancelFunc
 
-	// overdue cancels the request at the end of its patience. It is nil until a newer state is given.
+	// overdue cancels the request at the end of its leeway. It is nil until a newer state is given.
 	overdue *time.Timer
 }
 
-func (f *Flight) patienceEnds() time.Time {
-	return f.began.Add(f.patience)
+func (f *Flight) leewayEnds() time.Time {
+	return f.began.Add(f.leeway)
 }

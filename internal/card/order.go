@@ -102,7 +102,7 @@ func (o *Order) announceChange() {
 	}
 }
 
-// cancelWhenOverdue has each request that is under way cancelled at the end of its patience, because
+// cancelWhenOverdue has each request that is under way cancelled at the end of its leeway, because
 // a newer state has been given. Its call then tries again with that state. o.mu must be held.
 func (o *Order) cancelWhenOverdue() {
 	for _, f := range o.flights.underWay {
@@ -110,7 +110,7 @@ func (o *Order) cancelWhenOverdue() {
 			continue
 		}
 
-		f.overdue = time.AfterFunc(time.Until(f.patienceEnds()), func() {
+		f.overdue = time.AfterFunc(time.Until(f.leewayEnds()), func() {
 			o.mu.Lock()
 			defer o.mu.Unlock()
 
@@ -126,8 +126,8 @@ func (o *Order) cancelFlight(f *Flight) {
 		return
 	}
 
-	allowed := min(time.Since(f.began), f.patience)
-	o.flights.patience = max(o.flights.patience, 2*allowed)
+	allowed := min(time.Since(f.began), f.leeway)
+	o.flights.leeway = max(o.flights.leeway, 2*allowed)
 
 	f.cancel()
 	o.removeFlight(f)

@@ -8,12 +8,12 @@
 //
 // The gate keeps one phase for each route:
 //
-//	open       Calls go. Several failures in a row make the route suspected (streak.go).
-//	suspected  Calls wait for the first check. If that fails, the route is down. If it works, a
+//	open       Calls go. Several failures in a row close the route (streak.go).
+//	checking   Calls wait for the first check. If that fails, the route is down. If it works, a
 //	           read route opens again, and its failures belong to the requests. A write route is
-//	           doubted as a rule, because a read cannot show that writing works.
+//	           on trial as a rule, because a read cannot show that writing works.
 //	down       Calls wait, and checks go on, up to 5 s apart. The first that works opens the route.
-//	doubted    Calls wait, and go one at a time, ever further apart.
+//	onTrial    Calls wait, and go one at a time, ever further apart.
 //
 // A waiting call that is let through to see whether the route works is called a trial. A route that
 // is down has a trial now and then too, because the check may be the only request that is broken.
@@ -21,7 +21,7 @@
 // a request that left after a route closed opens it again.
 //
 // A request is a bad one if it fails again although a later request on its route has got through.
-// Such a call uses up its own retries. It neither puts its route in doubt nor waits for a trial.
+// Such a call uses up its own retries. It neither puts its route on trial nor waits for a trial.
 //
 // A 503 with a Retry-After is an order to the whole client, and holds the calls of every route.
 //

@@ -20,9 +20,9 @@ type Pass struct {
 	// Yield asks a retry not to go before other calls. Only they can tell its bad luck from an outage.
 	Yield bool
 
-	// turns and turn say which check or trial this is. turns is nil for any other pass.
-	turns *turns
-	turn  uint64
+	// inquiries and inquiry say which check or trial this is. inquiries is nil for any other pass.
+	inquiries *inquiries
+	inquiry   uint64
 
 	// check is set together with Check.
 	check *check
@@ -31,9 +31,9 @@ type Pass struct {
 	mark uint64
 }
 
-// IsTurn reports whether p is for a check or a trial, which other calls are waiting for.
-func (p Pass) IsTurn() bool {
-	return p.turns != nil
+// IsInquiry reports whether p is for a check or a trial, which other calls are waiting for.
+func (p Pass) IsInquiry() bool {
+	return p.inquiries != nil
 }
 
 // sleep is what a call that can neither go nor give up does next.
@@ -45,7 +45,7 @@ type sleep struct {
 	route *route
 }
 
-// Enter waits until c may go, or until it is c's turn for a check or a trial. It fails with an
+// Enter waits until c may go, or until it is given a check or a trial. It fails with an
 // *Unavailable if limits does not allow that, and with the context's error if the call's time runs out.
 //
 // If c has to wait, Enter first calls announce, with no lock held.
@@ -91,20 +91,20 @@ func (g *Gate) tryEnter(c *Call, limits *patience.Patience) (Pass, *sleep, error
 		return Pass{}, g.startSleep(closed, g.holdUntil), nil
 	}
 
-	turnAt := latest(closed.nextTurnFor(c), now)
-	limit := limits.Limit(closed.waitOf(c), turnAt)
+	dueAt := latest(closed.nextInquiryFor(c), now)
+	limit := limits.Limit(closed.waitOf(c), dueAt)
 	isOutOfTime := !now.Before(limit)
 
-	// Even a call that will not wait at all takes a turn that is due when it arrives.
-	mayTakeTurn := !isOutOfTime || hasJustCome
-	if mayTakeTurn && turnAt.Equal(now) {
-		return g.giveTurn(closed, now), nil, nil
+	// Even a call that will not wait at all takes an inquiry that is due when it arrives.
+	mayTakeInquiry := !isOutOfTime || hasJustCome
+	if mayTakeInquiry && dueAt.Equal(now) {
+		return g.giveInquiry(closed, now), nil, nil
 	}
 
 	if isOutOfTime {
 		return Pass{}, nil, g.unavailableFor(c, closed, now)
 	}
-	return Pass{}, g.startSleep(closed, earliest(turnAt, limit)), nil
+	return Pass{}, g.startSleep(closed, earliest(dueAt, limit)), nil
 }
 
 // mayPass reports whether c need not wait for its closed route, which may be nil.
@@ -114,7 +114,7 @@ func mayPass(c *Call, closed *route) bool {
 	}
 
 	// A bad request would show nothing as a trial. It may as well use up its retries.
-	return closed.phase == doubted && closed.blames(c)
+	return closed.phase == onTrial && closed.blames(c)
 }
 
 func (g *Gate) ordinaryPass(c *Call, own [breadths]*route) Pass {
@@ -126,26 +126,26 @@ func (g *Gate) ordinaryPass(c *Call, own [breadths]*route) Pass {
 	}
 }
 
-// giveTurn returns a pass for the trial or the check that is due on r.
-func (g *Gate) giveTurn(r *route, now time.Time) Pass {
+// giveInquiry returns a pass for the trial or the check that is due on r.
+func (g *Gate) giveInquiry(r *route, now time.Time) Pass {
 	r.usedAt = now
 
-	// A suspected route is checked first, however long it has been closed.
+	// A route gets its first check before any trial, however long it has been closed.
 	checkDue, usesChecks := r.checkDue()
 	isCheckDue := usesChecks && !now.Before(checkDue)
 	isTrialDue := !now.Before(r.trialDue())
-	prefersCheck := r.phase == suspected || !isTrialDue
+	prefersCheck := r.phase == checking || !isTrialDue
 
 	if isCheckDue && prefersCheck {
 		return Pass{
-			Check: &r.check.request,
-			check: r.check,
-			turns: &r.check.turns,
-			turn:  r.check.turns.give(now),
-			mark:  g.mark,
+			Check:     &r.check.request,
+			check:     r.check,
+			inquiries: &r.check.inquiries,
+			inquiry:   r.check.inquiries.give(now),
+			mark:      g.mark,
 		}
 	}
-	return Pass{turns: &r.trials, turn: r.trials.give(now), mark: g.mark}
+	return Pass{inquiries: &r.trials, inquiry: r.trials.give(now), mark: g.mark}
 }
 
 // startSleep counts a call as waiting on r, which may be nil. g.mu must be held.
@@ -199,12 +199,12 @@ func (g *Gate) Confirm(c *Call, pass Pass) (Pass, bool) {
 	}
 	pass.mark = g.mark
 
-	hasTheTurn := pass.IsTurn() && pass.turn == pass.turns.latest
-	if hasTheTurn {
+	hasTheInquiry := pass.IsInquiry() && pass.inquiry == pass.inquiries.latest
+	if hasTheInquiry {
 		return pass, true
 	}
 
-	// A check that has lost its turn is dropped. A trial can still go if its route has opened.
+	// A check that has lost its inquiry is dropped. A trial can still go if its route has opened.
 	if pass.Check != nil {
 		return pass, false
 	}
@@ -213,16 +213,16 @@ func (g *Gate) Confirm(c *Call, pass Pass) (Pass, bool) {
 	return pass, allAreOpen || mayPass(c, closedOf(g.routes.routesOf(c, now)))
 }
 
-// Unused takes back a pass with which nothing was sent. If it was a turn, the next is due at once.
+// Unused takes back a pass with which nothing was sent. If it was an inquiry, the next is due at once.
 func (g *Gate) Unused(pass Pass) {
-	if !pass.IsTurn() {
+	if !pass.IsInquiry() {
 		return
 	}
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
 
-	if pass.turns.giveBack(pass.turn) {
+	if pass.inquiries.giveBack(pass.inquiry) {
 		g.wakeAll()
 	}
 }

@@ -130,7 +130,7 @@ func (g *Gate) IsHolding() bool {
 
 	now := time.Now()
 	for r := range g.routes.closed {
-		if r.isInTrouble() && now.Before(r.nextTurn()) {
+		if r.isInTrouble() && now.Before(r.nextInquiry()) {
 			return true
 		}
 	}
@@ -179,7 +179,7 @@ func (g *Gate) unavailable(r *route, now time.Time) *Unavailable {
 	}
 
 	return &Unavailable{
-		Until:       latest(r.nextTurn(), soonest),
+		Until:       latest(r.nextInquiry(), soonest),
 		Last:        r.streak.last.Err,
 		Request:     r.streak.last.Request,
 		Unconfirmed: !r.isInTrouble(),

@@ -101,7 +101,7 @@ func TestChecksAreDueByTheClockThoughNoneReturns(t *testing.T) {
 	})
 }
 
-func TestATurnThatHasNotLeft(t *testing.T) {
+func TestAnInquiryThatHasNotLeft(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate()
 		c := read("/v1/rows/1")
@@ -148,7 +148,7 @@ func TestRoutesShareACheck(t *testing.T) {
 	})
 }
 
-func TestTheTrialsOfADoubtedRoute(t *testing.T) {
+func TestTheTrialsOfARouteOnTrial(t *testing.T) {
 	for _, fromService := range []bool{true, false} {
 		synctest.Test(t, func(t *testing.T) {
 			g := newGate()

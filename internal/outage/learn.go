@@ -69,21 +69,21 @@ func (g *Gate) noteServiceUp(c *Call, pass Pass, now time.Time) {
 
 // checkWorked decides the routes that were waiting for a check.
 func (g *Gate) checkWorked(pass Pass, now time.Time) {
-	pass.check.turns.restart(now)
+	pass.check.inquiries.restart(now)
 
 	for r := range g.routes.closed {
 		isItsCheck := r.check == pass.check && pass.mark >= r.closure
-		if !isItsCheck || r.phase == doubted {
+		if !isItsCheck || r.phase == onTrial {
 			continue
 		}
 
-		if r.phase == suspected && r.needsTrialToOpen() {
-			r.phase = doubted
+		if r.phase == checking && r.needsTrialToOpen() {
+			r.phase = onTrial
 			continue
 		}
 
 		// Where a check can open the route, it also shows that the requests were at fault.
-		if r.phase == suspected {
+		if r.phase == checking {
 			r.servedAfter = max(r.servedAfter, pass.mark)
 		}
 		g.reopen(r)
@@ -154,14 +154,14 @@ func (g *Gate) extendHold(e Evidence, now time.Time) {
 // checkFailed makes an outage of every route that is waiting for that check.
 func (g *Gate) checkFailed(pass Pass, e Evidence, now time.Time) {
 	for r := range g.routes.closed {
-		if r.check != pass.check || r.phase == doubted {
+		if r.check != pass.check || r.phase == onTrial {
 			continue
 		}
 
 		r.streak.last = e
 		r.usedAt = now
 
-		if r.phase == suspected {
+		if r.phase == checking {
 			r.phase = down
 			g.wakeAll()
 		}
@@ -175,7 +175,7 @@ func (g *Gate) countFailure(c *Call, own [breadths]*route, breadth int, e Eviden
 	r.noteFailedURL(&e.URL)
 
 	isNewCall := r.streak.serial == 0 || c.countedIn[breadth] != r.streak.serial
-	if isNewCall && r.phase == open && r.streak.isStale(now) {
+	if isNewCall && r.phase == open && r.streak.isOver(now) {
 		g.streaks++
 		r.streak = streak{serial: g.streaks}
 	}
@@ -194,7 +194,7 @@ func (g *Gate) countFailure(c *Call, own [breadths]*route, breadth int, e Eviden
 func (g *Gate) close(r *route, c *check, now time.Time) {
 	// The shared check may still have the long gaps of an outage that is over.
 	if c != nil && !g.isWaitedFor(c) {
-		c.turns.restart(now)
+		c.inquiries.restart(now)
 	}
 
 	r.close(c, g.mark, now)
@@ -204,7 +204,7 @@ func (g *Gate) close(r *route, c *check, now time.Time) {
 // isWaitedFor reports whether any closed route is to be decided by c.
 func (g *Gate) isWaitedFor(c *check) bool {
 	for r := range g.routes.closed {
-		if r.check == c && r.phase != doubted {
+		if r.check == c && r.phase != onTrial {
 			return true
 		}
 	}
@@ -226,7 +226,7 @@ func judge(c *Call, own [breadths]*route, e Evidence) Finding {
 		return finding
 	}
 
-	if closed != nil && closed.phase == doubted && !closed.blames(c) {
+	if closed != nil && closed.phase == onTrial && !closed.blames(c) {
 		finding.Fault = ending.Route
 		finding.Excused = !c.Urgent && !e.MayHaveRun
 		return finding

@@ -20,9 +20,9 @@ type phase int
 
 const (
 	open phase = iota
-	suspected
+	checking
 	down
-	doubted
+	onTrial
 )
 
 // route is the gate's state for one endpoint, or for a family of them. It reads no clock and takes
@@ -52,7 +52,7 @@ type route struct {
 
 	// check is nil if the client has no read.
 	check  *check
-	trials turns
+	trials inquiries
 
 	// waiters counts the calls that are asleep on this route. usedAt is when one last woke, or failed.
 	waiters int
@@ -79,7 +79,7 @@ func (r *route) noteFailedURL(failed *url.URL) {
 
 // close stops the route's calls. c is the check that is to judge it, and may be nil.
 func (r *route) close(c *check, closure uint64, now time.Time) {
-	r.phase = suspected
+	r.phase = checking
 	if c == nil {
 		r.phase = down
 	}
@@ -107,16 +107,16 @@ func (r *route) hasLapsed(now time.Time) bool {
 	return r.waiters == 0 && now.Sub(r.usedAt) > Memory
 }
 
-// isInTrouble reports whether something is known to be wrong. A suspected route may well have had
+// isInTrouble reports whether something is known to be wrong. A route that awaits its first check may well have had
 // only bad requests, unless it is one that stays closed whatever its check shows.
 func (r *route) isInTrouble() bool {
-	if r.phase == suspected {
+	if r.phase == checking {
 		return r.needsTrialToOpen()
 	}
 	return r.phase != open
 }
 
-// needsTrialToOpen reports whether a first check that works leaves the route in doubt. A read cannot
+// needsTrialToOpen reports whether a first check that works leaves the route on trial. A read cannot
 // show that writing works.
 func (r *route) needsTrialToOpen() bool {
 	return r.isWrite && r.streak.mayBeRoute
@@ -141,7 +141,7 @@ func (r *route) explains(c *Call, e Evidence) bool {
 
 // fault returns where the fault lies while r is closed.
 func (r *route) fault() ending.Fault {
-	if r.phase == doubted {
+	if r.phase == onTrial {
 		return ending.Route
 	}
 	return ending.Service
@@ -150,9 +150,9 @@ func (r *route) fault() ending.Fault {
 // waitOf returns what c waits for while r is closed.
 func (r *route) waitOf(c *Call) patience.Wait {
 	switch {
-	case r.phase == suspected:
+	case r.phase == checking:
 		return patience.FirstCheck
-	case r.phase == doubted && c.hasFailed():
+	case r.phase == onTrial && c.hasFailed():
 		return patience.Suspect
 	default:
 		return patience.Outage
@@ -161,7 +161,7 @@ func (r *route) waitOf(c *Call) patience.Wait {
 
 // checkDue returns when the next check may go. It reports false if the route has no use for one.
 func (r *route) checkDue() (time.Time, bool) {
-	if r.check == nil || r.phase == doubted {
+	if r.check == nil || r.phase == onTrial {
 		return time.Time{}, false
 	}
 	return r.check.due(), true
@@ -180,37 +180,37 @@ func (r *route) trialGap() time.Duration {
 	}
 
 	waited := r.trials.lastAt.Sub(r.closedAt)
-	if r.phase != doubted {
+	if r.phase != onTrial {
 		return max(waited/2, shortestGapWhileDown)
 	}
 
-	gap := max(waited/4, shortestGapInDoubt)
+	gap := max(waited/4, shortestGapOnTrial)
 	if r.streak.last.FromService || !r.streak.hasLostWrite {
 		return min(gap, longestGapForBadWrites)
 	}
 	return gap
 }
 
-// nextTurn returns when the next check or trial may go.
-func (r *route) nextTurn() time.Time {
-	return r.turnBefore(r.trialDue())
+// nextInquiry returns when the next check or trial may go.
+func (r *route) nextInquiry() time.Time {
+	return r.inquiryBefore(r.trialDue())
 }
 
-// nextTurnFor returns when c may send the next check or trial. The calls that have failed least get
+// nextInquiryFor returns when c may send the next check or trial. The calls that have failed least get
 // a head start for a trial, because they have more retries left and are less likely to be bad requests.
 // A bad request would fail its trial and keep the route closed.
-func (r *route) nextTurnFor(c *Call) time.Time {
+func (r *route) nextInquiryFor(c *Call) time.Time {
 	failures := c.failures
 	if c.hasFailed() {
 		failures = max(failures, 1) // It was an earlier call of the same item that failed.
 	}
 
 	lag := time.Duration(min(failures, mostHeadStarts)) * headStart
-	return r.turnBefore(r.trialDue().Add(lag))
+	return r.inquiryBefore(r.trialDue().Add(lag))
 }
 
-// turnBefore returns trialAt, or when the next check may go if that is sooner.
-func (r *route) turnBefore(trialAt time.Time) time.Time {
+// inquiryBefore returns trialAt, or when the next check may go if that is sooner.
+func (r *route) inquiryBefore(trialAt time.Time) time.Time {
 	checkDue, usesChecks := r.checkDue()
 	if !usesChecks {
 		return trialAt

@@ -73,8 +73,8 @@ type streak struct {
 	lastAt time.Time
 }
 
-// isStale reports whether the last failure is too long ago for another call's to follow on from it.
-func (s *streak) isStale(now time.Time) bool {
+// isOver reports whether the last failure is too long ago for another call's to follow on from it.
+func (s *streak) isOver(now time.Time) bool {
 	return now.Sub(s.lastAt) > streakMemory
 }
 

@@ -45,7 +45,7 @@ func (r *rules) judge(b *bucket, req rule.Request, at rule.Moment) rule.Verdict 
 		return rule.Verdict{Cause: rule.InFlight}
 	}
 
-	// The store comes last, since a ticket that has to wait for anything else goes stale.
+	// The store comes last, since a ticket that has to wait for anything else gets out of date.
 	if !r.inFleet() {
 		return rule.Verdict{}
 	}

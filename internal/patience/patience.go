@@ -4,7 +4,7 @@
 // Every wait asks it. A wait whose end is known asks [Patience.Allows], and is not begun if the
 // answer is no. Any other wait runs under the context of [Patience.Bound].
 //
-// Patience ends before the deadline does. A queue that is served in order gives each turn to the call
+// Patience ends before the deadline does. A queue that is served in order always picks the call
 // with the least time left. Under overload every request would be cut off in flight, which spends
 // budget and leaves a write unknown. So a call keeps back what such a request has lately been taking
 // (see [Trips]), but at most half of its whole time.

@@ -70,7 +70,7 @@ type Clock struct {
 // are the local times at which the request left and the reply came.
 //
 // It reports whether the reply seems older than its request, as one from a cache is.
-func (c *Clock) Observe(date, sent, received time.Time) (stale bool) {
+func (c *Clock) Observe(date, sent, received time.Time) (isOld bool) {
 	if date.IsZero() {
 		return false
 	}

@@ -155,15 +155,15 @@ func (m *Model) spreadVerdict(room int) rule.Verdict {
 	reset := m.quota.validUntil
 
 	gap := spreadGap(room, m.last.cost, reset.Sub(m.last.at))
-	turn := m.last.at.Add(gap)
+	due := m.last.at.Add(gap)
 
-	// Firm and PerUnit let the pacer work out the turn of a call that joins the queue, and
+	// Firm and PerUnit let the pacer work out the time of a call that joins the queue, and
 	// refuse it at once if that is past its deadline.
 	return rule.Verdict{
 		Cause:   rule.DailyBrake,
-		Until:   turn,
+		Until:   due,
 		Firm:    true,
-		PerUnit: spreadGap(room, 1, reset.Sub(turn)),
+		PerUnit: spreadGap(room, 1, reset.Sub(due)),
 	}
 }
 

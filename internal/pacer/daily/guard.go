@@ -19,7 +19,7 @@ const (
 	// longestReplyWait is how long a call waits for the replies that may show room for it.
 	longestReplyWait = 30 * time.Second
 
-	// recountUnits is the room that a batch leaves for recounts while there is doubt. It is
+	// recountUnits is the room that a batch leaves for recounts while some cost is unsure. It is
 	// more than one unit, since the reply to a recount can be lost too.
 	recountUnits = 8
 
@@ -30,30 +30,29 @@ const (
 //
 // The hard case is a request that brings no figures, as when its reply is lost. The server
 // may have charged it or not. The guard takes it to have been charged, and calls its cost
-// doubt. The doubt ends with a recount: a later request whose figures show what was really
-// charged.
+// unsure. That ends with a recount: a later request whose figures show what was really charged.
 //
 // Say that the room is 100, and the reply to a batch of 60 is lost. Only 40 units are now
 // sure. A batch of 30 may go, but a batch of 50 may not. It waits until the lost request
-// can no longer reach the server, and is then refused with rule.InDoubt. The root package's
-// recount stage answers that with a request of one unit, and tries the batch again.
+// can no longer reach the server, and is then refused with rule.NeedsRecount. The check
+// stage answers that with a request of one unit, and tries the batch again.
 type guard struct {
-	// doubt is the cost of the requests that brought no figures and may have been charged.
-	doubt int
+	// unsure is the cost of the requests that brought no figures and may have been charged.
+	unsure int
 
-	// sendsBefore is how many requests had been sent when the doubt last grew. Only a request
+	// sendsBefore is how many requests had been sent when the unsure cost last grew. Only a request
 	// with a higher serial can be a recount.
 	sendsBefore uint64
 
-	// settledAt is when the server has surely finished with all the requests in doubt. A
+	// settledAt is when the server has surely finished with all the unsure requests. A
 	// request that leaves earlier could overtake one of them, and so is no recount.
 	settledAt time.Time
 
-	// settledDoubt is the older part of doubt, which the server had surely finished with by
+	// settledUnsure is the older part of unsure, which the server had surely finished with by
 	// settledBy. A request that leaves later brings figures that include this part, even if
-	// the newer doubt keeps it from being a recount.
-	settledDoubt int
-	settledBy    time.Time
+	// the newer unsure cost keeps it from being a recount.
+	settledUnsure int
+	settledBy     time.Time
 
 	// dayEnds is when the quota next resets. The Model sets it from each reply whose figures
 	// it takes. When no such reply comes, advanceDay moves it on by whole days.
@@ -93,8 +92,8 @@ func (a account) spendable() (units int, known bool) {
 	return most.N - a.margin, most.Known
 }
 
-// advanceDay moves dayEnds on until it is after now. It drops the doubt if the requests in
-// doubt had settled before a reset, since they were then charged to a day that is over.
+// advanceDay moves dayEnds on until it is after now. It drops the unsure cost if the unsure
+// requests had settled before a reset, since they were then charged to a day that is over.
 func (g *guard) advanceDay(now time.Time) {
 	if g.dayEnds.IsZero() {
 		return
@@ -102,8 +101,8 @@ func (g *guard) advanceDay(now time.Time) {
 
 	for !now.Before(g.dayEnds) {
 		if g.settledAt.Before(g.dayEnds) {
-			g.doubt = 0
-			g.settledDoubt = 0
+			g.unsure = 0
+			g.settledUnsure = 0
 		}
 		g.dayEnds = g.dayEnds.Add(dayLength)
 	}
@@ -114,11 +113,11 @@ func (g *guard) advanceDay(now time.Time) {
 func (g *guard) judge(cost int, a account, now time.Time) rule.Verdict {
 	spendable, known := a.spendable()
 
-	// sure is what is left if every request in doubt was charged.
-	sure := spendable - g.doubt
+	// sure is what is left if every unsure request was charged.
+	sure := spendable - g.unsure
 
 	// The request is refused for the day if it does not fit at best. It is also refused if
-	// the doubt can never end: no unit is sure for a recount, and no reply is on its way.
+	// the unsure cost can never end: no unit is sure for a recount, and no reply is on its way.
 	cannotFit := spendable < cost
 	cannotRecount := sure < 1 && a.inFlight == 0
 	isHopeless := cannotFit || cannotRecount
@@ -138,11 +137,11 @@ func (g *guard) judge(cost int, a account, now time.Time) rule.Verdict {
 		return g.judgeBesideOthers(cost, a, now)
 	}
 
-	if g.doubt == 0 {
+	if g.unsure == 0 {
 		return rule.Verdict{}
 	}
 
-	// The doubt does not matter if the request fits even so.
+	// The unsure cost does not matter if the request fits even so.
 	if known && sure >= needed {
 		return rule.Verdict{}
 	}
@@ -152,7 +151,7 @@ func (g *guard) judge(cost int, a account, now time.Time) rule.Verdict {
 		return rule.Verdict{}
 	}
 
-	return g.judgeInDoubt(cost, now)
+	return g.judgeUnsure(cost, now)
 }
 
 // judgeBesideOthers judges a request that may not fit beside those in flight. It waits for
@@ -160,7 +159,7 @@ func (g *guard) judge(cost int, a account, now time.Time) rule.Verdict {
 // wait for figures is rule.Probe.
 func (g *guard) judgeBesideOthers(cost int, a account, now time.Time) rule.Verdict {
 	spendable, known := a.spendable()
-	unclaimed := spendable - g.doubt - a.inFlight
+	unclaimed := spendable - g.unsure - a.inFlight
 	oneUnitFits := !known || unclaimed >= 1+g.unitsKeptForRecounts(1)
 
 	if !a.room.Known && oneUnitFits {
@@ -187,16 +186,16 @@ func judgeWithoutFigures(cost int, lastSent, now time.Time) rule.Verdict {
 
 	// A batch might not fit, so a recount fetches the figures for it.
 	if cost > 1 {
-		return rule.Verdict{Cause: rule.InDoubt, Until: now.Add(longestReplyWait), Final: true}
+		return rule.Verdict{Cause: rule.NeedsRecount, Until: now.Add(longestReplyWait), Final: true}
 	}
 	return rule.Verdict{}
 }
 
 // unitsKeptForRecounts returns how much room a request of the given cost must leave, so
-// that the doubt can still be ended after it.
+// that the unsure cost can still be ended after it.
 func (g *guard) unitsKeptForRecounts(cost int) int {
 	switch {
-	case g.doubt <= 0:
+	case g.unsure <= 0:
 		return 0
 	case cost > 1:
 		return recountUnits
@@ -205,17 +204,17 @@ func (g *guard) unitsKeptForRecounts(cost int) int {
 	}
 }
 
-// judgeInDoubt judges a request that the doubt leaves too little room for. Only a recount
+// judgeUnsure judges a request that the unsure cost leaves too little room for. Only a recount
 // can help it.
-func (g *guard) judgeInDoubt(cost int, now time.Time) rule.Verdict {
-	// A recount would prove nothing while a request in doubt may still reach the server.
+func (g *guard) judgeUnsure(cost int, now time.Time) rule.Verdict {
+	// A recount would prove nothing while an unsure request may still reach the server.
 	if now.Before(g.settledAt) {
 		return rule.Verdict{Cause: rule.DailyBrake, Until: g.settledAt}
 	}
 
 	// A batch might not fit, so something smaller has to do the recount.
 	if cost > 1 {
-		return rule.Verdict{Cause: rule.InDoubt, Until: g.dayEnds, Final: true}
+		return rule.Verdict{Cause: rule.NeedsRecount, Until: g.dayEnds, Final: true}
 	}
 
 	// One unit is sure, so this request can be the recount.
@@ -228,16 +227,16 @@ func (g *guard) learn(serial uint64, cost int, reply rule.Reply, roomKnown bool,
 	if hasFigures(reply) {
 		g.noFiguresUntil = time.Time{}
 
-		// These figures include the settled doubt, which must not count twice.
+		// These figures include the settled unsure cost, which must not count twice.
 		if reply.Sent.After(g.settledBy) {
-			g.doubt -= g.settledDoubt
-			g.settledDoubt = 0
+			g.unsure -= g.settledUnsure
+			g.settledUnsure = 0
 		}
 
 		isRecount := serial > g.sendsBefore && !reply.Sent.Before(g.settledAt)
 		if isRecount {
-			g.doubt = 0
-			g.settledDoubt = 0
+			g.unsure = 0
+			g.settledUnsure = 0
 		}
 		return
 	}
@@ -247,19 +246,19 @@ func (g *guard) learn(serial uint64, cost int, reply rule.Reply, roomKnown bool,
 	}
 
 	if mayHaveBeenCharged(reply) {
-		g.addDoubt(cost, reply, at)
+		g.addUnsure(cost, reply, at)
 	}
 }
 
-// addDoubt counts a request that brought no figures as charged.
-func (g *guard) addDoubt(cost int, reply rule.Reply, at rule.Moment) {
+// addUnsure counts a request that brought no figures as charged.
+func (g *guard) addUnsure(cost int, reply rule.Reply, at rule.Moment) {
 	earlierHadSettled := !reply.Sent.Before(g.settledAt)
 	if earlierHadSettled {
-		g.settledDoubt = g.doubt
+		g.settledUnsure = g.unsure
 		g.settledBy = reply.Sent
 	}
 
-	g.doubt += cost
+	g.unsure += cost
 	g.sendsBefore = at.Sends
 
 	settledAt := whenSettled(reply, at.Now)

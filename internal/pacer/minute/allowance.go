@@ -117,7 +117,7 @@ func (a *allowance) wait() (rule.Cause, time.Duration) {
 	switch {
 	case a.light && inMargin:
 		// After a second's rest it would begin anew with a probe, which needs only room.
-		return rule.Others, staleAfter - a.sinceSend
+		return rule.Others, freshFor - a.sinceSend
 	case a.light:
 		return rule.None, 0
 	case inMargin:

@@ -31,7 +31,7 @@
 //  7. Is less than half of the limit left? Then the brake keeps a gap between requests.
 //
 // If the counter may have more room than the model shows, a request goes within a few
-// seconds anyway, to look (doubts.go).
+// seconds anyway, to look (hints.go).
 //
 // # An example
 //

@@ -19,10 +19,10 @@ func (m *Model) Judge(req rule.Request, inFleet bool, at rule.Moment) rule.Verdi
 		return v
 	}
 
-	// The wait rests on what we believe of the counter. If that is in doubt, only a
+	// The wait rests on what we believe of the counter. If a hint says otherwise, only a
 	// request can settle it, so the wait is cut short.
-	lookAt, inDoubt := m.doubts.nextLook(v.Cause == rule.Empty, m.lastSend, at.Now)
-	if !inDoubt || lookAt.After(v.Until) {
+	lookAt, hasHint := m.hints.nextLook(v.Cause == rule.Empty, m.lastSend, at.Now)
+	if !hasHint || lookAt.After(v.Until) {
 		return v
 	}
 	if at.Now.Before(lookAt) {
@@ -46,10 +46,10 @@ func (m *Model) judgeByCounter(req rule.Request, inFleet bool, at rule.Moment) r
 		return rule.Verdict{Cause: rule.Empty, Until: at.Now.Add(left), Firm: noReplyCanHelp}
 	}
 
-	// The turn of our minute means nothing to a counter that keeps other windows. If it was
+	// The start of our minute means nothing to a counter that keeps other windows. If it was
 	// empty, it may still be, so the probe waits. Judge cuts this wait short at the next look.
 	lastSeenEmpty := !m.window.read && m.window.lowest == 0
-	if lastSeenEmpty && m.doubts.keepsOtherWindows(at.Now) && m.opening.probeIsDue() {
+	if lastSeenEmpty && m.hints.keepsOtherWindows(at.Now) && m.opening.probeIsDue() {
 		return rule.Verdict{Cause: rule.Empty, Until: at.Now.Add(left)}
 	}
 
@@ -66,10 +66,10 @@ func (m *Model) judgeByCounter(req rule.Request, inFleet bool, at rule.Moment) r
 		return rule.Verdict{}
 	}
 
-	// A call that has had a 429 has few retries left. It does not stake one on a stale
+	// A call that has had a 429 has few retries left. It does not stake one on an old
 	// reading beside users who take all that they can.
-	readingIsStale := at.Now.Sub(m.lastReading) > staleAfter
-	if req.WasThrottled && m.others.eager && readingIsStale {
+	readingIsOld := at.Now.Sub(m.lastReading) > freshFor
+	if req.WasThrottled && m.others.eager && readingIsOld {
 		return rule.Verdict{Cause: rule.Others, Until: at.Now.Add(left)}
 	}
 

@@ -111,7 +111,7 @@ func (m *Model) correctSent(r rule.Reply, sentInThisWindow, mayCountHere bool) {
 
 // followFirstDate keeps the window open when the first Date header moves our clock into
 // another minute. Nothing has been read yet, so there is nothing to forget, unless the
-// request really did span the turn of the server's minute.
+// request really did span the start of the server's minute.
 func (m *Model) followFirstDate(r rule.Reply, at rule.Moment) {
 	if !m.lastReading.IsZero() {
 		return
@@ -161,14 +161,14 @@ func (m *Model) read(r reading, at rule.Moment) {
 
 	if m.window.showsRefill(r.serial, r.remaining) {
 		m.window = window{openedAfter: at.Sends, sent: 1 + m.inFlight}
-		m.doubts.noteRefill(at.Now)
+		m.hints.noteRefill(at.Now)
 	}
 
 	isFirst := !m.window.read
 	othersSpent := m.window.record(r, at.Sends)
 	if isFirst {
 		// What was spent before we looked tells of no rate, and may be our own.
-		m.doubtIfDrained(r, at)
+		m.noteIfDrained(r, at)
 	} else {
 		isProbe := r.serial == m.opening.probe
 		m.watchOthers(othersSpent, m.window.lowest, isProbe, at)
@@ -184,12 +184,12 @@ func (m *Model) read(r reading, at rule.Moment) {
 	m.lastReading = at.Now
 }
 
-// doubtIfDrained notes a window that is over half spent as soon as it begins.
-func (m *Model) doubtIfDrained(first reading, at rule.Moment) {
+// noteIfDrained notes a window that is over half spent as soon as it begins.
+func (m *Model) noteIfDrained(first reading, at rule.Moment) {
 	justBegan := m.timeLeft(at) > time.Minute-longestLookGap
 	leftBeforeOurs := first.remaining + m.inFlight + 1
 	if justBegan && leftBeforeOurs < m.limit/2 {
-		m.doubts.drainedAt = at.Now
+		m.hints.drainedAt = at.Now
 	}
 }
 

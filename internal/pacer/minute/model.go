@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// staleAfter is about a dozen round trips. In that time others can take all the room.
-	staleAfter = time.Second
+	// freshFor is about a dozen round trips. In that time others can take all the room.
+	freshFor = time.Second
 
 	// After this many successes in a row without quota headers, the server is taken to
 	// send none. A proxy that strips them now and then does not get that far.
@@ -35,12 +35,12 @@ type Model struct {
 	window  window
 	opening opening
 	others  others
-	doubts  doubts
+	hints   hints
 	stint   stint
 	savings savings
 
 	// unanswered holds the serials of the requests in flight that left after the
-	// request which brought the latest reading. The more there are, the staler that
+	// request which brought the latest reading. The more there are, the older that
 	// reading is. A slow upload that later replies have overtaken is not among them.
 	unanswered []uint64
 
@@ -115,14 +115,14 @@ func (m *Model) Advance(at rule.Moment) {
 func (m *Model) reopen(sends uint64) {
 	m.window = window{openedAfter: sends, lowest: m.window.lowest}
 	m.opening = opening{beganAfter: sends, forStint: m.opening.opensStint()}
-	m.doubts.newWindow()
+	m.hints.newWindow()
 }
 
 // Arrive notes a new call that finds no other call waiting. After a rest, it begins a stint.
 func (m *Model) Arrive(at rule.Moment) {
 	m.savings.earn(m.lastActive, at.Now, m.limit)
 
-	if at.Now.Sub(m.lastActive) < staleAfter {
+	if at.Now.Sub(m.lastActive) < freshFor {
 		return
 	}
 

@@ -55,7 +55,7 @@ type others struct {
 	ahead float64
 
 	// A window is contested if others spent some of it, and over half of it went. After
-	// one that was not, nobody can be short of budget, and there is no need to take turns.
+	// one that was not, nobody can be short of budget, and there is no need to alternate.
 	contested     bool
 	lastContested bool
 }

@@ -22,7 +22,7 @@ const shortestRest = time.Second
 // savings tells a light caller, such as a web service, from a job. A job always has a
 // call ready, and a light caller is idle most of the time. Idle time earns requests that
 // need not give way to other users: jobs hold back room for just such a caller, and it
-// must not leave that room to them in turn.
+// must not leave that room to them as well.
 type savings struct {
 	requests    float64
 	earnedUntil time.Time // a call that was refused ends no idle time, which must not count twice

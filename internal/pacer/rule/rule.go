@@ -67,15 +67,15 @@ const (
 	Others     Cause = "other_users"   // what is left is held back for other programs
 	Brake      Cause = "brake"         // little is left of the minute
 	DailyBrake Cause = "daily_brake"   // little is left of the day, or it is being spread
-	Fleet      Cause = "shared_budget" // for a turn from the fleet's store
+	Fleet      Cause = "shared_budget" // for a slot from the fleet's store
 )
 
 // The causes of a refusal. Their text is part of the error.
 const (
-	DailySpent Cause = "the daily quota is spent"
-	FreeSpent  Cause = "the call could spend credits"
-	InDoubt    Cause = "the call could spend credits, if requests that got no figures were charged"
-	NoFigures  Cause = "the server sends no daily quota figures to keep to"
+	DailySpent   Cause = "the daily quota is spent"
+	FreeSpent    Cause = "the call could spend credits"
+	NeedsRecount Cause = "the call could spend credits, if requests that got no figures were charged"
+	NoFigures    Cause = "the server sends no daily quota figures to keep to"
 )
 
 // Verdict is a rule's answer. The zero Verdict lets the request go.

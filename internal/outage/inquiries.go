@@ -14,8 +14,8 @@ const (
 	// shortestGapWhileDown is the least time between the trials of a route that is down.
 	shortestGapWhileDown = time.Minute
 
-	// shortestGapInDoubt is the least time between the trials of a doubted route.
-	shortestGapInDoubt = 2 * time.Second
+	// shortestGapOnTrial is the least time between the trials of a route that is on trial.
+	shortestGapOnTrial = 2 * time.Second
 
 	// longestGapForBadWrites is the most time between them while the writes themselves are the likely
 	// cause, or a trial costs only a retry. Good writes may be waiting behind the bad ones.
@@ -27,15 +27,15 @@ const (
 	mostHeadStarts = 10
 )
 
-// turns spaces out the checks of one request, or the trials of one route.
+// inquiries spaces out the checks of one request, or the trials of one route. Each of those is an inquiry.
 //
-// Each turn is due by the clock, whatever has become of the one before. A request that hangs, or
-// that waits for budget, therefore blocks nobody. A new turn replaces one that has not left yet.
-type turns struct {
-	// latest names the last turn that was given, and is never used for another.
+// Each inquiry is due by the clock, whatever has become of the one before. A request that hangs, or
+// that waits for budget, therefore blocks nobody. A new inquiry replaces one that has not left yet.
+type inquiries struct {
+	// latest names the last inquiry that was given, and is never used for another.
 	latest uint64
 
-	// count is how many turns there have been since the last restart.
+	// count is how many inquiries there have been since the last restart.
 	count int
 
 	// lastAt is when the last of them was given, or the time of that restart.
@@ -45,13 +45,13 @@ type turns struct {
 	previousAt time.Time
 }
 
-// restart forgets the turns so far, and makes any that has not left invalid.
-func (t *turns) restart(now time.Time) {
-	*t = turns{latest: t.latest + 1, lastAt: now}
+// restart forgets the inquiries so far, and makes any that has not left invalid.
+func (t *inquiries) restart(now time.Time) {
+	*t = inquiries{latest: t.latest + 1, lastAt: now}
 }
 
-// give records a new turn, and returns its name.
-func (t *turns) give(now time.Time) uint64 {
+// give records a new inquiry, and returns its name.
+func (t *inquiries) give(now time.Time) uint64 {
 	t.latest++
 	t.count++
 	t.previousAt = t.lastAt
@@ -59,10 +59,10 @@ func (t *turns) give(now time.Time) uint64 {
 	return t.latest
 }
 
-// giveBack undoes a turn in which nothing was sent, so that the next is due at once. It reports
-// false, and changes nothing, if that turn has been replaced.
-func (t *turns) giveBack(turn uint64) bool {
-	if turn != t.latest {
+// giveBack undoes an inquiry in which nothing was sent, so that the next is due at once. It reports
+// false, and changes nothing, if that inquiry has been replaced.
+func (t *inquiries) giveBack(inquiry uint64) bool {
+	if inquiry != t.latest {
 		return false
 	}
 
@@ -72,18 +72,18 @@ func (t *turns) giveBack(turn uint64) bool {
 	return true
 }
 
-// check is a request that is known to work, and its turns. Routes may share one.
+// check is a request that is known to work, and its inquiries. Routes may share one.
 type check struct {
-	request roundtrip.Request
-	turns   turns
+	request   roundtrip.Request
+	inquiries inquiries
 }
 
 // due returns when the next check may go. The first may go at once.
 func (c *check) due() time.Time {
-	if c.turns.count == 0 {
+	if c.inquiries.count == 0 {
 		return time.Time{}
 	}
-	return c.turns.lastAt.Add(checkGap(c.turns.count - 1))
+	return c.inquiries.lastAt.Add(checkGap(c.inquiries.count - 1))
 }
 
 // checkGap returns firstCheckGap, doubled as often as given, up to longestCheckGap.

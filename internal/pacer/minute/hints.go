@@ -8,9 +8,9 @@ const (
 	longestLookGap  = 5 * time.Second // the largest step of a clock that costs no 429
 )
 
-// doubts holds the reasons to think that the counter has more room than the model shows.
+// hints holds the reasons to think that the counter has more room than the model shows.
 // There are two, and each makes a call look again before the minute ends.
-type doubts struct {
+type hints struct {
 	// drainedAt is when the counter was found drained just as the window began. Our
 	// clock may be fast, and that may have been the last window's count.
 	drainedAt time.Time
@@ -22,32 +22,32 @@ type doubts struct {
 }
 
 // newWindow forgets what was about the last window's count.
-func (d *doubts) newWindow() {
+func (d *hints) newWindow() {
 	d.drainedAt = time.Time{}
 }
 
 // noteRefill records that the counter has refilled in mid-minute.
-func (d *doubts) noteRefill(now time.Time) {
+func (d *hints) noteRefill(now time.Time) {
 	d.refillGap = now.Sub(d.refilledAt)
 	d.refilledAt = now
 	d.drainedAt = time.Time{}
 }
 
 // keepsOtherWindows reports whether the counter has refilled in mid-minute lately.
-func (d *doubts) keepsOtherWindows(now time.Time) bool {
+func (d *hints) keepsOtherWindows(now time.Time) bool {
 	return now.Sub(d.refilledAt) < time.Minute
 }
 
 // nextLook returns when a request may go whatever the counter seems to show. It reports
-// false if nothing is in doubt. empty says that no room is left.
-func (d *doubts) nextLook(empty bool, lastSend, now time.Time) (time.Time, bool) {
+// false if there is no hint. empty says that no room is left.
+func (d *hints) nextLook(empty bool, lastSend, now time.Time) (time.Time, bool) {
 	if d.keepsOtherWindows(now) {
 		// We see a refill only when we look, so the true gap may be shorter than the one seen.
 		gap := min(max(d.refillGap/2, shortestLookGap), longestLookGap)
 		return lastSend.Add(gap), true
 	}
 
-	// One look settles this doubt. While there is room, the next request will settle it anyway.
+	// One look settles this hint. While there is room, the next request will settle it anyway.
 	lookAt := d.drainedAt.Add(longestLookGap)
 	lookIsOwed := !d.drainedAt.IsZero() && lastSend.Before(lookAt)
 	return lookAt, lookIsOwed && empty
