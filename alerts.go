@@ -23,6 +23,20 @@ type Alert struct {
 	Err error
 }
 
+// OnAlert calls fn once when a condition begins and once when it clears, until stop is called.
+// [AlertKind] lists the conditions. They are judged after each attempt, and a header that is
+// absent from a reply raises nothing and clears nothing. A nil fn is ignored.
+//
+// fn gets one alert at a time, in order, and holds up the call that delivers it. It may use the
+// client, and may call stop.
+func (c *Client) OnAlert(fn func(Alert)) (stop func()) {
+	if fn == nil {
+		return func() {}
+	}
+
+	return c.chain.OnAlert(func(_ context.Context, change alert.Change) { fn(newAlert(change)) })
+}
+
 // AlertKind names the condition of an [Alert]. Later releases may add kinds.
 type AlertKind string
 
@@ -96,18 +110,17 @@ func WithAlertThresholds(t AlertThresholds) Option {
 			}
 		}
 
-		s.thresholds = t
+		s.chain.Thresholds = t.internal()
 		return nil
 	}}
 }
 
-// newAlertWatch returns the watch for one subscriber. It remembers which conditions the subscriber
-// has been told of, and calls deliver for each change.
-func newAlertWatch(deliver func(context.Context, Alert)) *alert.Watch {
-	return &alert.Watch{
-		Deliver: func(ctx context.Context, change alert.Change) {
-			deliver(ctx, newAlert(change))
-		},
+func (t AlertThresholds) internal() alert.Thresholds {
+	return alert.Thresholds{
+		MinuteLow:    t.MinuteLow,
+		DailyLow:     t.DailyLow,
+		NetworkAhead: t.NetworkAhead,
+		CreditsLow:   t.CreditsLow.amount,
 	}
 }
 
@@ -116,7 +129,7 @@ func newAlert(change alert.Change) Alert {
 	a := Alert{
 		Kind:   AlertKind(change.Kind),
 		Active: change.Active,
-		Quota:  newSnapshot(state.Figures, state.ObservedAt, state.ResetAt),
+		Quota:  newSnapshot(Figures{Figures: state.Figures, ObservedAt: state.ObservedAt, ResetAt: state.ResetAt}),
 	}
 
 	switch change.Kind {

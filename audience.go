@@ -10,27 +10,19 @@ import (
 
 // audience is everyone whom the observe stage tells about a client's attempts.
 type audience struct {
-	hooks      hookList
-	quota      subscriberList[func(QuotaSnapshot)] // from Client.OnQuota
-	alerts     subscriberList[*alert.Watch]        // from Client.OnAlert and Hooks.Alert
+	hooks      listeners
+	quota      subscriberList[func(Figures)] // from Client.OnQuota
+	alerts     subscriberList[*alert.Watch]  // from Client.OnAlert and Hooks.Alert
 	thresholds alert.Thresholds
 }
 
-func newAudience(hooks hookList, thresholds AlertThresholds) *audience {
-	a := &audience{
-		hooks: hooks,
-		thresholds: alert.Thresholds{
-			MinuteLow:    thresholds.MinuteLow,
-			DailyLow:     thresholds.DailyLow,
-			NetworkAhead: thresholds.NetworkAhead,
-			CreditsLow:   thresholds.CreditsLow.amount,
-		},
-	}
+func newAudience(hooks listeners, thresholds alert.Thresholds) *audience {
+	a := &audience{hooks: hooks, thresholds: thresholds}
 
 	// An Alert hook is a subscriber that never stops.
 	for _, h := range hooks {
 		if h.Alert != nil {
-			a.alerts.add(newAlertWatch(h.Alert))
+			a.alerts.add(&alert.Watch{Deliver: h.Alert})
 		}
 	}
 	return a

@@ -3,127 +3,132 @@ package linkharbor
 import (
 	"context"
 	"net/http"
-	"net/url"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/activity"
-	"github.com/linkharbor/linkharbor/internal/card"
 	"github.com/linkharbor/linkharbor/internal/job"
 	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer"
 	"github.com/linkharbor/linkharbor/internal/patience"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
+	"github.com/linkharbor/linkharbor/internal/routes"
 )
 
-// chain carries out the calls of one client. A call goes down through these stages, and its
-// result comes back up through them:
-//
-//	job        tells a bulk job of its items' writes
-//	reuse      answers a GET that has MaxAge from an equal one
-//	retry      repeats all the stages below it, once for each attempt, and makes the call's error
-//	check      sends the GETs with which the client finds out what is wrong
-//	observe    tells hooks and subscribers about the attempt
-//	decode     reads a success into the caller's value
-//	admit      waits at the outage gate, for a token and for the pacer
-//	supersede  puts the newest state into an event (only for ingest)
-//	sign       signs the body (only for ingest)
-//	send       makes one HTTP round trip
-//
-// The retry stage is in retry.go, and each of the others in a file named like stage_send.go.
-type chain struct {
-	first stage
+// Chain carries out the calls of one client. It is safe for concurrent use.
+type Chain struct {
+	first callStage
 
-	// The stages use these, and so do the methods of Client that report on them.
+	// The stages use these, and so do the methods that report on them.
 	pacer    *pacer.Pacer
 	gate     *outage.Gate
 	audience *audience
-	activity *activity.Tracker
-	trips    *patience.Trips
+	activity *activity
 
-	// These give each new request its defaults.
-	policy         retry.Policy
-	attemptTimeout time.Duration
+	// These go into each call's patience.
+	trips   *patience.Trips
+	maxWait time.Duration
 }
 
-// newChain links the stages, from the wire upwards. last is the stage that sends. pagesURL is that
-// of the page list, which is the one read that is known to exist. It is nil for an ingest client.
-func newChain(s *settings, tokens bearer, last stage, pagesURL *url.URL) *chain {
-	var pageList *roundtrip.Request
-	if pagesURL != nil {
-		pageList = &roundtrip.Request{
-			Method:     http.MethodGet,
-			URL:        *pagesURL,
-			Timeout:    s.attemptTimeout(),
-			Repeatable: true,
-		}
+// NewChain returns the chain of a client of the API.
+func NewChain(config Config, api API) *Chain {
+	// Calls and token exchanges go through the same send stage, and so use the same connections.
+	send := newSendStage(&config)
+
+	var tokens bearer = newFixedBearer(api.Bearer)
+	if api.Credentials != nil {
+		tokens = newKeyBearer(&config, &api, send)
 	}
 
-	gate := outage.New(outage.Config{
-		Retries:  s.retry.Limits[retry.Transient],
-		PageList: pageList,
-	})
-	c := &chain{
-		pacer:          pacer.New(s.pacer, s.clock),
-		gate:           gate,
-		audience:       newAudience(s.hooks, s.thresholds),
-		activity:       s.activity,
-		trips:          new(patience.Trips),
-		policy:         s.retry,
-		attemptTimeout: s.attemptTimeout(),
+	pageList := &roundtrip.Request{
+		Method:     http.MethodGet,
+		URL:        api.PagesURL,
+		Timeout:    config.AttemptTimeout,
+		Repeatable: true,
 	}
-	holdUps := holdUps{gate: gate, pacer: c.pacer, pageList: pageList}
-	waits := s.waitReporter()
+	return link(&config, send, send, tokens, pageList)
+}
 
-	next := last
-	next = &admitStage{next: next, gate: gate, tokens: tokens, pacer: c.pacer, trips: c.trips, holdUps: holdUps, waits: waits}
-	next = &decodeStage{next: next}
-	next = &observeStage{next: next, audience: c.audience, pacer: c.pacer, gate: gate, activity: s.activity}
-	next = &checkStage{next: next, gate: gate}
-	next = &retryStage{next: next, policy: s.retry, holdUps: holdUps, waits: waits}
-	next = &reuseStage{next: next, holdUps: holdUps}
-	next = &jobStage{next: next}
+// NewIngestChain returns a chain with the two stages that only ingest has. They are below the
+// admit stage, so that they see each request after its waits for a token and for budget.
+func NewIngestChain(config Config, ingest Ingest) *Chain {
+	send := newSendStage(&config)
 
-	c.first = next
+	var next stage = send
+	next = &signStage{next: next, key: []byte(ingest.SigningKey)}
+	next = &supersedeStage{next: next, order: ingest.Order, readReply: ingest.ReadReply}
+
+	return link(&config, send, next, newFixedBearer(ingest.Secret), nil)
+}
+
+// link puts the stages that all clients have on top of next, which ends in send. pageList is nil if
+// the client has no read.
+func link(config *Config, send *sendStage, next stage, tokens bearer, pageList *roundtrip.Request) *Chain {
+	c := &Chain{
+		pacer:    pacer.New(config.Pacer, send.sender.Clock),
+		gate:     outage.New(outage.Config{Retries: config.Retry.Limits[retry.Transient], PageList: pageList}),
+		audience: newAudience(config.Listeners, config.Thresholds),
+		activity: send.activity,
+		trips:    new(patience.Trips),
+		maxWait:  config.Retry.MaxWait,
+	}
+	holdUps := holdUps{gate: c.gate, pacer: c.pacer, pageList: pageList}
+	waits := waitReporter{hooks: config.Listeners, activity: c.activity}
+
+	next = &admitStage{next: next, gate: c.gate, tokens: tokens, pacer: c.pacer, trips: c.trips, holdUps: holdUps, waits: waits}
+	next = &decodeStage{next: next, errors: config.Errors}
+	next = &observeStage{next: next, audience: c.audience, pacer: c.pacer, gate: c.gate, activity: c.activity}
+	next = &checkStage{next: next, gate: c.gate}
+
+	retries := &retryStage{next: next, policy: config.Retry, holdUps: holdUps, waits: waits}
+	c.first = &jobStage{next: &reuseStage{next: retries, holdUps: holdUps, errors: config.Errors}}
 	return c
 }
 
-// newIngestChain returns a chain with the two stages that only ingest has. They are below the
-// admit stage, so that they see each request after its waits for a token and for budget.
-func newIngestChain(s *settings, order *card.Order) *chain {
-	var next stage = newSendStage(s)
-	next = &signStage{next: next, key: []byte(s.signingKey)}
-	next = &supersedeStage{next: next, order: order}
+// Result is what came of a call.
+type Result struct {
+	// Err is nil for a success. Otherwise it carries the call's ending.Ending.
+	Err error
 
-	return newChain(s, newFixedBearer(s.bearer), next, nil)
+	// Reply is that of the last request, or nil if none was sent. Its Status is 0 if no answer came.
+	// Figures holds its quota headers.
+	Reply   *roundtrip.Reply
+	Figures Figures
+
+	// Attempts is how many requests the call has sent.
+	Attempts int
+
+	// WasNeedless says that an event has succeeded unsent, since another request delivered its state.
+	WasNeedless bool
+
+	// Answer is nil, unless the call has failed with an answer that can be handed on as a response.
+	Answer *Answer
 }
 
-// run carries out one call, and fills in the caller's Response if the call has Capture.
-func (c *chain) run(ctx context.Context, req *request) result {
-	req.item = job.ItemOf(ctx)
-	req.locate()
-	req.patience = c.patienceFor(ctx, req)
+// Run carries out one call. c must be complete, and is not to be used again.
+func (chain *Chain) Run(ctx context.Context, c *Call) Result {
+	c.route = routes.Of(c.HTTP.Method, c.HTTP.URL.Path)
+	c.item = job.ItemOf(ctx)
+	c.patience = chain.patienceFor(ctx, &c.Request)
 
-	res := c.first.do(ctx, req)
+	res := chain.first.do(ctx, c)
 
-	if req.capture != nil && res.reply != nil {
-		*req.capture = Response{
-			StatusCode: res.reply.Status,
-			Header:     res.reply.Header,
-			Attempts:   res.attempts,
-			Quota:      res.snapshot(),
-		}
+	outcome := Result{Err: res.err, Reply: res.reply, Attempts: res.attempts, WasNeedless: res.err == nil && !res.Sent}
+	if res.reply != nil {
+		outcome.Figures = res.figures()
 	}
-	return res
+	if res.endsInAnswer() {
+		outcome.Answer = res.answer
+	}
+	return outcome
 }
 
 // patienceFor says how long the call req may wait.
-func (c *chain) patienceFor(ctx context.Context, req *request) *patience.Patience {
+func (chain *Chain) patienceFor(ctx context.Context, req *Request) *patience.Patience {
 	limits := patience.Limits{
-		MaxWait:  c.policy.MaxWait,
-		NoWait:   req.noWait,
+		MaxWait:  chain.maxWait,
+		NoWait:   req.NoWait,
 		Job:      req.item,
-		Trips:    c.trips,
+		Trips:    chain.trips,
 		Endpoint: req.route.Endpoint(),
 	}
 

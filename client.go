@@ -7,10 +7,8 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/linkharbor/linkharbor/internal/address"
-	"github.com/linkharbor/linkharbor/internal/token"
 )
 
 const defaultBaseURL = "https://dock.at-harbor.com"
@@ -18,7 +16,8 @@ const defaultBaseURL = "https://dock.at-harbor.com"
 // Client calls the API for one workspace. Make one with [NewClient].
 // It is safe for concurrent use, and needs no Close.
 type Client struct {
-	chain    *chain
+	chain    *Chain
+	config   *Config // gives each call its defaults
 	baseURL  *url.URL
 	pagesURL url.URL // resolved once, so that ListPages need not parse it each time
 }
@@ -64,15 +63,14 @@ func NewClient(opts ...Option) (*Client, error) {
 		return nil, err
 	}
 
-	// Calls and token exchanges go through the same send stage, and so use the same connections.
-	send := newSendStage(s)
-	tokens := newBearer(s, tokenURL, send)
-
-	return &Client{
-		chain:    newChain(s, tokens, send, &pagesURL),
-		baseURL:  baseURL,
-		pagesURL: pagesURL,
-	}, nil
+	api := API{
+		PagesURL:    pagesURL,
+		TokenURL:    tokenURL,
+		Credentials: s.credentials,
+		Bearer:      s.bearer,
+		TokenStore:  s.tokenStore,
+	}
+	return &Client{chain: NewChain(s.chain, api), config: &s.chain, baseURL: baseURL, pagesURL: pagesURL}, nil
 }
 
 // chooseBaseURL takes the base URL from WithBaseURL, else from the environment, else the default.
@@ -92,12 +90,6 @@ func chooseBaseURL(s *settings) (*url.URL, error) {
 	}
 
 	return address.ParseEndpoint("base URL", text, s.allowHTTP)
-}
-
-func credentialsFromEnvironment() (token.Credentials, error) {
-	id := os.Getenv("LH_KEY_ID")
-	secret := os.Getenv("LH_KEY_SECRET")
-	return token.Fixed("LH_KEY_ID", id, "LH_KEY_SECRET", secret)
 }
 
 // Do calls any endpoint. path starts at the base URL, and may hold a query. If it holds ids,
@@ -121,11 +113,10 @@ func credentialsFromEnvironment() (token.Credentials, error) {
 func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error {
 	req, err := c.newRequest(method, path, in, out, opts)
 	if err != nil {
-		return notSent(err)
+		return NotSent(err)
 	}
 
-	res := c.chain.run(ctx, req)
-	return res.err
+	return req.run(ctx, c.chain).Err
 }
 
 // newRequest builds a request from the arguments of Do.
@@ -135,74 +126,27 @@ func (c *Client) newRequest(method, path string, in, out any, opts []CallOption)
 		return nil, err
 	}
 
-	req, err := c.chain.newRequest(method, target, opts)
+	req, err := newRequest(c.config, method, target, opts)
 	if err != nil {
 		return nil, err
 	}
-	if req.reuses && req.http.Method != http.MethodGet {
+	if req.Reuse.IsAllowed && req.HTTP.Method != http.MethodGet {
 		return nil, errors.New("linkharbor: MaxAge is for GET only")
 	}
 
-	body, err := encodeBody(req.http.Method, in)
+	body, err := encodeBody(req.HTTP.Method, in)
 	if err != nil {
 		return nil, err
 	}
-	req.http.ContentType = body.contentType
-	req.http.Body = body.data
+	req.HTTP.ContentType = body.contentType
+	req.HTTP.Body = body.data
 
-	req.decode, err = decoderFor(out)
+	if isCallOption(out) {
+		return nil, errors.New("linkharbor: a CallOption was given as out; pass nil for in and out before the options")
+	}
+	req.Decode, err = DecoderFor(out)
 	if err != nil {
 		return nil, err
 	}
 	return req, nil
-}
-
-// Quota returns the best figures that the client knows, and sends nothing. It reports false until
-// a reply has had figures. Rate is that of the "user" bucket. A reply that arrives late does not
-// raise what is shown as left.
-//
-// Once the minute of Rate or the day of Daily has ended, that part shows its whole limit as left,
-// with a zero ResetAt: nothing is known to have been spent since. ObservedAt tells how old the
-// figures are.
-func (c *Client) Quota() (QuotaSnapshot, bool) {
-	known := c.chain.pacer.Known().At(time.Now())
-	snapshot := newSnapshot(known.Figures, known.ObservedAt, known.ResetAt)
-	return snapshot, snapshot.hasFigures()
-}
-
-// OnQuota calls fn with the figures of each reply that has any, until stop is called. That includes
-// replies that are errors, but not those of the token exchange. A nil fn is ignored.
-//
-// fn runs before the call that got the reply returns, and on that call's goroutine unless the call
-// has [MaxAge]. So it may run concurrently with itself. It may use the client, and may call stop.
-func (c *Client) OnQuota(fn func(QuotaSnapshot)) (stop func()) {
-	if fn == nil {
-		return func() {}
-	}
-	return c.chain.audience.quota.add(fn)
-}
-
-// OnAlert calls fn once when a condition begins and once when it clears, until stop is called.
-// [AlertKind] lists the conditions. They are judged after each attempt, and a header that is
-// absent from a reply raises nothing and clears nothing. A nil fn is ignored.
-//
-// fn gets one alert at a time, in order, and holds up the call that delivers it. It may use the
-// client, and may call stop.
-func (c *Client) OnAlert(fn func(Alert)) (stop func()) {
-	if fn == nil {
-		return func() {}
-	}
-
-	watch := newAlertWatch(func(_ context.Context, alert Alert) { fn(alert) })
-	return c.chain.audience.alerts.add(watch)
-}
-
-// Waiting says what holds the client's calls back at this moment. It is the WaitingFor of
-// [Client.Health], but is empty if calls wait only for replies that are under way.
-func (c *Client) Waiting() WaitCause {
-	cause := c.Health().WaitingFor
-	if cause == WaitProbe || cause == WaitInFlight {
-		return ""
-	}
-	return cause
 }

@@ -10,14 +10,16 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// errNotAccepted is what a decoder returns for a 2xx whose body does not report a success.
-var errNotAccepted = errors.New(`it does not say "ok"`)
+// Decoder reads a successful reply into the caller's value.
+type Decoder interface {
+	DecodeReply(*roundtrip.Reply) error
+}
 
-// decoderFor returns the decoder for the out of Client.Do.
-func decoderFor(out any) (decoder, error) {
-	if isCallOption(out) {
-		return nil, errors.New("linkharbor: a CallOption was given as out; pass nil for in and out before the options")
-	}
+// ErrNotAccepted is what a decoder returns for a 2xx whose body does not report a success.
+var ErrNotAccepted = errors.New(`it does not say "ok"`)
+
+// DecoderFor returns the decoder for the out of Client.Do.
+func DecoderFor(out any) (Decoder, error) {
 	if out == nil {
 		return discardDecoder{}, nil
 	}
@@ -35,7 +37,7 @@ func decoderFor(out any) (decoder, error) {
 }
 
 // wantsJSON reports whether d reads the reply as JSON. Only then is JSON that ends early a failure.
-func wantsJSON(d decoder) bool {
+func wantsJSON(d Decoder) bool {
 	switch d.(type) {
 	case nil, discardDecoder, bytesDecoder:
 		return false
@@ -49,7 +51,7 @@ type jsonDecoder struct {
 	out any
 }
 
-func (d jsonDecoder) decodeReply(reply *roundtrip.Reply) error {
+func (d jsonDecoder) DecodeReply(reply *roundtrip.Reply) error {
 	if isBlank(reply.Body) {
 		return nil
 	}
@@ -61,7 +63,7 @@ type bytesDecoder struct {
 	out *[]byte
 }
 
-func (d bytesDecoder) decodeReply(reply *roundtrip.Reply) error {
+func (d bytesDecoder) DecodeReply(reply *roundtrip.Reply) error {
 	*d.out = reply.Body
 	return nil
 }
@@ -69,7 +71,7 @@ func (d bytesDecoder) decodeReply(reply *roundtrip.Reply) error {
 // discardDecoder is for a caller who does not want the reply.
 type discardDecoder struct{}
 
-func (discardDecoder) decodeReply(reply *roundtrip.Reply) error {
+func (discardDecoder) DecodeReply(reply *roundtrip.Reply) error {
 	// A web page comes from a proxy, so the request may never have reached the service.
 	if !isBlank(reply.Body) && reply.IsWebPage() {
 		return errors.New("it is a web page")

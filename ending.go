@@ -22,7 +22,7 @@ type history struct {
 	previous failure
 
 	// answer is the latest failure that the server answered with. It may be nil.
-	answer *APIError
+	answer *Answer
 
 	// sent counts the call's requests. mayHaveRun says that any of them may have been acted on.
 	sent       int
@@ -52,8 +52,8 @@ func (h *history) add(req *roundtrip.Request, res result) {
 	if res.MayHaveRun && isWrite(req) {
 		h.forgetRefusals()
 	}
-	if res.apiErr != nil {
-		h.answer = res.apiErr
+	if res.answer != nil {
+		h.answer = res.answer
 	}
 }
 
@@ -61,15 +61,15 @@ func (h *history) forgetRefusals() {
 	if isRefusal(h.answer) {
 		h.answer = nil
 	}
-	if isRefusal(h.previous.apiErr) {
+	if isRefusal(h.previous.answer) {
 		h.previous = failure{}
 	}
 }
 
 // isRefusal reports whether answer, which may be nil, is anything but a 408 or a server's failure. A
 // caller could take such an answer to mean that the call had no effect.
-func isRefusal(answer *APIError) bool {
-	return answer != nil && answer.reason() != ending.ServerError
+func isRefusal(answer *Answer) bool {
+	return answer != nil && answer.Reason() != ending.ServerError
 }
 
 // conclude returns the result of the whole call. Its error, if it has one, carries the call's ending.
@@ -95,12 +95,18 @@ func (h *history) conclude(req *roundtrip.Request) result {
 	if h.wasWaitingToRetry() && h.previous.retryAt.After(res.retryAt) {
 		callErr.ending.RetryAt = h.previous.retryAt
 	}
-	if errors.Is(callErr.effect, ErrOutcomeUnknown) {
+	if errors.Is(callErr.effect, ending.ErrOutcomeUnknown) {
 		callErr.error = fmt.Errorf("%w: %w", callErr.effect, callErr.error)
 	}
 
-	res.err = callErr.public()
-	res.apiErr = h.answer
+	// A plain refusal stays the answer's error at the top, because programs may assert its type.
+	res.err = callErr
+	isPlainAnswer := h.answer != nil && callErr.error == h.answer.err //nolint:errorlint // Only the top is meant.
+	if isPlainAnswer {
+		res.err = h.answer.ErrorFor(callErr)
+	}
+
+	res.answer = h.answer
 	return res
 }
 
@@ -118,21 +124,21 @@ func (h *history) describe() error {
 		err = fmt.Errorf("%w; before that: %w", err, h.previous.err)
 	}
 
-	if h.answer != nil && !tellsOfStatus(err, h.answer.StatusCode) {
+	if h.answer != nil && !tellsOf(err, h.answer) {
 		err = fmt.Errorf("%w; before that: %w", err, earlierAnswer{h.answer})
 	}
 
 	// An APIError has the count of attempts in its own text.
-	if h.sent > 1 && h.last.Sent && h.last.apiErr == nil {
+	if h.sent > 1 && h.last.Sent && h.last.answer == nil {
 		err = fmt.Errorf("%w (%d attempts in all)", err, h.sent)
 	}
 	return err
 }
 
-// tellsOfStatus reports whether err holds an answer with that status.
-func tellsOfStatus(err error, status int) bool {
-	var answer *APIError
-	return errors.As(err, &answer) && answer.StatusCode == status
+// tellsOf reports whether err holds an answer with the same status as this one.
+func tellsOf(err error, answer *Answer) bool {
+	told := answer.errors.AnswerIn(err)
+	return told != nil && told.Status == answer.Status
 }
 
 // effect returns the sentinel that says whether the call took effect. It returns nil for a read that
@@ -146,15 +152,15 @@ func (h *history) effect(req *roundtrip.Request) error {
 	if h.mayHaveRun || wasRefused {
 		return nil
 	}
-	return ErrNotSent
+	return ending.ErrNotSent
 }
 
 // unknownOutcome returns the effect of a write that may have landed.
 func unknownOutcome(repeatable bool) error {
 	if repeatable {
-		return ErrOutcomeUnknown
+		return ending.ErrOutcomeUnknown
 	}
-	return errNotRepeated
+	return ending.ErrNotRepeated
 }
 
 // isWrite reports whether req may change something on the server.

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/ending"
-	"github.com/linkharbor/linkharbor/internal/roundtrip"
-	"github.com/linkharbor/linkharbor/internal/token"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
@@ -19,46 +17,46 @@ var (
 	// ErrRateLimited means that the server answered 429 and the call could not be repeated, or
 	// that there was no budget for the call in the time that it could wait. [RetryAt] says when
 	// to come back.
-	ErrRateLimited = errors.New("linkharbor: rate limited")
+	ErrRateLimited = ending.ErrRateLimited
 
 	// ErrQuotaExhausted means that the daily quota is spent, or that [WithFreeQuotaOnly] refused
 	// the call. [RetryAt] says when to come back, if that is known.
-	ErrQuotaExhausted = errors.New("linkharbor: daily quota exhausted")
+	ErrQuotaExhausted = ending.ErrQuotaExhausted
 
 	// ErrUnauthorized means that the server refused the key, the token, the ingest secret or
 	// the signature.
-	ErrUnauthorized = errors.New("linkharbor: unauthorized")
+	ErrUnauthorized = ending.ErrUnauthorized
 
 	// ErrKeyLocked means that failed token exchanges have locked the key and the IP address for
 	// a while. [RetryAt] says when to come back.
-	ErrKeyLocked = errors.New("linkharbor: API key locked")
+	ErrKeyLocked = ending.ErrKeyLocked
 
 	// ErrInsufficientScope means that the key lacks a permission. Waiting does not help.
-	ErrInsufficientScope = errors.New("linkharbor: insufficient scope")
+	ErrInsufficientScope = ending.ErrInsufficientScope
 
 	// ErrFeatureNotAvailable means that the workspace lacks a feature. Waiting does not help.
-	ErrFeatureNotAvailable = errors.New("linkharbor: feature not available")
+	ErrFeatureNotAvailable = ending.ErrFeatureNotAvailable
 
 	// ErrTooLarge means that the server answered 413; see [APIError.MaxBytes]. The client also
 	// gives it, and sends nothing, for a path and query over 16 KB or an ingest body over 64 KB.
-	ErrTooLarge = errors.New("linkharbor: request too large")
+	ErrTooLarge = ending.ErrTooLarge
 
 	// ErrValidation means that the server answered 422 or invalid_json; see the Details of the
 	// [APIError]. The client also gives it, and sends nothing, for an invalid [Event].
-	ErrValidation = errors.New("linkharbor: validation failed")
+	ErrValidation = ending.ErrValidation
 
 	// ErrNotFound means that the service itself answered 404, in its JSON form. The 404 of a gateway
 	// does not match it, because that does not show that the thing is missing.
-	ErrNotFound = errors.New("linkharbor: not found")
+	ErrNotFound = ending.ErrNotFound
 
 	// ErrUnavailable means that the service was down for longer than the call could wait.
 	// [RetryAt] says when to come back.
-	ErrUnavailable = errors.New("linkharbor: service unavailable")
+	ErrUnavailable = ending.ErrUnavailable
 
 	// ErrDecode means that the call succeeded, but its reply does not fit the value that it was
 	// to be decoded into. [APIError.Body] returns the reply. The error of a write also matches
 	// [ErrOutcomeUnknown].
-	ErrDecode = errors.New("linkharbor: the call succeeded, but its reply could not be decoded")
+	ErrDecode = ending.ErrDecode
 )
 
 // These errors say whether a call that failed took effect. Match them with [errors.Is]. They come
@@ -66,45 +64,12 @@ var (
 var (
 	// ErrNotSent means that the call ended with its request unsent, and that none of its attempts
 	// can have taken effect. It is safe to make the call again.
-	ErrNotSent = errors.New("linkharbor: not sent")
+	ErrNotSent = ending.ErrNotSent
 
 	// ErrOutcomeUnknown means that a write may have taken effect. Find out whether it did before
 	// you send it again, unless a repeat is harmless.
-	ErrOutcomeUnknown = errors.New("linkharbor: outcome unknown")
+	ErrOutcomeUnknown = ending.ErrOutcomeUnknown
 )
-
-// errNotRepeated is ErrOutcomeUnknown for a write that is not safe to repeat.
-var errNotRepeated = fmt.Errorf("%w, so not repeated", ErrOutcomeUnknown)
-
-// sentinelOf returns the error that stands for a reason, or nil if it has none.
-func sentinelOf(reason ending.Reason) error {
-	switch reason {
-	case ending.RateLimited:
-		return ErrRateLimited
-	case ending.QuotaExhausted:
-		return ErrQuotaExhausted
-	case ending.Unauthorized:
-		return ErrUnauthorized
-	case ending.KeyLocked:
-		return ErrKeyLocked
-	case ending.InsufficientScope:
-		return ErrInsufficientScope
-	case ending.FeatureNotAvailable:
-		return ErrFeatureNotAvailable
-	case ending.TooLarge:
-		return ErrTooLarge
-	case ending.Validation:
-		return ErrValidation
-	case ending.NotFound:
-		return ErrNotFound
-	case ending.Unavailable:
-		return ErrUnavailable
-	case ending.Undecodable:
-		return ErrDecode
-	default:
-		return nil
-	}
-}
 
 // APIError is a failure that the server answered with, or a success whose reply could not be used.
 // Find it in the error of a call with [errors.As]. Where the server echoes the call's secret, token
@@ -143,74 +108,48 @@ type APIError struct {
 	// Quota holds the figures on this reply.
 	Quota QuotaSnapshot
 
-	// receivedAt is when the reply came. It is zero in an error that was not made from a reply.
-	receivedAt time.Time
-
-	// namesWait says that the server named a wait. It tells "Retry-After: 0" from no such header.
-	namesWait bool
-
-	// exhausted says that this is a 429 whose headers show a spent daily quota.
-	exhausted bool
-
-	// cause is why a success could not be used. It is nil for a failure.
-	cause error
-
-	// fromGateway says that a gateway answered in the service's place. Its 401 then says nothing
-	// about the key.
-	fromGateway bool
-
-	// wasCounted says that the reply is JSON and names its rate-limit bucket, as only the service's do.
-	wasCounted bool
-
-	// reply is the raw reply, which may hold secrets. It is a pointer so that %#v does not print
-	// it. It is nil for a token exchange.
-	reply *roundtrip.Reply
-
-	// call is the error of the whole call. It is set where the user gets an *APIError in its place,
-	// as from CheckResponse, which must yet match all that the call's error does.
-	call error
+	// answer holds what else is known. It is nil in an error that was not made from a reply. It is a
+	// pointer, so that %#v does not print the raw reply, which may hold secrets.
+	answer *Answer
 }
 
-// newAPIError reads a reply as an error, and strikes the given secrets out of it.
-func newAPIError(reply *roundtrip.Reply, secrets []string) *APIError {
-	body, header := reply.ErrorBody(secrets)
-	untilReset := min(reply.Figures.Daily.Reset.Sub(reply.ServerNow), wire.MaxWait)
+// apiErrors is how the chain makes an APIError, and finds one again. It implements Errors.
+type apiErrors struct{}
 
-	e := &APIError{
-		StatusCode: reply.Status,
-		Code:       body.Code,
-		Message:    body.Message,
-		RequestID:  body.RequestID,
-		RetryAfter: body.RetryAfter,
-		Details:    body.Details,
-		Header:     header,
-		receivedAt: reply.Received,
-		namesWait:  body.HasRetryAfter,
-		exhausted:  showsSpentQuota(reply, untilReset),
-		wasCounted: reply.Figures.Rate.Bucket != "" && json.Valid(reply.Body),
+func (apiErrors) For(answer *Answer) error {
+	return &APIError{
+		StatusCode: answer.Status,
+		Code:       answer.Code,
+		Message:    answer.Message,
+		RequestID:  answer.RequestID,
+		RetryAfter: answer.RetryAfter,
+		Details:    answer.Details,
+		Header:     answer.Header,
+		Attempts:   answer.Attempts,
+		Quota:      newSnapshot(answer.Figures),
+		answer:     answer,
 	}
-
-	// A spent quota stays spent until its reset, whatever wait the reply names.
-	if e.Is(ErrQuotaExhausted) && untilReset > 0 {
-		e.RetryAfter = untilReset
-	}
-	return e
 }
 
-// showsSpentQuota reports whether the headers of a reply show that it is a 429 for the daily quota,
-// and not for the minute's limit. untilReset is the time until the daily quota resets.
-func showsSpentQuota(reply *roundtrip.Reply, untilReset time.Duration) bool {
-	// A reset that is nearer than this can be waited for, like the end of a minute.
-	const distantReset = 2 * time.Minute
+func (apiErrors) AnswerIn(err error) *Answer {
+	var apiErr *APIError
+	if !errors.As(err, &apiErr) {
+		return nil
+	}
+	return apiErr.answer
+}
 
-	if reply.Status != http.StatusTooManyRequests {
-		return false
+// facts returns the error's answer. The exported fields count, since a user may have set them.
+func (e *APIError) facts() *Answer {
+	var facts Answer
+	if e.answer != nil {
+		facts = *e.answer
 	}
 
-	room := reply.Figures.Daily.Room()
-	freeQuotaIsSpent := room.Known && room.N == 0
-	hasCredits := reply.Figures.Credits.Positive()
-	return freeQuotaIsSpent && !hasCredits && untilReset > distantReset
+	facts.Status = e.StatusCode
+	facts.Code = e.Code
+	facts.RetryAfter = e.RetryAfter
+	return &facts
 }
 
 // Error describes the reply in one line: its status, and then whichever of the code, message,
@@ -218,8 +157,8 @@ func showsSpentQuota(reply *roundtrip.Reply, untilReset time.Duration) bool {
 func (e *APIError) Error() string {
 	text := "linkharbor: " + strconv.Itoa(e.StatusCode)
 	text += errorClause(" %s", e.Code)
-	if e.cause != nil {
-		text += errorClause(": unusable reply: %s", e.cause.Error())
+	if cause := e.Unwrap(); cause != nil {
+		text += errorClause(": unusable reply: %s", cause.Error())
 	}
 	text += errorClause(": %s", e.Message)
 	text += errorClause(" (details %s)", string(e.Details))
@@ -245,102 +184,38 @@ func errorClause(format, serverText string) string {
 	return fmt.Sprintf(format, wire.Printable(serverText, maxLength))
 }
 
-// withCall returns a copy of e that stands for the error of a whole call. It is a copy because
-// call holds e, which must not point back to it.
-func (e *APIError) withCall(call error) *APIError {
-	answer := *e
-	answer.call = call
-	return &answer
-}
-
 // Is reports whether target is the sentinel for the error's code, or else for its status. An error
 // from [CheckResponse] also matches all that the error of the whole call does. Call [errors.Is],
 // which uses this method.
 func (e *APIError) Is(target error) bool {
-	isOwnSentinel := target != nil && target == sentinelOf(e.reason())
-	return isOwnSentinel || errors.Is(e.call, target)
+	facts := e.facts()
+
+	isOwnSentinel := target != nil && target == facts.Reason().Sentinel()
+	return isOwnSentinel || errors.Is(facts.CallErr, target)
 }
 
 // As lets [errors.As] look into the error of the whole call, for an error from [CheckResponse].
 func (e *APIError) As(target any) bool {
-	return errors.As(e.call, target)
+	return errors.As(e.facts().CallErr, target)
 }
 
 // Unwrap returns the reason why a success could not be used. It returns nil for a failure that the
 // server answered with.
 func (e *APIError) Unwrap() error {
-	return e.cause
+	return e.facts().Cause
 }
 
 // Body returns the body of the reply that could not be decoded, if the error matches [ErrDecode].
 // For any other error it returns nil.
 func (e *APIError) Body() []byte {
-	if e.reply == nil || !errors.Is(e.cause, ErrDecode) {
+	facts := e.facts()
+	if facts.Reply == nil || !errors.Is(facts.Cause, ErrDecode) {
 		return nil
 	}
-	return e.reply.Body
+	return facts.Reply.Body
 }
 
 // MaxBytes returns the size limit that the Details of a 413 name. It reports false if they name none.
 func (e *APIError) MaxBytes() (int64, bool) {
 	return wire.MaxBytes(e.Details)
-}
-
-// reason returns what the answer stands for. The order matters: a lock or a spent quota may come as
-// a 429, and is then not a rate limit.
-func (e *APIError) reason() ending.Reason {
-	code := e.Code
-	status := e.StatusCode
-	isService401 := status == http.StatusUnauthorized && !e.fromGateway
-	isHandMade := e.receivedAt.IsZero()
-	isService404 := status == http.StatusNotFound && (wire.IsCode(code) || e.wasCounted || isHandMade)
-
-	switch {
-	case code == token.LockCode:
-		return ending.KeyLocked
-	case code == "quota_exceeded", e.exhausted:
-		return ending.QuotaExhausted
-	case code == "insufficient_scope":
-		return ending.InsufficientScope
-	case code == "feature_not_available":
-		return ending.FeatureNotAvailable
-	case code == "rate_limited", status == http.StatusTooManyRequests:
-		return ending.RateLimited
-	case code == "invalid_secret", code == "signature_invalid", isService401:
-		return ending.Unauthorized
-	case code == "request_too_large", code == "payload_too_large", status == http.StatusRequestEntityTooLarge:
-		return ending.TooLarge
-	case code == "validation_failed", code == "invalid_json", status == http.StatusUnprocessableEntity:
-		return ending.Validation
-	case isService404:
-		return ending.NotFound
-	case status == http.StatusRequestTimeout, status >= 500 && status != http.StatusNotImplemented:
-		return ending.ServerError
-	default:
-		return ending.Rejected
-	}
-}
-
-// RetryAt returns the time, on the local clock, at which to try again the call that failed with err.
-// It works whether the server refused the call or the client did.
-//
-// It reports false if no time is known. It also does for a write that may have taken effect and is
-// not safe to repeat, even if the server named a time.
-func RetryAt(err error) (time.Time, bool) {
-	if errors.Is(err, errNotRepeated) {
-		return time.Time{}, false
-	}
-	if end, isOfCall := ending.Of(err); isOfCall {
-		return end.RetryAt, !end.RetryAt.IsZero()
-	}
-
-	// What is left is an answer by itself, as a hook gets it or as a test has built it.
-	var apiErr *APIError
-	if !errors.As(err, &apiErr) || apiErr.RetryAfter <= 0 {
-		return time.Time{}, false
-	}
-	if apiErr.receivedAt.IsZero() {
-		return time.Now().Add(apiErr.RetryAfter), true
-	}
-	return apiErr.receivedAt.Add(apiErr.RetryAfter), true
 }

@@ -6,12 +6,12 @@ import (
 	"github.com/linkharbor/linkharbor/internal/ending"
 )
 
-// notSent returns the error of a call that is refused for its arguments, which err explains.
-func notSent(err error) error {
+// NotSent returns the error of a call that is refused for its arguments, which err explains.
+func NotSent(err error) error {
 	return &callError{
 		error:  err,
 		ending: ending.Ending{Reason: ending.Invalid, Fault: ending.Request},
-		effect: ErrNotSent,
+		effect: ending.ErrNotSent,
 	}
 }
 
@@ -22,7 +22,7 @@ type callError struct {
 
 	ending ending.Ending
 
-	// effect is nil, ErrNotSent, ErrOutcomeUnknown or errNotRepeated.
+	// effect is nil, ErrNotSent, ErrOutcomeUnknown or ErrNotRepeated.
 	effect error
 }
 
@@ -32,7 +32,7 @@ func (e *callError) Ending() ending.Ending {
 }
 
 func (e *callError) Is(target error) bool {
-	isItsReason := target != nil && target == sentinelOf(e.ending.Reason)
+	isItsReason := target != nil && target == e.ending.Reason.Sentinel()
 	return isItsReason || errors.Is(e.effect, target)
 }
 
@@ -40,26 +40,16 @@ func (e *callError) Unwrap() error {
 	return e.error
 }
 
-// public returns e in the form in which users get it. A plain refusal stays an *APIError at the top,
-// because programs may assert that type.
-func (e *callError) public() error {
-	answer, isPlainAnswer := e.error.(*APIError) //nolint:errorlint // Only the top is meant.
-	if !isPlainAnswer {
-		return e
-	}
-	return answer.withCall(e)
-}
-
 // earlierAnswer is an answer that is not why its call ended, such as a 401 that a new token has
 // cured. errors.As finds the answer, but errors.Is does not match its sentinel.
 type earlierAnswer struct {
-	answer *APIError
+	answer *Answer
 }
 
 func (e earlierAnswer) Error() string {
-	return e.answer.Error()
+	return e.answer.err.Error()
 }
 
 func (e earlierAnswer) As(target any) bool {
-	return errors.As(e.answer, target)
+	return errors.As(e.answer.err, target)
 }

@@ -1,14 +1,11 @@
 package linkharbor
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"log/slog"
 	"strings"
 	"time"
-
-	"github.com/linkharbor/linkharbor/internal/activity"
 )
 
 // Health says how a client is doing at one moment, for a readiness check or a debug page. It prints
@@ -44,64 +41,33 @@ type Health struct {
 
 // Health says whether anything is wrong, and why calls are slow right now. It sends nothing.
 func (c *Client) Health() Health {
-	return c.chain.health()
+	return newHealth(c.chain.Report())
 }
 
 // Health says whether anything is wrong, and why calls are slow right now. It sends nothing.
 func (c *IngestClient) Health() Health {
-	return c.chain.health()
+	return newHealth(c.chain.Report())
 }
 
-func (c *chain) health() Health {
-	now := c.activity.Snapshot()
-	backlog := c.pacer.Backlog()
-
-	h := Health{
-		Err:          c.trouble(&now),
-		Queued:       now.Waiting + backlog.Calls,
-		InFlight:     now.InFlight,
-		WaitingFor:   WaitCause(now.Cause),
-		WaitingSince: now.Since,
-		LastAnswer:   now.LastAnswer,
-	}
-
-	pacerHasHeldLonger := now.Waiting == 0 || backlog.Since.Before(now.Since)
-	if backlog.Calls > 0 && pacerHasHeldLonger {
-		h.WaitingFor = WaitCause(backlog.Cause)
-		h.WaitingSince = backlog.Since
-	}
-
-	// In an outage, a wait for a token is that of a check.
-	if h.WaitingFor == "" || h.WaitingFor == WaitToken {
-		h.WaitingFor = cmp.Or(c.standingHold(), h.WaitingFor)
-	}
-	return h
-}
-
-// standingHold returns what would hold up a call that came now, other than the budget.
-func (c *chain) standingHold() WaitCause {
-	switch {
-	case c.gate.IsHolding():
-		return WaitOutage
-	case c.pacer.IsOnHold():
-		return WaitRateLimited
-	default:
+// Waiting says what holds the client's calls back at this moment. It is the WaitingFor of
+// [Client.Health], but is empty if calls wait only for replies that are under way.
+func (c *Client) Waiting() WaitCause {
+	cause := c.Health().WaitingFor
+	if cause == WaitProbe || cause == WaitInFlight {
 		return ""
 	}
+	return cause
 }
 
-// trouble returns what is wrong, or nil.
-func (c *chain) trouble(now *activity.Snapshot) error {
-	if now.SetupErr != nil {
-		return now.SetupErr
+func newHealth(report Report) Health {
+	return Health{
+		Err:          report.Err,
+		Queued:       report.Queued,
+		InFlight:     report.InFlight,
+		WaitingFor:   WaitCause(report.WaitingFor),
+		WaitingSince: report.WaitingSince,
+		LastAnswer:   report.LastAnswer,
 	}
-	if down := c.gate.Trouble(); down != nil {
-		return outageFailure(down, nil).withoutCall()
-	}
-	if now.Silence > 0 {
-		return fmt.Errorf("%w: no request has been answered for %v", ErrUnavailable, now.Silence.Round(time.Second))
-	}
-	return nil
 }
 
 // String returns the health on one line. For example:

@@ -36,9 +36,28 @@ type Hooks struct {
 // the hooks then run in that order.
 func WithHooks(h Hooks) Option {
 	return Option{apply: func(s *settings) error {
-		s.hooks = append(s.hooks, h)
+		s.chain.Listeners = append(s.chain.Listeners, h.listener())
 		return nil
 	}}
+}
+
+// listener returns h in the terms of the chain.
+func (h Hooks) listener() Listener {
+	return Listener{
+		Attempt:   converted(h.Attempt, newAttempt),
+		WaitStart: converted(h.WaitStart, newWait),
+		WaitEnd:   converted(h.WaitEnd, newWait),
+		Exchange:  converted(h.Exchange, func(note ExchangeNote) Exchange { return Exchange(note) }),
+		Alert:     converted(h.Alert, newAlert),
+	}
+}
+
+// converted returns a function that gives hook the public form of a note. It returns nil if hook is nil.
+func converted[Note, Public any](hook func(context.Context, Public), convert func(Note) Public) func(context.Context, Note) {
+	if hook == nil {
+		return nil
+	}
+	return func(ctx context.Context, note Note) { hook(ctx, convert(note)) }
 }
 
 // Attempt describes one request of a call, for [Hooks].
@@ -72,6 +91,20 @@ type Attempt struct {
 	Quota QuotaSnapshot
 }
 
+func newAttempt(note AttemptNote) Attempt {
+	return Attempt{
+		Method:     note.Method,
+		URL:        note.URL,
+		Check:      note.Check,
+		Number:     note.Number,
+		Start:      note.Start,
+		Duration:   note.Duration,
+		StatusCode: note.Status,
+		Err:        note.Err,
+		Quota:      newSnapshot(note.Figures),
+	}
+}
+
 // Wait describes a time in which a call waits, for [Hooks].
 type Wait struct {
 	// Cause is why the call had to wait when the wait began. If a wait for budget goes on for another
@@ -88,8 +121,13 @@ type Wait struct {
 	// Waited is how long the wait lasted. It is set only for WaitEnd.
 	Waited time.Duration
 
-	// Err is the context's error, if that ended the wait. It is set only for WaitEnd.
+	// Err is the context's error, if that ended the wait, or context.DeadlineExceeded if too little
+	// time was left for the request. It is set only for WaitEnd.
 	Err error
+}
+
+func newWait(note WaitNote) Wait {
+	return Wait{Cause: WaitCause(note.Cause), Start: note.Start, Planned: note.Planned, Waited: note.Waited, Err: note.Err}
 }
 
 // WaitCause says why a call waits. Later releases may add causes.
@@ -98,13 +136,13 @@ type WaitCause string
 // These are the causes of a [Wait].
 const (
 	// WaitToken is a wait for a token exchange, or for the time when a failed one may be repeated.
-	WaitToken WaitCause = "token"
+	WaitToken = WaitCause(CauseToken)
 
 	// WaitBackoff is the wait before a call is repeated after a 5xx or a network failure.
-	WaitBackoff WaitCause = "backoff"
+	WaitBackoff = WaitCause(CauseBackoff)
 
 	// WaitOutage is a wait for the service to come back.
-	WaitOutage WaitCause = "outage"
+	WaitOutage = WaitCause(CauseOutage)
 
 	// WaitRateLimited is the wait after a 429, which this call or another one got.
 	WaitRateLimited = WaitCause(rule.Hold)

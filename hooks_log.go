@@ -22,8 +22,8 @@ func WithLogger(l *slog.Logger) Option {
 			return errors.New("linkharbor: WithLogger needs a logger")
 		}
 
-		s.logger = l
-		s.hooks = append(s.hooks, hookLogger{logger: l}.hooks())
+		s.chain.Logger = l
+		s.chain.Listeners = append(s.chain.Listeners, hookLogger{logger: l}.hooks().listener())
 		return nil
 	}}
 }

@@ -4,12 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/activity"
+	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 	"github.com/linkharbor/linkharbor/internal/patience"
 )
-
-// hookList holds all the Hooks of a client, in the order in which they were given.
-type hookList []Hooks
 
 // pause is a wait that the hooks have seen begin, and have yet to see end. The zero pause is no
 // wait, and its methods do nothing.
@@ -17,30 +14,30 @@ type hookList []Hooks
 // Ending a pause takes two steps, stop and report, because a call that comes out of a wait may hold
 // a permit. No hook may run until the call has given that back.
 type pause struct {
-	hooks hookList // nil once the end has been reported
-	wait  Wait
+	hooks listeners // nil once the end has been reported
+	wait  WaitNote
 
 	// tracked is how Health knows of the wait. It is nil for a wait in the pacer, which counts its own.
-	tracked *activity.Wait
+	tracked *trackedWait
 }
 
 // waitReporter tells both the hooks and Health of a wait.
 type waitReporter struct {
-	hooks    hookList
-	activity *activity.Tracker
+	hooks    listeners
+	activity *activity
 }
 
-// begin is like that of hookList, and also has Health count the wait until it is stopped.
-func (r waitReporter) begin(ctx context.Context, cause WaitCause, planned time.Duration) pause {
+// begin is like that of listeners, and also has Health count the wait until it is stopped.
+func (r waitReporter) begin(ctx context.Context, cause rule.Cause, planned time.Duration) pause {
 	// The hooks come first, so that one which panics leaves no wait behind.
 	p := r.hooks.begin(ctx, cause, planned)
-	p.tracked = r.activity.BeginWait(string(cause))
+	p.tracked = r.activity.BeginWait(cause)
 	return p
 }
 
 // begin runs the WaitStart hooks, and returns the pause with which to report the end of the wait.
-func (hooks hookList) begin(ctx context.Context, cause WaitCause, planned time.Duration) pause {
-	wait := Wait{Cause: cause, Start: time.Now(), Planned: planned}
+func (hooks listeners) begin(ctx context.Context, cause rule.Cause, planned time.Duration) pause {
+	wait := WaitNote{Cause: cause, Start: time.Now(), Planned: planned}
 
 	for _, h := range hooks {
 		if h.WaitStart != nil {

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"log/slog"
 	"net/http"
 	"net/url"
 	"os"
@@ -14,15 +13,16 @@ import (
 	"github.com/linkharbor/linkharbor/internal/address"
 	"github.com/linkharbor/linkharbor/internal/card"
 	"github.com/linkharbor/linkharbor/internal/secret"
+	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 // IngestClient sends events and live cards to one ingest URL. Make one with [NewIngestClient].
 // It needs no API key and no Close, and is safe for concurrent use.
 type IngestClient struct {
-	chain  *chain
+	chain  *Chain
+	config *Config // gives each call its defaults
 	url    *url.URL
 	order  *card.Order
-	logger *slog.Logger
 }
 
 // NewIngestClient returns a client for one ingest URL. It does no I/O. By default the URL and its
@@ -58,7 +58,8 @@ func NewIngestClient(opts ...Option) (*IngestClient, error) {
 	}
 
 	order := new(card.Order)
-	return &IngestClient{chain: newIngestChain(s, order), url: target, order: order, logger: s.logger}, nil
+	ingest := Ingest{Secret: s.bearer, SigningKey: s.signingKey, Order: order, ReadReply: readIngestReply}
+	return &IngestClient{chain: NewIngestChain(s.chain, ingest), config: &s.chain, url: target, order: order}, nil
 }
 
 // checkIngestPath refuses the path of a URL that cannot be the one from the dashboard.
@@ -146,11 +147,10 @@ func (c *IngestClient) Send(ctx context.Context, event Event, opts ...CallOption
 		event.ID = rand.Text()
 	}
 
-	req, err := c.newEventRequest(event, opts)
+	req, err := c.newEventRequest(event, needsID, opts)
 	if err != nil {
-		return nil, notSent(err)
+		return nil, NotSent(err)
 	}
-	req.eventIDIsRandom = needsID
 
 	reply, err := c.deliver(ctx, req)
 	if errors.Is(err, ErrOutcomeUnknown) {
@@ -161,23 +161,25 @@ func (c *IngestClient) Send(ctx context.Context, event Event, opts ...CallOption
 
 // newRequest builds a request to the ingest URL, without its body.
 func (c *IngestClient) newRequest(opts []CallOption) (*request, error) {
-	req, err := c.chain.newRequest(http.MethodPost, *c.url, opts)
+	req, err := newRequest(c.config, http.MethodPost, *c.url, opts)
 	if err != nil {
 		return nil, err
 	}
 
-	req.http.ContentType = jsonContentType
-	req.http.Repeatable = true
+	req.HTTP.ContentType = wire.JSONContentType
+	req.HTTP.Repeatable = true
 	return req, nil
 }
 
 // newEventRequest builds the request for an event that has an ID. If the event is valid and has a
 // state, that becomes the client's newest state here.
-func (c *IngestClient) newEventRequest(event Event, opts []CallOption) (*request, error) {
+func (c *IngestClient) newEventRequest(event Event, hasRandomID bool, opts []CallOption) (*request, error) {
 	req, err := c.newRequest(opts)
 	if err != nil {
 		return nil, err
 	}
+
+	req.HasRandomID = hasRandomID
 
 	var state json.RawMessage
 	if event.hasState() {
@@ -188,14 +190,14 @@ func (c *IngestClient) newEventRequest(event Event, opts []CallOption) (*request
 	}
 
 	fields := event.fields()
-	req.http.Body, err = encodeEvent(fields, state)
+	req.HTTP.Body, err = card.EncodeEvent(fields, state)
 	if err != nil {
 		return nil, err
 	}
 
 	if event.hasState() {
 		number := c.order.GiveBySend(state)
-		req.state = &card.Event{Number: number, Fields: fields, HasOnlyState: event.hasOnlyState()}
+		req.State = &card.Event{Number: number, Fields: fields, HasRandomID: hasRandomID, HasOnlyState: event.hasOnlyState()}
 	}
 	return req, nil
 }
@@ -203,25 +205,25 @@ func (c *IngestClient) newEventRequest(event Event, opts []CallOption) (*request
 // deliver carries out the call for an event's request.
 func (c *IngestClient) deliver(ctx context.Context, req *request) (*IngestReply, error) {
 	reply := new(IngestReply)
-	req.decode = reply
+	req.Decode = (*ingestReplyDecoder)(reply)
 
-	res := c.chain.run(ctx, req)
-	if res.err == nil && res.Sent {
-		reply.Superseded = req.state != nil && req.state.LastCarried != req.state.Number
+	res := req.run(ctx, c.chain)
+	if res.Err == nil && !res.WasNeedless {
+		reply.Superseded = req.State != nil && req.State.LastCarried != req.State.Number
 		return reply, nil
 	}
 
 	// An event that has only a state has done its work once that state or a newer one is on the page,
 	// however its own call ended.
 	landed := c.order.Read().Landed
-	if req.state == nil || !req.state.IsSettledBy(landed) {
-		return nil, res.err
+	if req.State == nil || !req.State.IsSettledBy(landed) {
+		return nil, res.Err
 	}
 
 	return &IngestReply{
 		OK:         true,
 		EventID:    ID(landed.Reply.EventID),
 		EventType:  landed.Reply.EventType,
-		Superseded: landed.Number != req.state.Number,
+		Superseded: landed.Number != req.State.Number,
 	}, nil
 }

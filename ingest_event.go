@@ -8,8 +8,6 @@ import (
 	"github.com/linkharbor/linkharbor/internal/card"
 )
 
-const maxEventBytes = 64 << 10
-
 // Event is one message for [IngestClient.Send]. It needs a Name, a State or both.
 //
 // The limits of its fields count characters. Text that is only displayed is cut to fit. A value
@@ -60,32 +58,4 @@ func encodeCard(c Card) (json.RawMessage, error) {
 		return nil, fmt.Errorf("%w: %w", ErrValidation, err)
 	}
 	return state, nil
-}
-
-// encodeEvent returns the request body for an event's fields and its state, which may be nil.
-func encodeEvent(fields *card.Fields, state json.RawMessage) ([]byte, error) {
-	if state != nil {
-		fields = fields.With("state", state)
-	}
-
-	body, err := fields.Encode()
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrValidation, err)
-	}
-	if !fields.Has("event") && state == nil {
-		return nil, fmt.Errorf("%w: event or state must be given", ErrValidation)
-	}
-	if len(body) > maxEventBytes {
-		return nil, fmt.Errorf("%w: data makes the body %d bytes, and the limit is 64 KB", ErrTooLarge, len(body))
-	}
-	return body, nil
-}
-
-// encodeWithoutState returns the request body for an event that has lost its state. Such an event
-// needs a name, so if it has none it gets the one that the server would have given it.
-func encodeWithoutState(fields *card.Fields) ([]byte, error) {
-	if !fields.Has("event") {
-		fields = fields.With("event", card.DefaultEventName)
-	}
-	return fields.Encode()
 }

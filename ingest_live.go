@@ -56,7 +56,7 @@ func (c *IngestClient) Live(opts ...LiveOption) *LiveCard {
 	return &LiveCard{
 		order:    c.order,
 		sender:   card.NewSender(c.order, s.heartbeat, c.sendLive),
-		failures: card.NewReporter(s.onFailure, c.logger),
+		failures: card.NewReporter(s.onFailure, c.config.Logger),
 	}
 }
 
@@ -170,14 +170,14 @@ func (c *IngestClient) deliverLive(ctx context.Context, event *card.Event) (err 
 		err = fmt.Errorf("linkharbor: sending the live card: %w", panicErr)
 	})
 
-	timeout := min(c.chain.attemptTimeout, card.MaxPause)
+	timeout := min(c.config.AttemptTimeout, card.MaxPause)
 	req, err := c.newRequest([]CallOption{Urgent(), AttemptTimeout(timeout)})
 	if err != nil {
 		return err
 	}
-	req.state = event
-	req.eventIDIsRandom = true
-	req.noRetries = true
+	req.State = event
+	req.HasRandomID = true
+	req.NoRetries = true
 
 	_, err = c.deliver(ctx, req)
 	return err

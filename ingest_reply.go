@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/linkharbor/linkharbor/internal/card"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
@@ -29,14 +30,24 @@ type IngestReply struct {
 	Superseded bool `json:"-"`
 }
 
-func (r *IngestReply) decodeReply(reply *roundtrip.Reply) error {
-	if err := json.Unmarshal(reply.Body, r); err != nil {
+// ingestReplyDecoder is an IngestReply as a Decoder.
+type ingestReplyDecoder IngestReply
+
+func (r *ingestReplyDecoder) DecodeReply(reply *roundtrip.Reply) error {
+	if err := json.Unmarshal(reply.Body, (*IngestReply)(r)); err != nil {
 		return err
 	}
 	if !r.OK {
-		return errNotAccepted
+		return ErrNotAccepted
 	}
 	return nil
+}
+
+// readIngestReply reads a 2xx for the order of states.
+func readIngestReply(reply *roundtrip.Reply) (card.Reply, error) {
+	var r ingestReplyDecoder
+	err := r.DecodeReply(reply)
+	return card.Reply{EventID: string(r.EventID), EventType: r.EventType, Duplicate: r.Duplicate}, err
 }
 
 // EventID returns the id of the event whose [IngestClient.Send] failed with [ErrOutcomeUnknown].

@@ -15,16 +15,16 @@ import (
 //
 // Its errors are those of [Client.Do]. A success whose JSON has no "items" list gives [ErrDecode].
 func (c *Client) ListPages(ctx context.Context, opts ...CallOption) (*PageList, error) {
-	req, err := c.chain.newRequest(http.MethodGet, c.pagesURL, opts)
+	req, err := newRequest(c.config, http.MethodGet, c.pagesURL, opts)
 	if err != nil {
-		return nil, notSent(err)
+		return nil, NotSent(err)
 	}
 	list := new(PageList)
-	req.decode = list
+	req.Decode = (*pageListDecoder)(list)
 
-	res := c.chain.run(ctx, req)
-	if res.err != nil {
-		return nil, res.err
+	res := req.run(ctx, c.chain)
+	if res.Err != nil {
+		return nil, res.Err
 	}
 	return list, nil
 }
@@ -39,8 +39,12 @@ type PageList struct {
 	Raw json.RawMessage `json:"-"`
 }
 
-// decodeReply replaces all of l, which may still hold something from an earlier attempt.
-func (l *PageList) decodeReply(reply *roundtrip.Reply) error {
+// pageListDecoder is a PageList as a Decoder.
+type pageListDecoder PageList
+
+// DecodeReply replaces all of the list, which may still hold something from an earlier attempt.
+func (d *pageListDecoder) DecodeReply(reply *roundtrip.Reply) error {
+	l := (*PageList)(d)
 	*l = PageList{Raw: reply.Body}
 
 	if err := json.Unmarshal(reply.Body, l); err != nil {

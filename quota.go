@@ -46,42 +46,42 @@ type RateLimit struct {
 	ResetAt time.Time `json:"reset_at,omitzero"`
 }
 
-// DailyQuota is the free quota for the day, from the X-Quota headers. It counts units, of which most
-// requests use one; see [Cost].
-type DailyQuota struct {
-	// Limit is the size of the day's quota.
-	Limit int `json:"limit"`
-
-	// Used is how much of it this key has used.
-	Used int `json:"used"`
-
-	// FreeRemaining is how much of it is left by this key's own use. Less is really left if
-	// NetworkUsed is above Used.
-	FreeRemaining int `json:"free_remaining"`
-
-	// NetworkUsed is how much the surrounding network has used, which draws on the same quota. It is
-	// nil if the server did not send it.
-	NetworkUsed *int `json:"network_used,omitempty"`
-
-	// ResetAt is when the quota resets, on the server's clock. It is zero if the server did not send it.
-	ResetAt time.Time `json:"reset_at,omitzero"`
+// Quota returns the best figures that the client knows, and sends nothing. It reports false until
+// a reply has had figures. Rate is that of the "user" bucket. A reply that arrives late does not
+// raise what is shown as left.
+//
+// Once the minute of Rate or the day of Daily has ended, that part shows its whole limit as left,
+// with a zero ResetAt: nothing is known to have been spent since. ObservedAt tells how old the
+// figures are.
+func (c *Client) Quota() (QuotaSnapshot, bool) {
+	snapshot := newSnapshot(c.chain.Figures())
+	return snapshot, snapshot.hasFigures()
 }
 
-// KeyIPs counts the IP addresses that have used the key lately, from the X-Key-IPs headers.
-type KeyIPs struct {
-	// Used is how many addresses have used the key.
-	Used int `json:"used"`
+// OnQuota calls fn with the figures of each reply that has any, until stop is called. That includes
+// replies that are errors, but not those of the token exchange. A nil fn is ignored.
+//
+// fn runs before the call that got the reply returns, and on that call's goroutine unless the call
+// has [MaxAge]. So it may run concurrently with itself. It may use the client, and may call stop.
+func (c *Client) OnQuota(fn func(QuotaSnapshot)) (stop func()) {
+	if fn == nil {
+		return func() {}
+	}
 
-	// Limit is how many may. One more blocks the key, even if it has quota left.
-	Limit int `json:"limit"`
+	return c.chain.OnFigures(func(figures Figures) {
+		// A snapshot holds pointers, so each subscriber gets one of its own.
+		snapshot := newSnapshot(figures)
+		if snapshot.hasFigures() {
+			fn(snapshot)
+		}
+	})
 }
 
-// newSnapshot returns the public form of figures. observedAt is when they came, and resetAt is when
-// their minute ends.
-func newSnapshot(figures wire.Figures, observedAt, resetAt time.Time) QuotaSnapshot {
+// newSnapshot returns the public form of figures.
+func newSnapshot(figures Figures) QuotaSnapshot {
 	snapshot := QuotaSnapshot{
-		ObservedAt: observedAt,
-		Rate:       newRateLimit(figures.Rate, resetAt),
+		ObservedAt: figures.ObservedAt,
+		Rate:       newRateLimit(figures.Rate, figures.ResetAt),
 		Daily:      newDailyQuota(figures.Daily),
 	}
 
@@ -106,26 +106,6 @@ func newRateLimit(rate wire.Rate, resetAt time.Time) *RateLimit {
 		Remaining: rate.Remaining,
 		ResetAt:   resetAt,
 	}
-}
-
-// newDailyQuota returns nil unless all three of the day's main figures are known.
-func newDailyQuota(daily wire.Daily) *DailyQuota {
-	isKnown := daily.Limit.Known && daily.Used.Known && daily.Free.Known
-	if !isKnown {
-		return nil
-	}
-
-	quota := &DailyQuota{
-		Limit:         daily.Limit.N,
-		Used:          daily.Used.N,
-		FreeRemaining: daily.Free.N,
-		ResetAt:       daily.Reset,
-	}
-	if daily.Network.Known {
-		networkUsed := daily.Network.N
-		quota.NetworkUsed = &networkUsed
-	}
-	return quota
 }
 
 // hasFigures reports whether any part of s is known.
@@ -172,46 +152,70 @@ func (s QuotaSnapshot) LogValue() slog.Value {
 	return slog.GroupValue(attrs...)
 }
 
-// Credits is a prepaid balance, which pays for calls once the free daily quota is gone. It is an
-// exact decimal, and in JSON it is a string. The zero value is 0.
+// WithMaxInFlight limits how many requests are under way at once. Further calls wait, but an
+// [Urgent] one may go beyond the limit once a reply has shown the budget. The default is 16, and n must be above 0.
+func WithMaxInFlight(n int) Option {
+	return Option{apply: func(s *settings) error {
+		if n <= 0 {
+			return errors.New("linkharbor: WithMaxInFlight needs a count above 0")
+		}
+
+		s.chain.Pacer.MaxInFlight = n
+		return nil
+	}}
+}
+
+// WithBrakeThreshold has the client slow down once less than this share of the minute's limit is
+// left. The default is 0.5, and share must be from 0 to 1.
 //
-// Compare amounts with [Credits.Cmp]. To ==, 1.0 and 1.00 differ.
-type Credits struct {
-	amount wire.Decimal
+// With 0 the client never slows down, which is safe only if it is the workspace's sole user.
+func WithBrakeThreshold(share float64) Option {
+	return Option{apply: func(s *settings) error {
+		inRange := share >= 0 && share <= 1 // false for NaN too
+		if !inRange {
+			return errors.New("linkharbor: WithBrakeThreshold needs a share from 0 to 1")
+		}
+
+		s.chain.Pacer.Minute.Brake = share
+		return nil
+	}}
 }
 
-// ParseCredits reads an amount such as "4.20", "0" or "-1.5", and ignores spaces around it. It returns
-// an error for anything else, such as an exponent or a currency sign.
-func ParseCredits(text string) (Credits, error) {
-	amount := wire.ParseDecimal(text)
-	if amount == "" {
-		return Credits{}, errors.New("linkharbor: credits must be a decimal such as 4.20")
-	}
-	return Credits{amount: amount}, nil
+// WithReserve leaves a share of each minute's limit, such as 0.1, to [Urgent] calls and to other
+// programs. The default is 0, and share must be at least 0 and below 1.
+func WithReserve(share float64) Option {
+	return Option{apply: func(s *settings) error {
+		inRange := share >= 0 && share < 1 // false for NaN too
+		if !inRange {
+			return errors.New("linkharbor: WithReserve needs a share from 0 to below 1")
+		}
+
+		s.chain.Pacer.Minute.Reserve = share
+		return nil
+	}}
 }
 
-// String returns the amount as it was written. For the zero value it returns "0".
-func (c Credits) String() string {
-	if c.amount == "" {
-		return "0"
-	}
-	return string(c.amount)
+// Urgent puts a call ahead of those that are waiting, and exempts it from slowing down. It may use
+// what [WithReserve] leaves, and is sent even during an outage.
+//
+// The call still waits for a token, while the minute's budget is empty, and for as long as the
+// server has ordered.
+func Urgent() CallOption {
+	return CallOption{apply: func(req *request) error {
+		req.Urgent = true
+		return nil
+	}}
 }
 
-// Cmp returns -1 if c is less than other, 0 if they are equal, and 1 if c is more.
-func (c Credits) Cmp(other Credits) int {
-	return c.amount.Cmp(other.amount)
-}
-
-// MarshalText implements [encoding.TextMarshaler]. It gives the text of String, and never fails.
-func (c Credits) MarshalText() ([]byte, error) {
-	return []byte(c.String()), nil
-}
-
-// UnmarshalText implements [encoding.TextUnmarshaler]. It reads text as [ParseCredits] does. If that
-// fails, it sets c to 0 and returns the error.
-func (c *Credits) UnmarshalText(text []byte) error {
-	parsed, err := ParseCredits(string(text))
-	*c = parsed
-	return err
+// NoWait makes a call fail at once where it would wait for budget, or after a 429. The error
+// matches [ErrRateLimited], and [RetryAt] says when to come back. Where the call would wait for an
+// outage to end, it fails with [ErrUnavailable].
+//
+// The call still waits for a token, for replies that are under way, and before it is repeated
+// after a 5xx or a network failure.
+func NoWait() CallOption {
+	return CallOption{apply: func(req *request) error {
+		req.NoWait = true
+		return nil
+	}}
 }

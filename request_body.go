@@ -13,8 +13,6 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-const jsonContentType = "application/json"
-
 // RawBody is a request body that is sent as it is. Make one with [Body].
 type RawBody struct {
 	contentType string
@@ -62,7 +60,7 @@ func emptyBody(method string) RawBody {
 	if method != http.MethodPost && method != http.MethodPatch {
 		return RawBody{}
 	}
-	return RawBody{contentType: jsonContentType, data: []byte("{}")}
+	return RawBody{contentType: wire.JSONContentType, data: []byte("{}")}
 }
 
 // meansNoBody reports whether in is nil, or a nil pointer, map or slice. As JSON, each of
@@ -94,5 +92,5 @@ func encodeJSON(in any) (RawBody, error) {
 	if err != nil {
 		return RawBody{}, fmt.Errorf("linkharbor: encoding the request: %w", err)
 	}
-	return RawBody{contentType: jsonContentType, data: data}, nil
+	return RawBody{contentType: wire.JSONContentType, data: data}, nil
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/token"
@@ -19,7 +20,7 @@ type result struct {
 	retry.Outcome
 
 	// failure is zero for a success. Above the retry stage, its err carries the call's ending, and
-	// its apiErr is the last answer that the call had.
+	// its answer is the last answer that the call had.
 	failure
 
 	// setback is nil, unless the attempt ended for want of a token.
@@ -40,6 +41,9 @@ type result struct {
 	// reply is nil if nothing was sent. Its Status is 0 if a request left and got no answer.
 	reply *roundtrip.Reply
 
+	// authorization is what the request carried. It must be struck out of any error that quotes reply.
+	authorization string
+
 	// resetAt is when the rate limit's minute that counted reply ends. The admit stage sets it.
 	resetAt time.Time
 
@@ -47,9 +51,26 @@ type result struct {
 	attempts int
 }
 
-// snapshot returns a new copy of the figures on r's reply, which must not be nil.
-func (r *result) snapshot() QuotaSnapshot {
-	return newSnapshot(r.reply.Figures, r.reply.Received, r.resetAt)
+// figures returns the figures on r's reply, which must not be nil.
+func (r *result) figures() Figures {
+	return Figures{Figures: r.reply.Figures, ObservedAt: r.reply.Received, ResetAt: r.resetAt}
+}
+
+// endsInAnswer reports whether a failed call is to be returned as a response, and not as an error.
+func (r *result) endsInAnswer() bool {
+	// The server never answered, or answered only a token exchange, whose reply is not kept.
+	if r.err == nil || r.answer == nil || r.answer.Reply == nil {
+		return false
+	}
+
+	// A call that gave up waiting for an outage to end shows the last 5xx that it had.
+	if r.reason == ending.Unavailable {
+		return r.answer.Reason() == ending.ServerError
+	}
+
+	// Otherwise the answer must be what ended the call. It is not if a later attempt failed in some
+	// other way, or if the caller gave up.
+	return r.Sent && r.answer.Status == r.reply.Status
 }
 
 // failure says why an attempt failed. The stage that finds the failure says what kind it is, so that
@@ -65,8 +86,8 @@ type failure struct {
 	// hasLasted is that of ending.Ending.
 	hasLasted bool
 
-	// apiErr is the server's answer that err is about, if there is one.
-	apiErr *APIError
+	// answer is the server's answer that err is about, if there is one.
+	answer *Answer
 }
 
 // newFailure returns a failure whose fault is the usual one for its reason.
@@ -80,13 +101,10 @@ func (f failure) withoutCall() error {
 }
 
 // answerFailure returns the failure for an answer of the server.
-func answerFailure(answer *APIError) failure {
-	f := newFailure(answer.reason(), answer)
-	f.apiErr = answer
-
-	if answer.RetryAfter > 0 {
-		f.retryAt = answer.receivedAt.Add(answer.RetryAfter)
-	}
+func answerFailure(answer *Answer) failure {
+	f := newFailure(answer.Reason(), answer.err)
+	f.answer = answer
+	f.retryAt = answer.RetryAt()
 	return f
 }
 
@@ -95,4 +113,13 @@ func answerFailure(answer *APIError) failure {
 func interrupted(doing string, ctxErr error) result {
 	err := fmt.Errorf("linkharbor: %s: %w", doing, ctxErr)
 	return result{failure: newFailure(ending.Interrupted, err)}
+}
+
+// check is a GET that is known to work, which the client sends by itself.
+type check struct {
+	get roundtrip.Request
+
+	// pass is what the outage gate has given for the check. It is zero if the gate has not
+	// asked for it.
+	pass outage.Pass
 }

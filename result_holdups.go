@@ -29,7 +29,7 @@ type holdUps struct {
 // outageFailure returns the failure of a call that an outage has ended. cause is how the call's own
 // deadline showed, or nil if the gate refused the call before that.
 func outageFailure(down *outage.Unavailable, cause error) failure {
-	err := ErrUnavailable
+	err := ending.ErrUnavailable
 	if down.Fault != ending.Service {
 		err = fmt.Errorf("%w: the service answers, but one route keeps failing", err)
 	}
@@ -45,23 +45,23 @@ func outageFailure(down *outage.Unavailable, cause error) failure {
 }
 
 // refusedAtGate returns the result of an attempt for which the gate gave err in place of a pass.
-func (h holdUps) refusedAtGate(err error, req *request) result {
+func (h holdUps) refusedAtGate(err error, at *attempt) result {
 	var down *outage.Unavailable
 	if !errors.As(err, &down) {
-		return interrupted(req.attempt.unsentFate(), err)
+		return interrupted(at.unsentFate(), err)
 	}
 
 	// The first check may only be waiting for budget, while the service is well.
 	if down.Unconfirmed {
-		if v, isShort := h.pacer.Shortage(req.route, req.pace); isShort {
-			return result{failure: shortageFailure(v, req)}
+		if v, isShort := h.pacer.Shortage(at.route, at.pace); isShort {
+			return result{failure: shortageFailure(v, at)}
 		}
 	}
 	return result{failure: outageFailure(down, nil)}
 }
 
 // refusedByPacer returns the result of an attempt for which the pacer gave err in place of a permit.
-func (h holdUps) refusedByPacer(err error, req *request) result {
+func (h holdUps) refusedByPacer(err error, at *attempt) result {
 	var refusal *pacer.Refusal
 	if !errors.As(err, &refusal) {
 		return interrupted("waiting for budget", err)
@@ -74,26 +74,26 @@ func (h holdUps) refusedByPacer(err error, req *request) result {
 		return res
 	}
 
-	res := result{failure: shortageFailure(refusal.Verdict, req)}
+	res := result{failure: shortageFailure(refusal.Verdict, at)}
 
 	// Fresh daily figures may show that there is room after all.
-	if refusal.Cause == rule.NeedsRecount && h.pageList != nil && req.check == nil {
+	if refusal.Cause == rule.NeedsRecount && h.pageList != nil && at.check == nil {
 		res.wantsCheck = &check{get: *h.pageList}
 	}
 	return res
 }
 
 // shortageFailure returns the failure of a call that cannot wait out the pacer's verdict.
-func shortageFailure(v rule.Verdict, req *request) failure {
-	fate := req.attempt.unsentFate()
+func shortageFailure(v rule.Verdict, at *attempt) failure {
+	fate := at.unsentFate()
 
 	var f failure
 	if v.Final {
-		err := fmt.Errorf("%w: %s, as %s", ErrQuotaExhausted, fate, v.Cause)
+		err := fmt.Errorf("%w: %s, as %s", ending.ErrQuotaExhausted, fate, v.Cause)
 		f = newFailure(ending.QuotaExhausted, err)
 	} else {
 		wait := time.Until(v.Until).Round(time.Millisecond)
-		err := fmt.Errorf("%w: %s, as there is no budget for %v (%s)", ErrRateLimited, fate, wait, v.Cause)
+		err := fmt.Errorf("%w: %s, as there is no budget for %v (%s)", ending.ErrRateLimited, fate, wait, v.Cause)
 		f = newFailure(ending.RateLimited, err)
 	}
 
@@ -112,13 +112,13 @@ func ranOutOfTime(res *result) bool {
 // explain returns res with an outage or a lack of budget as its failure, if the call has run out of
 // time during one. It may have been anywhere by then, even waiting for another call. explain returns
 // any other result unchanged.
-func (h holdUps) explain(req *request, res result) result {
-	isLostWrite := res.MayHaveRun && !req.http.Repeatable
+func (h holdUps) explain(at *attempt, res result) result {
+	isLostWrite := res.MayHaveRun && !at.wire.Repeatable
 	if !ranOutOfTime(&res) || isLostWrite {
 		return res
 	}
 
-	down := h.gate.TroubleFor(&req.atGate)
+	down := h.gate.TroubleFor(&at.gateCall)
 	if down != nil && !down.Unconfirmed {
 		res.failure = outageFailure(down, res.err)
 		return res
@@ -129,8 +129,8 @@ func (h holdUps) explain(req *request, res result) result {
 		return res
 	}
 
-	if v, isShort := h.pacer.Shortage(req.route, req.pace); isShort {
-		res.failure = lateForBudget(v, req, res.failure)
+	if v, isShort := h.pacer.Shortage(at.route, at.pace); isShort {
+		res.failure = lateForBudget(v, at, res.failure)
 	} else if down != nil {
 		res.failure = outageFailure(down, res.err)
 	} else {
@@ -141,9 +141,9 @@ func (h holdUps) explain(req *request, res result) result {
 
 // lateForBudget blames the budget for a deadline that passed outside the pacer's queue. late is the
 // failure that the deadline has caused.
-func lateForBudget(v rule.Verdict, req *request, late failure) failure {
+func lateForBudget(v rule.Verdict, at *attempt, late failure) failure {
 	if v.Firm || v.Final {
-		f := shortageFailure(v, req)
+		f := shortageFailure(v, at)
 		f.err = fmt.Errorf("%w: %w", f.err, late.err)
 		return f
 	}

@@ -1,209 +1,140 @@
 package linkharbor
 
 import (
-	"cmp"
-	"context"
+	"errors"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/ending"
-	"github.com/linkharbor/linkharbor/internal/job"
 	"github.com/linkharbor/linkharbor/internal/retry"
-	"github.com/linkharbor/linkharbor/internal/roundtrip"
+	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// retryStage repeats the stages below it, and makes the result of the whole call. They report what
-// happened. This stage alone counts the retries, and decides whether one follows (retry_plan.go).
-type retryStage struct {
-	next    stage
-	policy  retry.Policy
-	holdUps holdUps
-	waits   waitReporter
+// WithRetries sets how many times a call is repeated after a 5xx or a network failure, and the
+// wait before the first repeat. The defaults are 5 and 500 ms. The wait doubles each time, up to
+// a minute, and the client waits a random time between half and all of it.
+//
+// With n = 0, calls do not wait out an outage either. n must not be negative, and firstWait must
+// be above 0 unless n is 0.
+func WithRetries(n int, firstWait time.Duration) Option {
+	return Option{apply: func(s *settings) error {
+		lacksWait := n > 0 && firstWait <= 0
+		if n < 0 || lacksWait {
+			return errors.New("linkharbor: WithRetries needs a count of 0 or more, and a wait above 0")
+		}
+
+		s.chain.Retry.Limits[retry.Transient] = n
+		if firstWait > 0 {
+			s.chain.Retry.FirstWait = firstWait
+		}
+		return nil
+	}}
 }
 
-func (s *retryStage) do(ctx context.Context, req *request) result {
-	a := &attempts{stage: s, ctx: ctx, req: req, began: time.Now()}
-	a.recallFromJob()
+// WithRateLimitRetries sets how many times a call is repeated after a 429. defaultWait is the
+// wait after a 429 that names none, and jitter is the most random time that is added to a wait.
+// The defaults are 3, 5 s and 2 s, and no value may be negative.
+//
+// The wait after a 429 is never less than a second. A call that has no repeats left fails with
+// [ErrRateLimited].
+func WithRateLimitRetries(n int, defaultWait, jitter time.Duration) Option {
+	return Option{apply: func(s *settings) error {
+		if n < 0 || defaultWait < 0 || jitter < 0 {
+			return errors.New("linkharbor: WithRateLimitRetries takes no negative value")
+		}
 
-	ctxErr := retry.Loop(ctx, a)
-	a.waiting.end(ctx, req.patience)
-	if ctxErr != nil {
-		a.history.add(&req.http, interrupted("waiting to retry", ctxErr))
-	}
-
-	a.reportToJob()
-	return a.history.conclude(&req.http)
+		s.chain.Retry.Limits[retry.Throttled] = n
+		s.chain.Retry.DefaultWait = min(defaultWait, wire.MaxWait)
+		s.chain.Retry.Jitter = min(jitter, wire.MaxWait)
+		return nil
+	}}
 }
 
-// attempts is one call's state between its attempts.
-type attempts struct {
-	stage *retryStage
-	ctx   context.Context
-	req   *request
-	began time.Time
+// WithAuthRetries sets how many times a call is repeated with a new token after a 401. A call
+// that has no repeats left fails with [ErrUnauthorized]. The default is 1, and n must not be
+// negative.
+func WithAuthRetries(n int) Option {
+	return Option{apply: func(s *settings) error {
+		if n < 0 {
+			return errors.New("linkharbor: WithAuthRetries takes no negative count")
+		}
 
-	history history
-	waiting pause // the wait before the next attempt
-
-	// retries counts the retries that the call has used since the last outage ended.
-	retries      retry.Counts
-	outagesEnded int
-
-	// throttles counts the 429s to the call's own request, and in a job to the item's earlier ones.
-	throttles int
-
-	// setupFailedAt is when the client's set-up was first found at fault.
-	setupFailedAt time.Time
+		s.chain.Retry.Limits[retry.Unauthorized] = n
+		return nil
+	}}
 }
 
-// Next makes an attempt, and decides on the one after it.
-func (a *attempts) Next() (status int, wait time.Duration, again bool) {
-	a.waiting.end(a.ctx, a.req.patience)
-
-	a.describeNextAttempt()
-	res := a.stage.next.do(a.ctx, a.req)
-	res = a.stage.holdUps.explain(a.req, res)
-	a.takeIn(&res)
-
-	if res.Sent {
-		status = res.reply.Status
-	}
-	if res.err == nil {
-		return status, 0, false
-	}
-
-	if ctxErr := a.ctx.Err(); ctxErr != nil {
-		a.noteInterruption(&res, ctxErr)
-		return status, 0, false
-	}
-
-	wait, again = a.decide(&res)
-	if again && a.req.progress != nil {
-		a.req.progress.between(a.history)
-	}
-	if wait > 0 {
-		a.waiting = a.stage.waits.begin(a.ctx, waitCause(&res), wait)
-	}
-	return status, wait, again
+// WithRepeatedWrites treats every call as [Idempotent], so a write may take effect twice.
+// By default a POST or PATCH that may have taken effect is not repeated, and fails with
+// [ErrOutcomeUnknown].
+func WithRepeatedWrites() Option {
+	return Option{apply: func(s *settings) error {
+		s.chain.Retry.RepeatWrites = true
+		return nil
+	}}
 }
 
-// describeNextAttempt tells the stages below where the call stands.
-func (a *attempts) describeNextAttempt() {
-	req := a.req
-	limits := &a.stage.policy.Limits
+// WithMaxWait sets the longest wait that the server may order. A call that is told to wait longer
+// fails at once, and [RetryAt] says when to come back.
+//
+// It is also the longest that a call waits, in all, for an outage to end. After that the call
+// fails with [ErrUnavailable]. The default is 2 minutes, and d must not be negative.
+func WithMaxWait(d time.Duration) Option {
+	return Option{apply: func(s *settings) error {
+		if d < 0 {
+			return errors.New("linkharbor: WithMaxWait takes no negative time")
+		}
 
-	req.attempt = attempt{
-		number:           a.history.sent + 1,
-		isReplay:         a.retries[retry.Unauthorized] > 0,
-		isLastReplay:     a.retries[retry.Unauthorized] >= limits[retry.Unauthorized],
-		isOftenThrottled: req.item != nil && a.throttles >= max(limits[retry.Throttled], 1),
-	}
-
-	req.pace.Retry = a.history.sent > 0
-	req.pace.WasThrottled = a.retries[retry.Throttled] > 0
+		s.chain.Retry.MaxWait = d
+		return nil
+	}}
 }
 
-// takeIn brings the call's counts and its history up to date with an attempt.
-func (a *attempts) takeIn(res *result) {
-	// The failures so far belong to an outage, and not to this request.
-	if res.outagesEnded > a.outagesEnded {
-		a.outagesEnded = res.outagesEnded
-		a.retries = retry.Counts{}
-	}
-
-	// The request has got past the check of its token. If a later one gets a 401, that is a new
-	// case, and no sign of a bad key.
-	if res.Sent && res.reason != ending.Unauthorized {
-		a.retries[retry.Unauthorized] = 0
-	}
-
-	if res.Sent && res.Class == retry.Throttled {
-		a.throttles++
-		res.fault = a.faultOf429(res)
-	}
-
-	if res.reason == ending.Misconfigured {
-		a.setupFailedAt = cmp.Or(a.setupFailedAt, time.Now())
-		res.hasLasted = time.Since(a.setupFailedAt) >= setupPatience
-	}
-
-	isFailedWrite := res.MayHaveRun && res.Class == retry.Transient && !roundtrip.IsRead(a.req.http.Method)
-	mayBeBadItem := isFailedWrite || res.fault == ending.Suspect
-	if mayBeBadItem && a.req.item != nil {
-		a.req.item.SetAside()
-	}
-
-	a.history.add(&a.req.http, *res)
+// Idempotent says that this POST or PATCH does no harm if it takes effect twice, so it may be
+// repeated after a 5xx or a network failure. By default such a call is not repeated, and fails
+// with [ErrOutcomeUnknown].
+func Idempotent() CallOption {
+	return CallOption{apply: func(req *request) error {
+		req.HTTP.Repeatable = true
+		return nil
+	}}
 }
 
-// faultOf429 says whom a 429 to the call's own request is meant for. That matters only to a job,
-// which waits for budget, but not for a request that always gets one.
-func (a *attempts) faultOf429(res *result) ending.Fault {
-	rate := res.reply.Figures.Rate
-	showsEmptyBudget := rate.Limit > 0 && rate.Remaining == 0
+// AttemptTimeout sets the time limit of each attempt of a call. The default is the Timeout of the
+// client given to [WithHTTPClient], or else 30 s. d must be above 0.
+//
+// The limit does not cover the waits before an attempt. To limit the whole call, give its context
+// a deadline.
+func AttemptTimeout(d time.Duration) CallOption {
+	return CallOption{apply: func(req *request) error {
+		if d <= 0 {
+			return errors.New("linkharbor: AttemptTimeout needs a time above 0")
+		}
 
-	// An attempt that is often throttled leaves only after a check has got through.
-	switch {
-	case !a.req.attempt.isOftenThrottled || showsEmptyBudget:
-		return ending.Budget
-	case res.othersGotThrough:
-		return ending.Request
-	default:
-		return ending.Suspect
-	}
+		req.HTTP.Timeout = d
+		return nil
+	}}
 }
 
-// noteInterruption makes the end of the context the reason why the call ends, unless the attempt
-// has ended it anyway.
-func (a *attempts) noteInterruption(res *result, ctxErr error) {
-	hasOwnReason := res.Class == retry.Final || res.reason == ending.Interrupted || res.reason == ending.Unavailable
-	if !hasOwnReason {
-		a.history.add(&a.req.http, interrupted("not repeated", ctxErr))
+// RetryAt returns the time, on the local clock, at which to try again the call that failed with err.
+// It works whether the server refused the call or the client did.
+//
+// It reports false if no time is known. It also does for a write that may have taken effect and is
+// not safe to repeat, even if the server named a time.
+func RetryAt(err error) (time.Time, bool) {
+	if errors.Is(err, ending.ErrNotRepeated) {
+		return time.Time{}, false
 	}
-}
-
-// recallFromJob has a call of a job go on from the failures of its item's earlier calls.
-func (a *attempts) recallFromJob() {
-	if a.req.item == nil {
-		return
+	if end, isOfCall := ending.Of(err); isOfCall {
+		return end.RetryAt, !end.RetryAt.IsZero()
 	}
 
-	earlier := a.req.item.Memory().Failures(a.req.route.Endpoint())
-	a.req.atGate.FirstFailure = earlier.First
-	a.throttles = earlier.Throttles
-	a.setupFailedAt = earlier.SetupSince
-}
-
-// reportToJob tells a job how its call has ended.
-func (a *attempts) reportToJob() {
-	item := a.req.item
-	if item == nil {
-		return
+	// What is left is an answer by itself, as a hook gets it or as a test has built it.
+	var apiErr *APIError
+	if !errors.As(err, &apiErr) || apiErr.RetryAfter <= 0 {
+		return time.Time{}, false
 	}
-
-	last := &a.history.last
-	var failures job.Failures
-	if !showsServiceUp(last) || last.Class == retry.Throttled {
-		failures = job.Failures{First: a.req.atGate.FirstFailure, Throttles: a.throttles, SetupSince: a.setupFailedAt}
+	if apiErr.facts().Figures.ObservedAt.IsZero() {
+		return time.Now().Add(apiErr.RetryAfter), true
 	}
-	item.Memory().SetFailures(a.req.route.Endpoint(), failures)
-
-	failedByOwnFault := last.apiErr != nil && last.fault == ending.Request
-	gotThrough := last.err == nil || failedByOwnFault
-	if gotThrough && a.req.patience.HasAskedJob() {
-		item.GotThrough()
-	}
-}
-
-// waitCause names the wait between a failed attempt and the next.
-func waitCause(res *result) WaitCause {
-	switch {
-	case res.setback != nil:
-		return WaitToken
-	case res.reason == ending.RateLimited:
-		return WaitRateLimited
-	case res.reason == ending.QuotaExhausted:
-		return WaitDailyBrake
-	default:
-		return WaitBackoff
-	}
+	return apiErr.facts().RetryAt(), true
 }

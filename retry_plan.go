@@ -33,23 +33,23 @@ type plan struct {
 // decide says whether another attempt follows the failure res, and counts it if so.
 func (a *attempts) decide(res *result) (wait time.Duration, again bool) {
 	// The server may have applied the request, and a second one could be applied too.
-	if a.history.mayHaveRun && !a.req.http.Repeatable {
+	if a.history.mayHaveRun && !a.call.HTTP.Repeatable {
 		return 0, false
 	}
 
-	callerRetries := a.req.noRetries && res.Class != retry.Stale
+	callerRetries := a.call.NoRetries && res.Class != retry.Stale
 	if callerRetries {
 		return 0, false
 	}
 
 	isFree := a.isFree(res)
-	hasRetry := a.retries[res.Class] < a.stage.policy.Limits[res.Class]
+	hasRetry := a.retries[res.Class] < a.policy.Limits[res.Class]
 
 	var next plan
 	switch {
 	case res.Class != retry.Final && (isFree || hasRetry):
 		next, again = a.planRetry(res), true
-	case a.req.item != nil:
+	case a.call.item != nil:
 		next, again = a.planForJob(res)
 	}
 	if !again {
@@ -87,7 +87,7 @@ func (a *attempts) planRetry(res *result) plan {
 	}
 
 	next := plan{kind: patience.RetryAfter, ordered: res.Wait}
-	next.least, next.jitter = a.stage.policy.Pause(res.Outcome, a.retries[res.Class], rand.Float64())
+	next.least, next.jitter = a.policy.Pause(res.Outcome, a.retries[res.Class], rand.Float64())
 	if res.Class == retry.Throttled {
 		next.kind = patience.Hold
 	}
@@ -112,7 +112,7 @@ func (a *attempts) planForJob(res *result) (plan, bool) {
 		next.kind = patience.Suspect
 	}
 
-	a.req.patience.BeginHold()
+	a.call.patience.BeginHold()
 	return next, true
 }
 
@@ -127,7 +127,7 @@ func (a *attempts) planSetupTry() (plan, bool) {
 // fit returns the wait of next, or reports false if the call's patience does not allow it. A wait is
 // served in full, or not begun.
 func (a *attempts) fit(next plan) (wait time.Duration, again bool) {
-	limits := a.req.patience
+	limits := a.call.patience
 	now := time.Now()
 
 	// With no wait here, the stages below find out whether there is time left, and say why not.

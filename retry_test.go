@@ -24,19 +24,19 @@ func TestTheRetryStageNumbersRequestsAndKeepsTheLastReply(t *testing.T) {
 		below := script(answered(401, ""), unsent, answered(503, ""), result{failure: failure{err: io.ErrClosedPipe}})
 		stage := retryStage{
 			policy: retry.Default(),
-			waits:  defaultSettings().waitReporter(),
-			next: stageFunc(func(ctx context.Context, req *request) result {
-				attempts = append(attempts, told{req.attempt.number, req.attempt.isReplay})
+			waits:  waitReporter{activity: new(activity)},
+			next: stageFunc(func(ctx context.Context, req *attempt) result {
+				attempts = append(attempts, told{req.number, req.replay.isReplay})
 				return below(ctx, req)
 			}),
 		}
 
-		res := stage.do(t.Context(), requestTo("GET"))
+		res := stage.run(t.Context(), callTo("GET"), nil)
 		assert.Equal(t, []told{{1, false}, {2, true}, {2, true}, {3, false}}, attempts)
 		assert.Equal(t, []int{2, 503}, []int{res.attempts, res.reply.Status})
 		require.ErrorIs(t, res.err, io.ErrClosedPipe)
-		var earlier *APIError
+		var earlier *testError
 		require.ErrorAs(t, res.err, &earlier)
-		assert.Same(t, res.apiErr, earlier)
+		assert.Same(t, res.answer, earlier.answer)
 	})
 }

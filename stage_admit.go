@@ -12,16 +12,16 @@ import (
 	"github.com/linkharbor/linkharbor/internal/token"
 )
 
-// bearer is where requests get their Authorization. token.go has the two kinds.
+// bearer is where requests get their Authorization. bearer.go has the two kinds.
 type bearer interface {
 	// current returns the token, or nil if await is needed first. It does not wait.
 	current(context.Context) *token.Token
 
 	// await waits for a token. If there is none to be had, it returns a result with an error.
-	await(context.Context, *request) result
+	await(context.Context, *attempt) result
 
 	// answered learns from the result of a request that carried t, and may amend that result.
-	answered(ctx context.Context, t *token.Token, req *request, res result) result
+	answered(ctx context.Context, t *token.Token, at *attempt, res result) result
 }
 
 // admitStage holds a request until it has a pass from the outage gate, a token and budget, in that
@@ -37,51 +37,47 @@ type admitStage struct {
 	waits   waitReporter
 }
 
-func (s *admitStage) do(ctx context.Context, req *request) result {
+func (s *admitStage) do(ctx context.Context, at *attempt) result {
 	// Such a check has its pass already. If it loses that, it is no longer needed.
-	if req.check != nil && req.check.pass.IsInquiry() {
-		res, _ := s.admit(ctx, req, req.check.pass)
+	if at.check != nil && at.check.pass.IsInquiry() {
+		res, _ := s.admit(ctx, at, at.check.pass)
 		return res
 	}
 
 	for {
-		pass, err := s.enter(ctx, req)
+		pass, err := s.enter(ctx, at)
 		if err != nil {
-			return s.holdUps.refusedAtGate(err, req)
+			return s.holdUps.refusedAtGate(err, at)
 		}
 		if pass.Check != nil {
 			return result{wantsCheck: &check{get: *pass.Check, pass: pass}}
 		}
 
-		res, wasTurnedBack := s.admit(ctx, req, pass)
+		res, wasTurnedBack := s.admit(ctx, at, pass)
 		if !wasTurnedBack {
 			res.outagesEnded = pass.Outages
 			return res
 		}
 
 		// It has queued once already, so it keeps its place ahead of newer calls.
-		req.pace.Retry = true
+		at.pace.Retry = true
 	}
 }
 
 // enter waits for a pass, and reports the wait if there is one.
-func (s *admitStage) enter(ctx context.Context, req *request) (outage.Pass, error) {
-	if req.joiners != nil {
-		req.atGate.Joiners = req.joiners()
-	}
-
+func (s *admitStage) enter(ctx context.Context, at *attempt) (outage.Pass, error) {
 	var waiting pause
-	pass, err := s.gate.Enter(ctx, &req.atGate, req.patience, func(planned time.Duration) {
-		waiting = s.waits.begin(ctx, WaitOutage, planned)
+	pass, err := s.gate.Enter(ctx, &at.gateCall, at.patience, func(planned time.Duration) {
+		waiting = s.waits.begin(ctx, CauseOutage, planned)
 	})
 
-	waiting.end(ctx, req.patience)
+	waiting.end(ctx, at.patience)
 	return pass, err
 }
 
-// admit gets a token and a permit for req, and sends it. req is turned back if it has lost its pass,
+// admit gets a token and a permit for the request, and sends it. It is turned back if it has lost its pass,
 // its token or its time while it waited for budget.
-func (s *admitStage) admit(ctx context.Context, req *request, pass outage.Pass) (res result, wasTurnedBack bool) {
+func (s *admitStage) admit(ctx context.Context, at *attempt, pass outage.Pass) (res result, wasTurnedBack bool) {
 	// If this was a check or a trial, and it has shown nothing, another call can make it.
 	defer func() {
 		neverTried := !res.Sent && res.Class == retry.Final
@@ -91,9 +87,9 @@ func (s *admitStage) admit(ctx context.Context, req *request, pass outage.Pass) 
 	}()
 
 	if s.tokens.current(ctx) == nil {
-		res = s.tokens.await(ctx, req)
+		res = s.tokens.await(ctx, at)
 		if res.err != nil {
-			s.tellGate(ctx, req, pass, &res)
+			s.tellGate(ctx, at, pass, &res)
 			return res, false
 		}
 	}
@@ -102,85 +98,86 @@ func (s *admitStage) admit(ctx context.Context, req *request, pass outage.Pass) 
 	var queued pause
 	defer queued.report(ctx)
 
-	permit, err := s.awaitPermit(ctx, req, pass, &queued)
+	permit, err := s.awaitPermit(ctx, at, pass, &queued)
 	if err != nil {
-		return s.holdUps.refusedByPacer(err, req), false
+		return s.holdUps.refusedByPacer(err, at), false
 	}
 
 	t := s.tokens.current(ctx)
-	pass, hasPass := s.gate.Confirm(&req.atGate, pass)
-	if t == nil || !hasPass || req.patience.Err(ctx) != nil {
+	pass, hasPass := s.gate.Confirm(&at.gateCall, pass)
+	if t == nil || !hasPass || at.patience.Err(ctx) != nil {
 		s.pacer.Return(permit)
 		return result{}, true
 	}
 
-	req.http.Authorization = t.Header
-	res = s.spend(ctx, req, pass, permit)
-	return s.tokens.answered(ctx, t, req, res), false
+	at.wire.Authorization = t.Header
+	res = s.spend(ctx, at, pass, permit)
+	return s.tokens.answered(ctx, t, at, res), false
 }
 
 // awaitPermit waits in the pacer. If the hooks are told of a wait, queued is set to it, and stopped.
-func (s *admitStage) awaitPermit(ctx context.Context, req *request, pass outage.Pass, queued *pause) (pacer.Permit, error) {
+func (s *admitStage) awaitPermit(ctx context.Context, at *attempt, pass outage.Pass, queued *pause) (pacer.Permit, error) {
 	var announce func(rule.Verdict)
 	if hooks := s.waits.hooks; len(hooks) > 0 {
 		announce = func(v rule.Verdict) {
-			queued.end(ctx, req.patience) // the wait for an earlier cause, if there was one
-			*queued = hooks.begin(ctx, WaitCause(v.Cause), max(time.Until(v.Until), 0))
+			queued.end(ctx, at.patience) // the wait for an earlier cause, if there was one
+			*queued = hooks.begin(ctx, v.Cause, max(time.Until(v.Until), 0))
 		}
 	}
 
 	// A check or a trial goes ahead of the calls that have yet to learn of the outage.
-	pace := req.pace
+	pace := at.pace
 	pace.Retry = pace.Retry || pass.IsInquiry()
 	pace.Yields = pass.Yield
 
-	permit, err := s.pacer.Acquire(ctx, req.route, pace, req.patience, announce)
-	queued.stop(ctx, req.patience)
+	permit, err := s.pacer.Acquire(ctx, at.route, pace, at.patience, announce)
+	queued.stop(ctx, at.patience)
 	return permit, err
 }
 
-// spend sends req with a permit, and gives the permit back even if the transport panics.
-func (s *admitStage) spend(ctx context.Context, req *request, pass outage.Pass, permit pacer.Permit) (res result) {
+// spend sends the request with a permit, and gives the permit back even if the transport panics.
+func (s *admitStage) spend(ctx context.Context, at *attempt, pass outage.Pass, permit pacer.Permit) (res result) {
 	reply := rule.Reply{Result: rule.Failed} // If the transport panics, the request may have been counted.
 	defer func() {
-		reply.Timeout = req.http.Timeout
+		reply.Timeout = at.wire.Timeout
 
 		res.resetAt = s.pacer.Finish(ctx, permit, reply)
-		if res.apiErr != nil {
-			res.apiErr.Quota = res.snapshot()
+		if res.answer != nil {
+			res.answer = res.answer.withResetAt(res.resetAt)
+			res.err = res.answer.err
 		}
 	}()
 
-	if req.progress != nil {
-		req.progress.leaving()
+	if at.onLeave != nil {
+		at.onLeave()
 	}
-	res = s.next.do(ctx, req)
+	res = s.next.do(ctx, at)
 	reply = replyForPacer(&res)
 
 	if res.Sent && (res.err == nil || ranOutOfTime(&res)) {
-		s.trips.Note(req.route.Endpoint(), time.Since(res.reply.Sent))
+		s.trips.Note(at.route.Endpoint(), time.Since(res.reply.Sent))
 	}
 
 	// The gate hears first. Otherwise the permit could go to another call, which would be sent into
 	// an outage that this reply has just shown.
-	s.tellGate(ctx, req, pass, &res)
+	s.tellGate(ctx, at, pass, &res)
 	return res
 }
 
 // tellGate passes on what res shows of the service, and adds the gate's finding to a failure.
-func (s *admitStage) tellGate(ctx context.Context, req *request, pass outage.Pass, res *result) {
+func (s *admitStage) tellGate(ctx context.Context, at *attempt, pass outage.Pass, res *result) {
 	// The end of the call's own context may be all that is wrong, unless the server has answered.
-	mayBeOwnFault := ctx.Err() != nil && res.apiErr == nil
+	mayBeOwnFault := ctx.Err() != nil && res.answer == nil
 
 	switch {
 	case res.Class == retry.Throttled:
-		res.othersGotThrough = s.gate.Throttled(&req.atGate, pass)
+		res.othersGotThrough = s.gate.Throttled(&at.gateCall, pass)
 
 	case showsServiceUp(res):
-		s.gate.Answered(&req.atGate, pass, cheapRead(req, res))
+		s.gate.Answered(&at.gateCall, pass, cheapRead(at, res))
 
 	case showsServiceDown(res) && !mayBeOwnFault:
-		finding := s.gate.Failed(&req.atGate, pass, evidenceForGate(req, res))
+		finding := s.gate.Failed(&at.gateCall, pass, evidenceForGate(at, res))
 		res.fault = finding.Fault
 		res.isHeld = finding.Holds
 		res.isOutage = finding.Excused

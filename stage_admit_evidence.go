@@ -26,11 +26,11 @@ func showsServiceUp(res *result) bool {
 	if res.err == nil {
 		return res.Sent
 	}
-	if res.apiErr == nil {
+	if res.answer == nil {
 		return false
 	}
 
-	status := res.apiErr.StatusCode
+	status := res.answer.Status
 	return status < 500 || status == http.StatusNotImplemented
 }
 
@@ -39,49 +39,48 @@ func showsServiceDown(res *result) bool {
 	return res.Class == retry.Transient && res.fault == ending.Service && !showsServiceUp(res)
 }
 
-// cheapRead returns the request of req if it is a GET that has just worked and costs little, and
+// cheapRead returns the request if it is a GET that has just worked and costs little, and
 // otherwise nil.
-func cheapRead(req *request, res *result) *roundtrip.Request {
-	isPlainGet := req.http.Method == http.MethodGet && len(req.http.Body) == 0
+func cheapRead(at *attempt, res *result) *roundtrip.Request {
+	isPlainGet := at.wire.Method == http.MethodGet && len(at.wire.Body) == 0
 	if !isPlainGet || res.err != nil {
 		return nil
 	}
 
 	reply := res.reply
-	isCheap := req.pace.Cost <= 1 && len(reply.Body) <= cheapReplyBytes && reply.Received.Sub(reply.Sent) <= cheapReplyTime
+	isCheap := at.pace.Cost <= 1 && len(reply.Body) <= cheapReplyBytes && reply.Received.Sub(reply.Sent) <= cheapReplyTime
 
 	// A cache can go on answering while the service behind it is down.
 	if !isCheap || reply.Cached {
 		return nil
 	}
-	return &req.http
+	return &at.wire
 }
 
 // evidenceForGate describes a 5xx or a network failure.
-func evidenceForGate(req *request, res *result) outage.Evidence {
+func evidenceForGate(at *attempt, res *result) outage.Evidence {
 	const maxPathLength = 100
 
 	evidence := outage.Evidence{
 		// Other calls see only the text of a network error, or a timeout would pass for their own.
 		Err:        errors.New(res.err.Error()),
-		Request:    req.http.Method + " " + wire.Printable(req.http.URL.EscapedPath(), maxPathLength),
-		URL:        req.http.URL,
+		Request:    at.wire.Method + " " + wire.Printable(at.wire.URL.EscapedPath(), maxPathLength),
+		URL:        at.wire.URL,
 		MayHaveRun: res.MayHaveRun,
 	}
 	if res.setback != nil {
 		evidence.Exchange = res.setback.Serial
 	}
-	if res.apiErr == nil {
+	if res.answer == nil {
 		return evidence
 	}
 
-	// Other calls get a copy, since this one still writes to its own.
-	answer := *res.apiErr
-	evidence.Err = &answer
-	evidence.FromService = answer.StatusCode == http.StatusInternalServerError
+	answer := res.answer
+	evidence.Err = answer.err
+	evidence.FromService = answer.Status == http.StatusInternalServerError
 
-	if answer.StatusCode == http.StatusServiceUnavailable && answer.RetryAfter > 0 {
-		evidence.Wait = time.Until(answer.receivedAt.Add(answer.RetryAfter))
+	if answer.Status == http.StatusServiceUnavailable && answer.RetryAfter > 0 {
+		evidence.Wait = time.Until(answer.RetryAt())
 	}
 	return evidence
 }
@@ -111,7 +110,7 @@ func replyForPacer(res *result) rule.Reply {
 
 	if told.Result == rule.Exhausted || told.Result == rule.Throttled {
 		told.Wait = res.Wait
-		told.Err = refusalForOthers(res)
+		told.Err = res.answer.withResetAt(reply.Received.Add(res.Wait)).err
 	}
 	return told
 }
@@ -119,7 +118,7 @@ func replyForPacer(res *result) rule.Reply {
 // resultForPacer says how a request that was handed to the transport counts.
 func resultForPacer(res *result) rule.Result {
 	neverArrived := res.reply.Status == 0 && !res.MayHaveRun
-	isFreeFailure := res.apiErr != nil && wire.IsFree(res.apiErr.StatusCode, res.apiErr.Code)
+	isFreeFailure := res.answer != nil && wire.IsFree(res.answer.Status, res.answer.Code)
 
 	switch {
 	case res.reply.Succeeded() && !res.reply.Cached:
@@ -133,14 +132,4 @@ func resultForPacer(res *result) rule.Result {
 	default:
 		return rule.Failed
 	}
-}
-
-// refusalForOthers returns a copy of a 429, for the calls that are refused because of it. This call
-// still writes to its own.
-func refusalForOthers(res *result) *APIError {
-	reply := res.reply
-
-	answer := *res.apiErr
-	answer.Quota = newSnapshot(reply.Figures, reply.Received, reply.Received.Add(res.Wait))
-	return &answer
 }

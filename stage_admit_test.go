@@ -34,14 +34,14 @@ func (b *fickleBearer) current(context.Context) *token.Token {
 	return &token.Token{Header: fmt.Sprint("Bearer ", b.awaits)}
 }
 
-func (b *fickleBearer) await(context.Context, *request) result {
+func (b *fickleBearer) await(context.Context, *attempt) result {
 	b.awaits++
 	return result{}
 }
 
 // admitting returns the check stage and the admit stage above next.
 func admitting(tokens bearer, next stage) stage {
-	gate := outage.New(outage.Config{Retries: 5, PageList: &requestTo("GET").http})
+	gate := outage.New(outage.Config{Retries: 5, PageList: &requestTo("GET").wire})
 	oneAtATime := pacer.New(pacer.Config{MaxInFlight: 1}, new(serverclock.Clock))
 
 	admit := &admitStage{
@@ -51,7 +51,7 @@ func admitting(tokens bearer, next stage) stage {
 		pacer:   oneAtATime,
 		trips:   new(patience.Trips),
 		holdUps: holdUps{gate: gate, pacer: oneAtATime},
-		waits:   defaultSettings().waitReporter(),
+		waits:   waitReporter{activity: new(activity)},
 	}
 	return &checkStage{next: admit, gate: gate}
 }
@@ -61,14 +61,14 @@ func TestTheAdmitStageStartsOverIfItsTokenEndsInTheQueue(t *testing.T) {
 		req := requestTo("GET")
 		res := admitting(&fickleBearer{has: []bool{true, false, false, true}}, script(answered(200, ""))).do(t.Context(), req)
 		require.NoError(t, res.err, "the one permit was given back")
-		assert.Equal(t, "Bearer 1", req.http.Authorization)
+		assert.Equal(t, "Bearer 1", req.wire.Authorization)
 	})
 }
 
 func TestTheAdmitStageDrainsNoQueueIntoAnOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var sent atomic.Int32
-		stage := admitting(newFixedBearer("key"), stageFunc(func(_ context.Context, req *request) result {
+		stage := admitting(newFixedBearer("key"), stageFunc(func(_ context.Context, req *attempt) result {
 			if req.check == nil {
 				sent.Add(1)
 			}

@@ -7,17 +7,8 @@ import (
 	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/retry"
-	"github.com/linkharbor/linkharbor/internal/roundtrip"
+	"github.com/linkharbor/linkharbor/internal/routes"
 )
-
-// check is a GET that is known to work, which the client sends by itself.
-type check struct {
-	get roundtrip.Request
-
-	// pass is what the outage gate has given for the check. It is zero if the gate has not
-	// asked for it.
-	pass outage.Pass
-}
 
 // checkStage sends all checks. One goes before a call's own request:
 //
@@ -33,29 +24,29 @@ type checkStage struct {
 	gate *outage.Gate
 }
 
-func (s *checkStage) do(ctx context.Context, req *request) result {
-	if req.attempt.isOftenThrottled {
-		checked, wasMade := s.checkNear(ctx, req)
+func (s *checkStage) do(ctx context.Context, at *attempt) result {
+	if at.isOftenThrottled {
+		checked, wasMade := s.checkNear(ctx, at)
 		if wasMade && hasFailed(&checked) {
 			return asUnsent(checked)
 		}
 	}
 
-	res := s.sendAfterChecks(ctx, req)
+	res := s.sendAfterChecks(ctx, at)
 
 	isLast401 := res.Sent && res.reason == ending.Unauthorized && res.Class == retry.Final
-	if isLast401 && req.item != nil {
-		return s.judge401(ctx, req, res)
+	if isLast401 && at.item != nil {
+		return s.judge401(ctx, at, res)
 	}
 	return res
 }
 
-// sendAfterChecks sends req, and before it the checks that the stages below ask for.
-func (s *checkStage) sendAfterChecks(ctx context.Context, req *request) result {
+// sendAfterChecks sends the request, and before it the checks that the stages below ask for.
+func (s *checkStage) sendAfterChecks(ctx context.Context, at *attempt) result {
 	hasReadQuota := false
 
 	for {
-		res := s.next.do(ctx, req)
+		res := s.next.do(ctx, at)
 		if res.wantsCheck == nil {
 			return res
 		}
@@ -67,7 +58,7 @@ func (s *checkStage) sendAfterChecks(ctx context.Context, req *request) result {
 		}
 		hasReadQuota = hasReadQuota || isForQuota
 
-		checked := s.send(ctx, req, res.wantsCheck)
+		checked := s.send(ctx, at, res.wantsCheck)
 		if hasFailed(&checked) {
 			return asUnsent(checked)
 		}
@@ -75,8 +66,8 @@ func (s *checkStage) sendAfterChecks(ctx context.Context, req *request) result {
 }
 
 // judge401 puts the blame for a 401 on the request, unless a check shows that the key is refused too.
-func (s *checkStage) judge401(ctx context.Context, req *request, res result) result {
-	checked, wasMade := s.checkNear(ctx, req)
+func (s *checkStage) judge401(ctx context.Context, at *attempt, res result) result {
+	checked, wasMade := s.checkNear(ctx, at)
 
 	keyIsRefused := checked.reason == ending.Unauthorized || checked.reason == ending.KeyLocked
 	if !wasMade || keyIsRefused {
@@ -84,33 +75,34 @@ func (s *checkStage) judge401(ctx context.Context, req *request, res result) res
 	}
 
 	res.fault = ending.Request
-	res.err = res.apiErr
+	res.err = res.answer.err
 	return res
 }
 
-// checkNear sends a check as near to req's route as there is one. It reports false if the client
+// checkNear sends a check as near to the call's route as there is one. It reports false if the client
 // has no read.
-func (s *checkStage) checkNear(ctx context.Context, req *request) (result, bool) {
-	get, hasRead := s.gate.CheckFor(&req.atGate)
+func (s *checkStage) checkNear(ctx context.Context, at *attempt) (result, bool) {
+	get, hasRead := s.gate.CheckFor(&at.gateCall)
 	if !hasRead {
 		return result{}, false
 	}
-	return s.send(ctx, req, &check{get: get}), true
+	return s.send(ctx, at, &check{get: get}), true
 }
 
-// send makes one attempt at c on behalf of the call req, whose patience it shares.
-func (s *checkStage) send(ctx context.Context, req *request, c *check) result {
-	read := &request{
-		http:     c.get,
-		pace:     req.pace,
-		patience: req.patience,
-		attempt:  attempt{number: 1},
-		check:    c,
-	}
-	read.pace.Cost = 1
-	read.locate()
+// send makes one attempt at c on behalf of the call, whose patience it shares.
+func (s *checkStage) send(ctx context.Context, at *attempt, c *check) result {
+	read := firstAttempt(&Request{
+		HTTP:     c.get,
+		Urgent:   at.Urgent,
+		Cost:     1,
+		route:    routes.Of(c.get.Method, c.get.URL.Path),
+		patience: at.patience,
+	})
+	read.pace.Retry = at.pace.Retry
+	read.pace.WasThrottled = at.pace.WasThrottled
+	read.check = c
 
-	return s.sendAfterChecks(ctx, read)
+	return s.sendAfterChecks(ctx, &read)
 }
 
 // hasFailed reports whether a check has met something that the call's own request would meet too.
@@ -129,7 +121,7 @@ func asUnsent(checked result) result {
 
 	checked.Sent = false
 	checked.MayHaveRun = false
-	checked.apiErr = nil
+	checked.answer = nil
 	checked.reply = nil
 	checked.outagesEnded = 0
 	return checked

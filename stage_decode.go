@@ -12,48 +12,51 @@ import (
 // decodeStage reads a success into the caller's value. It is below the retry stage, so that JSON
 // which was cut short can be asked for again.
 type decodeStage struct {
-	next stage
+	next   stage
+	errors Errors
 }
 
-func (s *decodeStage) do(ctx context.Context, req *request) result {
-	res := s.next.do(ctx, req)
+func (s *decodeStage) do(ctx context.Context, at *attempt) result {
+	res := s.next.do(ctx, at)
 	if res.err != nil || !res.Sent {
 		return res
 	}
-	return decodeInto(req, res)
+	return decodeInto(at, res, s.errors)
 }
 
-// decodeInto gives a success to the decoder of req. It returns res unchanged if the decoder accepts
+// decodeInto gives a success to the decoder of the request. It returns res unchanged if the decoder accepts
 // the reply, and else as a failure.
-func decodeInto(req *request, res result) result {
-	if req.decode == nil {
+func decodeInto(at *attempt, res result, public Errors) result {
+	if at.Decode == nil {
 		return res
 	}
 
-	err := req.decode.decodeReply(res.reply)
+	err := at.Decode.DecodeReply(res.reply)
 	if err == nil {
 		return res
 	}
 
-	apiErr := req.errorFor(res.reply, res.resetAt)
-	apiErr.cause = err
-	res.failure = newFailure(ending.UnusableReply, apiErr)
-	res.apiErr = apiErr
-	res.MayHaveRun = true
-
 	// JSON that stops halfway was most likely cut off on its way, so another attempt may bring it all.
-	if wire.EndsEarly(res.reply.Body) {
+	endsEarly := wire.EndsEarly(res.reply.Body)
+	if endsEarly {
 		res.Class = retry.Transient
-		return res
 	}
 
 	// ErrDecode promises that the call succeeded. That is not known if a proxy answered with a
 	// web page, or if the reply itself denies it.
-	callSucceeded := !res.reply.IsWebPage() && !errors.Is(err, errNotAccepted)
+	reason := ending.UnusableReply
+	callSucceeded := !endsEarly && !res.reply.IsWebPage() && !errors.Is(err, ErrNotAccepted)
 	if callSucceeded {
-		apiErr.cause = &decodeError{cause: err}
-		res.reason = ending.Undecodable
+		reason = ending.Undecodable
+		err = &decodeError{cause: err}
 	}
+
+	answer := newAnswer(sent{request: &at.wire, number: at.number}, res.reply, public)
+	answer = answer.withResetAt(res.resetAt).withCause(err)
+
+	res.failure = newFailure(reason, answer.err)
+	res.answer = answer
+	res.MayHaveRun = true
 	return res
 }
 
@@ -67,7 +70,7 @@ func (e *decodeError) Error() string {
 }
 
 func (*decodeError) Is(target error) bool {
-	return target == ErrDecode
+	return target == ending.ErrDecode
 }
 
 func (e *decodeError) Unwrap() error {

@@ -14,8 +14,8 @@ func TestTheDecodeStageRepeatsOnlyJSONThatWasCutShort(t *testing.T) {
 		fails bool
 	}{`[1]`: {}, ``: {}, `[1,`: {retry.Transient, true}, `["a"]`: {retry.Final, true}, `oops`: {retry.Final, true}} {
 		req := requestTo("GET")
-		req.decode = jsonDecoder{out: new([]int)}
-		res := (&decodeStage{script(answered(200, body))}).do(t.Context(), req)
+		req.Decode = jsonDecoder{out: new([]int)}
+		res := (&decodeStage{script(answered(200, body)), testErrors{}}).do(t.Context(), req)
 		assert.Equal(t, want.class, res.Class, body)
 		assert.Equal(t, []bool{want.fails, want.fails}, []bool{res.err != nil, res.MayHaveRun}, body)
 	}
@@ -24,7 +24,7 @@ func TestTheDecodeStageRepeatsOnlyJSONThatWasCutShort(t *testing.T) {
 func TestTheDecodeStageLeavesAFailureAlone(t *testing.T) {
 	var out []int
 	req, failure := requestTo("GET"), answered(404, `[1]`)
-	req.decode = jsonDecoder{out: &out}
-	assert.Equal(t, failure, (&decodeStage{script(failure)}).do(t.Context(), req))
+	req.Decode = jsonDecoder{out: &out}
+	assert.Equal(t, failure, (&decodeStage{script(failure), testErrors{}}).do(t.Context(), req))
 	assert.Nil(t, out)
 }

@@ -12,28 +12,28 @@ import (
 // jobStage tells a bulk job of each write that one of its items makes, before and after. That is how
 // the job knows whether an item can safely be started again.
 type jobStage struct {
-	next stage
+	next callStage
 }
 
-func (s *jobStage) do(ctx context.Context, req *request) result {
-	if req.item == nil || roundtrip.IsRead(req.http.Method) {
-		return s.next.do(ctx, req)
+func (s *jobStage) do(ctx context.Context, c *Call) result {
+	if c.item == nil || roundtrip.IsRead(c.HTTP.Method) {
+		return s.next.do(ctx, c)
 	}
 
 	write := job.Write{
-		Idempotent: req.http.Repeatable && !req.eventIDIsRandom,
-		Timeout:    req.http.Timeout,
+		Idempotent: c.HTTP.Repeatable && !c.HasRandomID,
+		Timeout:    c.HTTP.Timeout,
 	}
-	if err := req.item.BeforeWrite(write); err != nil {
+	if err := c.item.BeforeWrite(write); err != nil {
 		refusal := fmt.Errorf("linkharbor: not sent: %w", err)
-		return failedOnce(&req.http, newFailure(ending.Invalid, refusal))
+		return failedOnce(&c.HTTP, newFailure(ending.Invalid, refusal))
 	}
 
 	// If a hook panics, the job still hears of the write, as one that may have landed.
 	effect := job.MayHaveLanded
-	defer func() { req.item.AfterWrite(write, effect) }()
+	defer func() { c.item.AfterWrite(write, effect) }()
 
-	res := s.next.do(ctx, req)
+	res := s.next.do(ctx, c)
 	effect = effectOf(res)
 	return res
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/activity"
 	"github.com/linkharbor/linkharbor/internal/alert"
 	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/outage"
@@ -21,18 +20,18 @@ type observeStage struct {
 	audience *audience
 	pacer    *pacer.Pacer
 	gate     *outage.Gate
-	activity *activity.Tracker
+	activity *activity
 }
 
-func (s *observeStage) do(ctx context.Context, req *request) result {
-	res := s.next.do(ctx, req)
+func (s *observeStage) do(ctx context.Context, at *attempt) result {
+	res := s.next.do(ctx, at)
 
 	s.noteSetup(&res)
 
 	var figures wire.Figures
 	if res.Sent {
 		figures = res.reply.Figures
-		s.runAttemptHooks(ctx, req, &res)
+		s.runAttemptHooks(ctx, at, &res)
 		s.tellQuotaSubscribers(&res)
 	}
 
@@ -61,18 +60,18 @@ func (s *observeStage) noteSetup(res *result) {
 	}
 }
 
-func (s *observeStage) runAttemptHooks(ctx context.Context, req *request, res *result) {
+func (s *observeStage) runAttemptHooks(ctx context.Context, at *attempt, res *result) {
 	for _, h := range s.audience.hooks {
 		if h.Attempt != nil {
-			h.Attempt(ctx, describeAttempt(req, res))
+			h.Attempt(ctx, describeAttempt(at, res))
 		}
 	}
 }
 
 // describeAttempt returns what the hooks are told of a request that was sent.
-func describeAttempt(req *request, res *result) Attempt {
+func describeAttempt(at *attempt, res *result) AttemptNote {
 	// The query is left out, because it may hold secrets.
-	target := &req.http.URL
+	target := &at.wire.URL
 	urlWithoutQuery := target.Scheme + "://" + target.Host + target.EscapedPath()
 
 	end := res.reply.Received
@@ -80,25 +79,23 @@ func describeAttempt(req *request, res *result) Attempt {
 		end = time.Now() // No reply came.
 	}
 
-	return Attempt{
-		Method:     req.http.Method,
-		URL:        urlWithoutQuery,
-		Check:      req.check != nil,
-		Number:     req.attempt.number,
-		Start:      res.reply.Sent,
-		Duration:   end.Sub(res.reply.Sent),
-		StatusCode: res.reply.Status,
-		Err:        res.err,
-		Quota:      res.snapshot(),
+	return AttemptNote{
+		Method:   at.wire.Method,
+		URL:      urlWithoutQuery,
+		Check:    at.check != nil,
+		Number:   at.number,
+		Start:    res.reply.Sent,
+		Duration: end.Sub(res.reply.Sent),
+		Status:   res.reply.Status,
+		Err:      res.err,
+		Figures:  res.figures(),
 	}
 }
 
 func (s *observeStage) tellQuotaSubscribers(res *result) {
 	for _, sub := range s.audience.quota.all() {
-		// A snapshot holds pointers, so each subscriber gets one of its own.
-		snapshot := res.snapshot()
-		if snapshot.hasFigures() && !sub.stopped.Load() {
-			sub.value(snapshot)
+		if !sub.stopped.Load() {
+			sub.value(res.figures())
 		}
 	}
 }

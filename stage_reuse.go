@@ -21,7 +21,8 @@ import (
 // reuseStage answers a GET that has MaxAge from an equal one, which is either under way or recent.
 // Any write makes it forget them all.
 type reuseStage struct {
-	next    stage
+	next    *retryStage
+	errors  Errors
 	holdUps holdUps
 	cache   reuse.Cache[sharedResult, sharedProgress]
 }
@@ -29,9 +30,6 @@ type reuseStage struct {
 // sharedResult is the result of a GET that several calls use.
 type sharedResult struct {
 	result
-
-	// authorization is what the request carried. It must be struck out of any error that quotes the reply.
-	authorization string
 
 	// patience is that of the call which began the GET.
 	patience *patience.Patience
@@ -45,52 +43,61 @@ func (r *sharedResult) mayBeForLackOfTime() bool {
 // sharedFlight is such a GET while it is under way.
 type sharedFlight = reuse.Flight[sharedResult, sharedProgress]
 
-func (s *reuseStage) do(ctx context.Context, req *request) result {
-	if !roundtrip.IsRead(req.http.Method) {
+// flightFollower follows such a GET for the retry stage.
+type flightFollower struct {
+	*sharedProgress
+	flight *sharedFlight
+}
+
+func (f flightFollower) joiners() int {
+	return f.flight.Joiners()
+}
+
+func (s *reuseStage) do(ctx context.Context, c *Call) result {
+	if !roundtrip.IsRead(c.HTTP.Method) {
 		defer s.cache.Clear()
 	}
-	if !req.reuses || req.http.Method != http.MethodGet || job.IsLookup(ctx) {
-		return s.next.do(ctx, req)
+	if !c.Reuse.IsAllowed || c.HTTP.Method != http.MethodGet || job.IsLookup(ctx) {
+		return s.next.run(ctx, c, nil)
 	}
 
 	key := reuse.Key{
-		Request:        req.http.Key(),
-		Urgent:         req.pace.Urgent,
-		NoWait:         req.noWait,
-		InJob:          req.item != nil,
-		AttemptTimeout: req.http.Timeout,
+		Request:        c.HTTP.Key(),
+		Urgent:         c.Urgent,
+		NoWait:         c.NoWait,
+		InJob:          c.item != nil,
+		AttemptTimeout: c.HTTP.Timeout,
 	}
 
 	// The shared GET runs on a goroutine of its own, so it gets a copy of the request.
-	shared := *req
-	shared.decode = wholeness{isJSON: wantsJSON(req.decode)}
-	shared.patience = req.patience.Shared()
+	shared := *c
+	shared.Decode = wholeness{isJSON: wantsJSON(c.Decode)}
+	shared.patience = c.patience.Shared()
 	fetch := func(ctx context.Context, flight *sharedFlight) reuse.Result[sharedResult] {
-		shared.joiners = flight.Joiners
-		return s.fetch(ctx, shared, &flight.Progress)
+		return s.fetch(ctx, shared, flight)
 	}
 
-	for req.patience.Err(ctx) == nil {
-		kept, flight := s.cache.Join(ctx, key, req.maxAge, fetch)
+	for c.patience.Err(ctx) == nil {
+		kept, flight := s.cache.Join(ctx, key, c.Reuse.MaxAge, fetch)
 		if flight == nil {
-			res := s.adopt(req, kept)
+			res := s.adopt(c, kept)
 			res.attempts = 0
 			return res
 		}
 
-		if !awaitInTime(ctx, req.patience, flight) {
+		if !awaitInTime(ctx, c.patience, flight) {
 			s.cache.Leave(key, flight, cmp.Or(context.Cause(ctx), context.DeadlineExceeded))
-			return s.leave(ctx, req, flight)
+			return s.leave(ctx, c, flight)
 		}
 
 		// A call that has more time than the one which began the GET goes round again.
 		fetched := flight.Result().Value
-		hasMoreTime := fetched.mayBeForLackOfTime() && req.patience.Outlasts(fetched.patience)
+		hasMoreTime := fetched.mayBeForLackOfTime() && c.patience.Outlasts(fetched.patience)
 		if !hasMoreTime {
-			return s.adopt(req, fetched)
+			return s.adopt(c, fetched)
 		}
 	}
-	return s.leave(ctx, req, nil)
+	return s.leave(ctx, c, nil)
 }
 
 // awaitInTime waits for flight as the call would for a request of its own. It reports false if the
@@ -119,19 +126,17 @@ func awaitInTime(ctx context.Context, limits *patience.Patience, flight *sharedF
 }
 
 // fetch makes the GET that equal calls share.
-func (s *reuseStage) fetch(ctx context.Context, req request, progress *sharedProgress) (fetched reuse.Result[sharedResult]) {
-	fetched.Value.patience = req.patience
+func (s *reuseStage) fetch(ctx context.Context, c Call, flight *sharedFlight) (fetched reuse.Result[sharedResult]) {
+	fetched.Value.patience = c.patience
 
 	// There is no caller on this goroutine for a panic to reach.
 	defer timebox.Recover(func(err error) {
 		broken := newFailure(ending.Invalid, fmt.Errorf("linkharbor: a shared GET: %w", err))
-		fetched.Value.result = progress.concludeWith(&req.http, broken)
+		fetched.Value.result = flight.Progress.concludeWith(&c.HTTP, broken)
 	})
 
-	req.progress = progress
-	res := s.next.do(ctx, &req)
+	res := s.next.run(ctx, &c, flightFollower{sharedProgress: &flight.Progress, flight: flight})
 	fetched.Value.result = res
-	fetched.Value.authorization = req.http.Authorization
 
 	if res.err == nil {
 		fetched.Bytes = res.reply.Size()
@@ -139,44 +144,44 @@ func (s *reuseStage) fetch(ctx context.Context, req request, progress *sharedPro
 	return fetched
 }
 
-// adopt returns the result of a shared GET as that of the call req, decoded into its own value.
-func (s *reuseStage) adopt(req *request, shared sharedResult) result {
+// adopt returns the result of a shared GET as that of the call c, decoded into its own value.
+func (s *reuseStage) adopt(c *Call, shared sharedResult) result {
 	res := shared.result
 
 	// runtime.Goexit leaves no result behind.
 	if res.err == nil && res.reply == nil {
 		err := errors.New("linkharbor: a hook ended the goroutine of a shared GET")
-		return failedOnce(&req.http, newFailure(ending.Invalid, err))
+		return failedOnce(&c.HTTP, newFailure(ending.Invalid, err))
 	}
 
 	// Each caller may change what it is given.
-	givesReplyAway := res.err == nil || req.capture != nil
-	if res.reply != nil && givesReplyAway {
+	if res.reply != nil {
 		res.reply = res.reply.Clone()
 	}
 	if res.err != nil {
 		return res
 	}
 
-	req.attempt.number = res.attempts
-	req.http.Authorization = shared.authorization
+	own := firstAttempt(&c.Request)
+	own.number = res.attempts
+	own.wire.Authorization = res.authorization
 
-	decoded := decodeInto(req, res)
+	decoded := decodeInto(&own, res, s.errors)
 	if decoded.err == nil {
 		return decoded
 	}
 
 	// The next call is to ask again, and not fail on the same reply.
-	s.cache.Forget(req.http.Key())
+	s.cache.Forget(c.HTTP.Key())
 
 	h := history{sent: res.attempts - 1}
-	h.add(&req.http, decoded)
-	return h.conclude(&req.http)
+	h.add(&c.HTTP, decoded)
+	return h.conclude(&c.HTTP)
 }
 
 // leave ends a call whose time is over, just as if the shared GET had been its own. flight is
 // nil if the call had not joined one.
-func (s *reuseStage) leave(ctx context.Context, req *request, flight *sharedFlight) result {
+func (s *reuseStage) leave(ctx context.Context, c *Call, flight *sharedFlight) result {
 	var h history
 	var isInFlight bool
 	if flight != nil {
@@ -185,7 +190,7 @@ func (s *reuseStage) leave(ctx context.Context, req *request, flight *sharedFlig
 
 	if grace := roundtrip.GraceOf(ctx); isInFlight && grace > 0 {
 		if shared, finished := awaitInGrace(flight, grace); finished {
-			return s.adopt(req, shared)
+			return s.adopt(c, shared)
 		}
 	}
 
@@ -196,8 +201,9 @@ func (s *reuseStage) leave(ctx context.Context, req *request, flight *sharedFlig
 		res.reply = new(roundtrip.Reply)
 	}
 
-	h.add(&req.http, s.holdUps.explain(req, res))
-	return s.adopt(req, sharedResult{result: h.conclude(&req.http)})
+	own := firstAttempt(&c.Request)
+	h.add(&c.HTTP, s.holdUps.explain(&own, res))
+	return s.adopt(c, sharedResult{result: h.conclude(&c.HTTP)})
 }
 
 // awaitInGrace gives a shared GET some time to bring an answer. It reports false if none came.
@@ -216,7 +222,7 @@ type wholeness struct {
 	isJSON bool
 }
 
-func (w wholeness) decodeReply(r *roundtrip.Reply) error {
+func (w wholeness) DecodeReply(r *roundtrip.Reply) error {
 	if w.isJSON && wire.EndsEarly(r.Body) {
 		return errors.New("its JSON ends early")
 	}

@@ -8,10 +8,10 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/activity"
 	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
+	"github.com/linkharbor/linkharbor/internal/serverclock"
 )
 
 // minThrottleWait is the shortest wait after a 429. Without it, "Retry-After: 0" would make a
@@ -22,52 +22,60 @@ const minThrottleWait = time.Second
 // was, if any. The retry stage decides what to do about it.
 type sendStage struct {
 	sender      *roundtrip.Sender
-	activity    *activity.Tracker
+	activity    *activity
+	errors      Errors
 	defaultWait time.Duration // the wait after a 429 that names none
 }
 
-func newSendStage(s *settings) *sendStage {
+func newSendStage(config *Config) *sendStage {
 	sender := &roundtrip.Sender{
-		Transport: s.httpClient.Transport,
-		Pool:      roundtrip.Pool{Size: s.pacer.MaxInFlight},
-		Jar:       s.httpClient.Jar,
-		UserAgent: s.userAgent,
-		MaxReply:  s.maxReplyBytes,
-		Clock:     s.clock,
+		Transport: config.Transport,
+		Pool:      roundtrip.Pool{Size: config.Pacer.MaxInFlight},
+		Jar:       config.Jar,
+		UserAgent: config.UserAgent,
+		MaxReply:  config.MaxReplyBytes,
+		Clock:     new(serverclock.Clock),
 	}
-	return &sendStage{sender: sender, activity: s.activity, defaultWait: s.retry.DefaultWait}
+	return &sendStage{sender: sender, activity: new(activity), errors: config.Errors, defaultWait: config.Retry.DefaultWait}
 }
 
-func (s *sendStage) do(ctx context.Context, req *request) result {
+func (s *sendStage) do(ctx context.Context, at *attempt) result {
+	return s.sendAndJudge(ctx, sent{request: &at.wire, number: at.number})
+}
+
+// sendAndJudge makes the round trip of an attempt, or of a token exchange.
+func (s *sendStage) sendAndJudge(ctx context.Context, out sent) result {
+	req := out.request
 	reply, breakdown := s.send(ctx, req)
 
 	var res result
 	switch {
 	case breakdown != nil:
-		err := fmt.Errorf("linkharbor: %s %s: %w", req.http.Method, req.http.URL.EscapedPath(), breakdown.Err)
+		err := fmt.Errorf("linkharbor: %s %s: %w", req.Method, req.URL.EscapedPath(), breakdown.Err)
 		res.Outcome = breakdown.Outcome()
 		res.failure = newFailure(s.reasonOf(ctx, breakdown), err)
 
 	case !reply.Succeeded():
 		// Only the pacer knows when the minute ends, so the admit stage adds that to the error.
-		apiErr := req.errorFor(reply, time.Time{})
-		res = judgeAnswer(apiErr, s.defaultWait)
+		answer := newAnswer(out, reply, s.errors)
+		res = judgeAnswer(answer, s.defaultWait)
 	}
 
 	// Sent says only that the transport was given the request. MayHaveRun says whether the
 	// server can have acted on it.
 	res.Sent = true
 	res.reply = reply
+	res.authorization = req.Authorization
 	return res
 }
 
 // send makes the round trip, and keeps the count of requests in flight true even if the transport panics.
-func (s *sendStage) send(ctx context.Context, req *request) (*roundtrip.Reply, *roundtrip.Breakdown) {
+func (s *sendStage) send(ctx context.Context, req *roundtrip.Request) (*roundtrip.Reply, *roundtrip.Breakdown) {
 	wasAnswered := false
 	s.activity.RequestBegan()
 	defer func() { s.activity.RequestEnded(wasAnswered) }()
 
-	reply, breakdown := s.sender.Send(ctx, &req.http)
+	reply, breakdown := s.sender.Send(ctx, req)
 	wasAnswered = reply.Status != 0
 	return reply, breakdown
 }
@@ -98,7 +106,7 @@ func (s *sendStage) reasonOf(ctx context.Context, breakdown *roundtrip.Breakdown
 
 // judgeAnswer returns the result for an answer that is not a 2xx. Its Class says whether a repeat
 // can help, and stays retry.Final if it cannot.
-func judgeAnswer(answer *APIError, defaultWait time.Duration) result {
+func judgeAnswer(answer *Answer, defaultWait time.Duration) result {
 	res := result{
 		Outcome: retry.Outcome{Class: retry.Final, Wait: answer.RetryAfter},
 		failure: answerFailure(answer),
@@ -109,7 +117,7 @@ func judgeAnswer(answer *APIError, defaultWait time.Duration) result {
 		return res
 	}
 
-	status := answer.StatusCode
+	status := answer.Status
 	switch {
 	case status == http.StatusTooManyRequests:
 		return judgeThrottle(answer, defaultWait)
@@ -137,16 +145,16 @@ func judgeAnswer(answer *APIError, defaultWait time.Duration) result {
 }
 
 // judgeThrottle returns the result for a 429, with the time to wait before a repeat.
-func judgeThrottle(answer *APIError, defaultWait time.Duration) result {
+func judgeThrottle(answer *Answer, defaultWait time.Duration) result {
 	outcome := retry.Outcome{Class: retry.Throttled, Wait: answer.RetryAfter}
 
-	if !answer.namesWait {
+	if !answer.HasRetryAfter {
 		outcome.Wait = defaultWait
 	}
 	outcome.Wait = max(outcome.Wait, minThrottleWait)
 
 	f := answerFailure(answer)
-	f.retryAt = answer.receivedAt.Add(outcome.Wait)
+	f.retryAt = answer.Figures.ObservedAt.Add(outcome.Wait)
 
 	return result{Outcome: outcome, failure: f}
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/linkharbor/linkharbor/internal/activity"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/serverclock"
@@ -44,7 +43,7 @@ func TestTheSendStageClassifies(t *testing.T) {
 		"no such host":   {failure(&net.DNSError{}), retry.Outcome{Class: retry.Transient}},
 		"no TLS":         {failure(tls.RecordHeaderError{RecordHeader: [5]byte([]byte("HTTP/"))}), retry.Outcome{}},
 	} {
-		stage := sendStage{sender: &roundtrip.Sender{Transport: c.answer, Clock: new(serverclock.Clock)}, activity: new(activity.Tracker), defaultWait: 7 * time.Second}
+		stage := sendStage{sender: &roundtrip.Sender{Transport: c.answer, Clock: new(serverclock.Clock)}, activity: new(activity), errors: testErrors{}, defaultWait: 7 * time.Second}
 		res := stage.do(t.Context(), requestTo("POST"))
 		c.want.Sent = true
 		assert.Equal(t, c.want, res.Outcome, name)

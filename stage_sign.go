@@ -14,11 +14,11 @@ type signStage struct {
 	key  []byte // from WithSigningKey; if it is empty, nothing is signed
 }
 
-func (s *signStage) do(ctx context.Context, req *request) result {
+func (s *signStage) do(ctx context.Context, at *attempt) result {
 	if len(s.key) > 0 {
-		req.setHeader("X-LinkHarbor-Signature", s.signature(req.http.Body))
+		at.wire.SetHeader("X-LinkHarbor-Signature", s.signature(at.wire.Body))
 	}
-	return s.next.do(ctx, req)
+	return s.next.do(ctx, at)
 }
 
 func (s *signStage) signature(body []byte) string {

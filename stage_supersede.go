@@ -2,36 +2,33 @@ package linkharbor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/linkharbor/linkharbor/internal/card"
 	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/retry"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
-
-// heartbeatName is the name of the event that sends an unchanged state again. Push rules match on the
-// name, so it is not the one that a change has.
-const heartbeatName = "heartbeat"
 
 // supersedeStage keeps an ingest event that was delayed from putting an old state back on the page.
 // Each attempt waits until it may leave, and leaves with the newest state that the client has been given.
 // card.Order has the rules.
 type supersedeStage struct {
-	next  stage
-	order *card.Order
+	next      stage
+	order     *card.Order
+	readReply func(*roundtrip.Reply) (card.Reply, error)
 }
 
-func (s *supersedeStage) do(ctx context.Context, req *request) result {
-	if req.state == nil {
-		return s.next.do(ctx, req)
+func (s *supersedeStage) do(ctx context.Context, at *attempt) result {
+	if at.State == nil {
+		return s.next.do(ctx, at)
 	}
 
 	sendCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	bounded, release := req.patience.Bound(ctx)
-	flight, err := s.order.AwaitFlight(bounded, req.state, cancel)
+	bounded, release := at.patience.Bound(ctx)
+	flight, err := s.order.AwaitFlight(bounded, at.State, cancel)
 	release()
 	if err != nil {
 		return interrupted("waiting for an earlier state to land", err)
@@ -46,15 +43,15 @@ func (s *supersedeStage) do(ctx context.Context, req *request) result {
 	answered := false
 	defer func() { s.order.EndFlight(flight, answered) }()
 
-	req.http.Body, err = bodyWith(req.state, flight.State)
+	at.wire.Body, err = at.State.BodyWith(flight.State)
 	if err != nil {
 		return result{failure: newFailure(ending.Invalid, fmt.Errorf("linkharbor: encoding the event: %w", err))}
 	}
 
-	res := s.next.do(sendCtx, req)
+	res := s.next.do(sendCtx, at)
 	answered = res.reply.Status != 0
 	if res.err == nil {
-		s.noteLanding(req, res)
+		s.noteLanding(at, res)
 	}
 
 	// If a newer state cancelled the request, the service is not at fault. As Stale, the
@@ -69,39 +66,14 @@ func (s *supersedeStage) do(ctx context.Context, req *request) result {
 
 // noteLanding tells the order which state a 2xx has put on the page, if any. It reads the reply itself,
 // because those who wait for the flight must know before the decode stage does.
-func (s *supersedeStage) noteLanding(req *request, res result) {
-	var reply IngestReply
-	if err := reply.decodeReply(res.reply); err != nil {
+func (s *supersedeStage) noteLanding(at *attempt, res result) {
+	accepted, err := s.readReply(res.reply)
+	if err != nil {
 		return
 	}
 
-	accepted := card.Reply{EventID: string(reply.EventID), EventType: reply.EventType, Duplicate: reply.Duplicate}
-	number := req.state.LandedNumber(accepted, req.eventIDIsRandom)
+	number := at.State.LandedNumber(accepted)
 	if number > 0 {
 		s.order.NoteLanding(number, accepted)
 	}
-}
-
-// bodyWith returns the event's body with state in it, and records that an attempt carries it.
-//
-// An event that is near the size limit may have room for its own state, but not for a newer one.
-// It then goes with none, because it may still fire push rules.
-func bodyWith(e *card.Event, state card.State) ([]byte, error) {
-	// A heartbeat that carries a newer state has become a change, and is not named a heartbeat.
-	fields := e.Fields
-	if e.IsHeartbeat && state.Number == e.Number {
-		fields = fields.With("event", heartbeatName)
-	}
-
-	body, err := encodeEvent(fields, state.JSON)
-	if errors.Is(err, ErrTooLarge) {
-		e.NoteCarried(0)
-		return encodeWithoutState(e.Fields)
-	}
-	if err != nil {
-		return nil, err
-	}
-
-	e.NoteCarried(state.Number)
-	return body, nil
 }

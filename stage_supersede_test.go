@@ -8,22 +8,24 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linkharbor/linkharbor/internal/card"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
 func TestAnEventIsSignedWithTheStateThatItCarries(t *testing.T) {
 	var bodies []string
 	signatures := map[string]bool{}
-	server := stageFunc(func(_ context.Context, req *request) result {
-		bodies = append(bodies, string(req.http.Body))
-		signatures[req.http.Header.Get("X-LinkHarbor-Signature")] = true
+	server := stageFunc(func(_ context.Context, req *attempt) result {
+		bodies = append(bodies, string(req.wire.Body))
+		signatures[req.wire.Header.Get("X-LinkHarbor-Signature")] = true
 		return answered(200, `{"ok":true}`)
 	})
 
 	order := new(card.Order)
-	stage := supersedeStage{order: order, next: &signStage{key: []byte("key"), next: server}}
+	accept := func(*roundtrip.Reply) (card.Reply, error) { return card.Reply{}, nil }
+	stage := supersedeStage{order: order, readReply: accept, next: &signStage{key: []byte("key"), next: server}}
 
 	req := requestTo("POST")
-	req.state = &card.Event{Number: order.GiveBySend([]byte(`"old"`)), Fields: Event{Name: "e"}.fields()}
+	req.State = &card.Event{Number: order.GiveBySend([]byte(`"old"`)), Fields: card.NewFields("").With("event", "e")}
 	require.NoError(t, stage.do(t.Context(), req).err)
 
 	order.GiveBySet([]byte(`"new"`))

@@ -1,209 +1,144 @@
 package linkharbor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
 
-	"github.com/linkharbor/linkharbor/internal/ending"
-	"github.com/linkharbor/linkharbor/internal/patience"
-	"github.com/linkharbor/linkharbor/internal/retry"
+	"github.com/linkharbor/linkharbor/internal/filelock"
+	"github.com/linkharbor/linkharbor/internal/secret"
 	"github.com/linkharbor/linkharbor/internal/token"
 )
 
-// This file has the two kinds of bearer, from which the admit stage gets a request's Authorization
-// header. The interface, in stage_admit.go, says what each method must do.
+// credentialOption returns an Option that runs set, unless another kind of credential has been
+// given. name is the option's name, for that error.
+func credentialOption(name string, set func(*settings) error) Option {
+	return Option{apply: func(s *settings) error {
+		hasOtherKind := s.credentialOption != "" && s.credentialOption != name
+		if hasOtherKind {
+			return fmt.Errorf("linkharbor: %s and %s are two kinds of credential; give one", s.credentialOption, name)
+		}
 
-// newBearer returns the bearer for the kind of credential that s has. An API key is exchanged for
-// tokens at tokenURL, through send.
-func newBearer(s *settings, tokenURL url.URL, send stage) bearer {
-	if s.credentials == nil {
-		return newFixedBearer(s.bearer)
-	}
-	return newKeyBearer(s, tokenURL, send)
+		s.credentialOption = name
+		return set(s)
+	}}
 }
 
-// fixedBearer sends one key as it is: that of WithBearerToken, or an ingest secret.
-type fixedBearer struct {
-	token token.Token
-}
+// WithAPIKey sets the key that the client exchanges for tokens. By default the key comes from
+// the environment variables LH_KEY_ID and LH_KEY_SECRET.
+//
+// Spaces around the values are dropped. A value that is inside quotes or holds a control
+// character is an error. So is an empty one, which never falls back to the environment.
+func WithAPIKey(id, secret string) Option {
+	return credentialOption("WithAPIKey", func(s *settings) error {
+		credentials, err := token.Fixed("the key id", id, "the key secret", secret)
+		if err != nil {
+			return err
+		}
 
-func newFixedBearer(key string) *fixedBearer {
-	return &fixedBearer{token: token.Token{Header: "Bearer " + key}}
-}
-
-func (b *fixedBearer) current(context.Context) *token.Token {
-	return &b.token
-}
-
-// await has nothing to wait for, because current always has the key.
-func (*fixedBearer) await(context.Context, *request) result {
-	return result{}
-}
-
-// answered makes a 401 final, because a repeat would carry the same key.
-func (*fixedBearer) answered(_ context.Context, _ *token.Token, _ *request, res result) result {
-	if res.Class == retry.Unauthorized {
-		res.Class = retry.Final
-	}
-	return res
-}
-
-// keyBearer sends the tokens that an API key is exchanged for.
-type keyBearer struct {
-	cache  *token.Cache  // keeps one token for all calls, and asks source for the next
-	source *token.Source // gets a token from the store or by an exchange, and remembers refusals
-	waits  waitReporter
-}
-
-func newKeyBearer(s *settings, tokenURL url.URL, send stage) *keyBearer {
-	exchanger := &exchanger{
-		send:    send,
-		url:     tokenURL,
-		timeout: s.attemptTimeout(),
-		hooks:   s.hooks,
-	}
-	source := token.NewSource(token.Config{
-		URL:         tokenURL,
-		Credentials: s.credentials,
-		Exchange:    exchanger.exchange,
-		Timeout:     s.attemptTimeout(),
-		Retry:       s.retry,
-		Store:       s.tokenStore,
-		Logger:      s.logger,
+		s.credentials = credentials
+		return nil
 	})
-
-	return &keyBearer{cache: token.NewCache(source.Provide), source: source, waits: s.waitReporter()}
 }
 
-// current returns the token, or nil if there is no valid one. Near the token's end, it also starts
-// a renewal in the background.
-func (b *keyBearer) current(ctx context.Context) *token.Token {
-	return b.cache.Current(ctx)
+// WithCredentials has the client ask fn for the API key whenever it needs a new token, so that
+// keys can rotate without a restart. fn must not be nil.
+//
+// fn runs on a goroutine of the client's, and has as long as one attempt. If it fails, panics or
+// takes longer, the calls that are waiting for the token fail with an error that says so.
+func WithCredentials(fn func(context.Context) (id, secret string, err error)) Option {
+	return credentialOption("WithCredentials", func(s *settings) error {
+		if fn == nil {
+			return errors.New("linkharbor: WithCredentials needs a function")
+		}
+
+		s.credentials = fn
+		return nil
+	})
 }
 
-// await waits for a new token. If there is none to be had, its result is that of a failed attempt.
-func (b *keyBearer) await(ctx context.Context, req *request) result {
-	setback, err := b.awaitRenewal(ctx, req.patience)
+// WithBearerToken has the client send a fixed key in place of a token. There is then no exchange,
+// and a 401 is not repeated.
+//
+// It needs [WithBaseURL] or LH_BASE_URL, so that the key goes only to its own service. A key that
+// is empty, is inside quotes or holds a control character is an error.
+func WithBearerToken(key string) Option {
+	return credentialOption("WithBearerToken", func(s *settings) error {
+		cleanKey, err := secret.Clean("the bearer token", key)
+		if err != nil {
+			return err
+		}
+
+		s.bearer = cleanKey
+		return nil
+	})
+}
+
+func credentialsFromEnvironment() (token.Credentials, error) {
+	id := os.Getenv("LH_KEY_ID")
+	secret := os.Getenv("LH_KEY_SECRET")
+	return token.Fixed("LH_KEY_ID", id, "LH_KEY_SECRET", secret)
+}
+
+// TokenStore keeps tokens beyond the life of a process. It also keeps the service's refusals and
+// locks, so that a new process does not repeat an exchange that would fail. [FileTokenStore] returns
+// one, and package contrib/redisbudget has another.
+//
+// Keys are hashes, in hexadecimal. Values hold tokens, but never the key secret. The methods may be
+// called concurrently. If one fails or takes over 500 ms, no call fails: the client logs it, and
+// at worst makes one more exchange.
+type TokenStore interface {
+	// Load returns the value of key. For a key that is missing, it returns nil and no error.
+	Load(ctx context.Context, key string) ([]byte, error)
+
+	// Save replaces the value of key in one step, so that Load never sees a part of it. The store
+	// may drop the value after ttl.
+	Save(ctx context.Context, key string, value []byte, ttl time.Duration) error
+}
+
+// WithTokenStore has the client keep its tokens in store, where other processes and later runs
+// find them. By default a token is kept only in the client's memory. store must not be nil.
+func WithTokenStore(store TokenStore) Option {
+	return Option{apply: func(s *settings) error {
+		if isNil(store) {
+			return errors.New("linkharbor: WithTokenStore needs a store")
+		}
+
+		s.tokenStore = store
+		return nil
+	}}
+}
+
+// FileTokenStore returns a [TokenStore] that keeps its entries as files in the folder dir. If dir
+// is empty, the folder is "linkharbor" in [os.UserCacheDir]. The folder is made when it is first
+// needed.
+//
+// Several processes can use the same folder. One of them makes an exchange while the others wait
+// for its result. Each file has mode 0600 and is replaced atomically. Entries that ended over a day
+// ago are removed whenever one is saved.
+//
+// It returns an error if dir begins with a ~ that no shell has expanded, or if dir is empty and the
+// user has no cache folder.
+func FileTokenStore(dir string) (TokenStore, error) {
+	dir = strings.TrimSpace(dir)
+	if dir == "" {
+		return defaultFileTokenStore()
+	}
+
+	if err := filelock.CheckPath(dir); err != nil {
+		return nil, fmt.Errorf("linkharbor: %w", err)
+	}
+	return token.Dir(dir), nil
+}
+
+func defaultFileTokenStore() (TokenStore, error) {
+	cacheDir, err := os.UserCacheDir()
 	if err != nil {
-		return interrupted("waiting for a token", err)
+		return nil, fmt.Errorf("linkharbor: finding a folder for tokens: %w", err)
 	}
-	if setback == nil {
-		return result{}
-	}
-	if setback.Refusal != nil {
-		return result{failure: refusalFailure(setback), setback: setback}
-	}
-	return setbackResult(setback)
-}
-
-// awaitRenewal starts or joins a renewal of the token, and tells the hooks of the wait. It returns
-// a setback if the renewal failed, and an error if the call's time ran out first.
-func (b *keyBearer) awaitRenewal(ctx context.Context, limits *patience.Patience) (*token.Setback, error) {
-	bounded, cancel := limits.Bound(ctx)
-	defer cancel()
-
-	var waiting pause
-	setback, err := b.cache.Await(bounded, func() {
-		waiting = b.waits.begin(ctx, WaitToken, 0)
-	})
-	waiting.end(ctx, limits)
-
-	if setback != nil || err != nil {
-		return setback, err
-	}
-
-	// Slow hooks can outlast a short-lived token. They would outlast the next one too, and the
-	// call would never be sent. So the second wait is not reported.
-	if b.cache.Current(ctx) == nil {
-		return b.cache.Await(bounded, func() {})
-	}
-	return nil, nil
-}
-
-// setbackResult returns the result of an attempt that got no token for a reason other than a
-// refusal, such as a 5xx from the exchange. The retry stage treats it like the call's own failure.
-func setbackResult(setback *token.Setback) result {
-	err := fmt.Errorf("linkharbor: getting a token: %w", setback.Err)
-	reason := cmp.Or(setback.Reason, ending.Misconfigured)
-
-	res := result{Outcome: setback.Outcome, failure: newFailure(reason, err), setback: setback}
-
-	// An error of the user's own credentials function is no answer to this client, whatever it holds.
-	var answer *APIError
-	if setback.Reason != 0 && errors.As(setback.Err, &answer) {
-		res.apiErr = answer
-		res.retryAt = answerFailure(answer).retryAt
-	}
-
-	// If the call ends here, RetryAt tells the caller when the next exchange may be made.
-	if res.Class == retry.Final {
-		res.retryAt = setback.NextExchange
-	}
-	return res
-}
-
-// refusalFailure returns the failure of a call that got no token because the service refuses the key
-// for now. It is to come back when the key will be tried again.
-func refusalFailure(setback *token.Setback) failure {
-	refusal := setback.Refusal
-
-	// A refusal that was loaded from a token store has only these few fields of the answer.
-	var answer *APIError
-	if !errors.As(setback.Err, &answer) {
-		answer = &APIError{StatusCode: refusal.Status, Code: refusal.Code, RequestID: refusal.RequestID}
-	}
-
-	var f failure
-	switch reason := answer.reason(); reason {
-	case ending.KeyLocked, ending.QuotaExhausted:
-		// Neither means that the credentials are wrong.
-		f = newFailure(reason, fmt.Errorf("linkharbor: getting a token: %w", answer))
-	default:
-		err := fmt.Errorf("%w: the credentials were refused; check the key id and secret: %w", ErrUnauthorized, answer)
-		f = newFailure(ending.Unauthorized, err)
-	}
-
-	f.retryAt = refusal.Until
-	return f
-}
-
-// answered records what the result of a request shows about the key, and about the token t that
-// the request carried. It makes a 401 final if a new token cannot help.
-func (b *keyBearer) answered(ctx context.Context, t *token.Token, req *request, res result) result {
-	// Any endpoint may report a lock. No exchange is made until the lock ends.
-	if res.reason == ending.KeyLocked {
-		b.source.NoteLockOut(ctx, refusalOf(res.apiErr))
-	}
-
-	if res.Class == retry.Unauthorized {
-		return b.rejectToken(t, req, res)
-	}
-
-	// Any other answer of the service itself shows that it accepted the token.
-	if showsServiceUp(&res) {
-		t.Served()
-	}
-	return res
-}
-
-// rejectToken tells the cache that t got a 401. It returns res unchanged if the call is to be
-// repeated with another token, and else as a final failure.
-func (b *keyBearer) rejectToken(t *token.Token, req *request, res result) result {
-	current := req.attempt
-
-	getsOtherToken := b.cache.Reject(t, req.route, current.isReplay, current.isLastReplay)
-	if getsOtherToken && !current.isLastReplay {
-		return res
-	}
-
-	res.Class = retry.Final
-
-	// With WithAuthRetries(0), no other token has been tried.
-	if current.isReplay || !getsOtherToken {
-		res.err = fmt.Errorf("%w; a new token does not help, so check the API key", res.err)
-	}
-	return res
+	return token.Dir(filepath.Join(cacheDir, "linkharbor")), nil
 }

@@ -32,10 +32,10 @@ const (
 // It uses the send stage alone, and not the whole chain. At the outage gate or in the pacer, an
 // exchange could wait behind the very call that is waiting for its token.
 type exchanger struct {
-	send    stage
+	send    *sendStage
 	url     url.URL
 	timeout time.Duration
-	hooks   hookList
+	hooks   listeners
 }
 
 // exchange makes one request for a token, and returns either the token or why there is none.
@@ -43,27 +43,27 @@ type exchanger struct {
 func (x *exchanger) exchange(
 	ctx context.Context, key token.Key, number int, background bool,
 ) (*token.Token, *token.Setback) {
-	req := x.newRequest(key, number)
+	out := sent{request: x.newRequest(key), number: number, keySecret: key.Secret}
 	start := time.Now()
 
-	res := x.send.do(ctx, req)
+	res := x.send.sendAndJudge(ctx, out)
 
 	var newToken *token.Token
 	if res.err == nil {
 		newToken = readToken(res.reply)
 		if newToken == nil {
-			res = resultWithoutToken(req, res)
+			res = x.resultWithoutToken(out, res)
 		}
 	}
 
 	var setback *token.Setback
 	if res.err != nil {
-		setback = judgeExchange(res)
+		setback = judgeExchange(&res)
 	}
 
-	x.runHooks(ctx, Exchange{
-		Method:     req.http.Method,
-		URL:        req.http.URL.String(),
+	x.runHooks(ctx, ExchangeNote{
+		Method:     out.request.Method,
+		URL:        out.request.URL.String(),
 		Start:      start,
 		Duration:   time.Since(start),
 		StatusCode: res.reply.Status,
@@ -73,25 +73,21 @@ func (x *exchanger) exchange(
 	return newToken, setback
 }
 
-func (x *exchanger) newRequest(key token.Key, number int) *request {
+func (x *exchanger) newRequest(key token.Key) *roundtrip.Request {
 	body, _ := json.Marshal(key) // Two strings always encode.
 
-	return &request{
-		http: roundtrip.Request{
-			Method:      http.MethodPost,
-			URL:         x.url,
-			ContentType: jsonContentType,
-			Body:        body,
-			Timeout:     x.timeout,
-		},
-		attempt: attempt{number: number},
-		secret:  key.Secret,
+	return &roundtrip.Request{
+		Method:      http.MethodPost,
+		URL:         x.url,
+		ContentType: wire.JSONContentType,
+		Body:        body,
+		Timeout:     x.timeout,
 	}
 }
 
 // runHooks tells the Exchange hooks of an exchange. Calls may be waiting for the token meanwhile,
 // so each hook runs on a goroutine of its own and is waited for only briefly.
-func (x *exchanger) runHooks(ctx context.Context, exchange Exchange) {
+func (x *exchanger) runHooks(ctx context.Context, exchange ExchangeNote) {
 	for _, h := range x.hooks {
 		if h.Exchange == nil {
 			continue
@@ -120,7 +116,7 @@ func readToken(reply *roundtrip.Reply) *token.Token {
 }
 
 // resultWithoutToken turns a success that holds no token into a failure.
-func resultWithoutToken(req *request, res result) result {
+func (x *exchanger) resultWithoutToken(out sent, res result) result {
 	// JSON that stops halfway was most likely cut off on its way, so another exchange may work.
 	endsEarly := wire.EndsEarly(res.reply.Body)
 	if endsEarly {
@@ -136,30 +132,29 @@ func resultWithoutToken(req *request, res result) result {
 		shown.Body = nil
 	}
 
-	apiErr := req.errorFor(&shown, time.Time{})
-	apiErr.cause = errors.New("it holds no token")
-	res.failure = newFailure(ending.NoAnswer, apiErr)
-	res.apiErr = apiErr
+	answer := newAnswer(out, &shown, x.send.errors).withCause(errors.New("it holds no token"))
+	res.failure = newFailure(ending.NoAnswer, answer.err)
+	res.answer = answer
 	return res
 }
 
 // judgeExchange says what a failed exchange means for the key. The setback has a Refusal only if
 // the service itself said no, because a refusal keeps the key from being tried for a while.
 //
-// If a gateway answered, judgeExchange also marks res.apiErr as a gateway's.
-func judgeExchange(res result) *token.Setback {
-	answer := res.apiErr
+// If a gateway answered, judgeExchange also marks the error of res as a gateway's.
+func judgeExchange(res *result) *token.Setback {
+	answer := res.answer
 	if answer == nil {
 		return setbackOf(res)
 	}
 
 	// A lock and a spent quota are refusals whatever their status.
-	if answer.Is(ErrKeyLocked) || answer.Is(ErrQuotaExhausted) {
+	if answer.Reason() == ending.KeyLocked || answer.Reason() == ending.QuotaExhausted {
 		return refusalOf(answer)
 	}
 
 	// Only a 4xx can be about the key, and a 429 or a 408 is not.
-	is4xx := answer.StatusCode >= 400 && answer.StatusCode < 500
+	is4xx := answer.Status >= 400 && answer.Status < 500
 	isTemporary := res.Class == retry.Throttled || res.Class == retry.Transient
 	if !is4xx || isTemporary {
 		return setbackOf(res)
@@ -169,16 +164,18 @@ func judgeExchange(res result) *token.Setback {
 		return refusalOf(answer)
 	}
 
-	answer.fromGateway = true
+	answer = answer.amended(func(a *Answer) { a.fromGateway = true })
+	res.err = answer.err
+
 	return &token.Setback{
-		Err:     fmt.Errorf("a gateway answered in the service's place: %w", answer),
+		Err:     fmt.Errorf("a gateway answered in the service's place: %w", answer.err),
 		Reason:  ending.Misconfigured,
 		Outcome: retry.Outcome{Wait: gatewayPause},
 	}
 }
 
 // isFromService reports whether a 4xx came from the service, and not from a gateway in front of it.
-func isFromService(answer *APIError, reply *roundtrip.Reply) bool {
+func isFromService(answer *Answer, reply *roundtrip.Reply) bool {
 	// The service's errors have a code.
 	if answer.Code != "" {
 		return true
@@ -186,14 +183,14 @@ func isFromService(answer *APIError, reply *roundtrip.Reply) bool {
 
 	// The errors of the exchange are not documented, though. So a 401 without a code counts too,
 	// unless its body is something that the service would not send.
-	if answer.StatusCode != http.StatusUnauthorized || reply.IsWebPage() {
+	if answer.Status != http.StatusUnauthorized || reply.IsWebPage() {
 		return false
 	}
 	return len(reply.Body) == 0 || json.Valid(reply.Body)
 }
 
 // setbackOf returns the setback for a failure that says nothing about the key.
-func setbackOf(res result) *token.Setback {
+func setbackOf(res *result) *token.Setback {
 	// No retry cures an exchange that is redirected, is not implemented or gives no token. The client
 	// is talking to the wrong place.
 	if res.Class == retry.Final {
@@ -208,12 +205,12 @@ func setbackOf(res result) *token.Setback {
 }
 
 // refusalOf returns the setback for an answer in which the service refuses the key.
-func refusalOf(answer *APIError) *token.Setback {
+func refusalOf(answer *Answer) *token.Setback {
 	return &token.Setback{
-		Err:     answer,
+		Err:     answer.err,
 		Outcome: retry.Outcome{Wait: answer.RetryAfter},
 		Refusal: &token.Refusal{
-			Status:    answer.StatusCode,
+			Status:    answer.Status,
 			Code:      answer.Code,
 			RequestID: answer.RequestID,
 		},

@@ -5,11 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"time"
 
 	"github.com/linkharbor/linkharbor/internal/address"
-	"github.com/linkharbor/linkharbor/internal/ending"
-	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
@@ -53,18 +50,18 @@ func (t *transport) RoundTrip(httpReq *http.Request) (*http.Response, error) {
 
 	req, err := t.newRequest(httpReq)
 	if err != nil {
-		return nil, notSent(err)
+		return nil, NotSent(err)
 	}
 
-	res := t.client.chain.run(httpReq.Context(), req)
+	res := req.run(httpReq.Context(), t.client.chain)
 
-	if res.err == nil {
-		return res.reply.Response(httpReq), nil
+	if res.Err == nil {
+		return res.Reply.Response(httpReq), nil
 	}
-	if endsInAnswer(res) {
+	if res.Answer != nil {
 		return errorResponse(httpReq, res), nil
 	}
-	return nil, res.err
+	return nil, res.Err
 }
 
 // newRequest builds a request from that of another library. It reads the whole body.
@@ -85,40 +82,21 @@ func (t *transport) newRequest(httpReq *http.Request) (*request, error) {
 		method = http.MethodGet
 	}
 
-	req, err := t.client.chain.newRequest(method, target, t.opts)
+	req, err := newRequest(t.client.config, method, target, t.opts)
 	if err != nil {
 		return nil, err
 	}
-	if err := req.http.Adopt(httpReq); err != nil {
+	if err := req.HTTP.Adopt(httpReq); err != nil {
 		return nil, fmt.Errorf("linkharbor: not sent: %w", err)
 	}
 	return req, nil
 }
 
-// endsInAnswer reports whether a failed call is to be returned as a response, and not as an error.
-func endsInAnswer(res result) bool {
-	// The server never answered, or answered only a token exchange, whose reply is not kept.
-	if res.apiErr == nil || res.apiErr.reply == nil {
-		return false
-	}
-
-	// A call that gave up waiting for an outage to end shows the last 5xx that it had.
-	if res.reason == ending.Unavailable {
-		return res.apiErr.reason() == ending.ServerError
-	}
-
-	// Otherwise the answer must be what ended the call. It is not if a later attempt failed in some
-	// other way, or if the caller gave up.
-	return res.Sent && res.apiErr.StatusCode == res.reply.Status
-}
-
 // errorResponse returns the answer that a call failed with as a response, which carries the call's
 // error for CheckResponse.
-func errorResponse(httpReq *http.Request, res result) *http.Response {
-	answer := res.apiErr.withCall(res.err)
-
-	ctx := context.WithValue(httpReq.Context(), callErrorKey{}, answer)
-	return answer.reply.Response(httpReq.WithContext(ctx))
+func errorResponse(httpReq *http.Request, res Result) *http.Response {
+	ctx := context.WithValue(httpReq.Context(), callErrorKey{}, res.Answer.ErrorFor(res.Err))
+	return res.Answer.Reply.Response(httpReq.WithContext(ctx))
 }
 
 // CheckResponse returns nil for a 2xx, and an [*APIError] for any other status. The body can still
@@ -140,24 +118,12 @@ func CheckResponse(resp *http.Response) error {
 	if apiErr := callErrorOf(resp); apiErr != nil {
 		return apiErr
 	}
-
-	reply.Body = roundtrip.Peek(resp)
-	req := requestOf(resp)
-	apiErr := req.errorFor(&reply, time.Time{})
-
-	// No retry stage has seen this response, so it falls to this function to say that a write
-	// which got a 5xx may have taken effect.
-	isWrite := req.http.Method != "" && !roundtrip.IsRead(req.http.Method)
-	if isWrite && judgeAnswer(apiErr, 0).MayHaveRun {
-		policy := retry.Default()
-		apiErr.call = unknownOutcome(policy.Repeats(req.http.Method))
-	}
-	return apiErr
+	return ErrorOfResponse(resp, &reply, apiErrors{})
 }
 
 // callErrorOf returns the error that a transport left with resp, or nil if there is none.
 func callErrorOf(resp *http.Response) *APIError {
-	if !knowsItsRequest(resp) {
+	if resp.Request == nil {
 		return nil
 	}
 
@@ -167,25 +133,4 @@ func callErrorOf(resp *http.Response) *APIError {
 		return nil
 	}
 	return apiErr
-}
-
-// requestOf returns as much as is known of the request that resp answers. An error about resp needs
-// it in order to strike out that request's secrets.
-func requestOf(resp *http.Response) *request {
-	if !knowsItsRequest(resp) {
-		return &request{}
-	}
-
-	return &request{
-		http: roundtrip.Request{
-			Method:        resp.Request.Method,
-			URL:           *resp.Request.URL,
-			Authorization: resp.Request.Header.Get("Authorization"),
-		},
-	}
-}
-
-// knowsItsRequest is false for a response that was built by hand without one, as in a test.
-func knowsItsRequest(resp *http.Response) bool {
-	return resp.Request != nil && resp.Request.URL != nil
 }

@@ -1,6 +1,10 @@
 package bulk
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/linkharbor/linkharbor/internal/job"
+)
 
 // asidePerWorker limits how many items are set aside at once, since each holds on to its memory.
 const asidePerWorker = 4
@@ -21,6 +25,14 @@ type crew struct {
 	mu      sync.Mutex
 	running int
 	aside   int
+}
+
+// assignment is an item that has been handed out, for as long as it runs.
+type assignment struct {
+	item    int
+	history *history
+	seat    seat
+	memory  job.Memory
 }
 
 // seat is an item's place in the crew, from when it is handed out until it ends. The crew's lock guards it.

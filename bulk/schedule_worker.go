@@ -27,14 +27,6 @@ type worker struct {
 	do func(ctx context.Context, item int, keepValue bool) (value []byte, err error)
 }
 
-// assignment is an item that has been handed out, for as long as it runs.
-type assignment struct {
-	item    int
-	history *history
-	seat    seat
-	memory  job.Memory
-}
-
 // work runs items until there are none left, or the crew has a goroutine too many. With
 // fromAnywhere, the first is not the next in the list.
 func (w *worker) work(ctx context.Context, fromAnywhere bool) {

@@ -12,6 +12,9 @@ type Event struct {
 	// Fields holds the rest of the event's body.
 	Fields *Fields
 
+	// HasRandomID says that no other event can have had this event's id.
+	HasRandomID bool
+
 	// HasOnlyState says that the event need not be sent if another request delivers the state.
 	HasOnlyState bool
 
@@ -39,14 +42,14 @@ func (e *Event) NoteCarried(number uint64) {
 }
 
 // LandedNumber returns the number of the state that reply shows to have landed, or 0 if it shows
-// none. idIsRandom says that no other event can have had this event's id.
-func (e *Event) LandedNumber(reply Reply, idIsRandom bool) uint64 {
+// none.
+func (e *Event) LandedNumber(reply Reply) uint64 {
 	if !reply.Duplicate {
 		return e.LastCarried
 	}
 
 	// This attempt changed nothing. An earlier one landed, and it is not known which.
-	if idIsRandom {
+	if e.HasRandomID {
 		return e.oldestCarried
 	}
 

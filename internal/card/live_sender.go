@@ -148,6 +148,7 @@ func (s *Sender) takeEvent(record Record) *Event {
 	return &Event{
 		Number:         record.Newest.Number,
 		Fields:         fields,
+		HasRandomID:    true,
 		HasOnlyState:   true,
 		IsLive:         true,
 		IsHeartbeat:    record.IsCurrent(),

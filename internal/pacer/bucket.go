@@ -45,6 +45,8 @@ type call struct {
 	news    rule.Verdict // a wait to tell its caller of, who then queues again
 }
 
+type waiter = place[call]
+
 // release takes w out of its queue, and wakes its caller.
 func release(w *waiter) {
 	w.Leave()
@@ -56,7 +58,7 @@ type bucket struct {
 	name   string
 	minute minute.Model
 	member fleet.Member
-	queue  queue
+	queue  queue[call]
 
 	// verdict is why the head of the queue waits, and with it all behind it.
 	verdict rule.Verdict

@@ -20,24 +20,24 @@ const (
 	plainLane
 )
 
-// waiter is a place in at most one queue. Only its call may change while it is queued.
-type waiter struct {
-	call    call
+// place is a waiter's place in at most one queue. Only its call may change while it is queued.
+type place[T any] struct {
+	call    T
 	lane    lane
 	arrival uint64 // a count, which rises with each new waiter
 
 	isImpatient bool // see queue.Impatient
 	weight      int  // see queue.Weight
 
-	queue *queue
+	queue *queue[T]
 	index int // in the queue's heap
 }
 
 // Queued reports whether w is in a queue.
-func (w *waiter) Queued() bool { return w.queue != nil }
+func (w *place[T]) Queued() bool { return w.queue != nil }
 
 // Before reports whether w goes before other, which may be in another queue.
-func (w *waiter) Before(other *waiter) bool {
+func (w *place[T]) Before(other *place[T]) bool {
 	if w.lane != other.lane {
 		return w.lane < other.lane
 	}
@@ -45,7 +45,7 @@ func (w *waiter) Before(other *waiter) bool {
 }
 
 // Leave takes w out of its queue.
-func (w *waiter) Leave() {
+func (w *place[T]) Leave() {
 	q := w.queue
 	heap.Remove(&q.waiters, w.index)
 	delete(q.impatient, w)
@@ -55,20 +55,20 @@ func (w *waiter) Leave() {
 }
 
 // queue is empty when zero.
-type queue struct {
-	waiters   waiterHeap
-	impatient map[*waiter]struct{}
+type queue[T any] struct {
+	waiters   waiterHeap[T]
+	impatient map[*place[T]]struct{}
 	weight    int
 }
 
 // Len returns the number of waiters.
-func (q *queue) Len() int { return len(q.waiters) }
+func (q *queue[T]) Len() int { return len(q.waiters) }
 
 // Weight returns the sum of the waiters' weights.
-func (q *queue) Weight() int { return q.weight }
+func (q *queue[T]) Weight() int { return q.weight }
 
 // Head returns the waiter that is next, or nil.
-func (q *queue) Head() *waiter {
+func (q *queue[T]) Head() *place[T] {
 	if len(q.waiters) == 0 {
 		return nil
 	}
@@ -76,46 +76,46 @@ func (q *queue) Head() *waiter {
 }
 
 // Push puts w in the place that its lane and arrival give it.
-func (q *queue) Push(w *waiter) {
+func (q *queue[T]) Push(w *place[T]) {
 	w.queue = q
 	heap.Push(&q.waiters, w)
 	q.weight += w.weight
 
 	if w.isImpatient {
 		if q.impatient == nil {
-			q.impatient = map[*waiter]struct{}{}
+			q.impatient = map[*place[T]]struct{}{}
 		}
 		q.impatient[w] = struct{}{}
 	}
 }
 
 // All yields the waiters, in no particular order. Each may leave when it is yielded.
-func (q *queue) All() iter.Seq[*waiter] { return slices.Values(slices.Clone(q.waiters)) }
+func (q *queue[T]) All() iter.Seq[*place[T]] { return slices.Values(slices.Clone(q.waiters)) }
 
 // Impatient yields the impatient waiters, without a walk past the others.
-func (q *queue) Impatient() iter.Seq[*waiter] { return maps.Keys(q.impatient) }
+func (q *queue[T]) Impatient() iter.Seq[*place[T]] { return maps.Keys(q.impatient) }
 
 // waiterHeap implements heap.Interface, and keeps each waiter's index up to date.
-type waiterHeap []*waiter
+type waiterHeap[T any] []*place[T]
 
-func (h *waiterHeap) Len() int { return len(*h) }
+func (h *waiterHeap[T]) Len() int { return len(*h) }
 
-func (h *waiterHeap) Less(i, j int) bool { return (*h)[i].Before((*h)[j]) }
+func (h *waiterHeap[T]) Less(i, j int) bool { return (*h)[i].Before((*h)[j]) }
 
-func (h *waiterHeap) Swap(i, j int) {
+func (h *waiterHeap[T]) Swap(i, j int) {
 	waiters := *h
 	waiters[i], waiters[j] = waiters[j], waiters[i]
 	waiters[i].index = i
 	waiters[j].index = j
 }
 
-func (h *waiterHeap) Push(value any) {
-	w := value.(*waiter)
+func (h *waiterHeap[T]) Push(value any) {
+	w := value.(*place[T])
 	w.index = len(*h)
 	*h = append(*h, w)
 }
 
-func (h *waiterHeap) Pop() any {
+func (h *waiterHeap[T]) Pop() any {
 	last := len(*h) - 1
 	w := (*h)[last]
 	*h = slices.Delete(*h, last, last+1)

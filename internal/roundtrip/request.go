@@ -33,6 +33,14 @@ type Request struct {
 	WholeFailure bool
 }
 
+// SetHeader sets one of the caller's headers, in place of any value that it had.
+func (r *Request) SetHeader(name, value string) {
+	if r.Header == nil {
+		r.Header = http.Header{}
+	}
+	r.Header.Set(name, value)
+}
+
 // Key returns a text that is the same for requests with the same path, query, headers and
 // body. It leaves out the method and the host, so it is for comparing one client's GETs.
 func (r *Request) Key() string {

@@ -7,6 +7,9 @@ import (
 	"io"
 )
 
+// JSONContentType is the content type of the bodies that the service takes.
+const JSONContentType = "application/json"
+
 // Object is a JSON object whose fields are read one by one, so that a field of an unexpected type
 // spoils no other. A nil Object has no fields.
 type Object map[string]json.RawMessage

@@ -1,15 +1,14 @@
-// Package activity keeps track of what a client is doing, so that it can say why it is slow without
-// sending a request.
-//
-// A [Tracker] is told when requests leave and end, when calls begin and end a wait, and when the
-// client turns out to be set up wrongly. It has no timer. Whatever has to lapse does so by being
-// compared with the clock in [Tracker.Snapshot].
-package activity
+package linkharbor
+
+// This file keeps track of what a client is doing, so that it can say why it is slow without sending
+// a request. It has no timer. Whatever has to lapse does so by being compared with the clock.
 
 import (
 	"container/list"
 	"sync"
 	"time"
+
+	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 )
 
 const (
@@ -20,8 +19,9 @@ const (
 	silenceMemory = 30 * time.Second
 )
 
-// Tracker is safe for concurrent use. The zero Tracker is that of a client that has done nothing.
-type Tracker struct {
+// activity is safe for concurrent use. It is told when requests leave and end, when calls
+// begin and end a wait, and when the client turns out to be set up wrongly. The zero value is that of a new client.
+type activity struct {
 	mu sync.Mutex
 
 	inFlight   int
@@ -38,7 +38,7 @@ type Tracker struct {
 	// owed no answer then, so Health leaves it out until a later request has gone unanswered too.
 	lastRest time.Duration
 
-	// waits holds a *Wait for each call that waits, with the oldest first.
+	// waits holds a *trackedWait for each call that waits, with the oldest first.
 	waits list.List
 
 	// setupErr is why calls cannot work as the client is set up. It was found at setupAt, and
@@ -49,7 +49,7 @@ type Tracker struct {
 }
 
 // RequestBegan records that a request has been handed to the transport.
-func (t *Tracker) RequestBegan() {
+func (t *activity) RequestBegan() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 
@@ -64,7 +64,7 @@ func (t *Tracker) RequestBegan() {
 }
 
 // RequestEnded records the end of a request. answered says that a status came, whichever it was.
-func (t *Tracker) RequestEnded(answered bool) {
+func (t *activity) RequestEnded(answered bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 
@@ -84,12 +84,12 @@ func (t *Tracker) RequestEnded(answered bool) {
 	}
 }
 
-func (t *Tracker) hasForgottenSilence(now time.Time) bool {
+func (t *activity) hasForgottenSilence(now time.Time) bool {
 	return t.inFlight == 0 && now.Sub(t.lastUnanswered) > silenceMemory
 }
 
 // HasBeenAnswered reports whether any request has ever been answered.
-func (t *Tracker) HasBeenAnswered() bool {
+func (t *activity) HasBeenAnswered() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 
@@ -97,7 +97,7 @@ func (t *Tracker) HasBeenAnswered() bool {
 }
 
 // SetSetupError records why calls cannot work, up to the given time.
-func (t *Tracker) SetSetupError(err error, until time.Time) {
+func (t *activity) SetSetupError(err error, until time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 
@@ -108,7 +108,7 @@ func (t *Tracker) SetSetupError(err error, until time.Time) {
 
 // ClearSetupError records that a request which left at the given time has got through. One that left
 // before the error was found, such as a slow upload, proves nothing.
-func (t *Tracker) ClearSetupError(sent time.Time) {
+func (t *activity) ClearSetupError(sent time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 
@@ -117,27 +117,27 @@ func (t *Tracker) ClearSetupError(sent time.Time) {
 	}
 }
 
-// Wait is one call's wait.
-type Wait struct {
-	cause string
+// trackedWait is one call's wait.
+type trackedWait struct {
+	cause rule.Cause
 	since time.Time
 
-	tracker *Tracker
+	tracker *activity
 	element *list.Element
 }
 
 // BeginWait records that a call has begun to wait. The caller must End the wait.
-func (t *Tracker) BeginWait(cause string) *Wait {
+func (t *activity) BeginWait(cause rule.Cause) *trackedWait {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 
-	w := &Wait{cause: cause, since: time.Now(), tracker: t}
+	w := &trackedWait{cause: cause, since: time.Now(), tracker: t}
 	w.element = t.waits.PushBack(w)
 	return w
 }
 
-// End records that the wait is over. It does nothing for a nil Wait, or a second time.
-func (w *Wait) End() {
+// End records that the wait is over. It does nothing for a nil trackedWait, or a second time.
+func (w *trackedWait) End() {
 	if w == nil {
 		return
 	}
@@ -148,14 +148,14 @@ func (w *Wait) End() {
 	w.tracker.waits.Remove(w.element)
 }
 
-// Snapshot is what a Tracker knows at one moment.
-type Snapshot struct {
+// activitySnapshot is what is known at one moment.
+type activitySnapshot struct {
 	InFlight   int
 	LastAnswer time.Time
 
 	// Waiting counts the waits. Cause and Since are those of the oldest.
 	Waiting int
-	Cause   string
+	Cause   rule.Cause
 	Since   time.Time
 
 	// Silence is for how long all requests have gone unanswered. It is 0 unless that is too long.
@@ -165,16 +165,16 @@ type Snapshot struct {
 	SetupErr error
 }
 
-// Snapshot returns what t knows now.
-func (t *Tracker) Snapshot() Snapshot {
+// snapshot returns what t knows now.
+func (t *activity) snapshot() activitySnapshot {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 
 	now := time.Now()
-	s := Snapshot{InFlight: t.inFlight, LastAnswer: t.lastAnswer, Waiting: t.waits.Len()}
+	s := activitySnapshot{InFlight: t.inFlight, LastAnswer: t.lastAnswer, Waiting: t.waits.Len()}
 
 	if front := t.waits.Front(); front != nil {
-		oldest := front.Value.(*Wait)
+		oldest := front.Value.(*trackedWait)
 		s.Cause = oldest.cause
 		s.Since = oldest.since
 	}
@@ -189,7 +189,7 @@ func (t *Tracker) Snapshot() Snapshot {
 
 // silence returns for how long requests have been going unanswered. It does not grow while
 // nothing is in flight.
-func (t *Tracker) silence(now time.Time) time.Duration {
+func (t *activity) silence(now time.Time) time.Duration {
 	if t.silentSince.IsZero() || t.hasForgottenSilence(now) {
 		return 0
 	}
