@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/linkharbor/linkharbor/internal/alert"
+	"github.com/linkharbor/linkharbor/internal/call"
 )
 
 // Alert says that a condition has begun or cleared. See [Client.OnAlert].
@@ -129,7 +130,7 @@ func newAlert(change alert.Change) Alert {
 	a := Alert{
 		Kind:   AlertKind(change.Kind),
 		Active: change.Active,
-		Quota:  newSnapshot(Figures{Figures: state.Figures, ObservedAt: state.ObservedAt, ResetAt: state.ResetAt}),
+		Quota:  newSnapshot(call.Figures{Figures: state.Figures, ObservedAt: state.ObservedAt, ResetAt: state.ResetAt}),
 	}
 
 	switch change.Kind {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/linkharbor/linkharbor/internal/address"
+	"github.com/linkharbor/linkharbor/internal/call"
 )
 
 const defaultBaseURL = "https://dock.at-harbor.com"
@@ -16,8 +17,8 @@ const defaultBaseURL = "https://dock.at-harbor.com"
 // Client calls the API for one workspace. Make one with [NewClient].
 // It is safe for concurrent use, and needs no Close.
 type Client struct {
-	chain    *Chain
-	config   *Config // gives each call its defaults
+	chain    *call.Chain
+	config   *call.Config // gives each call its defaults
 	baseURL  *url.URL
 	pagesURL url.URL // resolved once, so that ListPages need not parse it each time
 }
@@ -63,14 +64,14 @@ func NewClient(opts ...Option) (*Client, error) {
 		return nil, err
 	}
 
-	api := API{
+	api := call.API{
 		PagesURL:    pagesURL,
 		TokenURL:    tokenURL,
 		Credentials: s.credentials,
 		Bearer:      s.bearer,
 		TokenStore:  s.tokenStore,
 	}
-	return &Client{chain: NewChain(s.chain, api), config: &s.chain, baseURL: baseURL, pagesURL: pagesURL}, nil
+	return &Client{chain: call.NewChain(s.chain, api), config: &s.chain, baseURL: baseURL, pagesURL: pagesURL}, nil
 }
 
 // chooseBaseURL takes the base URL from WithBaseURL, else from the environment, else the default.
@@ -113,7 +114,7 @@ func chooseBaseURL(s *settings) (*url.URL, error) {
 func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error {
 	req, err := c.newRequest(method, path, in, out, opts)
 	if err != nil {
-		return NotSent(err)
+		return call.NotSent(err)
 	}
 
 	return req.run(ctx, c.chain).Err
@@ -144,7 +145,7 @@ func (c *Client) newRequest(method, path string, in, out any, opts []CallOption)
 	if isCallOption(out) {
 		return nil, errors.New("linkharbor: a CallOption was given as out; pass nil for in and out before the options")
 	}
-	req.Decode, err = DecoderFor(out)
+	req.Decode, err = call.DecoderFor(out)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/call"
 	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
@@ -110,13 +111,13 @@ type APIError struct {
 
 	// answer holds what else is known. It is nil in an error that was not made from a reply. It is a
 	// pointer, so that %#v does not print the raw reply, which may hold secrets.
-	answer *Answer
+	answer *call.Answer
 }
 
-// apiErrors is how the chain makes an APIError, and finds one again. It implements Errors.
+// apiErrors is how the chain makes an APIError, and finds one again. It implements call.Errors.
 type apiErrors struct{}
 
-func (apiErrors) For(answer *Answer) error {
+func (apiErrors) For(answer *call.Answer) error {
 	return &APIError{
 		StatusCode: answer.Status,
 		Code:       answer.Code,
@@ -131,7 +132,7 @@ func (apiErrors) For(answer *Answer) error {
 	}
 }
 
-func (apiErrors) AnswerIn(err error) *Answer {
+func (apiErrors) AnswerIn(err error) *call.Answer {
 	var apiErr *APIError
 	if !errors.As(err, &apiErr) {
 		return nil
@@ -140,8 +141,8 @@ func (apiErrors) AnswerIn(err error) *Answer {
 }
 
 // facts returns the error's answer. The exported fields count, since a user may have set them.
-func (e *APIError) facts() *Answer {
-	var facts Answer
+func (e *APIError) facts() *call.Answer {
+	var facts call.Answer
 	if e.answer != nil {
 		facts = *e.answer
 	}

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"strings"
 	"time"
+
+	"github.com/linkharbor/linkharbor/internal/call"
 )
 
 // Health says how a client is doing at one moment, for a readiness check or a debug page. It prints
@@ -59,7 +61,7 @@ func (c *Client) Waiting() WaitCause {
 	return cause
 }
 
-func newHealth(report Report) Health {
+func newHealth(report call.Report) Health {
 	return Health{
 		Err:          report.Err,
 		Queued:       report.Queued,

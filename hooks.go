@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/call"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 )
 
@@ -42,12 +43,12 @@ func WithHooks(h Hooks) Option {
 }
 
 // listener returns h in the terms of the chain.
-func (h Hooks) listener() Listener {
-	return Listener{
+func (h Hooks) listener() call.Listener {
+	return call.Listener{
 		Attempt:   converted(h.Attempt, newAttempt),
 		WaitStart: converted(h.WaitStart, newWait),
 		WaitEnd:   converted(h.WaitEnd, newWait),
-		Exchange:  converted(h.Exchange, func(note ExchangeNote) Exchange { return Exchange(note) }),
+		Exchange:  converted(h.Exchange, func(note call.ExchangeNote) Exchange { return Exchange(note) }),
 		Alert:     converted(h.Alert, newAlert),
 	}
 }
@@ -91,7 +92,7 @@ type Attempt struct {
 	Quota QuotaSnapshot
 }
 
-func newAttempt(note AttemptNote) Attempt {
+func newAttempt(note call.AttemptNote) Attempt {
 	return Attempt{
 		Method:     note.Method,
 		URL:        note.URL,
@@ -126,7 +127,7 @@ type Wait struct {
 	Err error
 }
 
-func newWait(note WaitNote) Wait {
+func newWait(note call.WaitNote) Wait {
 	return Wait{Cause: WaitCause(note.Cause), Start: note.Start, Planned: note.Planned, Waited: note.Waited, Err: note.Err}
 }
 
@@ -136,13 +137,13 @@ type WaitCause string
 // These are the causes of a [Wait].
 const (
 	// WaitToken is a wait for a token exchange, or for the time when a failed one may be repeated.
-	WaitToken = WaitCause(CauseToken)
+	WaitToken = WaitCause(call.CauseToken)
 
 	// WaitBackoff is the wait before a call is repeated after a 5xx or a network failure.
-	WaitBackoff = WaitCause(CauseBackoff)
+	WaitBackoff = WaitCause(call.CauseBackoff)
 
 	// WaitOutage is a wait for the service to come back.
-	WaitOutage = WaitCause(CauseOutage)
+	WaitOutage = WaitCause(call.CauseOutage)
 
 	// WaitRateLimited is the wait after a 429, which this call or another one got.
 	WaitRateLimited = WaitCause(rule.Hold)

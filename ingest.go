@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/linkharbor/linkharbor/internal/address"
+	"github.com/linkharbor/linkharbor/internal/call"
 	"github.com/linkharbor/linkharbor/internal/card"
 	"github.com/linkharbor/linkharbor/internal/secret"
 	"github.com/linkharbor/linkharbor/internal/wire"
@@ -19,8 +20,8 @@ import (
 // IngestClient sends events and live cards to one ingest URL. Make one with [NewIngestClient].
 // It needs no API key and no Close, and is safe for concurrent use.
 type IngestClient struct {
-	chain  *Chain
-	config *Config // gives each call its defaults
+	chain  *call.Chain
+	config *call.Config // gives each call its defaults
 	url    *url.URL
 	order  *card.Order
 }
@@ -58,8 +59,8 @@ func NewIngestClient(opts ...Option) (*IngestClient, error) {
 	}
 
 	order := new(card.Order)
-	ingest := Ingest{Secret: s.bearer, SigningKey: s.signingKey, Order: order, ReadReply: readIngestReply}
-	return &IngestClient{chain: NewIngestChain(s.chain, ingest), config: &s.chain, url: target, order: order}, nil
+	ingest := call.Ingest{Secret: s.bearer, SigningKey: s.signingKey, Order: order, ReadReply: readIngestReply}
+	return &IngestClient{chain: call.NewIngestChain(s.chain, ingest), config: &s.chain, url: target, order: order}, nil
 }
 
 // checkIngestPath refuses the path of a URL that cannot be the one from the dashboard.
@@ -149,7 +150,7 @@ func (c *IngestClient) Send(ctx context.Context, event Event, opts ...CallOption
 
 	req, err := c.newEventRequest(event, needsID, opts)
 	if err != nil {
-		return nil, NotSent(err)
+		return nil, call.NotSent(err)
 	}
 
 	reply, err := c.deliver(ctx, req)

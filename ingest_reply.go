@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/linkharbor/linkharbor/internal/call"
 	"github.com/linkharbor/linkharbor/internal/card"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
@@ -30,7 +31,7 @@ type IngestReply struct {
 	Superseded bool `json:"-"`
 }
 
-// ingestReplyDecoder is an IngestReply as a Decoder.
+// ingestReplyDecoder is an IngestReply as a call.Decoder.
 type ingestReplyDecoder IngestReply
 
 func (r *ingestReplyDecoder) DecodeReply(reply *roundtrip.Reply) error {
@@ -38,7 +39,7 @@ func (r *ingestReplyDecoder) DecodeReply(reply *roundtrip.Reply) error {
 		return err
 	}
 	if !r.OK {
-		return ErrNotAccepted
+		return call.ErrNotAccepted
 	}
 	return nil
 }

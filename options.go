@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/call"
 	"github.com/linkharbor/linkharbor/internal/pacer"
 	"github.com/linkharbor/linkharbor/internal/pacer/minute"
 	"github.com/linkharbor/linkharbor/internal/retry"
@@ -35,7 +36,7 @@ type Option struct {
 
 // settings is what a client is built from. The options write to it.
 type settings struct {
-	chain Config
+	chain call.Config
 
 	// credentialOption is the name of the option that gave the credentials. It is empty if
 	// they are to come from the environment.
@@ -51,7 +52,7 @@ type settings struct {
 }
 
 func defaultSettings() *settings {
-	return &settings{chain: Config{
+	return &settings{chain: call.Config{
 		Errors:         apiErrors{},
 		UserAgent:      defaultUserAgent,
 		MaxReplyBytes:  defaultMaxReplyBytes,

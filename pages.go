@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/linkharbor/linkharbor/internal/call"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
@@ -17,7 +18,7 @@ import (
 func (c *Client) ListPages(ctx context.Context, opts ...CallOption) (*PageList, error) {
 	req, err := newRequest(c.config, http.MethodGet, c.pagesURL, opts)
 	if err != nil {
-		return nil, NotSent(err)
+		return nil, call.NotSent(err)
 	}
 	list := new(PageList)
 	req.Decode = (*pageListDecoder)(list)
@@ -39,7 +40,7 @@ type PageList struct {
 	Raw json.RawMessage `json:"-"`
 }
 
-// pageListDecoder is a PageList as a Decoder.
+// pageListDecoder is a PageList as a call.Decoder.
 type pageListDecoder PageList
 
 // DecodeReply replaces all of the list, which may still hold something from an earlier attempt.

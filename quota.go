@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/call"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
@@ -68,7 +69,7 @@ func (c *Client) OnQuota(fn func(QuotaSnapshot)) (stop func()) {
 		return func() {}
 	}
 
-	return c.chain.OnFigures(func(figures Figures) {
+	return c.chain.OnFigures(func(figures call.Figures) {
 		// A snapshot holds pointers, so each subscriber gets one of its own.
 		snapshot := newSnapshot(figures)
 		if snapshot.hasFigures() {
@@ -78,7 +79,7 @@ func (c *Client) OnQuota(fn func(QuotaSnapshot)) (stop func()) {
 }
 
 // newSnapshot returns the public form of figures.
-func newSnapshot(figures Figures) QuotaSnapshot {
+func newSnapshot(figures call.Figures) QuotaSnapshot {
 	snapshot := QuotaSnapshot{
 		ObservedAt: figures.ObservedAt,
 		Rate:       newRateLimit(figures.Rate, figures.ResetAt),

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/linkharbor/linkharbor/internal/address"
+	"github.com/linkharbor/linkharbor/internal/call"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
@@ -24,7 +25,7 @@ type CallOption struct {
 
 // request is a call that is being built. The options write to it.
 type request struct {
-	Call
+	call.Call
 
 	// capture is from Capture, and may be nil.
 	capture *Response
@@ -32,7 +33,7 @@ type request struct {
 
 // newRequest returns a request with the client's defaults, as changed by opts. Every kind of call
 // begins here, and then adds its body and its decoder.
-func newRequest(config *Config, method string, target url.URL, opts []CallOption) (*request, error) {
+func newRequest(config *call.Config, method string, target url.URL, opts []CallOption) (*request, error) {
 	method = strings.ToUpper(strings.TrimSpace(method))
 	if !wire.IsToken(method) {
 		return nil, errors.New("linkharbor: the method must be a word such as GET or POST")

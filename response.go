@@ -5,6 +5,8 @@ import (
 	"errors"
 	"net/http"
 	"time"
+
+	"github.com/linkharbor/linkharbor/internal/call"
 )
 
 // MaxAge lets a GET reuse the reply of an equal GET that also had MaxAge. That is a success
@@ -61,7 +63,7 @@ type Response struct {
 }
 
 // run carries out a call on chain, and fills in the caller's Response if the call has Capture.
-func (req *request) run(ctx context.Context, chain *Chain) Result {
+func (req *request) run(ctx context.Context, chain *call.Chain) call.Result {
 	res := chain.Run(ctx, &req.Call)
 
 	if req.capture != nil && res.Reply != nil {

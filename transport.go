@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/linkharbor/linkharbor/internal/address"
+	"github.com/linkharbor/linkharbor/internal/call"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
@@ -50,7 +51,7 @@ func (t *transport) RoundTrip(httpReq *http.Request) (*http.Response, error) {
 
 	req, err := t.newRequest(httpReq)
 	if err != nil {
-		return nil, NotSent(err)
+		return nil, call.NotSent(err)
 	}
 
 	res := req.run(httpReq.Context(), t.client.chain)
@@ -94,7 +95,7 @@ func (t *transport) newRequest(httpReq *http.Request) (*request, error) {
 
 // errorResponse returns the answer that a call failed with as a response, which carries the call's
 // error for CheckResponse.
-func errorResponse(httpReq *http.Request, res Result) *http.Response {
+func errorResponse(httpReq *http.Request, res call.Result) *http.Response {
 	ctx := context.WithValue(httpReq.Context(), callErrorKey{}, res.Answer.ErrorFor(res.Err))
 	return res.Answer.Reply.Response(httpReq.WithContext(ctx))
 }
@@ -118,7 +119,7 @@ func CheckResponse(resp *http.Response) error {
 	if apiErr := callErrorOf(resp); apiErr != nil {
 		return apiErr
 	}
-	return ErrorOfResponse(resp, &reply, apiErrors{})
+	return call.ErrorOfResponse(resp, &reply, apiErrors{})
 }
 
 // callErrorOf returns the error that a transport left with resp, or nil if there is none.

@@ -1,0 +1,203 @@
+package call
+
+// This file keeps track of what a client is doing, so that it can say why it is slow without sending
+// a request. It has no timer. Whatever has to lapse does so by being compared with the clock.
+
+import (
+	"container/list"
+	"sync"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/pacer/rule"
+)
+
+const (
+	// silenceLimit is how long all requests can go unanswered before that is called trouble.
+	silenceLimit = 10 * time.Second
+
+	// silenceMemory is how long a silence is remembered while nothing is being sent.
+	silenceMemory = 30 * time.Second
+)
+
+// activity is safe for concurrent use. It is told when requests leave and end, when calls
+// begin and end a wait, and when the client turns out to be set up wrongly. The zero value is that of a new client.
+type activity struct {
+	mu sync.Mutex
+
+	inFlight   int
+	lastAnswer time.Time
+
+	// silentSince is when the wait for an answer began: at the first request after the last answer,
+	// or at that answer if other requests were still in flight. It is zero if none is awaited.
+	silentSince time.Time
+
+	// lastUnanswered is when a request last ended without an answer.
+	lastUnanswered time.Time
+
+	// lastRest is the latest stretch of this silence in which no request was in flight. The service
+	// owed no answer then, so Health leaves it out until a later request has gone unanswered too.
+	lastRest time.Duration
+
+	// waits holds a *trackedWait for each call that waits, with the oldest first.
+	waits list.List
+
+	// setupErr is why calls cannot work as the client is set up. It was found at setupAt, and
+	// holds until setupUntil.
+	setupErr   error
+	setupAt    time.Time
+	setupUntil time.Time
+}
+
+// RequestBegan records that a request has been handed to the transport.
+func (t *activity) RequestBegan() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+
+	now := time.Now()
+	if t.silentSince.IsZero() || t.hasForgottenSilence(now) {
+		t.silentSince = now
+		t.lastRest = 0
+	} else if t.inFlight == 0 {
+		t.lastRest = now.Sub(t.lastUnanswered)
+	}
+	t.inFlight++
+}
+
+// RequestEnded records the end of a request. answered says that a status came, whichever it was.
+func (t *activity) RequestEnded(answered bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+
+	now := time.Now()
+	t.inFlight--
+
+	if !answered {
+		t.lastUnanswered = now
+		return
+	}
+
+	t.lastAnswer = now
+	t.lastRest = 0
+	t.silentSince = time.Time{}
+	if t.inFlight > 0 {
+		t.silentSince = now
+	}
+}
+
+func (t *activity) hasForgottenSilence(now time.Time) bool {
+	return t.inFlight == 0 && now.Sub(t.lastUnanswered) > silenceMemory
+}
+
+// HasBeenAnswered reports whether any request has ever been answered.
+func (t *activity) HasBeenAnswered() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+
+	return !t.lastAnswer.IsZero()
+}
+
+// SetSetupError records why calls cannot work, up to the given time.
+func (t *activity) SetSetupError(err error, until time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+
+	t.setupErr = err
+	t.setupAt = time.Now()
+	t.setupUntil = until
+}
+
+// ClearSetupError records that a request which left at the given time has got through. One that left
+// before the error was found, such as a slow upload, proves nothing.
+func (t *activity) ClearSetupError(sent time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+
+	if !sent.Before(t.setupAt) {
+		t.setupErr = nil
+	}
+}
+
+// trackedWait is one call's wait.
+type trackedWait struct {
+	cause rule.Cause
+	since time.Time
+
+	tracker *activity
+	element *list.Element
+}
+
+// BeginWait records that a call has begun to wait. The caller must End the wait.
+func (t *activity) BeginWait(cause rule.Cause) *trackedWait {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+
+	w := &trackedWait{cause: cause, since: time.Now(), tracker: t}
+	w.element = t.waits.PushBack(w)
+	return w
+}
+
+// End records that the wait is over. It does nothing for a nil trackedWait, or a second time.
+func (w *trackedWait) End() {
+	if w == nil {
+		return
+	}
+
+	w.tracker.mu.Lock()
+	defer w.tracker.mu.Unlock()
+
+	w.tracker.waits.Remove(w.element)
+}
+
+// activitySnapshot is what is known at one moment.
+type activitySnapshot struct {
+	InFlight   int
+	LastAnswer time.Time
+
+	// Waiting counts the waits. Cause and Since are those of the oldest.
+	Waiting int
+	Cause   rule.Cause
+	Since   time.Time
+
+	// Silence is for how long all requests have gone unanswered. It is 0 unless that is too long.
+	Silence time.Duration
+
+	// SetupErr is nil unless calls cannot work as the client is set up.
+	SetupErr error
+}
+
+// snapshot returns what t knows now.
+func (t *activity) snapshot() activitySnapshot {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+
+	now := time.Now()
+	s := activitySnapshot{InFlight: t.inFlight, LastAnswer: t.lastAnswer, Waiting: t.waits.Len()}
+
+	if front := t.waits.Front(); front != nil {
+		oldest := front.Value.(*trackedWait)
+		s.Cause = oldest.cause
+		s.Since = oldest.since
+	}
+	if silence := t.silence(now); silence >= silenceLimit {
+		s.Silence = silence
+	}
+	if now.Before(t.setupUntil) {
+		s.SetupErr = t.setupErr
+	}
+	return s
+}
+
+// silence returns for how long requests have been going unanswered. It does not grow while
+// nothing is in flight.
+func (t *activity) silence(now time.Time) time.Duration {
+	if t.silentSince.IsZero() || t.hasForgottenSilence(now) {
+		return 0
+	}
+
+	// A rest counts only once a request after it has gone unanswered too.
+	untilLastUnanswered := t.lastUnanswered.Sub(t.silentSince)
+	if t.inFlight > 0 {
+		return max(untilLastUnanswered, now.Sub(t.silentSince)-t.lastRest)
+	}
+	return untilLastUnanswered
+}

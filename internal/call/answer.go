@@ -1,0 +1,198 @@
+package call
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
+	"github.com/linkharbor/linkharbor/internal/token"
+	"github.com/linkharbor/linkharbor/internal/wire"
+)
+
+// Errors is the root package's way between an Answer and its public error.
+type Errors interface {
+	// For makes the error that stands for an answer.
+	For(*Answer) error
+
+	// AnswerIn returns the answer that errors.As would find in err, or nil.
+	AnswerIn(err error) *Answer
+}
+
+// Figures are quota headers, with when they came and when their minute ends.
+type Figures struct {
+	wire.Figures
+	ObservedAt time.Time
+	ResetAt    time.Time
+}
+
+// Answer is a failure that the server answered with, or a success whose reply could not be used. It
+// is never changed, since several calls may hold it. A stage that learns more makes an amended copy.
+//
+// The root package's APIError explains the first fields. They hold no secret.
+type Answer struct {
+	wire.ErrorBody
+	Status   int
+	Header   http.Header
+	Attempts int
+	Figures  Figures
+
+	// Cause is why a success could not be used. It is nil for a failure.
+	Cause error
+
+	// Reply is the raw reply, which may hold secrets. It is nil for a token exchange.
+	Reply *roundtrip.Reply
+
+	// CallErr is the error of the whole call. It is set where the user gets the answer's error in its
+	// place, which must yet match all that the call's error does.
+	CallErr error
+
+	// exhausted says that this is a 429 whose headers show a spent daily quota.
+	exhausted bool
+
+	// fromGateway says that a gateway answered in the service's place. Its 401 then says nothing
+	// about the key.
+	fromGateway bool
+
+	// wasCounted says that the reply is JSON and names its rate-limit bucket, as only the service's do.
+	wasCounted bool
+
+	// err is the public error, which errors has made.
+	err    error
+	errors Errors
+}
+
+// sent is a request that has left, as far as an Answer to it must know.
+type sent struct {
+	request *roundtrip.Request
+	number  int
+
+	// keySecret is the secret in the body of a token exchange, and is empty for other requests.
+	keySecret string
+}
+
+// secrets returns the parts of the request that no error may show. The query is one, because callers
+// put keys and personal data there. A server may echo it escaped or unescaped.
+func (s sent) secrets() []string {
+	bearer := strings.TrimPrefix(s.request.Authorization, "Bearer ")
+	query := s.request.URL.RawQuery
+	unescapedQuery, _ := url.QueryUnescape(query) // A malformed query has no unescaped form to hide.
+
+	return []string{s.keySecret, bearer, query, unescapedQuery}
+}
+
+// newAnswer reads the reply to a request.
+func newAnswer(to sent, reply *roundtrip.Reply, errors Errors) *Answer {
+	body, header := reply.ErrorBody(to.secrets())
+	untilReset := min(reply.Figures.Daily.Reset.Sub(reply.ServerNow), wire.MaxWait)
+
+	a := &Answer{
+		ErrorBody:  body,
+		Status:     reply.Status,
+		Header:     header,
+		Attempts:   to.number,
+		Figures:    Figures{Figures: reply.Figures, ObservedAt: reply.Received},
+		exhausted:  showsSpentQuota(reply, untilReset),
+		wasCounted: reply.Figures.Rate.Bucket != "" && json.Valid(reply.Body),
+		errors:     errors,
+	}
+
+	// A spent quota stays spent until its reset, whatever wait the reply names.
+	if a.Reason() == ending.QuotaExhausted && untilReset > 0 {
+		a.RetryAfter = untilReset
+	}
+
+	// Nothing is struck out of the raw reply, so that of a token exchange is not kept.
+	if to.keySecret == "" {
+		a.Reply = reply
+	}
+
+	a.err = errors.For(a)
+	return a
+}
+
+// showsSpentQuota reports whether the headers of a reply show that it is a 429 for the daily quota,
+// and not for the minute's limit. untilReset is the time until the daily quota resets.
+func showsSpentQuota(reply *roundtrip.Reply, untilReset time.Duration) bool {
+	// A reset that is nearer than this can be waited for, like the end of a minute.
+	const distantReset = 2 * time.Minute
+
+	if reply.Status != http.StatusTooManyRequests {
+		return false
+	}
+
+	room := reply.Figures.Daily.Room()
+	freeQuotaIsSpent := room.Known && room.N == 0
+	hasCredits := reply.Figures.Credits.Positive()
+	return freeQuotaIsSpent && !hasCredits && untilReset > distantReset
+}
+
+// amended returns a copy of a with a change, and with an error of its own.
+func (a *Answer) amended(change func(*Answer)) *Answer {
+	amended := *a
+	change(&amended)
+
+	amended.err = amended.errors.For(&amended)
+	return &amended
+}
+
+// withResetAt returns a copy of a that knows when its minute ends.
+func (a *Answer) withResetAt(resetAt time.Time) *Answer {
+	return a.amended(func(a *Answer) { a.Figures.ResetAt = resetAt })
+}
+
+// withCause returns a copy of a that says why its success could not be used.
+func (a *Answer) withCause(cause error) *Answer {
+	return a.amended(func(a *Answer) { a.Cause = cause })
+}
+
+// ErrorFor returns the answer's public error, made to stand for callErr, the error of a whole call.
+func (a *Answer) ErrorFor(callErr error) error {
+	return a.amended(func(a *Answer) { a.CallErr = callErr }).err
+}
+
+// RetryAt returns when the server said to come back, or zero.
+func (a *Answer) RetryAt() time.Time {
+	if a.RetryAfter <= 0 {
+		return time.Time{}
+	}
+	return a.Figures.ObservedAt.Add(a.RetryAfter)
+}
+
+// Reason returns what the answer stands for. The order matters: a lock or a spent quota may come as
+// a 429, and is then not a rate limit.
+func (a *Answer) Reason() ending.Reason {
+	code := a.Code
+	status := a.Status
+	isService401 := status == http.StatusUnauthorized && !a.fromGateway
+	isHandMade := a.Figures.ObservedAt.IsZero()
+	isService404 := status == http.StatusNotFound && (wire.IsCode(code) || a.wasCounted || isHandMade)
+
+	switch {
+	case code == token.LockCode:
+		return ending.KeyLocked
+	case code == "quota_exceeded", a.exhausted:
+		return ending.QuotaExhausted
+	case code == "insufficient_scope":
+		return ending.InsufficientScope
+	case code == "feature_not_available":
+		return ending.FeatureNotAvailable
+	case code == "rate_limited", status == http.StatusTooManyRequests:
+		return ending.RateLimited
+	case code == "invalid_secret", code == "signature_invalid", isService401:
+		return ending.Unauthorized
+	case code == "request_too_large", code == "payload_too_large", status == http.StatusRequestEntityTooLarge:
+		return ending.TooLarge
+	case code == "validation_failed", code == "invalid_json", status == http.StatusUnprocessableEntity:
+		return ending.Validation
+	case isService404:
+		return ending.NotFound
+	case status == http.StatusRequestTimeout, status >= 500 && status != http.StatusNotImplemented:
+		return ending.ServerError
+	default:
+		return ending.Rejected
+	}
+}

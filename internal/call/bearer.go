@@ -1,0 +1,207 @@
+package call
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/patience"
+	"github.com/linkharbor/linkharbor/internal/retry"
+	"github.com/linkharbor/linkharbor/internal/token"
+)
+
+// This file has the two kinds of bearer, from which the admit stage gets a request's Authorization
+// header. The interface, in stage_admit.go, says what each method must do.
+
+// fixedBearer sends one key as it is: that of WithBearerToken, or an ingest secret.
+type fixedBearer struct {
+	token token.Token
+}
+
+func newFixedBearer(key string) *fixedBearer {
+	return &fixedBearer{token: token.Token{Header: "Bearer " + key}}
+}
+
+func (b *fixedBearer) current(context.Context) *token.Token {
+	return &b.token
+}
+
+// await has nothing to wait for, because current always has the key.
+func (*fixedBearer) await(context.Context, *attempt) result {
+	return result{}
+}
+
+// answered makes a 401 final, because a repeat would carry the same key.
+func (*fixedBearer) answered(_ context.Context, _ *token.Token, _ *attempt, res result) result {
+	if res.Class == retry.Unauthorized {
+		res.Class = retry.Final
+	}
+	return res
+}
+
+// keyBearer sends the tokens that an API key is exchanged for.
+type keyBearer struct {
+	cache  *token.Cache  // keeps one token for all calls, and asks source for the next
+	source *token.Source // gets a token from the store or by an exchange, and remembers refusals
+	waits  waitReporter
+	errors Errors
+}
+
+func newKeyBearer(config *Config, api *API, send *sendStage) *keyBearer {
+	exchanger := &exchanger{
+		send:    send,
+		url:     api.TokenURL,
+		timeout: config.AttemptTimeout,
+		hooks:   config.Listeners,
+	}
+	source := token.NewSource(token.Config{
+		URL:         api.TokenURL,
+		Credentials: api.Credentials,
+		Exchange:    exchanger.exchange,
+		Timeout:     config.AttemptTimeout,
+		Retry:       config.Retry,
+		Store:       api.TokenStore,
+		Logger:      config.Logger,
+	})
+
+	return &keyBearer{
+		cache:  token.NewCache(source.Provide),
+		source: source,
+		waits:  waitReporter{hooks: config.Listeners, activity: send.activity},
+		errors: config.Errors,
+	}
+}
+
+// current returns the token, or nil if there is no valid one. Near the token's end, it also starts
+// a renewal in the background.
+func (b *keyBearer) current(ctx context.Context) *token.Token {
+	return b.cache.Current(ctx)
+}
+
+// await waits for a new token. If there is none to be had, its result is that of a failed attempt.
+func (b *keyBearer) await(ctx context.Context, at *attempt) result {
+	setback, err := b.awaitRenewal(ctx, at.patience)
+	if err != nil {
+		return interrupted("waiting for a token", err)
+	}
+	if setback == nil {
+		return result{}
+	}
+	if setback.Refusal != nil {
+		return result{failure: b.refusalFailure(setback), setback: setback}
+	}
+	return b.setbackResult(setback)
+}
+
+// awaitRenewal starts or joins a renewal of the token, and tells the hooks of the wait. It returns
+// a setback if the renewal failed, and an error if the call's time ran out first.
+func (b *keyBearer) awaitRenewal(ctx context.Context, limits *patience.Patience) (*token.Setback, error) {
+	bounded, cancel := limits.Bound(ctx)
+	defer cancel()
+
+	var waiting pause
+	setback, err := b.cache.Await(bounded, func() {
+		waiting = b.waits.begin(ctx, CauseToken, 0)
+	})
+	waiting.end(ctx, limits)
+
+	if setback != nil || err != nil {
+		return setback, err
+	}
+
+	// Slow hooks can outlast a short-lived token. They would outlast the next one too, and the
+	// call would never be sent. So the second wait is not reported.
+	if b.cache.Current(ctx) == nil {
+		return b.cache.Await(bounded, func() {})
+	}
+	return nil, nil
+}
+
+// setbackResult returns the result of an attempt that got no token for a reason other than a
+// refusal, such as a 5xx from the exchange. The retry stage treats it like the call's own failure.
+func (b *keyBearer) setbackResult(setback *token.Setback) result {
+	err := fmt.Errorf("linkharbor: getting a token: %w", setback.Err)
+	reason := cmp.Or(setback.Reason, ending.Misconfigured)
+
+	res := result{Outcome: setback.Outcome, failure: newFailure(reason, err), setback: setback}
+
+	// An error of the user's own credentials function is no answer to this client, whatever it holds.
+	answer := b.errors.AnswerIn(setback.Err)
+	if setback.Reason != 0 && answer != nil {
+		res.answer = answer
+		res.retryAt = answer.RetryAt()
+	}
+
+	// If the call ends here, RetryAt tells the caller when the next exchange may be made.
+	if res.Class == retry.Final {
+		res.retryAt = setback.NextExchange
+	}
+	return res
+}
+
+// refusalFailure returns the failure of a call that got no token because the service refuses the key
+// for now. It is to come back when the key will be tried again.
+func (b *keyBearer) refusalFailure(setback *token.Setback) failure {
+	refusal := setback.Refusal
+
+	// A refusal that was loaded from a token store has only these few fields of the answer.
+	answer := b.errors.AnswerIn(setback.Err)
+	if answer == nil {
+		answer = &Answer{Status: refusal.Status}
+		answer.Code = refusal.Code
+		answer.RequestID = refusal.RequestID
+		answer.err = b.errors.For(answer)
+	}
+
+	var f failure
+	switch reason := answer.Reason(); reason {
+	case ending.KeyLocked, ending.QuotaExhausted:
+		// Neither means that the credentials are wrong.
+		f = newFailure(reason, fmt.Errorf("linkharbor: getting a token: %w", answer.err))
+	default:
+		err := fmt.Errorf("%w: the credentials were refused; check the key id and secret: %w", ending.ErrUnauthorized, answer.err)
+		f = newFailure(ending.Unauthorized, err)
+	}
+
+	f.retryAt = refusal.Until
+	return f
+}
+
+// answered records what the result of a request shows about the key, and about the token t that
+// the request carried. It makes a 401 final if a new token cannot help.
+func (b *keyBearer) answered(ctx context.Context, t *token.Token, at *attempt, res result) result {
+	// Any endpoint may report a lock. No exchange is made until the lock ends.
+	if res.reason == ending.KeyLocked {
+		b.source.NoteLockOut(ctx, refusalOf(res.answer))
+	}
+
+	if res.Class == retry.Unauthorized {
+		return b.rejectToken(t, at, res)
+	}
+
+	// Any other answer of the service itself shows that it accepted the token.
+	if showsServiceUp(&res) {
+		t.Served()
+	}
+	return res
+}
+
+// rejectToken tells the cache that t got a 401. It returns res unchanged if the call is to be
+// repeated with another token, and else as a final failure.
+func (b *keyBearer) rejectToken(t *token.Token, at *attempt, res result) result {
+	replay := at.replay
+
+	getsOtherToken := b.cache.Reject(t, at.route, replay.isReplay, replay.isLast)
+	if getsOtherToken && !replay.isLast {
+		return res
+	}
+
+	res.Class = retry.Final
+
+	// With WithAuthRetries(0), no other token has been tried.
+	if replay.isReplay || !getsOtherToken {
+		res.err = fmt.Errorf("%w; a new token does not help, so check the API key", res.err)
+	}
+	return res
+}

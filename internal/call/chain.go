@@ -1,0 +1,143 @@
+package call
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/job"
+	"github.com/linkharbor/linkharbor/internal/outage"
+	"github.com/linkharbor/linkharbor/internal/pacer"
+	"github.com/linkharbor/linkharbor/internal/patience"
+	"github.com/linkharbor/linkharbor/internal/retry"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
+	"github.com/linkharbor/linkharbor/internal/routes"
+)
+
+// Chain carries out the calls of one client. It is safe for concurrent use.
+type Chain struct {
+	first callStage
+
+	// The stages use these, and so do the methods that report on them.
+	pacer    *pacer.Pacer
+	gate     *outage.Gate
+	audience *audience
+	activity *activity
+
+	// These go into each call's patience.
+	trips   *patience.Trips
+	maxWait time.Duration
+}
+
+// NewChain returns the chain of a client of the API.
+func NewChain(config Config, api API) *Chain {
+	// Calls and token exchanges go through the same send stage, and so use the same connections.
+	send := newSendStage(&config)
+
+	var tokens bearer = newFixedBearer(api.Bearer)
+	if api.Credentials != nil {
+		tokens = newKeyBearer(&config, &api, send)
+	}
+
+	pageList := &roundtrip.Request{
+		Method:     http.MethodGet,
+		URL:        api.PagesURL,
+		Timeout:    config.AttemptTimeout,
+		Repeatable: true,
+	}
+	return link(&config, send, send, tokens, pageList)
+}
+
+// NewIngestChain returns a chain with the two stages that only ingest has. They are below the
+// admit stage, so that they see each request after its waits for a token and for budget.
+func NewIngestChain(config Config, ingest Ingest) *Chain {
+	send := newSendStage(&config)
+
+	var next stage = send
+	next = &signStage{next: next, key: []byte(ingest.SigningKey)}
+	next = &supersedeStage{next: next, order: ingest.Order, readReply: ingest.ReadReply}
+
+	return link(&config, send, next, newFixedBearer(ingest.Secret), nil)
+}
+
+// link puts the stages that all clients have on top of next, which ends in send. pageList is nil if
+// the client has no read.
+func link(config *Config, send *sendStage, next stage, tokens bearer, pageList *roundtrip.Request) *Chain {
+	c := &Chain{
+		pacer:    pacer.New(config.Pacer, send.sender.Clock),
+		gate:     outage.New(outage.Config{Retries: config.Retry.Limits[retry.Transient], PageList: pageList}),
+		audience: newAudience(config.Listeners, config.Thresholds),
+		activity: send.activity,
+		trips:    new(patience.Trips),
+		maxWait:  config.Retry.MaxWait,
+	}
+	holdUps := holdUps{gate: c.gate, pacer: c.pacer, pageList: pageList}
+	waits := waitReporter{hooks: config.Listeners, activity: c.activity}
+
+	next = &admitStage{next: next, gate: c.gate, tokens: tokens, pacer: c.pacer, trips: c.trips, holdUps: holdUps, waits: waits}
+	next = &decodeStage{next: next, errors: config.Errors}
+	next = &observeStage{next: next, audience: c.audience, pacer: c.pacer, gate: c.gate, activity: c.activity}
+	next = &checkStage{next: next, gate: c.gate}
+
+	retries := &retryStage{next: next, policy: config.Retry, holdUps: holdUps, waits: waits}
+	c.first = &jobStage{next: &reuseStage{next: retries, holdUps: holdUps, errors: config.Errors}}
+	return c
+}
+
+// Result is what came of a call.
+type Result struct {
+	// Err is nil for a success. Otherwise it carries the call's ending.Ending.
+	Err error
+
+	// Reply is that of the last request, or nil if none was sent. Its Status is 0 if no answer came.
+	// Figures holds its quota headers.
+	Reply   *roundtrip.Reply
+	Figures Figures
+
+	// Attempts is how many requests the call has sent.
+	Attempts int
+
+	// WasNeedless says that an event has succeeded unsent, since another request delivered its state.
+	WasNeedless bool
+
+	// Answer is nil, unless the call has failed with an answer that can be handed on as a response.
+	Answer *Answer
+}
+
+// Run carries out one call. c must be complete, and is not to be used again.
+func (chain *Chain) Run(ctx context.Context, c *Call) Result {
+	c.route = routes.Of(c.HTTP.Method, c.HTTP.URL.Path)
+	c.item = job.ItemOf(ctx)
+	c.patience = chain.patienceFor(ctx, &c.Request)
+
+	res := chain.first.do(ctx, c)
+
+	outcome := Result{Err: res.err, Reply: res.reply, Attempts: res.attempts, WasNeedless: res.err == nil && !res.Sent}
+	if res.reply != nil {
+		outcome.Figures = res.figures()
+	}
+	if res.endsInAnswer() {
+		outcome.Answer = res.answer
+	}
+	return outcome
+}
+
+// patienceFor says how long the call req may wait.
+func (chain *Chain) patienceFor(ctx context.Context, req *Request) *patience.Patience {
+	limits := patience.Limits{
+		MaxWait:  chain.maxWait,
+		NoWait:   req.NoWait,
+		Job:      req.item,
+		Trips:    chain.trips,
+		Endpoint: req.route.Endpoint(),
+	}
+
+	if deadline, hasDeadline := ctx.Deadline(); hasDeadline {
+		limits.Deadline = deadline
+		limits.Began = time.Now()
+		if req.item != nil {
+			limits.Began = req.item.Memory().Began(deadline)
+		}
+	}
+	return &patience.Patience{Limits: limits}
+}

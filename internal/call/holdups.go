@@ -1,0 +1,154 @@
+package call
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outage"
+	"github.com/linkharbor/linkharbor/internal/pacer"
+	"github.com/linkharbor/linkharbor/internal/pacer/rule"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
+)
+
+// busyWait is when to come back for a call that only waited for other calls, or for a token.
+const busyWait = time.Second
+
+// holdUps makes the failures of calls that were held up for too long, by an outage or for budget.
+type holdUps struct {
+	gate  *outage.Gate
+	pacer *pacer.Pacer
+
+	// pageList is nil if the client has no read.
+	pageList *roundtrip.Request
+}
+
+// outageFailure returns the failure of a call that an outage has ended. cause is how the call's own
+// deadline showed, or nil if the gate refused the call before that.
+func outageFailure(down *outage.Unavailable, cause error) failure {
+	err := ending.ErrUnavailable
+	if down.Fault != ending.Service {
+		err = fmt.Errorf("%w: the service answers, but one route keeps failing", err)
+	}
+	if cause != nil {
+		err = fmt.Errorf("%w: %w", err, cause)
+	}
+
+	lastRequest := cmp.Or(down.Request, "a request")
+	f := newFailure(ending.Unavailable, fmt.Errorf("%w, after %s failed: %w", err, lastRequest, down.Last))
+	f.retryAt = down.Until
+	f.fault = down.Fault
+	return f
+}
+
+// refusedAtGate returns the result of an attempt for which the gate gave err in place of a pass.
+func (h holdUps) refusedAtGate(err error, at *attempt) result {
+	var down *outage.Unavailable
+	if !errors.As(err, &down) {
+		return interrupted(at.unsentFate(), err)
+	}
+
+	// The first check may only be waiting for budget, while the service is well.
+	if down.Unconfirmed {
+		if v, isShort := h.pacer.Shortage(at.route, at.pace); isShort {
+			return result{failure: shortageFailure(v, at)}
+		}
+	}
+	return result{failure: outageFailure(down, nil)}
+}
+
+// refusedByPacer returns the result of an attempt for which the pacer gave err in place of a permit.
+func (h holdUps) refusedByPacer(err error, at *attempt) result {
+	var refusal *pacer.Refusal
+	if !errors.As(err, &refusal) {
+		return interrupted("waiting for budget", err)
+	}
+
+	if refusal.Expired != nil {
+		res := interrupted("waiting for budget", refusal.Expired)
+		res.fault = ending.Budget
+		res.retryAt = refusal.Until
+		return res
+	}
+
+	res := result{failure: shortageFailure(refusal.Verdict, at)}
+
+	// Fresh daily figures may show that there is room after all.
+	if refusal.Cause == rule.NeedsRecount && h.pageList != nil && at.check == nil {
+		res.wantsCheck = &check{get: *h.pageList}
+	}
+	return res
+}
+
+// shortageFailure returns the failure of a call that cannot wait out the pacer's verdict.
+func shortageFailure(v rule.Verdict, at *attempt) failure {
+	fate := at.unsentFate()
+
+	var f failure
+	if v.Final {
+		err := fmt.Errorf("%w: %s, as %s", ending.ErrQuotaExhausted, fate, v.Cause)
+		f = newFailure(ending.QuotaExhausted, err)
+	} else {
+		wait := time.Until(v.Until).Round(time.Millisecond)
+		err := fmt.Errorf("%w: %s, as there is no budget for %v (%s)", ending.ErrRateLimited, fate, wait, v.Cause)
+		f = newFailure(ending.RateLimited, err)
+	}
+
+	if v.Err != nil {
+		f.err = fmt.Errorf("%w; before that: %w", f.err, v.Err)
+	}
+	f.retryAt = v.Until
+	return f
+}
+
+// ranOutOfTime reports whether the call's deadline has ended res, or the end of its patience.
+func ranOutOfTime(res *result) bool {
+	return res.reason == ending.Interrupted && errors.Is(res.err, context.DeadlineExceeded)
+}
+
+// explain returns res with an outage or a lack of budget as its failure, if the call has run out of
+// time during one. It may have been anywhere by then, even waiting for another call. explain returns
+// any other result unchanged.
+func (h holdUps) explain(at *attempt, res result) result {
+	isLostWrite := res.MayHaveRun && !at.wire.Repeatable
+	if !ranOutOfTime(&res) || isLostWrite {
+		return res
+	}
+
+	down := h.gate.TroubleFor(&at.gateCall)
+	if down != nil && !down.Unconfirmed {
+		res.failure = outageFailure(down, res.err)
+		return res
+	}
+
+	// It was in flight, or the pacer has given its own reason already.
+	if res.Sent || res.fault == ending.Budget {
+		return res
+	}
+
+	if v, isShort := h.pacer.Shortage(at.route, at.pace); isShort {
+		res.failure = lateForBudget(v, at, res.failure)
+	} else if down != nil {
+		res.failure = outageFailure(down, res.err)
+	} else {
+		res.retryAt = time.Now().Add(busyWait)
+	}
+	return res
+}
+
+// lateForBudget blames the budget for a deadline that passed outside the pacer's queue. late is the
+// failure that the deadline has caused.
+func lateForBudget(v rule.Verdict, at *attempt, late failure) failure {
+	if v.Firm || v.Final {
+		f := shortageFailure(v, at)
+		f.err = fmt.Errorf("%w: %w", f.err, late.err)
+		return f
+	}
+
+	late.fault = ending.Budget
+	late.retryAt = v.Until
+	return late
+}

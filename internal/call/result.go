@@ -1,0 +1,125 @@
+package call
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outage"
+	"github.com/linkharbor/linkharbor/internal/retry"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
+	"github.com/linkharbor/linkharbor/internal/token"
+)
+
+// result is what came of one attempt. It holds facts, and the retry stage decides what follows from
+// them. Above that stage, it is what came of the whole call.
+//
+// A result that has no error and was not sent is that of a request which turned out to be needless.
+type result struct {
+	// Outcome holds the facts that the retry rule decides by, such as whether the request was sent.
+	retry.Outcome
+
+	// failure is zero for a success. Above the retry stage, its err carries the call's ending, and
+	// its answer is the last answer that the call had.
+	failure
+
+	// setback is nil, unless the attempt ended for want of a token.
+	setback *token.Setback
+
+	// These are what the outage gate has found. isHeld says that it will space out the next attempt.
+	// isOutage says that the failure was part of an outage. outagesEnded is that of the attempt's pass.
+	isHeld       bool
+	isOutage     bool
+	outagesEnded int
+
+	// othersGotThrough says of a 429 that the call's route has served others since the call first failed.
+	othersGotThrough bool
+
+	// wantsCheck is nil, unless a check must be sent before the call's own request can be.
+	wantsCheck *check
+
+	// reply is nil if nothing was sent. Its Status is 0 if a request left and got no answer.
+	reply *roundtrip.Reply
+
+	// authorization is what the request carried. It must be struck out of any error that quotes reply.
+	authorization string
+
+	// resetAt is when the rate limit's minute that counted reply ends. The admit stage sets it.
+	resetAt time.Time
+
+	// attempts is how many requests the call has sent. The retry stage sets it.
+	attempts int
+}
+
+// figures returns the figures on r's reply, which must not be nil.
+func (r *result) figures() Figures {
+	return Figures{Figures: r.reply.Figures, ObservedAt: r.reply.Received, ResetAt: r.resetAt}
+}
+
+// endsInAnswer reports whether a failed call is to be returned as a response, and not as an error.
+func (r *result) endsInAnswer() bool {
+	// The server never answered, or answered only a token exchange, whose reply is not kept.
+	if r.err == nil || r.answer == nil || r.answer.Reply == nil {
+		return false
+	}
+
+	// A call that gave up waiting for an outage to end shows the last 5xx that it had.
+	if r.reason == ending.Unavailable {
+		return r.answer.Reason() == ending.ServerError
+	}
+
+	// Otherwise the answer must be what ended the call. It is not if a later attempt failed in some
+	// other way, or if the caller gave up.
+	return r.Sent && r.answer.Status == r.reply.Status
+}
+
+// failure says why an attempt failed. The stage that finds the failure says what kind it is, so that
+// nobody has to guess that from the error. The zero failure is a success.
+type failure struct {
+	err    error
+	reason ending.Reason
+	fault  ending.Fault
+
+	// retryAt is when to come back. It is zero if that is not known.
+	retryAt time.Time
+
+	// hasLasted is that of ending.Ending.
+	hasLasted bool
+
+	// answer is the server's answer that err is about, if there is one.
+	answer *Answer
+}
+
+// newFailure returns a failure whose fault is the usual one for its reason.
+func newFailure(reason ending.Reason, err error) failure {
+	return failure{err: err, reason: reason, fault: reason.UsualFault()}
+}
+
+// withoutCall returns f as an error that belongs to no call, for Health. RetryAt works with it.
+func (f failure) withoutCall() error {
+	return &callError{error: f.err, ending: ending.Ending{Reason: f.reason, Fault: f.fault, RetryAt: f.retryAt}}
+}
+
+// answerFailure returns the failure for an answer of the server.
+func answerFailure(answer *Answer) failure {
+	f := newFailure(answer.Reason(), answer.err)
+	f.answer = answer
+	f.retryAt = answer.RetryAt()
+	return f
+}
+
+// interrupted returns the result of an attempt that was not sent, because its context ended with
+// ctxErr. doing says what the call was busy with, such as "waiting for a token".
+func interrupted(doing string, ctxErr error) result {
+	err := fmt.Errorf("linkharbor: %s: %w", doing, ctxErr)
+	return result{failure: newFailure(ending.Interrupted, err)}
+}
+
+// check is a GET that is known to work, which the client sends by itself.
+type check struct {
+	get roundtrip.Request
+
+	// pass is what the outage gate has given for the check. It is zero if the gate has not
+	// asked for it.
+	pass outage.Pass
+}

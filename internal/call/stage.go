@@ -1,0 +1,81 @@
+package call
+
+import (
+	"context"
+
+	"github.com/linkharbor/linkharbor/internal/outage"
+	"github.com/linkharbor/linkharbor/internal/pacer/rule"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
+)
+
+// callStage is a link of the chain that sees a whole call. It does its own part of the work, and
+// leaves the rest to the next stage. It knows nothing of the stages above it.
+type callStage interface {
+	do(context.Context, *Call) result
+}
+
+// stage is a link below the retry stage, which sees one attempt.
+type stage interface {
+	do(context.Context, *attempt) result
+}
+
+// attempt is one try of a request, as the retry stage describes it. It belongs to the call's
+// goroutine, so it needs no lock.
+type attempt struct {
+	*Request
+
+	// wire is what is sent. The stages add the token, the signature and the newest state to it.
+	wire roundtrip.Request
+
+	// number is the number that the request will have if it is sent. The first is 1.
+	number int
+
+	// These are what the outage gate, the pacer and the bearer need to know of the call so far.
+	gateCall outage.Call
+	pace     rule.Request
+	replay   replay
+
+	// isOftenThrottled says that a call of a job has had all the 429s that its retries allow.
+	isOftenThrottled bool
+
+	// check is nil, unless the client sends this GET by itself.
+	check *check
+
+	// onLeave is called when the request is about to be sent. It may be nil.
+	onLeave func()
+}
+
+// replay is where a call stands with 401s.
+type replay struct {
+	// isReplay says that the attempt repeats one that got a 401.
+	isReplay bool
+
+	// isLast says that another 401 would not be repeated.
+	isLast bool
+}
+
+// firstAttempt describes the first attempt of req.
+func firstAttempt(req *Request) attempt {
+	return attempt{
+		Request: req,
+		wire:    req.HTTP,
+		number:  1,
+		pace:    rule.Request{Cost: req.Cost, Urgent: req.Urgent},
+		gateCall: outage.Call{
+			Route:      req.route,
+			Write:      !roundtrip.IsRead(req.HTTP.Method),
+			Repeatable: req.HTTP.Repeatable,
+			Urgent:     req.Urgent,
+			InJob:      req.item != nil,
+			CanMakeWay: req.item != nil && req.item.CanBeSetAside(),
+		},
+	}
+}
+
+// unsentFate says, for an error's text, what became of the call if this attempt does not leave.
+func (at *attempt) unsentFate() string {
+	if at.number > 1 {
+		return "not repeated"
+	}
+	return "not sent"
+}

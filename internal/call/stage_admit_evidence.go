@@ -1,0 +1,135 @@
+package call
+
+import (
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outage"
+	"github.com/linkharbor/linkharbor/internal/pacer/rule"
+	"github.com/linkharbor/linkharbor/internal/retry"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
+	"github.com/linkharbor/linkharbor/internal/wire"
+)
+
+// This file puts the result of a request into the terms of the outage gate and of the pacer.
+
+// A GET is cheap enough to be repeated as a check if its reply was this small and this quick.
+const (
+	cheapReplyBytes = 256 << 10
+	cheapReplyTime  = 5 * time.Second
+)
+
+// showsServiceUp reports whether res is a success, or an answer that only a working service gives.
+func showsServiceUp(res *result) bool {
+	if res.err == nil {
+		return res.Sent
+	}
+	if res.answer == nil {
+		return false
+	}
+
+	status := res.answer.Status
+	return status < 500 || status == http.StatusNotImplemented
+}
+
+// showsServiceDown reports whether res is a 5xx or a network failure that could be part of an outage.
+func showsServiceDown(res *result) bool {
+	return res.Class == retry.Transient && res.fault == ending.Service && !showsServiceUp(res)
+}
+
+// cheapRead returns the request if it is a GET that has just worked and costs little, and
+// otherwise nil.
+func cheapRead(at *attempt, res *result) *roundtrip.Request {
+	isPlainGet := at.wire.Method == http.MethodGet && len(at.wire.Body) == 0
+	if !isPlainGet || res.err != nil {
+		return nil
+	}
+
+	reply := res.reply
+	isCheap := at.pace.Cost <= 1 && len(reply.Body) <= cheapReplyBytes && reply.Received.Sub(reply.Sent) <= cheapReplyTime
+
+	// A cache can go on answering while the service behind it is down.
+	if !isCheap || reply.Cached {
+		return nil
+	}
+	return &at.wire
+}
+
+// evidenceForGate describes a 5xx or a network failure.
+func evidenceForGate(at *attempt, res *result) outage.Evidence {
+	const maxPathLength = 100
+
+	evidence := outage.Evidence{
+		// Other calls see only the text of a network error, or a timeout would pass for their own.
+		Err:        errors.New(res.err.Error()),
+		Request:    at.wire.Method + " " + wire.Printable(at.wire.URL.EscapedPath(), maxPathLength),
+		URL:        at.wire.URL,
+		MayHaveRun: res.MayHaveRun,
+	}
+	if res.setback != nil {
+		evidence.Exchange = res.setback.Serial
+	}
+	if res.answer == nil {
+		return evidence
+	}
+
+	answer := res.answer
+	evidence.Err = answer.err
+	evidence.FromService = answer.Status == http.StatusInternalServerError
+
+	if answer.Status == http.StatusServiceUnavailable && answer.RetryAfter > 0 {
+		evidence.Wait = time.Until(answer.RetryAt())
+	}
+	return evidence
+}
+
+// replyForPacer describes what came of a request that had a permit.
+func replyForPacer(res *result) rule.Reply {
+	// A stage below gave up before it sent anything.
+	if !res.Sent {
+		return rule.Reply{Result: rule.Uncounted}
+	}
+
+	reply := res.reply
+	told := rule.Reply{
+		Result:   resultForPacer(res),
+		Sent:     reply.Sent,
+		Received: reply.Received,
+		Date:     reply.Date,
+
+		// After a 504, the service may still be working on the request.
+		Settled: reply.Status != 0 && reply.Status != http.StatusGatewayTimeout,
+	}
+
+	// The figures on a reply from a cache are old.
+	if !reply.Cached {
+		told.Figures = reply.Figures
+	}
+
+	if told.Result == rule.Exhausted || told.Result == rule.Throttled {
+		told.Wait = res.Wait
+		told.Err = res.answer.withResetAt(reply.Received.Add(res.Wait)).err
+	}
+	return told
+}
+
+// resultForPacer says how a request that was handed to the transport counts.
+func resultForPacer(res *result) rule.Result {
+	neverArrived := res.reply.Status == 0 && !res.MayHaveRun
+	isFreeFailure := res.answer != nil && wire.IsFree(res.answer.Status, res.answer.Code)
+
+	switch {
+	case res.reply.Succeeded() && !res.reply.Cached:
+		return rule.Served
+	case res.reason == ending.QuotaExhausted:
+		return rule.Exhausted
+	case res.Class == retry.Throttled:
+		return rule.Throttled
+	case neverArrived, isFreeFailure:
+		return rule.Uncounted
+	default:
+		return rule.Failed
+	}
+}

@@ -1,0 +1,149 @@
+package call
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/job"
+	"github.com/linkharbor/linkharbor/internal/patience"
+	"github.com/linkharbor/linkharbor/internal/retry"
+)
+
+// This file says whether a failed attempt is repeated, and after how long.
+
+// A job waits this long for a fault in a client's set-up to go away, since a secret store can be down
+// for a moment. Each wait after the first doubles the time that has been waited.
+const (
+	setupPatience  = 2 * time.Minute
+	firstSetupWait = time.Second
+)
+
+// plan is the wait before another attempt.
+type plan struct {
+	// least is the shortest wait that will do, and jitter is the random time to add to it.
+	least  time.Duration
+	jitter time.Duration
+
+	// ordered is how much of least is a wait of that kind. The rest is the client's own backoff.
+	kind    patience.Wait
+	ordered time.Duration
+}
+
+// decide says whether another attempt follows the failure res, and counts it if so.
+func (a *attempts) decide(res *result) (wait time.Duration, again bool) {
+	// The server may have applied the request, and a second one could be applied too.
+	if a.history.mayHaveRun && !a.call.HTTP.Repeatable {
+		return 0, false
+	}
+
+	callerRetries := a.call.NoRetries && res.Class != retry.Stale
+	if callerRetries {
+		return 0, false
+	}
+
+	isFree := a.isFree(res)
+	hasRetry := a.retries[res.Class] < a.policy.Limits[res.Class]
+
+	var next plan
+	switch {
+	case res.Class != retry.Final && (isFree || hasRetry):
+		next, again = a.planRetry(res), true
+	case a.call.item != nil:
+		next, again = a.planForJob(res)
+	}
+	if !again {
+		return 0, false
+	}
+
+	if !isFree {
+		a.retries[res.Class]++
+	}
+	return a.fit(next)
+}
+
+// isFree reports whether res says nothing about this request, and so uses up none of its retries.
+func (a *attempts) isFree(res *result) bool {
+	if res.isOutage {
+		return true
+	}
+
+	// It is an exchange that failed before this call began.
+	isRemembered := res.setback != nil && !res.setback.Remembered.IsZero()
+	return isRemembered && !res.setback.Remembered.After(a.began)
+}
+
+// planRetry returns the wait before a retry that the policy allows.
+func (a *attempts) planRetry(res *result) plan {
+	// The call will wait at the outage gate, so it needs no wait here.
+	if res.isHeld {
+		return plan{}
+	}
+
+	// The calls that wait for a token all try again together, at the time of the next exchange.
+	if res.setback != nil && !res.setback.NextExchange.IsZero() {
+		wait := max(time.Until(res.setback.NextExchange), 0)
+		return plan{least: wait, kind: patience.RetryAfter, ordered: min(res.Wait, wait)}
+	}
+
+	next := plan{kind: patience.RetryAfter, ordered: res.Wait}
+	next.least, next.jitter = a.policy.Pause(res.Outcome, a.retries[res.Class], rand.Float64())
+	if res.Class == retry.Throttled {
+		next.kind = patience.Hold
+	}
+	return next
+}
+
+// planForJob returns the wait of a job's call that would end outside a job. If it ended, the job would
+// have to start its item again. planForJob reports false if waiting would not help.
+func (a *attempts) planForJob(res *result) (plan, bool) {
+	if res.reason == ending.Misconfigured {
+		return a.planSetupTry()
+	}
+
+	lacksBudget := res.Class == retry.Throttled || res.reason == ending.QuotaExhausted
+	if !lacksBudget || res.fault == ending.Request {
+		return plan{}, false
+	}
+
+	wait := job.PauseUntil(res.retryAt)
+	next := plan{least: wait, kind: patience.Outage, ordered: wait}
+	if res.fault == ending.Suspect {
+		next.kind = patience.Suspect
+	}
+
+	a.call.patience.BeginHold()
+	return next, true
+}
+
+// planSetupTry returns the wait before a faulty set-up is tried again. It has no random part, so that
+// the calls of a job come back together and share one token exchange.
+func (a *attempts) planSetupTry() (plan, bool) {
+	waited := time.Since(a.setupFailedAt)
+	left := setupPatience - waited
+	return plan{least: min(max(waited, firstSetupWait), left)}, left > 0
+}
+
+// fit returns the wait of next, or reports false if the call's patience does not allow it. A wait is
+// served in full, or not begun.
+func (a *attempts) fit(next plan) (wait time.Duration, again bool) {
+	limits := a.call.patience
+	now := time.Now()
+
+	// With no wait here, the stages below find out whether there is time left, and say why not.
+	if next.least == 0 {
+		return 0, true
+	}
+
+	mayWait := limits.Allows(next.kind, now.Add(next.ordered)) && limits.Allows(patience.Brief, now.Add(next.least))
+	if !mayWait {
+		return 0, false
+	}
+
+	// The random part must leave time for the waits of the attempt itself.
+	if end, hasEnd := limits.End(); hasEnd {
+		slack := end.Sub(now) - next.least
+		next.jitter = min(next.jitter, slack/2)
+	}
+	return next.least + next.jitter, true
+}
