@@ -2,10 +2,12 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -17,6 +19,43 @@ import (
 
 	fake "github.com/linkharbor/linkharbor/linkharbortest"
 )
+
+func TestAPI(t *testing.T) {
+	t.Run("a loop makes one exchange", func(t *testing.T) {
+		server := account(t, nil)
+		for range 100 {
+			require.Equal(t, outcome{out: `{"items":[{"id":"1","slug":"","title":"Private title"}]}` + "\n"}, command(t, "", "api", "/v1/pages"))
+		}
+		assert.Equal(t, fake.Stats{Exchanges: 1, Calls: 100}, server.Stats())
+	})
+	t.Run("takes a body in three ways", func(t *testing.T) {
+		server, file := account(t, nil), filepath.Join(t.TempDir(), "body.json")
+		const body = `{"n":9007199254740993}`
+		require.NoError(t, os.WriteFile(file, []byte("\ufeff"+body+"\r\n"), 0o600))
+		for _, c := range [][]string{{"POST", "-d", body, "/v1/echo"}, {"PUT", "/v1/echo", "-X", "put", "-d", "@" + file}, {"POST", "-d", "@-", "v1/echo"}} {
+			assert.Equal(t, outcome{out: body + "\n"}, command(t, body, append([]string{"api"}, c[1:]...)...))
+			assert.Equal(t, c[0], server.Requests()[len(server.Requests())-1].Method)
+		}
+	})
+	t.Run("-v tells of attempts and waits", func(t *testing.T) {
+		account(t, nil).Inject(fake.Fault{Status: 503})
+		got := command(t, "", "api", "-v", "/v1/pages?q=private-query")
+		assert.Regexp(t, `(?s)token exchange: ok.*attempt 1: GET \S+/v1/pages: 503.*waiting \S+: backoff.*attempt 2: .*: 200, .* 599 of 600`, got.err)
+	})
+	for code, fault := range map[int]fake.Fault{
+		exitFailed:  {Status: 404},
+		exitKey:     {Path: "/v1/token", Status: 401},
+		exitLater:   {Status: 429, Header: http.Header{"Retry-After": {"7200"}}},
+		exitUnknown: fake.GatewayPage(502),
+	} {
+		t.Run(fmt.Sprint("exit code ", code), func(t *testing.T) {
+			account(t, nil).Inject(fault)
+			got := command(t, "", "api", "-X", "POST", "/v1/echo")
+			assert.Equal(t, outcome{code, "", got.err}, got)
+			assert.Contains(t, got.err, strconv.Itoa(fault.Status))
+		})
+	}
+}
 
 // fullDisk is an output that takes nothing.
 type fullDisk struct{}

@@ -3,9 +3,9 @@ package main
 // This file is the subcommand "linkharbor check".
 //
 // The SDK was written from the vendor's documents. This subcommand tells a user whether a
-// live account behaves as those say. It works in three steps: observe (observe.go) makes
-// the requests, judgeAll (findings.go) compares what came back with what the SDK assumes,
-// and this file prints the result.
+// live account behaves as those say. It works in three steps: check_observe.go makes the
+// requests, check_findings.go compares what came back with what the SDK assumes, and this
+// file prints the result.
 
 import (
 	"context"
