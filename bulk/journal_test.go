@@ -63,13 +63,13 @@ func TestAJobResumes(t *testing.T) {
 	ran, report, err := d.run("twin doubtful new twin fails twin secret-a")
 	require.ErrorIs(t, err, lh.ErrOutcomeUnknown)
 	assert.Equal(t, "fails new twin", ran)
-	assert.Equal(t, "5 done, 1 failed, 1 unknown, 0 not started", report.String())
+	assert.Equal(t, "5 done, 1 failed, 1 unknown, 0 not started (3 skipped as done in an earlier run)", report.String())
 
 	settle := func(f bulk.Finding) bulk.Option {
 		return bulk.Settle(func(context.Context, string) bulk.Finding { return f })
 	}
 	ran, report, _ = d.run("doubtful new", settle(bulk.StillUnknown))
-	assert.Equal(t, "1 done, 0 failed, 1 unknown, 0 not started", ran+report.String())
+	assert.Equal(t, "1 done, 0 failed, 1 unknown, 0 not started (1 skipped as done in an earlier run)", ran+report.String())
 	ran, _, _ = d.run("doubtful new", settle(bulk.NotLanded))
 	assert.Equal(t, "doubtful", ran)
 	ran, _, _ = d.run("doubtful new", bulk.Repeatable())
@@ -81,6 +81,18 @@ func TestAJobResumes(t *testing.T) {
 	}
 }
 
+func TestTheReportOfASecondNightSaysThatNothingRan(t *testing.T) {
+	d := newJournalled(t)
+
+	_, first, err := d.run("a b")
+	require.NoError(t, err)
+	_, second, err := d.run("a b")
+	require.NoError(t, err)
+
+	assert.Equal(t, "2 done, 0 failed, 0 unknown, 0 not started", first.String())
+	assert.Equal(t, "2 done, 0 failed, 0 unknown, 0 not started (2 skipped as done in an earlier run)", second.String())
+}
+
 func TestAnIDOutlivesAChangeOfTheItem(t *testing.T) {
 	d, id := newJournalled(t), bulk.ID(func(item string) string { return item[:1] })
 	_, _, err := d.run("1-old 2-old", id)
@@ -90,11 +102,16 @@ func TestAnIDOutlivesAChangeOfTheItem(t *testing.T) {
 	assert.Equal(t, "3-new", ran)
 }
 
-// format1 returns a journal that the release with format 1 wrote.
-func format1(t *testing.T, name string) string {
-	data, err := os.ReadFile(filepath.Join("testdata", "format1", name))
+// released returns a journal that a release wrote.
+func released(t *testing.T, format, name string) string {
+	data, err := os.ReadFile(filepath.Join("testdata", format, name))
 	require.NoError(t, err)
 	return string(data)
+}
+
+// format1 returns a journal that the release with format 1 wrote.
+func format1(t *testing.T, name string) string {
+	return released(t, "format1", name)
 }
 
 func TestFormat1IsCarriedForwardWhole(t *testing.T) {
@@ -117,7 +134,7 @@ func TestFormat1IsCarriedForwardWhole(t *testing.T) {
 			for range 2 {
 				ran, report, _ := d.run("a fails a doubtful")
 				assert.Equal(t, "fails", ran)
-				assert.Equal(t, "2 done, 1 failed, 1 unknown, 0 not started", report.String())
+				assert.Equal(t, "2 done, 1 failed, 1 unknown, 0 not started (2 skipped as done in an earlier run)", report.String())
 				assert.Equal(t, 2, report.Skipped)
 			}
 
@@ -221,6 +238,7 @@ func TestAJournalCutAnywhereIsSurvived(t *testing.T) {
 		assert.Equal(t, []string{"a b", "b", "b", ""}[records], ran, size)
 		assert.Len(t, report.Unknown, records%2)
 		ran, again, _ := d.run("a b")
+		report.Skipped = report.Done
 		assert.Equal(t, report.String(), ran+again.String())
 	}
 }

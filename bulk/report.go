@@ -35,12 +35,19 @@ type Failure[T any] struct {
 	Err error
 }
 
-// String returns the four counts on one line. For example:
+// String returns the four counts on one line, and goes on to say how many items were skipped,
+// if any were. For example:
 //
 //	4997 done, 2 failed, 1 unknown, 0 not started
+//	50 done, 0 failed, 0 unknown, 0 not started (50 skipped as done in an earlier run)
 func (r Report[T]) String() string {
-	return fmt.Sprintf(
+	text := fmt.Sprintf(
 		"%d done, %d failed, %d unknown, %d not started",
 		r.Done, len(r.Failed), len(r.Unknown), len(r.NotStarted),
 	)
+
+	if r.Skipped > 0 {
+		text += fmt.Sprintf(" (%d skipped as done in an earlier run)", r.Skipped)
+	}
+	return text
 }
