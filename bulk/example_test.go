@@ -55,7 +55,7 @@ func ExampleJournal() {
 	run(bulk.Settle(func(context.Context, row) bulk.Finding { return bulk.Landed })) // you have looked
 	// Output:
 	// 1 done, 0 failed, 1 unknown, 0 not started after 2 writes
-	// 2 done, 0 failed, 0 unknown, 0 not started after 2 writes
+	// 2 done, 0 failed, 0 unknown, 0 not started (2 skipped as done in an earlier run) after 2 writes
 }
 
 func ExamplePrinter() {
