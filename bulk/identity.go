@@ -9,8 +9,30 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
 )
+
+// keyring holds the keys of a job's items.
+type keyring struct {
+	// own are the keys under which records are written, by item.
+	own []key
+
+	// aliases lead to items that a journal may know by another spelling of their JSON.
+	aliases map[key]int
+}
+
+// index returns the item for each key that a record may have.
+func (k keyring) index() map[key]int {
+	items := make(map[key]int, len(k.own)+len(k.aliases))
+	maps.Copy(items, k.aliases)
+
+	// One item's own key may be an alias of another, and comes first.
+	for item, ownKey := range k.own {
+		items[ownKey] = item
+	}
+	return items
+}
 
 // keysOf returns a different key for each item. An item's key does not depend on its
 // position, so a job can be resumed with its items in another order.
@@ -18,59 +40,74 @@ import (
 // The key is a hash of the item's name. That is what id returns or, if id is nil, the
 // item's JSON. With id, two items must not have the same name. Without it, they may if
 // they are equal, and then the repeats are numbered.
-func keysOf[T any](items []T, id func(T) string) ([]key, error) {
+func keysOf[T any](items []T, id func(T) string) (keyring, error) {
 	// namesakes are the items so far that have one name.
 	type namesakes struct {
 		firstIndex int
 		count      int
 	}
 
-	keys := make([]key, len(items))
+	keys := keyring{own: make([]key, len(items)), aliases: map[key]int{}}
 	byName := make(map[key]namesakes, len(items))
 
 	for i, item := range items {
-		name, err := nameOf(item, id)
+		name, otherSpellings, err := nameOf(item, id)
 		if err != nil {
-			return nil, fmt.Errorf("bulk: the journal cannot identify the item at index %d: %w", i, err)
+			return keyring{}, fmt.Errorf("bulk: the journal cannot identify the item at index %d: %w", i, err)
 		}
 		nameKey := hash(name)
 
 		earlier, isRepeat := byName[nameKey]
 		if !isRepeat {
-			keys[i] = nameKey
-			byName[nameKey] = namesakes{firstIndex: i, count: 1}
-			continue
+			earlier.firstIndex = i
 		}
-
-		if id != nil {
-			return nil, fmt.Errorf("bulk: the items at index %d and %d have the same ID", earlier.firstIndex, i)
+		if isRepeat && id != nil {
+			return keyring{}, fmt.Errorf("bulk: the items at index %d and %d have the same ID", earlier.firstIndex, i)
 		}
 
 		// Repeats are numbered in the order in which they come. That is only safe if they
 		// are equal. Otherwise a new order would have one item taken for another.
-		if !reflect.DeepEqual(item, items[earlier.firstIndex]) {
-			return nil, fmt.Errorf(
+		if isRepeat && !reflect.DeepEqual(item, items[earlier.firstIndex]) {
+			return keyring{}, fmt.Errorf(
 				"bulk: the items at index %d and %d differ, but their JSON does not; export their fields or give an ID",
 				earlier.firstIndex, i,
 			)
 		}
 
-		keys[i] = keyOfRepeat(nameKey, earlier.count)
+		keys.own[i] = keyOfRepeat(nameKey, earlier.count)
+		for _, spelling := range otherSpellings {
+			alias := keyOfRepeat(hash([]byte(spelling)), earlier.count)
+			keys.aliases[alias] = i
+		}
+
 		earlier.count++
 		byName[nameKey] = earlier
 	}
 	return keys, nil
 }
 
-func nameOf[T any](item T, id func(T) string) ([]byte, error) {
+// nameOf returns an item's name, and the other ways in which a journal may have spelled it.
+func nameOf[T any](item T, id func(T) string) (name []byte, otherSpellings []string, err error) {
 	if id != nil {
-		return []byte(id(item)), nil
+		return []byte(id(item)), nil, nil
 	}
-	return json.Marshal(item)
+
+	encoded, err := json.Marshal(item)
+	if err != nil {
+		return nil, nil, err
+	}
+
+	name, otherSpellings = spellingsOf(item, encoded)
+	return name, otherSpellings, nil
 }
 
-// keyOfRepeat returns the key of the n-th repeat, from 1, of the item whose key is first.
+// keyOfRepeat returns the key of the n-th repeat of the item whose key is first. That item is
+// itself the 0th.
 func keyOfRepeat(first key, n int) key {
+	if n == 0 {
+		return first
+	}
+
 	numbered := binary.BigEndian.AppendUint64(first[:], uint64(n))
 	return hash(numbered)
 }

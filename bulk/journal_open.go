@@ -34,7 +34,7 @@ func openJournal(path string, p *past, wrap func(disk) disk) (*journal, error) {
 	if wrap != nil {
 		out = wrap(out)
 	}
-	return newJournal(out, p.keys, p.longestTimeout), nil
+	return newJournal(out, p.keys.own, p.longestTimeout), nil
 }
 
 func readAndPrepare(file *os.File, p *past) error {
@@ -52,12 +52,10 @@ func readAndPrepare(file *os.File, p *past) error {
 	}
 
 	// A file that was copied or checked out may be open to others, and is about to get values.
+	// Only its owner can change that, and not on every file system. The job goes on regardless,
+	// since someone has chosen to share the file, and a new journal would repeat its writes.
 	const ownerOnly = 0o600
-	if info.Mode().Perm() != ownerOnly {
-		if err := file.Chmod(ownerOnly); err != nil {
-			return err
-		}
-	}
+	_ = file.Chmod(ownerOnly)
 
 	if err := prepareContent(file, found); err != nil {
 		return err

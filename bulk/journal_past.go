@@ -10,7 +10,7 @@ import (
 // past is what a journal says of a job's items. It is built record by record, and keeps
 // nothing of an item once that is done, so a long journal takes little memory.
 type past struct {
-	keys      []key  // by item
+	keys      keyring
 	done      []bool // by item
 	histories map[int]*history
 
@@ -27,10 +27,10 @@ type past struct {
 	hasOtherItems bool
 }
 
-func newPast(keys []key, restore func(item int, value []byte) error) *past {
+func newPast(keys keyring, restore func(item int, value []byte) error) *past {
 	return &past{
 		keys:      keys,
-		done:      make([]bool, len(keys)),
+		done:      make([]bool, len(keys.own)),
 		histories: map[int]*history{},
 		restore:   restore,
 	}
@@ -68,10 +68,7 @@ func (p *past) add(r record) error {
 
 func (p *past) itemOf(k key) (item int, found bool) {
 	if p.items == nil {
-		p.items = make(map[key]int, len(p.keys))
-		for i, itemKey := range p.keys {
-			p.items[itemKey] = i
-		}
+		p.items = p.keys.index()
 	}
 
 	item, found = p.items[k]
@@ -121,7 +118,7 @@ func replay(h *history, r record) {
 func (p *past) finish() error {
 	p.items = nil
 
-	if p.hasOtherItems && !p.hasOwnItems && len(p.keys) > 0 {
+	if p.hasOtherItems && !p.hasOwnItems && len(p.keys.own) > 0 {
 		return errors.New("none of its items is in this job; it is another job's, or the items or their ID have changed")
 	}
 
