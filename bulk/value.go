@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+
+	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 // maxValueSize bounds the JSON of one value, in bytes.
@@ -34,10 +36,14 @@ func encodeValue[R any](value R) (kept []byte, readBack R, err error) {
 }
 
 // decodeValue reads a value that was kept. With an error it returns the zero value.
+//
+// A number in an interface value becomes a json.Number, as in Client.Do. A float64 would round
+// a large id.
 func decodeValue[R any](kept []byte) (R, error) {
 	// A field that R no longer has may have been renamed. Its new name would silently be empty.
 	decoder := json.NewDecoder(bytes.NewReader(kept))
 	decoder.DisallowUnknownFields()
+	decoder.UseNumber()
 
 	var value R
 	err := decoder.Decode(&value)
@@ -47,15 +53,25 @@ func decodeValue[R any](kept []byte) (R, error) {
 
 	// A type with its own MarshalJSON may write more fields than it reads.
 	var lenient R
-	if json.Unmarshal(kept, &lenient) == nil {
+	if wire.Decode(kept, &lenient) == nil {
 		again, marshalErr := marshal(lenient)
-		if marshalErr == nil && bytes.Equal(again, kept) {
+		if marshalErr == nil && saySame(again, kept) {
 			return lenient, nil
 		}
 	}
 
 	var zero R
 	return zero, fmt.Errorf("the value that was kept does not fit %v: %w", reflect.TypeFor[R](), err)
+}
+
+// saySame reports whether a and b are the same JSON, however they spell it. Another version of Go
+// may have written one of them.
+func saySame(a, b []byte) bool {
+	// The values' type is the user's.
+	var first, second any
+
+	err := errors.Join(wire.Decode(a, &first), wire.Decode(b, &second))
+	return err == nil && reflect.DeepEqual(first, second)
 }
 
 // marshal is json.Marshal without the escapes for HTML, which would make "<" six bytes long.
