@@ -43,6 +43,10 @@ func syncName(path string) error {
 	}
 
 	folder, err := os.Open(filepath.Dir(target))
+	if errors.Is(err, os.ErrPermission) {
+		// A folder that we may enter but not list cannot be flushed by us.
+		return nil
+	}
 	if err != nil {
 		return err
 	}
