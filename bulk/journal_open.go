@@ -12,22 +12,17 @@ import (
 // openJournal locks the file at path, reads it into p, and makes it ready for more records.
 // It changes no file that it refuses. wrap may be nil; see settings.wrapDisk.
 func openJournal(path string, p *past, wrap func(disk) disk) (*journal, error) {
-	if err := filelock.CheckPath(path); err != nil {
-		return nil, fmt.Errorf("bulk: %w", err)
+	file, err := lockJournal(path, filelock.Open)
+	if err != nil {
+		return nil, err
 	}
 
-	file, err := filelock.Open(path)
-	if errors.Is(err, filelock.ErrHeld) {
-		return nil, fmt.Errorf("bulk: the journal %q is in use by a job that is still running; wait for that to end", path)
+	found, err := readFile(file, p)
+	if err == nil {
+		err = prepare(file, found)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("bulk: opening the journal: %w", err)
-	}
-
-	err = readAndPrepare(file, p)
-	if err != nil {
-		closeErr := filelock.Close(file)
-		return nil, errors.Join(fmt.Errorf("bulk: cannot use %q as the journal: %w", path, err), closeErr)
+		return nil, refuse(file, err)
 	}
 
 	var out disk = lockedFile{file}
@@ -37,20 +32,59 @@ func openJournal(path string, p *past, wrap func(disk) disk) (*journal, error) {
 	return newJournal(out, p.keys.own, p.longestTimeout), nil
 }
 
-func readAndPrepare(file *os.File, p *past) error {
+// peekAtJournal reads the file at path into p, and refuses what openJournal would. It makes no
+// file, and changes none.
+func peekAtJournal(path string, p *past) error {
+	file, err := lockJournal(path, filelock.OpenExisting)
+	if err != nil {
+		return err
+	}
+	if file == nil {
+		return nil
+	}
+
+	if _, err := readFile(file, p); err != nil {
+		return refuse(file, err)
+	}
+	return filelock.Close(file)
+}
+
+// lockJournal calls open, and words its errors for a journal.
+func lockJournal(path string, open func(string) (*os.File, error)) (*os.File, error) {
+	if err := filelock.CheckPath(path); err != nil {
+		return nil, fmt.Errorf("bulk: %w", err)
+	}
+
+	file, err := open(path)
+	if errors.Is(err, filelock.ErrHeld) {
+		return nil, fmt.Errorf("bulk: the journal %q is in use by a job that is still running; wait for that to end", path)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("bulk: opening the journal: %w", err)
+	}
+	return file, nil
+}
+
+// refuse lets go of a file that cause makes useless as the journal.
+func refuse(file *os.File, cause error) error {
+	closeErr := filelock.Close(file)
+	return errors.Join(fmt.Errorf("bulk: cannot use %q as the journal: %w", file.Name(), cause), closeErr)
+}
+
+func readFile(file *os.File, p *past) (layout, error) {
 	info, err := file.Stat()
 	if err != nil {
-		return err
+		return layout{}, err
 	}
 	if !info.Mode().IsRegular() {
-		return errors.New("it is not a regular file")
+		return layout{}, errors.New("it is not a regular file")
 	}
 
-	found, err := readJournal(file, p)
-	if err != nil {
-		return err
-	}
+	return readJournal(file, p)
+}
 
+// prepare makes a file that has been read ready for more records.
+func prepare(file *os.File, found layout) error {
 	// A file that was copied or checked out may be open to others, and is about to get values.
 	// Only its owner can change that, and not on every file system. The job goes on regardless,
 	// since someone has chosen to share the file, and a new journal would repeat its writes.

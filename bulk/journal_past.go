@@ -22,6 +22,9 @@ type past struct {
 
 	restore func(item int, value []byte) error // nil unless the job wants values
 
+	// addOther takes the records of items that are not in the job. It is nil if they do not matter.
+	addOther func(record)
+
 	items         map[key]int // made at the first record, and dropped after the last
 	hasOwnItems   bool
 	hasOtherItems bool
@@ -49,6 +52,9 @@ func (p *past) add(r record) error {
 	item, found := p.itemOf(r.key)
 	if !found {
 		p.hasOtherItems = true
+		if p.addOther != nil {
+			p.addOther(r)
+		}
 		return nil
 	}
 	p.hasOwnItems = true

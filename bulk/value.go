@@ -64,6 +64,16 @@ func decodeValue[R any](kept []byte) (R, error) {
 	return zero, fmt.Errorf("the value that was kept does not fit %v: %w", reflect.TypeFor[R](), err)
 }
 
+// decodeItemValue reads what Map has kept for an item, which is noValue if Settle declared it Landed.
+func decodeItemValue[R any](kept []byte) (R, error) {
+	// Not every type can be decoded from null.
+	if string(kept) == noValue {
+		var zero R
+		return zero, nil
+	}
+	return decodeValue[R](kept)
+}
+
 // saySame reports whether a and b are the same JSON, however they spell it. Another version of Go
 // may have written one of them.
 func saySame(a, b []byte) bool {

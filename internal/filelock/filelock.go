@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 )
 
@@ -20,7 +21,21 @@ var ErrHeld = errors.New("the file is locked")
 // Open does not wait. If someone else has the lock, its error matches [ErrHeld]. On a system without
 // such locks, its error matches errors.ErrUnsupported.
 func Open(path string) (*os.File, error) {
-	return open(path)
+	return open(path, true)
+}
+
+// OpenExisting is like [Open], but makes no file. If the file is missing and Open could make it, as
+// far as can be told without trying, it returns nil and no error.
+func OpenExisting(path string) (*os.File, error) {
+	file, err := open(path, false)
+	if !errors.Is(err, os.ErrNotExist) {
+		return file, err
+	}
+
+	if err := checkWritable(filepath.Dir(path)); err != nil {
+		return nil, &os.PathError{Op: "open", Path: path, Err: err}
+	}
+	return nil, nil
 }
 
 // Close ends the lock and closes the file. Closing alone is not enough for a file that will be opened

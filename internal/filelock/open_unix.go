@@ -10,8 +10,13 @@ import (
 )
 
 // open opens the file, and then takes an exclusive flock on it without waiting.
-func open(path string) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+func open(path string, mayCreate bool) (*os.File, error) {
+	flags := os.O_RDWR
+	if mayCreate {
+		flags |= os.O_CREATE
+	}
+
+	file, err := os.OpenFile(path, flags, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -21,6 +26,14 @@ func open(path string) (*os.File, error) {
 		return nil, errors.Join(err, closeErr)
 	}
 	return file, nil
+}
+
+// checkWritable returns an error unless a file can be made in folder.
+func checkWritable(folder string) error {
+	// This is W_OK and X_OK, which package syscall does not name on every system.
+	const writeAndEnter = 0x2 | 0x1
+
+	return syscall.Access(folder, writeAndEnter)
 }
 
 // lock takes the flock, or returns ErrHeld if someone else has it.

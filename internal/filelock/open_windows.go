@@ -11,7 +11,7 @@ const errSharingViolation = syscall.Errno(32)
 
 // open opens the file in a mode that lets others read or delete it, but not write to it. That is the
 // lock, since a second open asks for write access and fails.
-func open(path string) (*os.File, error) {
+func open(path string, mayCreate bool) (*os.File, error) {
 	const (
 		access     = syscall.GENERIC_READ | syscall.GENERIC_WRITE
 		othersMay  = syscall.FILE_SHARE_READ | syscall.FILE_SHARE_DELETE
@@ -23,7 +23,12 @@ func open(path string) (*os.File, error) {
 		return nil, err
 	}
 
-	handle, err := syscall.CreateFile(name, access, othersMay, nil, syscall.OPEN_ALWAYS, attributes, 0)
+	var disposition uint32 = syscall.OPEN_EXISTING
+	if mayCreate {
+		disposition = syscall.OPEN_ALWAYS
+	}
+
+	handle, err := syscall.CreateFile(name, access, othersMay, nil, disposition, attributes, 0)
 	if errors.Is(err, errSharingViolation) {
 		return nil, ErrHeld
 	}
@@ -32,6 +37,12 @@ func open(path string) (*os.File, error) {
 	}
 
 	return os.NewFile(uintptr(handle), path), nil
+}
+
+// checkWritable sees only whether folder exists. Windows tells the rest when a file is made.
+func checkWritable(folder string) error {
+	_, err := os.Stat(folder)
+	return err
 }
 
 // unlock has nothing to do, since child processes do not inherit the handle.
