@@ -3,15 +3,20 @@ package main
 // This file is the subcommand "linkharbor bulk".
 //
 // Package bulk does the work: pacing, waiting out an outage, and the journal. The subcommand
-// reads its flags (bulk_flags.go) and the requests (bulk_file.go, bulk_row.go). It compares them
-// with what earlier runs have done (bulk_resume.go), sends them (bulk_batch.go, bulk_reply.go), and
-// prints what became of each (bulk_result.go).
+//
+//   - reads its flags (bulk_flags.go) and the requests (bulk_file.go, bulk_row.go, bulk_fields.go,
+//     bulk_digest.go);
+//   - compares them with what earlier runs have done (bulk_plan.go, bulk_edits.go, bulk_account.go,
+//     bulk_settle.go), which is as far as a dry run goes (bulk_dryrun.go);
+//   - sends them (bulk_job.go, bulk_reply.go), and prints what became of each (bulk_result.go).
 
 import (
 	"context"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/linkharbor/linkharbor"
 )
 
 // runBulk sends the requests of a file, and prints what became of each.
@@ -21,30 +26,51 @@ func runBulk(ctx context.Context, args []string, std streams) error {
 		return err
 	}
 
-	client, err := newClient()
+	client, err := newBulkClient(flags)
 	if err != nil {
 		return usageError{cause: err}
 	}
-	rows, err := readRows(ctx, flags.file, std.in, client)
+	data, err := readInput(ctx, flags.file, std.in, maxFileMiB)
 	if err != nil {
 		return usageError{cause: err}
 	}
-	if len(rows) == 0 {
-		say(std.err, "linkharbor: the input holds no request\n")
+
+	if !flags.dryRun {
+		outliveClosedPipes()
+	}
+	if len(trimText(data)) > 0 {
+		say(std.err, "linkharbor: checking the requests and the journal\n")
+	}
+	p, err := unlessStopped(ctx, "checking", func() (plan, error) {
+		return makePlan(flags, client, data)
+	})
+	if err != nil {
+		return usageError{cause: err}
+	}
+
+	for _, notice := range p.notices {
+		say(std.err, "linkharbor: "+notice+"\n")
+	}
+	if len(p.batch.rows) == 0 {
 		return nil
 	}
-
-	b := batch{flags: flags, client: client, rows: rows, isLocal: callsThisMachine()}
-	findings, err := b.resume(std.err)
-	if err != nil {
-		return usageError{cause: err}
+	if flags.dryRun {
+		return p.show(ctx, std)
 	}
 
-	outliveClosedPipes()
-	results, jobErr := b.send(ctx, findings, std.err)
+	results, jobErr := p.batch.send(ctx, p.findings, std.err)
 	printErr := printResults(std.out, results)
 
-	return b.conclude(results, jobErr, printErr)
+	return p.batch.conclude(results, jobErr, printErr)
+}
+
+// newBulkClient returns the client that checks the rows and, except in a dry run, sends them.
+func newBulkClient(flags bulkFlags) (*linkharbor.Client, error) {
+	if flags.dryRun {
+		// A client must have a key, even if it never makes a call.
+		return linkharbor.NewClient(linkharbor.WithAPIKey("unused", "unused"))
+	}
+	return newClient()
 }
 
 // conclude returns the error that ends the subcommand. It says all that is left to do, and has the

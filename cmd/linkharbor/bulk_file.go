@@ -4,10 +4,8 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/linkharbor/linkharbor"
@@ -20,20 +18,7 @@ const (
 	maxBadLines = 10
 )
 
-// readRows returns the requests in the named file. It fails unless client could send every one.
-func readRows(ctx context.Context, name string, stdin io.Reader, client *linkharbor.Client) ([]*row, error) {
-	data, err := readInput(ctx, name, stdin, maxFileMiB)
-	if err != nil {
-		return nil, err
-	}
-
-	rows, err := parseRows(data, client)
-	if err != nil {
-		return nil, fmt.Errorf("nothing was sent, because the input has a fault:\n%w", err)
-	}
-	return rows, nil
-}
-
+// parseRows returns the requests in data. It fails unless client could send every one.
 func parseRows(data []byte, client *linkharbor.Client) ([]*row, error) {
 	if err := checkFormat(data); err != nil {
 		return nil, err
@@ -42,6 +27,7 @@ func parseRows(data []byte, client *linkharbor.Client) ([]*row, error) {
 	var rows []*row
 	var faults []error
 	lineOfID := map[string]int{}
+	parser := rowParser{client: client}
 
 	number := 0
 	for line := range bytes.Lines(data) {
@@ -53,12 +39,13 @@ func parseRows(data []byte, client *linkharbor.Client) ([]*row, error) {
 			continue
 		}
 
-		r, err := parseRow(line, client)
+		r, err := parser.parse(line)
 		if err == nil && lineOfID[r.id] != 0 {
 			err = fmt.Errorf("the id %q is already on line %d", r.id, lineOfID[r.id])
 		}
 		if err == nil {
 			lineOfID[r.id] = number
+			r.index = len(rows)
 			rows = append(rows, r)
 			continue
 		}
@@ -69,6 +56,8 @@ func parseRows(data []byte, client *linkharbor.Client) ([]*row, error) {
 		}
 		faults = append(faults, fmt.Errorf("line %d: %w", number, err))
 	}
+
+	countCopies(rows)
 	return rows, errors.Join(faults...)
 }
 
@@ -89,9 +78,9 @@ func checkFormat(data []byte) error {
 
 	switch {
 	case strings.HasPrefix(first, "["):
-		return errors.New("it is a JSON array, not JSON Lines; convert it with jq -c '.[]'")
+		return errors.New("it is a JSON array, not JSON Lines; convert it with mlr --ijson --ojsonl cat")
 	case first == "{":
-		return errors.New("it has JSON that spans several lines; jq -c . puts each request on one line")
+		return errors.New("it has JSON that spans several lines; mlr --ijson --ojsonl cat puts each request on one line")
 	case !strings.Contains(first, "{") && strings.ContainsAny(first, ",;\t"):
 		return errors.New("it looks like CSV, not JSON Lines; docs/command.md shows how to convert it")
 	default:

@@ -20,6 +20,9 @@ up to 64 MiB in all, and is checked whole before anything is sent:
 It prints one JSON line for each request, in the file's order, with the outcome done,
 failed, unknown or not_started. Run the same command again to resume: a request that is
 done or unknown is not sent again. For standard input, give - as FILE, and -journal.
+
+With -dry-run, it prints each request and what a real run would do with it: send, skip,
+hold or settle. That needs no key, sends nothing, and leaves the journal as it is.
 `
 
 // bulkFlags is the command line of "linkharbor bulk".
@@ -31,6 +34,7 @@ type bulkFlags struct {
 	landed     []string // ids of unknown rows
 	resend     []string // ids of unknown rows
 	allowEdits bool
+	dryRun     bool
 }
 
 func parseBulkFlags(args []string, std streams) (bulkFlags, error) {
@@ -40,7 +44,9 @@ func parseBulkFlags(args []string, std streams) (bulkFlags, error) {
 	flags.StringVar(&parsed.journal, "journal", "", "the `file` that records what is done (default FILE.journal)")
 	flags.IntVar(&parsed.workers, "workers", 16, "how `many` requests are sent at once; 1 keeps the file's order")
 	flags.IntVar(&parsed.stopAfter, "stop-after", 0, "stop when this `many` requests in a row have failed (default never)")
-	flags.BoolVar(&parsed.allowEdits, "allow-edits", false, "go on although rows that are done have been edited; they are not sent again")
+	flags.BoolVar(&parsed.allowEdits, "allow-edits", false,
+		"go on although rows that are done have been edited; one that kept its id is not sent again, one with a new id is")
+	flags.BoolVar(&parsed.dryRun, "dry-run", false, "check FILE and the journal, and print what would be done with each request")
 	flags.Func("landed", "the unknown row with this `id` has landed, so count it as done; may be given several times",
 		appendTo(&parsed.landed))
 	flags.Func("resend", "the unknown row with this `id` has not landed, so send it again; may be given several times",

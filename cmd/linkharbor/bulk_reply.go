@@ -16,8 +16,17 @@ import (
 const maxKeptBytes = 1 << 20
 
 // reply is the answer to a row that succeeded. Journals store it as JSON, so its keys must stay
-// as they are. It is zero for a row that the user has settled as landed.
+// as they are. A row that the user has settled as landed has none.
+//
+// Earlier releases refuse a key that they do not know, but they match keys in any case, and keep
+// the last. So what has been added has a known key in capitals, and comes before that key.
 type reply struct {
+	// Copies is how many rows of the file had this request, if it was more than one.
+	Copies int `json:"STATUS,omitempty"`
+
+	// Key is the fingerprint of the API key that the row was sent with. Earlier releases kept none.
+	Key string `json:"DIGEST,omitempty"`
+
 	Status int `json:"status"`
 
 	// Digest is that of the row when it was sent.
@@ -35,22 +44,29 @@ type reply struct {
 
 // sendRow makes the call of a row. If the call succeeds, so does sendRow, whatever the reply's
 // body holds: the write has landed, and must not be reported as anything but done.
-func sendRow(ctx context.Context, client *linkharbor.Client, r *row, isLocal bool) (reply, error) {
+func (b batch) sendRow(ctx context.Context, r *row) (*reply, error) {
+	request := r.call()
+
 	// Asking for JSON, and not for bytes, lets the client tell a proxy's web page from a success.
 	var body json.RawMessage
 	var response linkharbor.Response
-	err := client.Do(ctx, r.call.method, r.call.path, r.call.body, &body, linkharbor.Capture(&response))
+	err := b.client.Do(ctx, request.method, request.path, request.body, &body, linkharbor.Capture(&response))
 
 	var notJSON *linkharbor.APIError
 	succeededWithoutJSON := errors.Is(err, linkharbor.ErrDecode) && errors.As(err, &notJSON)
 	if succeededWithoutJSON {
 		body = notJSON.Body()
 	} else if err != nil {
-		return reply{}, err
+		return nil, err
 	}
 
-	answer := reply{Status: response.StatusCode, Digest: r.digest, Local: isLocal}
-	return answer.withBody(body), nil
+	answer := reply{Status: response.StatusCode, Digest: r.digest, Local: b.account.isLocal, Key: b.account.key}
+	if r.copies > 1 {
+		answer.Copies = r.copies
+	}
+
+	answer = answer.withBody(body)
+	return &answer, nil
 }
 
 // withBody returns r with body, or with the reason why that cannot be kept.

@@ -26,8 +26,8 @@ const (
 type result struct {
 	row     *row
 	outcome rowOutcome
-	reply   reply // only if the row is done
-	err     error // only if it is failed or unknown
+	reply   *reply // only if the row is done, and was not settled as landed
+	err     error  // only if it is failed or unknown
 }
 
 // resultLine is a result as it is printed.
@@ -41,25 +41,20 @@ type resultLine struct {
 }
 
 // resultsOf puts together what bulk.Map has returned for rows, in their order.
-func resultsOf(rows []*row, replies []reply, report *bulk.Report[*row]) []result {
-	notDone := map[*row]result{}
-	for _, failure := range report.Failed {
-		notDone[failure.Item] = result{row: failure.Item, outcome: outcomeFailed, err: failure.Err}
-	}
-	for _, failure := range report.Unknown {
-		notDone[failure.Item] = result{row: failure.Item, outcome: outcomeUnknown, err: failure.Err}
-	}
-	for _, r := range report.NotStarted {
-		notDone[r] = result{row: r, outcome: outcomeNotStarted}
-	}
-
+func resultsOf(rows []*row, replies []*reply, report *bulk.Report[*row]) []result {
 	results := make([]result, len(rows))
 	for i, r := range rows {
-		res, isListed := notDone[r]
-		if !isListed {
-			res = result{row: r, outcome: outcomeDone, reply: replies[i]}
-		}
-		results[i] = res
+		results[i] = result{row: r, outcome: outcomeDone, reply: replies[i]}
+	}
+
+	for _, failure := range report.Failed {
+		results[failure.Item.index] = result{row: failure.Item, outcome: outcomeFailed, err: failure.Err}
+	}
+	for _, failure := range report.Unknown {
+		results[failure.Item.index] = result{row: failure.Item, outcome: outcomeUnknown, err: failure.Err}
+	}
+	for _, r := range report.NotStarted {
+		results[r.index] = result{row: r, outcome: outcomeNotStarted}
 	}
 	return results
 }
@@ -76,17 +71,17 @@ func idsWith(results []result, outcome rowOutcome) []string {
 }
 
 func (r result) isLandedWrite() bool {
-	return r.outcome == outcomeDone && r.row.call.isWrite()
+	return r.outcome == outcomeDone && r.row.call().isWrite()
 }
 
 // wasSettledAsLanded reports whether the row is done on the user's word, without a reply.
 func (r result) wasSettledAsLanded() bool {
-	return r.outcome == outcomeDone && r.reply == reply{}
+	return r.outcome == outcomeDone && r.reply == nil
 }
 
 // wasEdited reports whether the row is done, but as another request than the file has now.
 func (r result) wasEdited() bool {
-	return r.outcome == outcomeDone && !r.wasSettledAsLanded() && r.reply.Digest != r.row.digest
+	return r.reply != nil && r.reply.Digest != r.row.digest
 }
 
 func (r result) line() resultLine {
@@ -124,6 +119,11 @@ func bodyAsJSON(body string) json.RawMessage {
 
 // printResults writes one line for each result.
 func printResults(out io.Writer, results []result) error {
+	return printLines(out, results, result.line)
+}
+
+// printLines writes what lineOf makes of each result, as JSON Lines.
+func printLines[L resultLine | dryRunLine](out io.Writer, results []result, lineOf func(result) L) error {
 	buffered := bufio.NewWriter(out)
 	encoder := json.NewEncoder(buffered)
 
@@ -131,7 +131,7 @@ func printResults(out io.Writer, results []result) error {
 	encoder.SetEscapeHTML(false)
 
 	for _, res := range results {
-		if err := encoder.Encode(res.line()); err != nil {
+		if err := encoder.Encode(lineOf(res)); err != nil {
 			return err
 		}
 	}

@@ -23,25 +23,10 @@ const (
 // readInput returns all of the named file, or of stdin. It fails if that is more than maxMiB, and
 // as soon as ctx ends.
 func readInput(ctx context.Context, name string, stdin io.Reader, maxMiB int) ([]byte, error) {
-	type result struct {
-		data []byte
-		err  error
-	}
-
 	// A read from a terminal or a pipe cannot be cancelled, nor can the opening of a named pipe.
-	// So if ctx ends, the goroutine is left behind, to end with the process.
-	finished := make(chan result, 1)
-	go func() {
-		data, err := readNamed(name, stdin, maxMiB)
-		finished <- result{data: data, err: err}
-	}()
-
-	select {
-	case read := <-finished:
-		return read.data, read.err
-	case <-ctx.Done():
-		return nil, errors.New("stopped while waiting for input; nothing was sent")
-	}
+	return unlessStopped(ctx, "waiting for input", func() ([]byte, error) {
+		return readNamed(name, stdin, maxMiB)
+	})
 }
 
 func readNamed(name string, stdin io.Reader, maxMiB int) ([]byte, error) {

@@ -134,6 +134,7 @@ func TestBulkPrintsItsResultsAndDiesByTheSignal(t *testing.T) {
 	<-arrived
 	second := file.run()
 	assert.Equal(t, exitUsage, second.code, "the journal is in use")
+	assert.Equal(t, second, file.run("-dry-run"))
 
 	require.NoError(t, p.Process.Signal(syscall.SIGTERM))
 	notice("stopping")

@@ -5,6 +5,9 @@ package main
 // The first signal ends the subcommand's context, so that a write which has left can finish and
 // be printed. Then the process dies by that signal. An exit code would not do: a shell would take
 // it to mean that the command has dealt with Ctrl-C, and would go on with its loop.
+//
+// Only a second Ctrl-C ends the process at once. Other signals often come twice with no hurry
+// meant: a terminal that closes sends SIGHUP twice, and timeout does the same with SIGTERM.
 
 import (
 	"context"
@@ -21,6 +24,10 @@ import (
 // it off at once would leave the outcome of a write unknown.
 const gracePeriod = 5 * time.Second
 
+// echoPeriod is how long after a signal another one is taken for its echo. A program that signals
+// both a process and its group, as timeout does, or that passes Ctrl-C on, delivers it twice.
+const echoPeriod = 100 * time.Millisecond
+
 // signalled is the cause of a context that a signal has ended.
 type signalled struct {
 	signal syscall.Signal
@@ -30,23 +37,39 @@ func (s signalled) Error() string {
 	return "got the signal \"" + s.signal.String() + "\""
 }
 
-// catchSignals returns a context that the first signal ends. A second one ends the process at once.
+// catchSignals returns a context that the first signal ends.
 func catchSignals() context.Context {
-	caught := make(chan os.Signal, 1)
-	signal.Notify(caught, syscall.SIGINT, syscall.SIGTERM)
+	stopSignals := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}
+	caught := make(chan os.Signal, len(stopSignals))
 
-	// A terminal that closes sends SIGHUP. Under nohup, that must stay ignored.
-	if !signal.Ignored(syscall.SIGHUP) {
-		signal.Notify(caught, syscall.SIGHUP)
+	for _, sig := range stopSignals {
+		// What the parent has ignored stays so: SIGHUP under nohup, and SIGINT after a script's "&".
+		if !signal.Ignored(sig) {
+			signal.Notify(caught, sig)
+		}
 	}
 
 	ctx, cancel := context.WithCancelCause(context.Background())
-	go func() {
-		first := <-caught
-		signal.Stop(caught)
-		cancel(signalled{signal: first.(syscall.Signal)})
-	}()
+	go watchSignals(caught, cancel)
 	return ctx
+}
+
+// watchSignals calls stop for the first signal, and ends the process at a second Ctrl-C.
+func watchSignals(caught <-chan os.Signal, stop context.CancelCauseFunc) {
+	var firstCtrlC time.Time
+
+	for sig := range caught {
+		isCtrlC := sig == syscall.SIGINT
+
+		if isCtrlC && firstCtrlC.IsZero() {
+			firstCtrlC = time.Now()
+		} else if isCtrlC && time.Since(firstCtrlC) >= echoPeriod {
+			raise(int(syscall.SIGINT))
+			os.Exit(exitBySignal + int(syscall.SIGINT))
+		}
+
+		stop(signalled{signal: sig.(syscall.Signal)})
+	}
 }
 
 // signalOf returns the number of the signal that has ended ctx, if one has.
@@ -58,9 +81,10 @@ func signalOf(ctx context.Context) (number int, wasSignalled bool) {
 	return int(cause.signal), true
 }
 
-// raise sends a signal to this process. It returns if that does not end the process, which is
-// so on Windows, and if the process was started with the signal ignored.
+// raise makes this process die by a signal. It returns on Windows, where that cannot be done.
 func raise(number int) {
+	signal.Reset(syscall.Signal(number))
+
 	self, err := os.FindProcess(os.Getpid())
 	if err != nil {
 		return
@@ -85,6 +109,9 @@ func announceStop(ctx context.Context, stderr io.Writer) (finished func()) {
 	announced := make(chan struct{})
 	cancel := context.AfterFunc(ctx, func() {
 		defer close(announced)
+
+		// A Ctrl-C that answers this notice must not pass for an echo.
+		time.Sleep(echoPeriod)
 		say(stderr, fmt.Sprintf("\nlinkharbor: stopping; requests that have left get %v to finish\n", gracePeriod))
 	})
 
@@ -92,5 +119,28 @@ func announceStop(ctx context.Context, stderr io.Writer) (finished func()) {
 		if !cancel() {
 			<-announced
 		}
+	}
+}
+
+// unlessStopped returns what work does, or fails as soon as ctx ends. work is then left behind,
+// to end with the process, so it must send nothing and change nothing.
+func unlessStopped[T any](ctx context.Context, activity string, work func() (T, error)) (T, error) {
+	type result struct {
+		value T
+		err   error
+	}
+
+	finished := make(chan result, 1)
+	go func() {
+		value, err := work()
+		finished <- result{value: value, err: err}
+	}()
+
+	select {
+	case res := <-finished:
+		return res.value, res.err
+	case <-ctx.Done():
+		var zero T
+		return zero, fmt.Errorf("stopped while %s; nothing was sent", activity)
 	}
 }

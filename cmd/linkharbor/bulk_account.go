@@ -1,0 +1,87 @@
+package main
+
+// This file notices a batch whose earlier rows went to another server, or were sent with another key.
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/linkharbor/linkharbor/internal/address"
+)
+
+// accountMark is what the journal keeps of where a row was sent.
+type accountMark struct {
+	// isLocal says that the client calls a server on this machine.
+	isLocal bool
+
+	// key is a fingerprint of the key's id. It is empty in a dry run that has no key.
+	key string
+}
+
+func currentAccount() accountMark {
+	base, err := url.Parse(strings.TrimSpace(os.Getenv("LH_BASE_URL")))
+	isLocal := err == nil && address.IsThisMachine(base.Hostname())
+
+	keyID := strings.TrimSpace(os.Getenv("LH_KEY_ID"))
+	return accountMark{isLocal: isLocal, key: fingerprintOf(keyID)}
+}
+
+// fingerprintOf is stored in journals. It tells one key from another, and the secret has no part in it.
+func fingerprintOf(keyID string) string {
+	if keyID == "" {
+		return ""
+	}
+
+	sum := sha256.Sum256([]byte(keyID))
+	return hex.EncodeToString(sum[:4])
+}
+
+// checkNotMixed keeps a rehearsal and a real run out of the same journal. Rows that only the fake
+// has had would count as done, and never reach the service.
+func (p *plan) checkNotMixed() error {
+	isLocal := p.batch.account.isLocal
+	journal := p.batch.flags.journal
+
+	wentElsewhere := slices.ContainsFunc(p.earlier, func(res result) bool {
+		return res.reply != nil && res.reply.Local != isLocal
+	})
+	if !wentElsewhere {
+		return nil
+	}
+
+	if isLocal {
+		return fmt.Errorf("nothing was sent, because LH_BASE_URL names a server on this machine, and the rows "+
+			"in %s went to another\nto rehearse, give -journal another file", journal)
+	}
+	return fmt.Errorf("nothing was sent, because the rows in %s went to a server on this machine, "+
+		"and LH_BASE_URL no longer names one\nif that was a rehearsal, delete the journal", journal)
+}
+
+// noteOtherKey tells of done rows that may be in another workspace. That is no reason to refuse,
+// since the key may only have been rotated.
+func (p *plan) noteOtherKey() {
+	key := p.batch.account.key
+	if key == "" {
+		return
+	}
+
+	count := 0
+	for _, res := range p.earlier {
+		hasKey := res.reply != nil && res.reply.Key != ""
+		if hasKey && res.reply.Key != key {
+			count++
+		}
+	}
+	if count == 0 {
+		return
+	}
+
+	p.notices = append(p.notices, fmt.Sprintf("%d of the skipped rows were sent with another key; "+
+		"if this key is for another workspace, they are not there: to start afresh, give -journal another file, "+
+		"or delete %s", count, p.batch.flags.journal))
+}

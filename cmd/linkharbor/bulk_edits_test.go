@@ -1,0 +1,113 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	fake "github.com/linkharbor/linkharbor/linkharbortest"
+)
+
+// posts makes a row of each "id=title" in text.
+func posts(text string) []string {
+	var lines []string
+	for pair := range strings.FieldsSeq(text) {
+		id, title, _ := strings.Cut(pair, "=")
+		lines = append(lines, fmt.Sprintf(`{"id":%q,"method":"POST","path":"/v1/example","body":{"title":%q}}`, id, title))
+	}
+	return lines
+}
+
+func TestBulkRefusesIDsThatASpreadsheetHasSavedAnew(t *testing.T) {
+	var padded, saved []string
+	for i := 1; i <= 120; i++ {
+		padded = append(padded, posts(fmt.Sprintf("%03d=%[1]d", i))...)
+		saved = append(saved, posts(fmt.Sprintf("%d=%[1]d", i))...)
+	}
+	file := newBatchFile(t, padded...)
+	require.Equal(t, exitOK, file.run().code)
+
+	file.write(saved...)
+	got := file.run()
+
+	assert.Equal(t, outcome{exitUsage, "", got.err}, got)
+	assert.Contains(t, got.err, `done have gone, and the same requests are back under new ids: "1", "2"`)
+	assert.Contains(t, got.err, "and 79 more")
+	assert.Contains(t, got.err, "a second time, add -allow-edits")
+	assert.Len(t, file.things.Items(), 120)
+
+	got = file.run("-allow-edits")
+
+	assert.Equal(t, exitOK, got.code)
+	assert.Contains(t, got.err, "done under other ids")
+	assert.Len(t, file.things.Items(), 120+99)
+	assert.Equal(t, exitOK, file.run().code, "the flag is needed only once")
+}
+
+func TestBulkTellsRenamedRowsFromHonestChanges(t *testing.T) {
+	for name, c := range map[string]struct {
+		first, second string
+		stopAfter     int    // rows of the first run, or 0 for all
+		renamed       string // empty if the second run is honest
+	}{
+		"rows are removed":                  {first: "1=a 2=b", second: "2=b"},
+		"some go, and others come":          {first: "1=a 2=b", second: "2=b 3=c"},
+		"a request is added a second time":  {first: "1=a", second: "1=a 2=a"},
+		"and another row goes":              {first: "1=a 2=b", second: "1=a 3=a"},
+		"an edited row gets a new id":       {first: "1=a 2=b", second: "1=a 3=B"},
+		"a row that was not sent is named":  {first: "1=a 2=b", stopAfter: 1, second: "1=a 02=b"},
+		"done rows of equal ones are taken": {first: "1=a 2=a 3=a 4=a", stopAfter: 2, second: "2=a 3=a 4=a"},
+
+		"one id is changed":            {first: "1=a 2=b", second: "1=a two=b", renamed: `"two"`},
+		"in a batch that was stopped":  {first: "x=x 01=a 02=b", stopAfter: 2, second: "x=x 1=a 2=b", renamed: `"1"`},
+		"among equal requests":         {first: "01=a 02=a 10=a", second: "1=a 2=a 10=a", renamed: `"1", "2"`},
+		"a row is put in, and renames": {first: "1=a 2=b", second: "1=new 2=a 3=b", renamed: `"3"`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			file := newBatchFile(t, posts(c.first)...)
+			if c.stopAfter > 0 {
+				// A wait until tomorrow stops the batch.
+				file.server.Inject(fake.Fault{After: c.stopAfter, Status: 429, Header: map[string][]string{"Retry-After": {"86400"}}})
+				require.Equal(t, exitLater, file.run().code)
+			} else {
+				require.Equal(t, exitOK, file.run().code)
+			}
+			before := file.server.Stats()
+
+			file.write(posts(c.second)...)
+			got := file.run()
+
+			if c.renamed == "" {
+				assert.Equal(t, exitOK, got.code, got.err)
+				return
+			}
+			assert.Equal(t, exitUsage, got.code)
+			assert.Contains(t, got.err, "back under new ids: "+c.renamed+"\n")
+			assert.Equal(t, before, file.server.Stats())
+		})
+	}
+}
+
+func TestBulkLetsARequestThatIsSafeToRepeatBeRenamed(t *testing.T) {
+	file := newBatchFile(t, post("a"), `{"id":"01","method":"PUT","path":"/v1/echo","body":{}}`)
+	require.Equal(t, exitOK, file.run().code)
+
+	file.write(post("a"), `{"id":"1","method":"PUT","path":"/v1/echo","body":{}}`)
+
+	assert.Equal(t, exitOK, file.run().code)
+}
+
+func TestBulkSaysThatAnUnknownRowHasGone(t *testing.T) {
+	file := newBatchFile(t, post("a"), post("b"))
+	file.server.Inject(fake.Fault{Method: "POST", After: 1})
+	require.Equal(t, "done unknown", outcomesIn(t, file.run().out))
+
+	file.write(post("a"))
+	assert.NotContains(t, file.run().err, "unknown", "nothing is to be sent")
+
+	file.write(posts("a=a B=b")...)
+	assert.Contains(t, file.run().err, "1 of the journal's unknown rows are no longer in the file")
+}

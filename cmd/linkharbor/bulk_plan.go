@@ -1,0 +1,133 @@
+package main
+
+// This file decides all that can be decided before anything is sent. A real run and a dry run
+// both begin with it.
+
+import (
+	"fmt"
+
+	"github.com/linkharbor/linkharbor"
+	"github.com/linkharbor/linkharbor/bulk"
+)
+
+// plan is a batch that fits its journal and its flags.
+type plan struct {
+	batch batch
+
+	// earlier is where each row stands before this run.
+	earlier []result
+
+	// gone are the replies to done rows that are no longer in the file.
+	gone []*reply
+
+	// findings are what the flags say of unknown rows, by their id.
+	findings map[string]bulk.Finding
+
+	// isRenamed holds the ids of the rows to send whose requests are done under other ids.
+	isRenamed map[string]bool
+
+	// notices are for the user, and are no reason to refuse.
+	notices []string
+}
+
+// action is what a run does with a row. Scripts depend on these words.
+type action string
+
+const (
+	actionSend   action = "send"
+	actionSkip   action = "skip"   // it is done
+	actionHold   action = "hold"   // it is unknown, and stays so
+	actionSettle action = "settle" // it is unknown, and -landed makes it done
+)
+
+// makePlan checks the requests in data, and compares them with the journal. It sends nothing,
+// and changes no file.
+func makePlan(flags bulkFlags, client *linkharbor.Client, data []byte) (plan, error) {
+	rows, err := parseRows(data, client)
+	if err != nil {
+		return plan{}, fmt.Errorf("nothing was sent, because the input has a fault:\n%w", err)
+	}
+	if len(rows) == 0 {
+		return plan{notices: []string{"the input holds no request"}}, nil
+	}
+	b := batch{flags: flags, client: client, account: currentAccount(), rows: rows}
+
+	journal, err := bulk.Inspect[*row, *reply](rows, b.journalOptions()...)
+	if err != nil {
+		return plan{}, fmt.Errorf("%s\nnothing was sent; give another file with -journal only for a new batch, "+
+			"since rows that are done would be sent again", jobMessageOf(err))
+	}
+	p := plan{batch: b, earlier: resultsOf(rows, journal.Values, journal.Report), gone: journal.GoneValues}
+
+	if err := p.checkNotMixed(); err != nil {
+		return plan{}, err
+	}
+	p.findings, err = b.findings(p.earlier)
+	if err != nil {
+		return plan{}, err
+	}
+
+	p.isRenamed = p.findRenamed()
+	if !flags.allowEdits {
+		if err := p.checkNotEdited(); err != nil {
+			return plan{}, err
+		}
+	}
+
+	p.noteSkipped()
+	p.noteOtherKey()
+	p.noteRenamed()
+	p.noteGoneUnknown(journal.GoneUnknown)
+	return p, nil
+}
+
+// actionFor takes one of p.earlier.
+func (p *plan) actionFor(res result) action {
+	if res.outcome == outcomeDone {
+		return actionSkip
+	}
+	if res.outcome != outcomeUnknown {
+		return actionSend
+	}
+
+	switch p.findings[res.row.id] {
+	case bulk.Landed:
+		return actionSettle
+	case bulk.NotLanded:
+		return actionSend
+	default:
+		return actionHold
+	}
+}
+
+// idsWhere returns the ids of the rows that matches accepts, in the file's order.
+func (p *plan) idsWhere(matches func(result) bool) []string {
+	var ids []string
+	for _, res := range p.earlier {
+		if matches(res) {
+			ids = append(ids, res.row.id)
+		}
+	}
+	return ids
+}
+
+// count returns how many rows get the given action.
+func (p *plan) count(wanted action) int {
+	count := 0
+	for _, res := range p.earlier {
+		if p.actionFor(res) == wanted {
+			count++
+		}
+	}
+	return count
+}
+
+func (p *plan) noteSkipped() {
+	skipped := p.count(actionSkip)
+	if skipped == 0 {
+		return
+	}
+
+	p.notices = append(p.notices, fmt.Sprintf("skipped %d of %d rows, which an earlier run has done; "+
+		"to start afresh and send them again, delete %s", skipped, len(p.earlier), p.batch.flags.journal))
+}
