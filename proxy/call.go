@@ -1,0 +1,100 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/linkharbor/linkharbor"
+)
+
+// call is what the proxy sees of one call while the client makes it.
+type call struct {
+	method string
+
+	// mu guards the rest, since net/http writes a request on a goroutine of its own.
+	mu       sync.Mutex
+	waited   time.Duration
+	lastWait linkharbor.WaitCause
+	tokens   []string // the service's, which this call's requests have carried
+}
+
+// callKey is the context key under which the proxy's hooks find the call that they are told of.
+type callKey struct{}
+
+// observedIn returns a context that has the client and net/http tell c what they do for it.
+func (c *call) observedIn(ctx context.Context) context.Context {
+	ctx = context.WithValue(ctx, callKey{}, c)
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaderField: c.noteHeader})
+}
+
+// isSafeToRepeat reports whether the client repeats the call even if it may have taken effect.
+func (c *call) isSafeToRepeat() bool {
+	switch c.method {
+	case http.MethodGet, http.MethodHead, http.MethodPut, http.MethodDelete:
+		return true
+	default:
+		return false
+	}
+}
+
+// noteWait is the client's hook for the end of a wait.
+func noteWait(ctx context.Context, wait linkharbor.Wait) {
+	c, found := ctx.Value(callKey{}).(*call)
+	if !found {
+		return
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	c.waited += wait.Waited
+	c.lastWait = wait.Cause
+}
+
+// waits returns how long the call has waited in all, and what for at the last.
+func (c *call) waits() (time.Duration, linkharbor.WaitCause) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	return c.waited, c.lastWait
+}
+
+func (c *call) noteHeader(name string, values []string) {
+	if !strings.EqualFold(name, "Authorization") {
+		return
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	for _, value := range values {
+		c.tokens = append(c.tokens, strings.TrimPrefix(value, "Bearer "))
+	}
+}
+
+// hideTokens strikes the service's token out of an answer that echoes it, as a gateway's error page
+// may. It changes header in place, and returns the body.
+func (c *call) hideTokens(header http.Header, body []byte) []byte {
+	const hidden = "[hidden]"
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	for _, token := range c.tokens {
+		for _, values := range header {
+			for i, value := range values {
+				values[i] = strings.ReplaceAll(value, token, hidden)
+			}
+		}
+
+		if bytes.Contains(body, []byte(token)) {
+			body = bytes.ReplaceAll(body, []byte(token), []byte(hidden))
+		}
+	}
+	return body
+}

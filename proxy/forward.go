@@ -1,0 +1,120 @@
+package proxy
+
+// This file makes a caller's request a call of the client, and passes the service's answer back.
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/linkharbor/linkharbor"
+)
+
+// endlessGrace lets a request that has left go on until the client's own time limit for an attempt.
+const endlessGrace = 24 * time.Hour
+
+func (h *Handler) forward(w http.ResponseWriter, r *http.Request, target *url.URL) {
+	held := holding{all: h.bytes}
+	defer held.release()
+
+	body, refusal := h.receive(r, &held)
+	if refusal != nil {
+		refuse(w, r, refusal)
+		return
+	}
+
+	c := &call{method: methodOf(r)}
+	resp, err := h.send(r.Context(), c, outbound(r, target, body))
+	if err != nil {
+		h.answerFor(c, target, err).write(w)
+		return
+	}
+
+	// The body is in memory, so closing it cannot fail.
+	defer func() { _ = resp.Body.Close() }()
+
+	if err := linkharbor.CheckResponse(resp); wouldMislead(c, resp.StatusCode, err) {
+		h.answerFor(c, target, err).write(w)
+		return
+	}
+	relay(w, c, resp)
+}
+
+// outbound returns the request for the client, which puts in its own token.
+func outbound(r *http.Request, target *url.URL, body []byte) *http.Request {
+	header := r.Header.Clone()
+	dropHopByHop(header)
+
+	// The body is here already, so the caller's wish to be asked for it has been met.
+	header.Del("Expect")
+
+	// The client makes a copy of the body. Buffers lets go of this one once it has been read.
+	return &http.Request{Method: r.Method, URL: target, Header: header, Body: io.NopCloser(&net.Buffers{body})}
+}
+
+// send makes the call. Its waiting ends when its patience does, when the caller hangs up, or when the
+// proxy stops. None of those cuts off a request that has left.
+func (h *Handler) send(caller context.Context, c *call, req *http.Request) (*http.Response, error) {
+	// A proxy that is stopping has room for no call.
+	if h.isStopping() || !h.calls.TryAcquire(1) {
+		return nil, errFull
+	}
+	defer h.calls.Release(1)
+
+	patience, opts := wishesOf(req.Header, h.maxWait)
+	waiting, stopWaiting := context.WithTimeout(c.observedIn(caller), patience)
+	defer stopWaiting()
+
+	stopWatching := context.AfterFunc(h.running, stopWaiting)
+	defer stopWatching()
+
+	ctx, release := linkharbor.Graceful(waiting, endlessGrace)
+	defer release()
+
+	// An http.Client would put the query, which may hold secrets, into its errors.
+	resp, err := h.client.HTTPClient(opts...).Transport.RoundTrip(req.WithContext(ctx))
+
+	waited, _ := c.waits()
+	h.minutes.noteCall(waited, errors.Is(err, linkharbor.ErrNotSent))
+	return resp, err
+}
+
+// relay writes the service's answer to the caller.
+func relay(w http.ResponseWriter, c *call, resp *http.Response) {
+	// Only the body of a failure can be cut short, and then the status is still the answer.
+	body, _ := io.ReadAll(resp.Body)
+	body = c.hideTokens(resp.Header, body)
+
+	dropHopByHop(resp.Header)
+	if c.method != http.MethodHead {
+		resp.Header.Set("Content-Length", strconv.Itoa(len(body)))
+	}
+
+	// An entry without a value keeps net/http from guessing a type where the service gave none.
+	w.Header()["Content-Type"] = nil
+	maps.Copy(w.Header(), resp.Header)
+	w.WriteHeader(resp.StatusCode)
+
+	// If this fails, the caller has gone.
+	_, _ = w.Write(body)
+}
+
+// dropHopByHop removes the headers that are about one connection, and not about the message.
+func dropHopByHop(header http.Header) {
+	for _, name := range members(header, "Connection") {
+		header.Del(name)
+	}
+
+	for _, name := range []string{
+		"Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Proxy-Connection",
+		"Te", "Trailer", "Transfer-Encoding", "Upgrade",
+	} {
+		header.Del(name)
+	}
+}

@@ -1,0 +1,93 @@
+package proxy
+
+// This file keeps the proxy's memory bounded. The client holds each body whole, so as to repeat it.
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	maxBodyBytes   = 32 << 20
+	maxHeaderBytes = 64 << 10
+
+	// These are for all calls together.
+	maxCalls     = 10_000
+	maxHeldBytes = 256 << 20
+)
+
+// errFull says that a call does not fit beside those that the proxy holds.
+var errFull = fmt.Errorf("the proxy holds as many calls as it can, which is %d or %d MiB", maxCalls, maxHeldBytes>>20)
+
+// holding is one call's part of maxHeldBytes.
+type holding struct {
+	all  *semaphore.Weighted
+	size int64
+}
+
+func (h *holding) grow(n int) error {
+	if !h.all.TryAcquire(int64(n)) {
+		return errFull
+	}
+
+	h.size += int64(n)
+	return nil
+}
+
+// Write counts p as held. A body is counted as it comes, because its length need not be declared.
+func (h *holding) Write(p []byte) (int, error) {
+	if err := h.grow(len(p)); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+func (h *holding) release() {
+	h.all.Release(h.size)
+}
+
+// receive reads the body of r into held, or returns the answer that refuses r.
+func (h *Handler) receive(r *http.Request, held *holding) ([]byte, *answer) {
+	headerBytes := sizeOf(r.Header)
+	if headerBytes > maxHeaderBytes {
+		return nil, tooLarge(http.StatusRequestHeaderFieldsTooLarge, "headers", maxHeaderBytes)
+	}
+	if r.ContentLength > maxBodyBytes {
+		return nil, tooLarge(http.StatusRequestEntityTooLarge, "body", maxBodyBytes)
+	}
+	if held.grow(headerBytes+len(r.RequestURI)) != nil {
+		return nil, h.turnAway()
+	}
+
+	body, err := io.ReadAll(io.TeeReader(http.MaxBytesReader(nil, r.Body, maxBodyBytes), held))
+	if errors.Is(err, errFull) {
+		return nil, h.turnAway()
+	}
+	if err != nil {
+		return nil, unreadBody(err)
+	}
+	return body, nil
+}
+
+func sizeOf(header http.Header) int {
+	size := 0
+	for name, values := range header {
+		for _, value := range values {
+			size += len(name) + len(": ") + len(value) + len("\r\n")
+		}
+	}
+	return size
+}
+
+// unreadBody returns the answer to a request whose body could not be read, because of err.
+func unreadBody(err error) *answer {
+	var overLimit *http.MaxBytesError
+	if errors.As(err, &overLimit) {
+		return tooLarge(http.StatusRequestEntityTooLarge, "body", overLimit.Limit)
+	}
+	return notForwarded(http.StatusBadRequest, "The body did not arrive whole, or took too long to.")
+}

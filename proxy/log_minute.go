@@ -1,0 +1,194 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/linkharbor/linkharbor"
+	"github.com/linkharbor/linkharbor/internal/wire"
+)
+
+// minuteLog logs one line for each of the server's minutes in which the proxy had traffic. It is safe
+// for concurrent use.
+type minuteLog struct {
+	logger *slog.Logger
+
+	mu sync.Mutex
+
+	// open is the minute that has yet to be logged, and timer logs it at its end. Both are nil at rest.
+	open  *minute
+	timer *time.Timer
+
+	// lastEnd is when the last minute that had figures ended.
+	lastEnd time.Time
+}
+
+// minute is what one line says.
+type minute struct {
+	end time.Time
+
+	calls       int
+	notSent     int
+	longestWait time.Duration
+
+	// limit is 0 until a reply has had figures. used is the whole workspace's, and own the proxy's.
+	limit int
+	used  int
+	own   int
+
+	daily   *linkharbor.DailyQuota
+	credits *linkharbor.Credits
+}
+
+// noteCall counts a call that has ended.
+func (l *minuteLog) noteCall(waited time.Duration, wasNotSent bool) {
+	l.update(time.Time{}, func(m *minute) {
+		m.calls++
+		m.longestWait = max(m.longestWait, waited)
+		if wasNotSent {
+			m.notSent++
+		}
+	})
+}
+
+// noteAttempt is the client's hook for each request.
+func (l *minuteLog) noteAttempt(_ context.Context, attempt linkharbor.Attempt) {
+	rate := attempt.Quota.Rate
+	isOfWorkspace := rate != nil && (rate.Bucket == "user" || rate.Bucket == "")
+	wasRefused := attempt.StatusCode == http.StatusTooManyRequests
+
+	// A reply that comes after the end of its minute says nothing about the present one.
+	isCurrent := isOfWorkspace && rate.ResetAt.After(time.Now())
+
+	// After a 429, ResetAt is the end of the wait that it ordered, which need not be the minute's.
+	var end time.Time
+	if isCurrent && !wasRefused {
+		end = rate.ResetAt
+	}
+
+	l.update(end, func(m *minute) {
+		m.noteAccount(attempt.Quota)
+		if !isCurrent {
+			return
+		}
+
+		// Replies overtake each other, so the highest figure is the last.
+		m.limit = rate.Limit
+		m.used = max(m.used, rate.Limit-rate.Remaining)
+		if !wasRefused && !isFree(attempt) {
+			m.own++
+		}
+	})
+}
+
+// isFree reports whether the service leaves an attempt out of its count.
+func isFree(attempt linkharbor.Attempt) bool {
+	var reply *linkharbor.APIError
+	return errors.As(attempt.Err, &reply) && wire.IsFree(reply.StatusCode, reply.Code)
+}
+
+// update applies change to the present minute. end is when a reply says that minute ends, or zero.
+func (l *minuteLog) update(end time.Time, change func(*minute)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	// The client's estimate of a minute's end moves a little. If it leaps, a new minute has begun.
+	now := time.Now()
+	if m := l.open; m != nil {
+		hasLeapt := m.limit > 0 && end.Sub(m.end) > time.Minute/2
+		if hasLeapt || !now.Before(m.end) {
+			l.logOpen()
+		}
+	}
+
+	if l.open == nil {
+		l.open = &minute{end: l.guessEnd(now)}
+		l.timer = time.AfterFunc(l.open.end.Sub(now), l.logIfEnded)
+	}
+
+	// An end that has been logged already is not taken up again, or that minute would get two lines.
+	if end.Sub(l.lastEnd) > time.Minute/2 {
+		l.open.end = end
+		l.timer.Reset(end.Sub(now))
+	}
+	change(l.open)
+}
+
+// guessEnd returns when the minute of now ends, going by the last one, or else by the local clock.
+func (l *minuteLog) guessEnd(now time.Time) time.Time {
+	began := now.Truncate(time.Minute)
+	if !l.lastEnd.IsZero() {
+		began = l.lastEnd.Add(now.Sub(l.lastEnd).Truncate(time.Minute))
+	}
+	return began.Add(time.Minute)
+}
+
+func (l *minuteLog) logIfEnded() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	if l.open == nil {
+		return
+	}
+
+	// A timer does not follow a local clock that has been set back.
+	if left := time.Until(l.open.end); left > 0 {
+		l.timer.Reset(left)
+		return
+	}
+	l.logOpen()
+}
+
+// close logs the minute that is under way, if it has had traffic.
+func (l *minuteLog) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	if l.open != nil {
+		l.logOpen()
+	}
+}
+
+// logOpen logs the open minute, and forgets it. l.mu must be held.
+func (l *minuteLog) logOpen() {
+	l.logger.LogAttrs(context.Background(), slog.LevelInfo, "minute", l.open.attrs()...)
+
+	if l.open.limit > 0 {
+		l.lastEnd = l.open.end
+	}
+	l.timer.Stop()
+	l.open = nil
+	l.timer = nil
+}
+
+func (m *minute) noteAccount(quota linkharbor.QuotaSnapshot) {
+	if quota.Daily != nil {
+		m.daily = quota.Daily
+	}
+	if quota.Credits != nil {
+		m.credits = quota.Credits
+	}
+}
+
+// attrs leaves out the figures that no reply had, so that none shows as zero.
+func (m *minute) attrs() []slog.Attr {
+	var attrs []slog.Attr
+
+	// A request at the very end of a minute may have been counted in the next, so own can be too high.
+	if m.limit > 0 {
+		attrs = append(attrs, slog.Int("used", m.used), slog.Int("limit", m.limit), slog.Int("by_proxy", min(m.own, m.used)))
+	}
+
+	attrs = append(attrs,
+		slog.Int("calls", m.calls),
+		slog.Int("not_sent", m.notSent),
+		slog.Duration("longest_wait", m.longestWait.Round(time.Millisecond)),
+	)
+
+	account := linkharbor.QuotaSnapshot{Daily: m.daily, Credits: m.credits}
+	return append(attrs, account.LogValue().Group()...)
+}
