@@ -1,9 +1,10 @@
 // Linkharbor is a command for LinkHarbor's API, built on the SDK.
-// It has four subcommands:
+// It has five subcommands:
 //
 //	linkharbor check   tests what the SDK assumes against your account
 //	linkharbor api     sends one paced, retried call and prints the reply
 //	linkharbor bulk    sends a file of requests, and can be stopped and resumed
+//	linkharbor proxy   serves the client to programs in any language
 //	linkharbor fake    serves the fake of package linkharbortest on loopback
 //
 // Credentials come from the environment and never from a flag, so that they do not show
@@ -28,6 +29,7 @@ Usage:
   linkharbor check [--json]     test what the SDK assumes against your account
   linkharbor api [flags] PATH   send one paced, retried call and print the reply
   linkharbor bulk [flags] FILE  send a file of requests; run it again to resume
+  linkharbor proxy [flags]      serve this client to programs in any language
   linkharbor fake [flags]       serve a fake of the service on loopback
 
 Add --help to a command for its flags. Credentials come from the environment only:
@@ -73,13 +75,15 @@ func run(ctx context.Context, args []string, std streams) int {
 		err = runAPI(ctx, rest, std)
 	case "bulk":
 		err = runBulk(ctx, rest, std)
+	case "proxy":
+		// A signal is the ordinary way to stop a server, so it does not change the exit code.
+		return finish(runProxy(ctx, rest, std), std)
 	case "fake":
-		// A signal is the ordinary way to stop the fake, so it does not change the exit code.
 		return finish(runFake(ctx, rest, std), std)
 	case "help", "-h", "-help", "--help":
 		say(std.out, usage)
 	default:
-		err = usageError{cause: fmt.Errorf("unknown command %q; the commands are check, api, bulk and fake", name)}
+		err = usageError{cause: fmt.Errorf("unknown command %q; the commands are check, api, bulk, proxy and fake", name)}
 	}
 
 	code := finish(err, std)
