@@ -1,35 +1,41 @@
 package otelharbor
 
+// This file names every metric. Dashboards and prometheus/rules.yml depend on the names and
+// units, since Prometheus makes its own names from both.
+
 import (
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/metric"
 )
 
-// instruments holds every metric of this package. Dashboards and prometheus/rules.yml
-// depend on their names and units, since Prometheus makes its own names from both.
+// instruments holds the metrics of what the client does.
 type instruments struct {
-	// What the client does.
 	requestDuration metric.Float64Histogram
 	waitDuration    metric.Float64Histogram
 	waiting         metric.Int64UpDownCounter
 	exchanges       metric.Int64Counter
 	outages         metric.Int64Counter
-	alertActive     metric.Int64Gauge
+}
+
+// gaugeInstruments holds the metrics of how things stand, which are read when they are collected.
+type gaugeInstruments struct {
+	alertActive metric.Int64ObservableGauge
 
 	// The minute's limit.
-	rateLimit     metric.Int64Gauge
-	rateRemaining metric.Int64Gauge
+	rateLimit      metric.Int64ObservableGauge
+	rateRemaining  metric.Int64ObservableGauge
+	lastMinuteUsed metric.Int64ObservableGauge
 
 	// The daily quota, and the figures that come with it.
-	dailyLimit         metric.Int64Gauge
-	dailyUsed          metric.Int64Gauge
-	dailyFreeRemaining metric.Int64Gauge
-	dailyRoom          metric.Int64Gauge
-	dailyNetworkUsed   metric.Int64Gauge
-	dailyResetTime     metric.Int64Gauge
-	credits            metric.Float64Gauge
-	ipsUsed            metric.Int64Gauge
-	ipsLimit           metric.Int64Gauge
+	dailyLimit         metric.Int64ObservableGauge
+	dailyUsed          metric.Int64ObservableGauge
+	dailyFreeRemaining metric.Int64ObservableGauge
+	dailyRoom          metric.Int64ObservableGauge
+	dailyNetworkUsed   metric.Int64ObservableGauge
+	dailyResetTime     metric.Int64ObservableGauge
+	credits            metric.Float64ObservableGauge
+	ipsUsed            metric.Int64ObservableGauge
+	ipsLimit           metric.Int64ObservableGauge
 }
 
 func newInstruments(meter metric.Meter) instruments {
@@ -44,13 +50,20 @@ func newInstruments(meter metric.Meter) instruments {
 			requestBounds),
 		waitDuration: f.histogram("linkharbor.wait.duration", "Time that calls waited.", waitBounds),
 
-		waiting:     f.upDownCounter("linkharbor.waiting", "{call}", "Calls waiting now."),
-		exchanges:   f.counter("linkharbor.token.exchanges", "{exchange}", "Requests for a token."),
-		outages:     f.counter("linkharbor.outages", "{outage}", "Outages that began."),
+		waiting:   f.upDownCounter("linkharbor.waiting", "{call}", "Calls waiting now."),
+		exchanges: f.counter("linkharbor.token.exchanges", "{exchange}", "Requests for a token."),
+		outages:   f.counter("linkharbor.outages", "{outage}", "Outages that began."),
+	}
+}
+
+func newGaugeInstruments(f *factory) gaugeInstruments {
+	return gaugeInstruments{
 		alertActive: f.gauge("linkharbor.alert.active", "{alert}", "1 while an alert's condition holds."),
 
 		rateLimit:     f.gauge("linkharbor.rate.limit", "{request}", "The minute's limit."),
 		rateRemaining: f.gauge("linkharbor.rate.remaining", "{request}", "What is left of the minute's limit."),
+		lastMinuteUsed: f.gauge("linkharbor.rate.last_minute_used", "{request}",
+			"What the whole workspace had used of the last finished minute, by its last reply."),
 
 		dailyLimit: f.gauge("linkharbor.daily.limit", "{request}", "The daily quota."),
 		dailyUsed:  f.gauge("linkharbor.daily.used", "{request}", "Daily quota used by this key."),
@@ -72,10 +85,13 @@ func newInstruments(meter metric.Meter) instruments {
 // also returns an error. So factory only reports such an error, and carries on.
 type factory struct {
 	meter metric.Meter
+
+	// observables lists the gauges that have been made.
+	observables []metric.Observable
 }
 
 // histogram makes a histogram of times, in seconds.
-func (f factory) histogram(name, description string, bounds []float64) metric.Float64Histogram {
+func (f *factory) histogram(name, description string, bounds []float64) metric.Float64Histogram {
 	histogram, err := f.meter.Float64Histogram(name,
 		metric.WithUnit("s"),
 		metric.WithDescription(description),
@@ -85,27 +101,31 @@ func (f factory) histogram(name, description string, bounds []float64) metric.Fl
 	return histogram
 }
 
-func (f factory) counter(name, unit, description string) metric.Int64Counter {
+func (f *factory) counter(name, unit, description string) metric.Int64Counter {
 	counter, err := f.meter.Int64Counter(name, metric.WithUnit(unit), metric.WithDescription(description))
 	report(err)
 	return counter
 }
 
-func (f factory) upDownCounter(name, unit, description string) metric.Int64UpDownCounter {
+func (f *factory) upDownCounter(name, unit, description string) metric.Int64UpDownCounter {
 	counter, err := f.meter.Int64UpDownCounter(name, metric.WithUnit(unit), metric.WithDescription(description))
 	report(err)
 	return counter
 }
 
-func (f factory) gauge(name, unit, description string) metric.Int64Gauge {
-	gauge, err := f.meter.Int64Gauge(name, metric.WithUnit(unit), metric.WithDescription(description))
+func (f *factory) gauge(name, unit, description string) metric.Int64ObservableGauge {
+	gauge, err := f.meter.Int64ObservableGauge(name, metric.WithUnit(unit), metric.WithDescription(description))
 	report(err)
+
+	f.observables = append(f.observables, gauge)
 	return gauge
 }
 
-func (f factory) floatGauge(name, unit, description string) metric.Float64Gauge {
-	gauge, err := f.meter.Float64Gauge(name, metric.WithUnit(unit), metric.WithDescription(description))
+func (f *factory) floatGauge(name, unit, description string) metric.Float64ObservableGauge {
+	gauge, err := f.meter.Float64ObservableGauge(name, metric.WithUnit(unit), metric.WithDescription(description))
 	report(err)
+
+	f.observables = append(f.observables, gauge)
 	return gauge
 }
 

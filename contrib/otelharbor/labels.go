@@ -4,14 +4,11 @@ package otelharbor
 // so every label here has only a few possible values.
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
-	"sync"
 
 	"go.opentelemetry.io/otel/attribute"
 	semconv "go.opentelemetry.io/otel/semconv/v1.37.0"
@@ -25,6 +22,9 @@ const (
 
 	// maxBuckets is how many of the server's buckets get a label of their own.
 	maxBuckets = 16
+
+	// userBucket is the bucket that the whole workspace shares.
+	userBucket = "user"
 )
 
 // requestLabels returns the labels that the conventions for HTTP clients give a request.
@@ -90,8 +90,6 @@ func errorTypeLabel(err error) attribute.KeyValue {
 		return semconv.ErrorTypeKey.String(strconv.Itoa(apiErr.StatusCode))
 	case errors.Is(err, context.DeadlineExceeded):
 		return semconv.ErrorTypeKey.String("timeout")
-	case errors.Is(err, context.Canceled):
-		return semconv.ErrorTypeKey.String("canceled")
 	default:
 		return semconv.ErrorTypeKey.String(otherValue)
 	}
@@ -99,31 +97,4 @@ func errorTypeLabel(err error) attribute.KeyValue {
 
 func causeLabel(wait linkharbor.Wait) attribute.KeyValue {
 	return attribute.String("cause", string(wait.Cause))
-}
-
-// bucketLabels limits the values of the label "bucket". The server chooses the names of
-// its buckets, and could send any number of them. It is safe for concurrent use.
-type bucketLabels struct {
-	mu    sync.Mutex
-	names []string // those that have a label of their own
-}
-
-// assignLabel returns the label for a bucket. It remembers the first maxBuckets names, and
-// gives any further name the value otherValue.
-func (b *bucketLabels) assignLabel(name string) attribute.KeyValue {
-	// The client also takes a reply that names no bucket to be about "user".
-	name = cmp.Or(name, "user")
-
-	b.mu.Lock()
-	defer b.mu.Unlock()
-
-	if slices.Contains(b.names, name) {
-		return attribute.String("bucket", name)
-	}
-	if len(b.names) == maxBuckets {
-		return attribute.String("bucket", otherValue)
-	}
-
-	b.names = append(b.names, name)
-	return attribute.String("bucket", name)
 }

@@ -12,7 +12,7 @@
 // call's context. A span is made when the thing that it describes is over, and is given
 // that thing's own start and end. Attempts and exchanges follow the conventions for HTTP
 // clients. A GET that the client sends by itself, as to see whether the service is up, has
-// the attribute linkharbor.check.
+// the attribute linkharbor.check. A call that its caller cancels is no error.
 //
 // # Metrics
 //
@@ -23,15 +23,20 @@
 //	linkharbor.token.exchanges     exchanges, by background and error type
 //	linkharbor.outages             outages that began
 //	linkharbor.alert.active        1 while an alert's condition holds, by kind
-//	linkharbor.rate.*              the minute's limit and remaining, by bucket
+//	linkharbor.rate.*              the minute's limit and remaining, by bucket, and the
+//	                               workspace's last_minute_used
 //	linkharbor.daily.*             the daily quota's limit, used, free_remaining,
 //	                               network_used, room and reset_time
 //	linkharbor.credits.remaining   the prepaid balance
 //	linkharbor.key_ips.*           the key's addresses: used and limit
 //
-// The last four rows are gauges that hold the figures of the latest reply. Each appears
-// only once a reply has had its figure. No metric has a path, an id or a message as a
-// label, so the number of series stays small. The folder prometheus has alert rules.
+// The last four rows are gauges that agree with [linkharbor.Client.Quota]: a minute or a day
+// that has ended shows as unspent, and its alerts as cleared. An outage shows as cleared 3
+// minutes after the last call, or after the end of a wait that the server named. Each gauge
+// appears only once a reply has had its figure.
+//
+// No metric has a path, an id or a message as a label, so the number of series stays small.
+// The folder prometheus has alert rules.
 package otelharbor
 
 import (
@@ -86,12 +91,17 @@ func WithAttributes(attrs ...attribute.KeyValue) Option {
 // Instrument returns an option for [linkharbor.NewClient] or [linkharbor.NewIngestClient]
 // that makes the client report metrics and spans. The client keeps any other hooks.
 //
+// Each call of Instrument adds gauges that last as long as the meter provider. So if you make
+// many clients of one workspace, call it once and give them all the same option.
+//
 // Instrument cannot fail. An error in making a metric goes to [otel.Handle].
 func Instrument(opts ...Option) linkharbor.Option {
 	c := newConfig(opts)
 
+	meter := c.meters.Meter(scope)
 	r := &recorder{
-		metrics:      newInstruments(c.meters.Meter(scope)),
+		metrics:      newInstruments(meter),
+		gauges:       newGauges(meter, c.commonLabels),
 		tracer:       c.tracers.Tracer(scope),
 		commonLabels: c.commonLabels,
 	}

@@ -2,8 +2,8 @@ package otelharbor
 
 import (
 	"context"
+	"errors"
 	"slices"
-	"strconv"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -20,7 +20,7 @@ type recorder struct {
 	metrics      instruments
 	tracer       trace.Tracer
 	commonLabels []attribute.KeyValue // from WithAttributes
-	buckets      bucketLabels
+	gauges       *gauges
 }
 
 // finishedSpan describes something that is already over.
@@ -51,6 +51,8 @@ func (r *recorder) recordWaitStart(ctx context.Context, wait linkharbor.Wait) {
 }
 
 func (r *recorder) recordWaitEnd(ctx context.Context, wait linkharbor.Wait) {
+	r.gauges.noteActivity(wait.Err)
+
 	cause := causeLabel(wait)
 	r.metrics.waiting.Add(ctx, -1, r.withLabels(cause))
 	r.metrics.waitDuration.Record(ctx, wait.Waited.Seconds(), r.withLabels(cause))
@@ -63,7 +65,7 @@ func (r *recorder) recordWaitEnd(ctx context.Context, wait linkharbor.Wait) {
 		duration: wait.Waited,
 		labels:   []attribute.KeyValue{cause, planned},
 	}
-	if wait.Err != nil {
+	if wait.Err != nil && !wasCancelled(ctx, wait.Err) {
 		span.failed = true
 		span.reason = wait.Err.Error()
 	}
@@ -76,65 +78,13 @@ func (r *recorder) recordAlert(ctx context.Context, alert linkharbor.Alert) {
 		r.metrics.outages.Add(ctx, 1, r.withLabels())
 	}
 
-	var active int64
-	if alert.Active {
-		active = 1
-	}
-	kind := attribute.String("kind", string(alert.Kind))
-	r.metrics.alertActive.Record(ctx, active, r.withLabels(kind))
+	r.gauges.noteAlert(alert)
 }
 
-// recordQuota sets the gauges for the figures that a reply had. It leaves the others
-// alone, so that no dashboard shows a zero for what is only unknown.
-func (r *recorder) recordQuota(ctx context.Context, quota linkharbor.QuotaSnapshot) {
-	if rate := quota.Rate; rate != nil {
-		bucket := r.buckets.assignLabel(rate.Bucket)
-		labels := r.withLabels(bucket)
-		r.metrics.rateLimit.Record(ctx, int64(rate.Limit), labels)
-		r.metrics.rateRemaining.Record(ctx, int64(rate.Remaining), labels)
-	}
-
-	labels := r.withLabels()
-
-	if quota.Daily != nil {
-		r.recordDailyQuota(ctx, *quota.Daily, labels)
-	}
-
-	if quota.Credits != nil {
-		// This cannot fail, since the text of Credits is always a plain decimal.
-		balance, _ := strconv.ParseFloat(quota.Credits.String(), 64)
-		r.metrics.credits.Record(ctx, balance, labels)
-	}
-
-	if ips := quota.KeyIPs; ips != nil {
-		r.metrics.ipsUsed.Record(ctx, int64(ips.Used), labels)
-		r.metrics.ipsLimit.Record(ctx, int64(ips.Limit), labels)
-	}
-}
-
-func (r *recorder) recordDailyQuota(ctx context.Context, daily linkharbor.DailyQuota, labels metric.MeasurementOption) {
-	r.metrics.dailyLimit.Record(ctx, int64(daily.Limit), labels)
-	r.metrics.dailyUsed.Record(ctx, int64(daily.Used), labels)
-	r.metrics.dailyFreeRemaining.Record(ctx, int64(daily.FreeRemaining), labels)
-	r.metrics.dailyRoom.Record(ctx, int64(dailyRoom(daily)), labels)
-
-	if daily.NetworkUsed != nil {
-		r.metrics.dailyNetworkUsed.Record(ctx, int64(*daily.NetworkUsed), labels)
-	}
-	if !daily.ResetAt.IsZero() {
-		r.metrics.dailyResetTime.Record(ctx, daily.ResetAt.Unix(), labels)
-	}
-}
-
-// dailyRoom returns how much of the free quota is really left. FreeRemaining allows only
-// for this key's use, but the whole surrounding network draws on the same quota.
-func dailyRoom(daily linkharbor.DailyQuota) int {
-	if daily.NetworkUsed == nil {
-		return daily.FreeRemaining
-	}
-
-	leftToNetwork := daily.Limit - *daily.NetworkUsed
-	return max(min(daily.FreeRemaining, leftToNetwork), 0)
+// wasCancelled reports whether err says only that the caller no longer wants the call whose context is
+// ctx. By the conventions for HTTP clients, that is no error. A deadline that has passed is one.
+func wasCancelled(ctx context.Context, err error) bool {
+	return errors.Is(err, context.Canceled) && errors.Is(ctx.Err(), context.Canceled)
 }
 
 // recordSpan starts a span and ends it at once, with the times that finished gives.

@@ -42,7 +42,7 @@ func (r *recorder) recordAttempt(ctx context.Context, attempt linkharbor.Attempt
 	}
 
 	// The client has an error for a 304 or a redirect, but by the conventions they are none.
-	if attempt.StatusCode/100 == 3 {
+	if attempt.StatusCode/100 == 3 || wasCancelled(ctx, attempt.Err) {
 		request.err = nil
 	}
 
@@ -61,7 +61,7 @@ func (r *recorder) recordAttempt(ctx context.Context, attempt linkharbor.Attempt
 	}
 
 	r.recordRequest(ctx, request)
-	r.recordQuota(ctx, attempt.Quota)
+	r.gauges.noteQuota(attempt.Quota, attempt.Start)
 }
 
 func (r *recorder) recordExchange(ctx context.Context, exchange linkharbor.Exchange) {
@@ -88,6 +88,8 @@ func (r *recorder) recordExchange(ctx context.Context, exchange linkharbor.Excha
 
 // recordRequest measures a request's duration, and makes its span.
 func (r *recorder) recordRequest(ctx context.Context, request finishedRequest) {
+	r.gauges.noteActivity(request.err)
+
 	labels := requestLabels(request)
 	r.metrics.requestDuration.Record(ctx, request.duration.Seconds(), r.withLabels(labels...))
 

@@ -2,6 +2,13 @@
 groups:
   - name: linkharbor
     rules:
+      # The average keeps one quiet minute from starting the ten minutes again.
+      - alert: LinkHarborNearLimit
+        expr: avg_over_time(linkharbor_rate_last_minute_used[5m]) / linkharbor_rate_limit > 0.8
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "The workspace has used over 80% of the minute's limit for ten minutes."}
+
       # predict_linear takes one horizon for all series. Accounts reset at the same time.
       - alert: LinkHarborQuotaWillRunOut
         expr: |

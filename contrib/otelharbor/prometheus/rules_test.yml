@@ -1,6 +1,27 @@
 # Each test has a series that must fire, and others that must not.
 rule_files: [rules.yml]
 tests:
+  - name: stays near the minute's limit
+    interval: 1m
+    input_series:
+      - {series: 'linkharbor_rate_last_minute_used{job="busy", bucket="user"}', values: 0x9 540x30}
+      - {series: 'linkharbor_rate_last_minute_used{job="busy but for a minute", bucket="user"}', values: 0x9 600x9 200 600x19}
+      - {series: 'linkharbor_rate_last_minute_used{job="steady", bucket="user"}', values: 450x40}
+      - {series: 'linkharbor_rate_last_minute_used{job="short job", bucket="user"}', values: 0x19 600x6 0x13}
+      - {series: 'linkharbor_rate_limit{job="busy", bucket="user"}', values: 600x40}
+      - {series: 'linkharbor_rate_limit{job="busy but for a minute", bucket="user"}', values: 600x40}
+      - {series: 'linkharbor_rate_limit{job="steady", bucket="user"}', values: 600x40}
+      - {series: 'linkharbor_rate_limit{job="short job", bucket="user"}', values: 600x40}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: LinkHarborNearLimit, exp_alerts: []}
+      - eval_time: 26m
+        alertname: LinkHarborNearLimit
+        exp_alerts:
+          - exp_labels: {severity: warning, job: busy, bucket: user}
+            exp_annotations: {summary: "The workspace has used over 80% of the minute's limit for ten minutes."}
+          - exp_labels: {severity: warning, job: busy but for a minute, bucket: user}
+            exp_annotations: {summary: "The workspace has used over 80% of the minute's limit for ten minutes."}
+
   - name: will run out before the reset, ten hours in
     interval: 1m
     input_series:

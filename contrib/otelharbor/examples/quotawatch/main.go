@@ -1,9 +1,10 @@
-// Quotawatch shows the metrics of package otelharbor as Prometheus would scrape them. It
-// calls the fake service four times a second until Ctrl-C, so it needs no account.
-// Meanwhile it serves the metrics at http://127.0.0.1:9464/metrics.
+// Quotawatch serves the proxy at http://127.0.0.1:9464, and beside it, at /metrics, the metrics of
+// package otelharbor as Prometheus would scrape them.
 //
-// The fake's daily quota is nearly used up at the start. After a few minutes it runs out,
-// and credits begin to pay for the calls.
+// With -account, the proxy serves the account in LH_KEY_ID and LH_KEY_SECRET, and sends only what its
+// callers do. Without it, the proxy serves the fake, and quotawatch calls it four times a second. The
+// fake's daily quota is nearly used up at the start. After a few minutes it runs out, and credits
+// begin to pay for the calls.
 package main
 
 import (
@@ -28,41 +29,69 @@ import (
 	"github.com/linkharbor/linkharbor"
 	"github.com/linkharbor/linkharbor/contrib/otelharbor"
 	"github.com/linkharbor/linkharbor/linkharbortest"
+	"github.com/linkharbor/linkharbor/proxy"
 )
 
 const callInterval = 250 * time.Millisecond
 
 func main() {
-	port := flag.Int("port", 9464, "the loopback port for /metrics; 0 picks one")
+	port := flag.Int("port", 9464, "the loopback port for the proxy and /metrics; 0 picks one")
+	hasAccount := flag.Bool("account", false, "serve the account in LH_KEY_ID and LH_KEY_SECRET, in place of the fake")
 	flag.Parse()
 
-	client, metrics, err := instrumentedClient(linkharbortest.New(), linkharbor.WithLogger(slog.Default()))
-	if err != nil {
+	if err := run(*port, *hasAccount); err != nil {
 		log.Fatal(err)
-	}
-
-	address, err := serveInBackground(metrics, *port)
-	if err != nil {
-		log.Fatal(err)
-	}
-	fmt.Printf("calling the fake service; metrics at http://%s/metrics; Ctrl-C stops\n", address)
-
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-
-	ticks := time.Tick(callInterval)
-	for ctx.Err() == nil {
-		// A failure shows in the log and in the metrics, so the error is not needed here.
-		_, _ = client.ListPages(ctx)
-		<-ticks
 	}
 }
 
-// instrumentedClient gives fake a daily quota. It returns a client of fake, and a handler
-// that serves that client's metrics at /metrics.
-func instrumentedClient(
-	fake *linkharbortest.Server, opts ...linkharbor.Option,
-) (*linkharbor.Client, http.Handler, error) {
+// run serves until Ctrl-C.
+func run(port int, hasAccount bool) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
+	if err != nil {
+		return err
+	}
+	baseURL := "http://" + listener.Addr().String()
+
+	var config proxy.Config
+	if !hasAccount {
+		config = configFor(linkharbortest.New())
+	}
+	config.Addr = listener.Addr()
+	config.Logger = slog.Default()
+
+	handler, closeProxy, err := watchedProxy(config)
+	if err != nil {
+		return err
+	}
+
+	fmt.Printf("export LH_BASE_URL=%s\n", baseURL)
+	if !hasAccount {
+		fmt.Printf("export LH_KEY_ID=%s\nexport LH_KEY_SECRET=%s\n", linkharbortest.KeyID, linkharbortest.KeySecret)
+		go keepCalling(ctx, baseURL)
+	}
+	log.Printf("metrics at %s/metrics; Ctrl-C stops", baseURL)
+
+	server := &http.Server{Handler: handler, ReadTimeout: time.Minute, IdleTimeout: time.Hour}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+
+	// From here on, a second Ctrl-C ends the program at once.
+	stop()
+	closeProxy()
+	return server.Shutdown(context.Background())
+}
+
+// watchedProxy returns a handler that serves a proxy, and that proxy's metrics at /metrics.
+func watchedProxy(config proxy.Config) (handler http.Handler, closeProxy func(), err error) {
 	// The exporter makes OpenTelemetry's metrics available in a Prometheus registry.
 	registry := prometheus.NewRegistry()
 	reader, err := exporter.New(exporter.WithRegisterer(registry))
@@ -70,10 +99,28 @@ func instrumentedClient(
 		return nil, nil, err
 	}
 	meters := metric.NewMeterProvider(metric.WithReader(reader))
+	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	// This option is all that any other client needs too.
+	config.ClientOptions = append(config.ClientOptions, otelharbor.Instrument(otelharbor.WithMeterProvider(meters)))
+	calls, err := proxy.New(config)
+	if err != nil {
+		return nil, nil, err
+	}
 
+	// A ServeMux would tidy odd paths and redirect to them, before the proxy could refuse them.
+	both := func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/metrics" {
+			metrics.ServeHTTP(w, r)
+		} else {
+			calls.ServeHTTP(w, r)
+		}
+	}
+	return http.HandlerFunc(both), calls.Close, nil
+}
+
+// configFor gives fake a daily quota, and returns the Config of a proxy in front of it.
+func configFor(fake *linkharbortest.Server) proxy.Config {
 	fake.SetLatency(80 * time.Millisecond)
 	fake.SetDailyQuota(linkharbortest.DailyQuota{
 		Limit:        2500,
@@ -84,24 +131,28 @@ func instrumentedClient(
 		IPsLimit:     3,
 	})
 
-	// This option is all that a client of the real service needs too.
-	opts = append(opts, otelharbor.Instrument(otelharbor.WithMeterProvider(meters)))
-	client, err := fake.Client(opts...)
-	return client, mux, err
+	return proxy.Config{
+		KeyID:         linkharbortest.KeyID,
+		KeySecret:     linkharbortest.KeySecret,
+		BaseURL:       linkharbortest.BaseURL,
+		ClientOptions: []linkharbor.Option{linkharbor.WithHTTPClient(&http.Client{Transport: fake.Transport()})},
+	}
 }
 
-// serveInBackground serves handler on a loopback port until the process ends, and returns
-// the address.
-func serveInBackground(handler http.Handler, port int) (net.Addr, error) {
-	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
+// keepCalling stands for a program of the fake's workspace, which calls through the proxy.
+func keepCalling(ctx context.Context, baseURL string) {
+	client, err := linkharbor.NewClient(
+		linkharbor.WithBaseURL(baseURL),
+		linkharbor.WithAPIKey(linkharbortest.KeyID, linkharbortest.KeySecret),
+	)
 	if err != nil {
-		return nil, err
+		log.Fatal(err)
 	}
 
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
-	go func() {
-		// Serve returns only if it fails.
-		log.Fatal(server.Serve(listener))
-	}()
-	return listener.Addr(), nil
+	ticks := time.Tick(callInterval)
+	for ctx.Err() == nil {
+		// A failure shows in the log and in the metrics, so the error is not needed here.
+		_, _ = client.ListPages(ctx)
+		<-ticks
+	}
 }

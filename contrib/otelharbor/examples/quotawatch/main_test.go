@@ -11,17 +11,64 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/linkharbor/linkharbor"
 	"github.com/linkharbor/linkharbor/linkharbortest"
+	"github.com/linkharbor/linkharbor/proxy"
 )
+
+// watchFake returns what the example serves for fake, and a client that calls through its proxy.
+func watchFake(t *testing.T, fake *linkharbortest.Server) (*linkharbor.Client, http.Handler) {
+	handler, closeProxy, err := watchedProxy(configFor(fake))
+	require.NoError(t, err)
+	t.Cleanup(closeProxy)
+
+	client, err := fake.Client(linkharbor.WithHTTPClient(&http.Client{Transport: inMemory{handler}}))
+	require.NoError(t, err)
+	return client, handler
+}
+
+type inMemory struct {
+	handler http.Handler
+}
+
+func (m inMemory) RoundTrip(req *http.Request) (*http.Response, error) {
+	inbound := httptest.NewRequestWithContext(req.Context(), req.Method, req.URL.RequestURI(), req.Body)
+	inbound.Header = req.Header
+
+	recorder := httptest.NewRecorder()
+	m.handler.ServeHTTP(recorder, inbound)
+	return recorder.Result(), nil
+}
+
+func TestTheAccountComesFromTheEnvironment(t *testing.T) {
+	fake := linkharbortest.New()
+	service := httptest.NewServer(fake)
+	defer service.Close()
+
+	t.Setenv("LH_BASE_URL", service.URL)
+	t.Setenv("LH_KEY_ID", linkharbortest.KeyID)
+	t.Setenv("LH_KEY_SECRET", linkharbortest.KeySecret)
+	handler, closeProxy, err := watchedProxy(proxy.Config{})
+	require.NoError(t, err)
+	defer closeProxy()
+
+	client, err := linkharbor.NewClient(linkharbor.WithHTTPClient(&http.Client{Transport: inMemory{handler}}))
+	require.NoError(t, err)
+	_, err = client.ListPages(t.Context())
+	require.NoError(t, err)
+
+	page := httptest.NewRecorder()
+	handler.ServeHTTP(page, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
+	assert.Regexp(t, `linkharbor_rate_limit{.*} 600`, page.Body.String())
+}
 
 func TestTheRulesUseNamesThatAreServed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fake := linkharbortest.New()
-		client, metrics, err := instrumentedClient(fake)
-		require.NoError(t, err)
+		client, metrics := watchFake(t, fake)
 		fake.Inject(linkharbortest.Fault{Path: "/v1/token", Status: 503}, linkharbortest.Fault{Status: 429})
 		for range 600 {
-			_, err = client.ListPages(t.Context())
+			_, err := client.ListPages(t.Context())
 			require.NoError(t, err)
 		}
 		page := httptest.NewRecorder()

@@ -1,0 +1,190 @@
+package otelharbor
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+
+	"github.com/linkharbor/linkharbor"
+)
+
+// outageMemory is how long an idle client's Health goes on telling of an outage, at most.
+const outageMemory = 3 * time.Minute
+
+// gauges remembers what the hooks were told, and gives the values that hold when the metrics are
+// collected. Hooks run only during calls, so a value that they set would stand for as long as the
+// client is idle. It is safe for concurrent use.
+type gauges struct {
+	instruments  gaugeInstruments
+	commonLabels []attribute.KeyValue
+
+	mu      sync.Mutex
+	buckets map[string]*minuteFigures // by the value of their label
+	account accountFigures
+	alerts  map[linkharbor.AlertKind]bool
+
+	// outageHoldsUntil is when an outage is no longer known to go on, unless a call is made first.
+	outageHoldsUntil time.Time
+}
+
+func newGauges(meter metric.Meter, commonLabels []attribute.KeyValue) *gauges {
+	f := factory{meter: meter}
+	g := &gauges{
+		instruments:  newGaugeInstruments(&f),
+		commonLabels: commonLabels,
+		buckets:      map[string]*minuteFigures{},
+		alerts:       map[linkharbor.AlertKind]bool{},
+	}
+
+	_, err := meter.RegisterCallback(g.observe, f.observables...)
+	report(err)
+	return g
+}
+
+// noteQuota takes in the figures on the reply to a request that left at sent.
+func (g *gauges) noteQuota(quota linkharbor.QuotaSnapshot, sent time.Time) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+
+	now := time.Now()
+	if quota.Rate != nil {
+		g.bucket(quota.Rate.Bucket).learn(*quota.Rate, now)
+	}
+	g.account.learn(quota, sent, now)
+}
+
+// bucket returns the figures of a bucket. The server could send any number of names, so those after
+// the first maxBuckets share one label. g.mu must be held.
+func (g *gauges) bucket(name string) *minuteFigures {
+	// The client also takes a reply that names no bucket to be about the workspace's.
+	if name == "" {
+		name = userBucket
+	}
+	if g.buckets[name] == nil && len(g.buckets) >= maxBuckets {
+		name = otherValue
+	}
+
+	if g.buckets[name] == nil {
+		g.buckets[name] = new(minuteFigures)
+	}
+	return g.buckets[name]
+}
+
+// noteActivity says that a request or a wait has just ended, with err.
+func (g *gauges) noteActivity(err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+
+	// No request is made before a time that the server has named.
+	quietFrom := time.Now()
+	if retryAt, isNamed := linkharbor.RetryAt(err); isNamed && retryAt.After(quietFrom) {
+		quietFrom = retryAt
+	}
+
+	if until := quietFrom.Add(outageMemory); until.After(g.outageHoldsUntil) {
+		g.outageHoldsUntil = until
+	}
+}
+
+func (g *gauges) noteAlert(alert linkharbor.Alert) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+
+	g.alerts[alert.Kind] = alert.Active
+}
+
+// observe reports only the figures that a reply has had, so that no dashboard shows a zero for what is
+// only unknown.
+func (g *gauges) observe(_ context.Context, o metric.Observer) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+
+	now := time.Now()
+	g.observeMinutes(o, now)
+	g.observeDay(o, now)
+	g.observeKey(o)
+	g.observeAlerts(o, now)
+	return nil
+}
+
+func (g *gauges) observeMinutes(o metric.Observer, now time.Time) {
+	for name, figures := range g.buckets {
+		labels := g.withLabels(attribute.String("bucket", name))
+		o.ObserveInt64(g.instruments.rateLimit, int64(figures.latest.limit), labels)
+		o.ObserveInt64(g.instruments.rateRemaining, int64(figures.remaining(now)), labels)
+
+		if name == userBucket {
+			o.ObserveInt64(g.instruments.lastMinuteUsed, int64(figures.lastMinuteUsed(now)), labels)
+		}
+	}
+}
+
+func (g *gauges) observeDay(o metric.Observer, now time.Time) {
+	daily := g.account.dailyAt(now)
+	if daily == nil {
+		return
+	}
+
+	labels := g.withLabels()
+	o.ObserveInt64(g.instruments.dailyLimit, int64(daily.Limit), labels)
+	o.ObserveInt64(g.instruments.dailyUsed, int64(daily.Used), labels)
+	o.ObserveInt64(g.instruments.dailyFreeRemaining, int64(daily.FreeRemaining), labels)
+	o.ObserveInt64(g.instruments.dailyRoom, int64(dailyRoom(*daily)), labels)
+
+	if daily.NetworkUsed != nil {
+		o.ObserveInt64(g.instruments.dailyNetworkUsed, int64(*daily.NetworkUsed), labels)
+	}
+	if !daily.ResetAt.IsZero() {
+		o.ObserveInt64(g.instruments.dailyResetTime, daily.ResetAt.Unix(), labels)
+	}
+}
+
+func (g *gauges) observeKey(o metric.Observer) {
+	labels := g.withLabels()
+
+	if credits := g.account.credits; credits != nil {
+		// This cannot fail, since the text of Credits is always a plain decimal.
+		balance, _ := strconv.ParseFloat(credits.String(), 64)
+		o.ObserveFloat64(g.instruments.credits, balance, labels)
+	}
+
+	if ips := g.account.ips; ips != nil {
+		o.ObserveInt64(g.instruments.ipsUsed, int64(ips.Used), labels)
+		o.ObserveInt64(g.instruments.ipsLimit, int64(ips.Limit), labels)
+	}
+}
+
+func (g *gauges) observeAlerts(o metric.Observer, now time.Time) {
+	for kind, wasRaised := range g.alerts {
+		var active int64
+		if wasRaised && !g.hasLapsed(kind, now) {
+			active = 1
+		}
+		o.ObserveInt64(g.instruments.alertActive, active, g.withLabels(attribute.String("kind", string(kind))))
+	}
+}
+
+// hasLapsed reports whether time alone has ended the condition of an alert. The client says so only at
+// its next call. A kind that is not named here holds until the client clears it.
+func (g *gauges) hasLapsed(kind linkharbor.AlertKind, now time.Time) bool {
+	switch kind {
+	case linkharbor.AlertMinuteLow:
+		figures := g.buckets[userBucket]
+		return figures == nil || figures.hasEnded(now)
+	case linkharbor.AlertDailyLow, linkharbor.AlertSpendingCredits, linkharbor.AlertNetworkAhead:
+		return g.account.dayHasEnded(now)
+	case linkharbor.AlertOutage:
+		return now.After(g.outageHoldsUntil)
+	default:
+		return false
+	}
+}
+
+func (g *gauges) withLabels(labels ...attribute.KeyValue) metric.MeasurementOption {
+	return metric.WithAttributes(slices.Concat(g.commonLabels, labels)...)
+}
