@@ -12,8 +12,6 @@ import (
 	"github.com/linkharbor/linkharbor/internal/call"
 )
 
-const defaultBaseURL = "https://dock.at-harbor.com"
-
 // Client calls the API for one workspace. Make one with [NewClient].
 // It is safe for concurrent use, and needs no Close.
 type Client struct {
@@ -87,7 +85,7 @@ func chooseBaseURL(s *settings) (*url.URL, error) {
 			return nil, errors.New(
 				"linkharbor: WithBearerToken needs WithBaseURL, so that the key goes to its own service")
 		}
-		text = defaultBaseURL
+		text = address.DefaultBaseURL
 	}
 
 	return address.ParseEndpoint("base URL", text, s.allowHTTP)

@@ -103,7 +103,7 @@ func TestAJobByMethodStatusAndPattern(t *testing.T) {
 		{"PUT", 502, aRun, 50, 0},
 		{"DELETE", 504, aRun, 50, 0},
 		{"PUT", 500, brokenRoute, 315, 0},
-		{"PUT", 502, brokenRoute, 315, 0},
+		{"PUT", 502, brokenRoute, 335, 0},
 		{"PUT", 500, outage, 310, 0},
 		{"PUT", 502, outage, 310, 0},
 
@@ -201,6 +201,14 @@ func TestOneWorker(t *testing.T) {
 		assert.Less(t, took, 5*time.Minute)
 	})
 
+	bubble(t, "gets through a run of a gateway's 502s", func(t *testing.T) {
+		s := newRowService(t, 502, rowsFrom(100, 40))
+
+		report, took := timeJob(t, s, s.by("PUT"), bulk.Workers(1))
+		assert.Zero(t, s.goodRowsLeft(report))
+		assert.Less(t, took, 42*time.Minute)
+	})
+
 	bubble(t, "gets further on a resume, although Repeatable runs the bad rows again", func(t *testing.T) {
 		s := newRowService(t, 502, rowsFrom(100, 30))
 		opts := []bulk.Option{bulk.Workers(1), bulk.Repeatable(), bulk.Journal(filepath.Join(t.TempDir(), "job"))}
@@ -256,6 +264,52 @@ func TestBadRowsWithNoGoodOneLeftDoNotStopAJob(t *testing.T) {
 	}
 }
 
+func TestASmallJobOfPUTsWaitsForItsRoute(t *testing.T) {
+	run := func(t *testing.T, s rowService, opts ...bulk.Option) {
+		_, err := bulk.Run(t.Context(), s.client, upTo(20), func(ctx context.Context, row int) error {
+			time.Sleep(2 * time.Second)
+			return s.by("PUT")(ctx, row)
+		}, opts...)
+		assert.NoError(t, err)
+	}
+
+	bubble(t, "for longer with a longer LongestPause", func(t *testing.T) {
+		s := newRowService(t, 0, noRow)
+		s.breakRoute(502, 15*time.Minute)
+		run(t, s, bulk.LongestPause(2*time.Hour))
+	})
+
+	bubble(t, "through an outage that began on that route", func(t *testing.T) {
+		s := newRowService(t, 0, noRow)
+		s.breakRoute(502, 10*time.Second)
+		time.AfterFunc(10*time.Second, func() { s.Inject(fake.Outage(20*time.Minute, 502)) })
+		run(t, s)
+	})
+}
+
+func TestAResumeWithOnlyBadRowsLeftIsQuick(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newRowService(t, 502, func(row int) bool { return row%10 == 5 })
+		opts := []bulk.Option{bulk.Repeatable(), bulk.Journal(filepath.Join(t.TempDir(), "job"))}
+		timeJob(t, s, s.by("PUT"), opts...)
+		time.Sleep(time.Hour)
+
+		report, took := timeJob(t, s, s.by("PUT"), opts...)
+		assert.Len(t, report.Unknown, rowCount/10)
+		assert.Less(t, took, 2*time.Minute)
+	})
+}
+
+func TestARowsOwn401DoesNotHideTheEndOfAToken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newRowService(t, 401, rowsFrom(20, 1))
+		time.AfterFunc(time.Second, s.ExpireTokens)
+
+		report, _ := timeJob(t, s, s.by("POST"))
+		assert.Equal(t, rowCount-1, report.Done)
+	})
+}
+
 func TestRowsThatAreNotAllowed(t *testing.T) {
 	for _, workers := range []int{1, 16, 500} {
 		bubble(t, fmt.Sprint("stop the job if all are, workers: ", workers), func(t *testing.T) {
@@ -285,6 +339,14 @@ func TestStopAfterFailuresOnTheServicesOwn500(t *testing.T) {
 
 		report, took := timeJob(t, s, s.by("POST"), bulk.StopAfterFailures(20))
 		assert.InDelta(t, 26, len(report.Unknown), 8, "those in flight count too")
+		assert.Less(t, took, time.Minute)
+	})
+
+	bubble(t, "stops as soon for PUTs, once they have used up their retries", func(t *testing.T) {
+		s := newRowService(t, 500, rowsFrom(0, rowCount))
+
+		report, took := timeJob(t, s, s.by("PUT"), bulk.StopAfterFailures(20))
+		assert.Less(t, len(report.Unknown), 80)
 		assert.Less(t, took, time.Minute)
 	})
 

@@ -95,12 +95,7 @@ func Map[T, R any](ctx context.Context, c *linkharbor.Client, items []T, do func
 		},
 
 		restore: func(item int, kept []byte) (err error) {
-			// Not every type can be decoded from null.
-			if string(kept) == noValue {
-				return nil
-			}
-
-			values[item], err = decodeValue[R](kept)
+			values[item], err = decodeItemValue[R](kept)
 			return err
 		},
 	}

@@ -74,14 +74,17 @@ func (s *scope) GotThrough() {
 
 // SetAside implements job.Item.
 func (s *scope) SetAside() {
-	if s.CanBeSetAside() {
-		s.crew.setAside(&s.seat)
-	}
+	s.crew.setAside(&s.seat)
 }
 
-// CanBeSetAside implements job.Item. A lone worker keeps the order of the items.
-func (s *scope) CanBeSetAside() bool {
-	return s.workers > 1
+// Situation implements job.Item.
+func (s *scope) Situation() job.Situation {
+	return job.Situation{
+		InJob:      true,
+		IsAlone:    s.workers == 1,
+		CanMakeWay: s.mayLeaveOrder() && s.ledger.hasMore(),
+		IsKnownBad: s.history.isFromJournal,
+	}
 }
 
 // Memory implements job.Item.

@@ -39,6 +39,12 @@ type settings struct {
 	wrapDisk func(disk) disk
 }
 
+// mayLeaveOrder reports whether the job may take an item from anywhere in its list. StopAfterFailures
+// looks for a run of bad items, so it must not be led round one.
+func (s *settings) mayLeaveOrder() bool {
+	return s.workers > 1 && s.maxFailures == 0
+}
+
 // newSettings applies opts to the defaults. It stops at the first invalid one.
 func newSettings(opts []Option) (settings, error) {
 	s := settings{

@@ -114,7 +114,7 @@ func (r *runner) run(ctx context.Context) error {
 	graceful, release := linkharbor.Graceful(stoppable, r.grace)
 
 	// If the progress function panics, the workers must end before the journal is closed.
-	workers := &crew{size: r.workers}
+	workers := newCrew(&r.settings)
 	defer workers.wait()
 	defer stop(nil)
 	defer release()

@@ -15,7 +15,8 @@ const asidePerWorker = 4
 // that is down. So an item that may be bad is set aside. It keeps its goroutine and waits in place,
 // so that it repeats nothing, and a new goroutine takes over as the worker.
 type crew struct {
-	size int
+	size      int
+	mostAside int // how many items that are set aside get a relief
 
 	// work is what each goroutine runs. isRelief says that it takes over from an item that was set aside.
 	work func(isRelief bool)
@@ -41,6 +42,20 @@ type seat struct {
 	isLeft  bool
 }
 
+func newCrew(s *settings) *crew {
+	c := &crew{size: s.workers, mostAside: asidePerWorker * s.workers}
+
+	switch {
+	case s.workers == 1:
+		// A lone worker keeps the order of the items.
+		c.mostAside = 0
+	case s.maxFailures > 0:
+		// A longer run of bad items is to stop the job, and not to be passed.
+		c.mostAside = min(c.mostAside, s.maxFailures)
+	}
+	return c
+}
+
 // begin starts the workers. There is no use for more of them than there are items.
 func (c *crew) begin(items int) {
 	c.mu.Lock()
@@ -58,7 +73,7 @@ func (c *crew) add(isRelief bool) {
 
 // wanted returns how many goroutines there should be.
 func (c *crew) wanted() int {
-	return c.size + min(c.aside, asidePerWorker*c.size)
+	return c.size + min(c.aside, c.mostAside)
 }
 
 // setAside has another goroutine take over from the item in s.

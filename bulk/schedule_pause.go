@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/job"
 	"github.com/linkharbor/linkharbor/internal/patience"
 )
@@ -16,9 +15,9 @@ const (
 	// queuePause is how long an item waits after its own deadline ran out in the queue.
 	queuePause = time.Second
 
-	// suspectPatience is how long a job waits for items that keep failing, when it has no other item
-	// with which to try their route. Time alone then tells a route that is down from bad items.
-	suspectPatience = 12 * time.Minute
+	// A job waits for this part of its longest pause for items that keep failing, when it has no other
+	// item with which to try their route. Time alone then tells a route that is down from bad items.
+	suspectsPart = 5
 )
 
 // WaitLimit implements patience.Job. The job's calls ask it, and so does the job for its own pauses.
@@ -27,7 +26,7 @@ func (s *shared) WaitLimit(w patience.Wait, heldSince time.Time) time.Time {
 
 	canTryOthers := s.workers > 1 && s.ledger.hasMore()
 	if w == patience.Suspect && !canTryOthers {
-		return stalledSince.Add(min(suspectPatience, s.longestPause))
+		return stalledSince.Add(s.longestPause / suspectsPart)
 	}
 	return stalledSince.Add(s.longestPause)
 }
@@ -47,14 +46,10 @@ func (s *shared) giveUpOnSuspect(v verdict) verdict {
 	return v
 }
 
-// applyToJob pauses or stops the whole job, or ends its stall, as an item's outcome demands. wasUnknown
-// says that an earlier run had left the item so.
-func (s *shared) applyToJob(ctx context.Context, out outcome, wasUnknown bool) {
+// applyToJob pauses or stops the whole job, or ends its stall, as an item's outcome demands.
+func (s *shared) applyToJob(ctx context.Context, out outcome) {
 	v := out.verdict
 	now := time.Now()
-
-	// If such items counted toward the longest pause, each resume would stop at them.
-	isKnownBad := wasUnknown && v.serviceFailed && endingOf(out.err).Fault != ending.Service
 
 	switch {
 	case v.wait == waitWithJob:
@@ -64,9 +59,6 @@ func (s *shared) applyToJob(ctx context.Context, out outcome, wasUnknown bool) {
 
 	case v.wait == waitAlone:
 		s.stopUnlessItMayWait(ctx, now.Add(queuePause), out.err)
-
-	case isKnownBad:
-		s.stall.clear()
 
 	case v.serviceFailed:
 		if now.After(s.WaitLimit(patience.Outage, now)) {

@@ -31,10 +31,7 @@ type worker struct {
 // fromAnywhere, the first is not the next in the list.
 func (w *worker) work(ctx context.Context, fromAnywhere bool) {
 	for ctx.Err() == nil {
-		// StopAfterFailures looks for a run of bad items, so it must not be led round one.
-		mayLeaveOrder := w.workers > 1 && w.maxFailures == 0
-
-		item, h, found := w.ledger.next(w.repeatable, fromAnywhere && mayLeaveOrder)
+		item, h, found := w.ledger.next(w.repeatable, fromAnywhere && w.mayLeaveOrder())
 		if !found {
 			return
 		}
@@ -82,7 +79,7 @@ func (w *worker) finish(ctx context.Context, a *assignment) (out outcome) {
 		}
 
 		out = w.start(ctx, a)
-		w.applyToJob(ctx, out, wasUnknown)
+		w.applyToJob(ctx, out)
 
 		switch w.sequelOf(out, h, used) {
 		case endItem:

@@ -8,9 +8,11 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	lh "github.com/linkharbor/linkharbor"
 	fake "github.com/linkharbor/linkharbor/linkharbortest"
@@ -60,4 +62,20 @@ func TestGraceful(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAFailureWithinTheGraceIsNotBlamedOnTheContext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, client := fake.Start(t)
+		server.Inject(fake.Fault{Hang: true})
+
+		stopping, stop := context.WithTimeout(t.Context(), time.Second)
+		defer stop()
+		ctx, release := lh.Graceful(stopping, time.Hour)
+		defer release()
+
+		err := callRow(ctx, client, "POST", 1)
+		require.ErrorIs(t, err, lh.ErrOutcomeUnknown)
+		assert.ErrorContains(t, err, "no full reply within 30s")
+	})
 }

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 // answer is a failure that the proxy reports by itself. Its exported fields are the body.
@@ -80,7 +82,7 @@ func rateLimited(message string, retryAt time.Time) *answer {
 
 // notSent names a wait unless retryAt is zero.
 func notSent(message string, retryAt time.Time) *answer {
-	a := newAnswer(http.StatusServiceUnavailable, "not_sent", message)
+	a := newAnswer(http.StatusServiceUnavailable, wire.CodeNotSent, message)
 	if !retryAt.IsZero() {
 		a.RetryAfterSec = secondsUntil(retryAt)
 	}

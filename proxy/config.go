@@ -16,10 +16,7 @@ import (
 	"github.com/linkharbor/linkharbor/internal/secret"
 )
 
-const (
-	defaultBaseURL = "https://dock.at-harbor.com"
-	defaultMaxWait = 2 * time.Minute
-)
+const defaultMaxWait = 2 * time.Minute
 
 // Config configures [New]. The zero Config reads the same environment as [linkharbor.NewClient].
 type Config struct {
@@ -63,7 +60,7 @@ func (c Config) completed() (Config, error) {
 		return Config{}, err
 	}
 
-	c.BaseURL = cmp.Or(c.BaseURL, strings.TrimSpace(os.Getenv("LH_BASE_URL")), defaultBaseURL)
+	c.BaseURL = cmp.Or(c.BaseURL, strings.TrimSpace(os.Getenv("LH_BASE_URL")), address.DefaultBaseURL)
 	c.MaxWait = cmp.Or(c.MaxWait, defaultMaxWait)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	return c, nil

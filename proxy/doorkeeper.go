@@ -10,13 +10,14 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 const (
 	// tokenLife is that of the service's tokens, which callers may have built in.
 	tokenLife = 15 * time.Minute
 
-	tokenPrefix      = "lhproxy_"
 	maxExchangeBytes = 16 << 10
 	byteOrderMark    = "\ufeff"
 )
@@ -81,7 +82,7 @@ func (k *doorkeeper) admits(r *http.Request) bool {
 	}
 	token = strings.TrimSpace(token)
 
-	expiryText, _, _ := strings.Cut(strings.TrimPrefix(token, tokenPrefix), "_")
+	expiryText, _, _ := strings.Cut(strings.TrimPrefix(token, wire.ProxyTokenPrefix), "_")
 	expiry, err := strconv.ParseInt(expiryText, 10, 64)
 	if err != nil || expiry <= time.Now().UnixMilli() {
 		return false
@@ -91,7 +92,7 @@ func (k *doorkeeper) admits(r *http.Request) bool {
 
 // tokenUntil returns the token that ends at expiry, in Unix milliseconds.
 func (k *doorkeeper) tokenUntil(expiry int64) string {
-	claim := tokenPrefix + strconv.FormatInt(expiry, 10)
+	claim := wire.ProxyTokenPrefix + strconv.FormatInt(expiry, 10)
 	signature := sign(k.keyDigest, claim+" "+k.baseURL)
 	return claim + "_" + hex.EncodeToString(signature)
 }

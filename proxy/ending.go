@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -74,11 +75,24 @@ func (h *Handler) answerFor(c *call, target *url.URL, err error) *answer {
 		return stopping()
 
 	case end.Fault == ending.Budget, ranOutInQueue(c, end, err):
-		return rateLimited("Not sent, for lack of budget: "+cause, end.RetryAt)
+		return h.rateLimited("Not sent, for lack of budget: "+cause, end.RetryAt)
 
 	default:
 		return notSent("Not sent: "+cause, end.RetryAt)
 	}
+}
+
+// rateLimited shows that nothing is left, as the service's own 429 does. A caller's client could
+// otherwise take the refusal to be meant for that one request.
+func (h *Handler) rateLimited(message string, retryAt time.Time) *answer {
+	a := rateLimited(message, retryAt)
+
+	if quota, _ := h.client.Quota(); quota.Rate != nil {
+		a.header.Set("X-RateLimit-Limit", strconv.Itoa(quota.Rate.Limit))
+		a.header.Set("X-RateLimit-Remaining", "0")
+		a.header.Set("X-RateLimit-Bucket", quota.Rate.Bucket)
+	}
+	return a
 }
 
 // ranOutInQueue reports whether a call's patience ended behind other calls, with nothing else wrong.
@@ -110,7 +124,7 @@ func (h *Handler) turnAway() *answer {
 	if quota, _ := h.client.Quota(); quota.Rate != nil {
 		nextMinute = quota.Rate.ResetAt
 	}
-	return rateLimited(message, nextMinute)
+	return h.rateLimited(message, nextMinute)
 }
 
 // outcomeUnknown returns the answer to a write that may have landed. It names no time to come back.

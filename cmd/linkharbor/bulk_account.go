@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/linkharbor/linkharbor/internal/address"
+	"github.com/linkharbor/linkharbor/linkharbortest"
 )
 
 // accountMark is what the journal keeps of where a row was sent.
@@ -31,6 +32,15 @@ func currentAccount() accountMark {
 	return accountMark{isLocal: isLocal, key: fingerprintOf(keyID)}
 }
 
+// mayShareJournalWith reports whether a and other can be the same workspace.
+func (a accountMark) mayShareJournalWith(other accountMark) bool {
+	// A server on this machine that takes the same real key is a way to the service, such as the proxy.
+	isRealKey := a.key != "" && a.key != fingerprintOf(linkharbortest.KeyID)
+	isSameRealKey := isRealKey && a.key == other.key
+
+	return a.isLocal == other.isLocal || isSameRealKey
+}
+
 // fingerprintOf is stored in journals. It tells one key from another, and the secret has no part in it.
 func fingerprintOf(keyID string) string {
 	if keyID == "" {
@@ -44,17 +54,17 @@ func fingerprintOf(keyID string) string {
 // checkNotMixed keeps a rehearsal and a real run out of the same journal. Rows that only the fake
 // has had would count as done, and never reach the service.
 func (p *plan) checkNotMixed() error {
-	isLocal := p.batch.account.isLocal
+	account := p.batch.account
 	journal := p.batch.flags.journal
 
 	wentElsewhere := slices.ContainsFunc(p.earlier, func(res result) bool {
-		return res.reply != nil && res.reply.Local != isLocal
+		return res.reply != nil && !account.mayShareJournalWith(accountMark{isLocal: res.reply.Local, key: res.reply.Key})
 	})
 	if !wentElsewhere {
 		return nil
 	}
 
-	if isLocal {
+	if account.isLocal {
 		return fmt.Errorf("nothing was sent, because LH_BASE_URL names a server on this machine, and the rows "+
 			"in %s went to another\nto rehearse, give -journal another file", journal)
 	}

@@ -88,3 +88,10 @@ func TestAnEarlierReleaseCanReadWhatBulkKeeps(t *testing.T) {
 	require.NoError(t, decoder.Decode(&read))
 	assert.Equal(t, earlierReply{Status: 201, Digest: "abc", Body: "{}"}, read)
 }
+
+func TestARealKeyMayGoThroughTheProxyOneDayAndDirectTheNext(t *testing.T) {
+	realKey, fakesKey := fingerprintOf("a real key"), fingerprintOf(fake.KeyID)
+
+	assert.True(t, accountMark{key: realKey}.mayShareJournalWith(accountMark{isLocal: true, key: realKey}))
+	assert.False(t, accountMark{key: realKey}.mayShareJournalWith(accountMark{isLocal: true, key: fakesKey}))
+}

@@ -14,6 +14,9 @@ import (
 	"strings"
 )
 
+// DefaultBaseURL is the service's own address.
+const DefaultBaseURL = "https://dock.at-harbor.com"
+
 // ParseEndpoint parses a URL that secrets will be sent to. It drops slashes at the end, and puts
 // the host in lower case.
 //

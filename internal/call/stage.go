@@ -56,7 +56,7 @@ type replay struct {
 
 // firstAttempt describes the first attempt of req.
 func firstAttempt(req *Request) attempt {
-	return attempt{
+	at := attempt{
 		Request: req,
 		wire:    req.HTTP,
 		number:  1,
@@ -66,10 +66,13 @@ func firstAttempt(req *Request) attempt {
 			Write:      !roundtrip.IsRead(req.HTTP.Method),
 			Repeatable: req.HTTP.Repeatable,
 			Urgent:     req.Urgent,
-			InJob:      req.item != nil,
-			CanMakeWay: req.item != nil && req.item.CanBeSetAside(),
 		},
 	}
+
+	if req.item != nil {
+		at.gateCall.Situation = req.item.Situation()
+	}
+	return at
 }
 
 // unsentFate says, for an error's text, what became of the call if this attempt does not leave.

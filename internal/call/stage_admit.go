@@ -89,7 +89,7 @@ func (s *admitStage) admit(ctx context.Context, at *attempt, pass outage.Pass) (
 	if s.tokens.current(ctx) == nil {
 		res = s.tokens.await(ctx, at)
 		if res.err != nil {
-			s.tellGate(ctx, at, pass, &res)
+			s.tellGate(at, pass, &res)
 			return res, false
 		}
 	}
@@ -160,15 +160,12 @@ func (s *admitStage) spend(ctx context.Context, at *attempt, pass outage.Pass, p
 
 	// The gate hears first. Otherwise the permit could go to another call, which would be sent into
 	// an outage that this reply has just shown.
-	s.tellGate(ctx, at, pass, &res)
+	s.tellGate(at, pass, &res)
 	return res
 }
 
 // tellGate passes on what res shows of the service, and adds the gate's finding to a failure.
-func (s *admitStage) tellGate(ctx context.Context, at *attempt, pass outage.Pass, res *result) {
-	// The end of the call's own context may be all that is wrong, unless the server has answered.
-	mayBeOwnFault := ctx.Err() != nil && res.answer == nil
-
+func (s *admitStage) tellGate(at *attempt, pass outage.Pass, res *result) {
 	switch {
 	case res.Class == retry.Throttled:
 		res.othersGotThrough = s.gate.Throttled(&at.gateCall, pass)
@@ -176,7 +173,7 @@ func (s *admitStage) tellGate(ctx context.Context, at *attempt, pass outage.Pass
 	case showsServiceUp(res):
 		s.gate.Answered(&at.gateCall, pass, cheapRead(at, res))
 
-	case showsServiceDown(res) && !mayBeOwnFault:
+	case showsServiceDown(res):
 		finding := s.gate.Failed(&at.gateCall, pass, evidenceForGate(at, res))
 		res.fault = finding.Fault
 		res.isHeld = finding.Holds

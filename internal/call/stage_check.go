@@ -26,7 +26,7 @@ type checkStage struct {
 
 func (s *checkStage) do(ctx context.Context, at *attempt) result {
 	if at.isOftenThrottled {
-		checked, wasMade := s.checkNear(ctx, at)
+		checked, wasMade := s.checkNear(ctx, at, at.replay)
 		if wasMade && hasFailed(&checked) {
 			return asUnsent(checked)
 		}
@@ -58,7 +58,7 @@ func (s *checkStage) sendAfterChecks(ctx context.Context, at *attempt) result {
 		}
 		hasReadQuota = hasReadQuota || isForQuota
 
-		checked := s.send(ctx, at, res.wantsCheck)
+		checked := s.send(ctx, at, res.wantsCheck, at.replay)
 		if hasFailed(&checked) {
 			return asUnsent(checked)
 		}
@@ -67,11 +67,21 @@ func (s *checkStage) sendAfterChecks(ctx context.Context, at *attempt) result {
 
 // judge401 puts the blame for a 401 on the request, unless a check shows that the key is refused too.
 func (s *checkStage) judge401(ctx context.Context, at *attempt, res result) result {
-	checked, wasMade := s.checkNear(ctx, at)
+	checked, wasMade := s.checkNear(ctx, at, replay{})
+
+	// The token may just have ended, while the route's 401s were thought to be its own.
+	if checked.Class == retry.Unauthorized {
+		checked, _ = s.checkNear(ctx, at, replay{isReplay: true, isLast: true})
+	}
 
 	keyIsRefused := checked.reason == ending.Unauthorized || checked.reason == ending.KeyLocked
 	if !wasMade || keyIsRefused {
 		return res
+	}
+
+	hasOtherToken := checked.Sent && checked.authorization != res.authorization
+	if hasOtherToken {
+		res.Class = retry.Unauthorized
 	}
 
 	res.fault = ending.Request
@@ -81,16 +91,16 @@ func (s *checkStage) judge401(ctx context.Context, at *attempt, res result) resu
 
 // checkNear sends a check as near to the call's route as there is one. It reports false if the client
 // has no read.
-func (s *checkStage) checkNear(ctx context.Context, at *attempt) (result, bool) {
+func (s *checkStage) checkNear(ctx context.Context, at *attempt, tries replay) (result, bool) {
 	get, hasRead := s.gate.CheckFor(&at.gateCall)
 	if !hasRead {
 		return result{}, false
 	}
-	return s.send(ctx, at, &check{get: get}), true
+	return s.send(ctx, at, &check{get: get}, tries), true
 }
 
 // send makes one attempt at c on behalf of the call, whose patience it shares.
-func (s *checkStage) send(ctx context.Context, at *attempt, c *check) result {
+func (s *checkStage) send(ctx context.Context, at *attempt, c *check, tries replay) result {
 	read := firstAttempt(&Request{
 		HTTP:     c.get,
 		Urgent:   at.Urgent,
@@ -100,6 +110,7 @@ func (s *checkStage) send(ctx context.Context, at *attempt, c *check) result {
 	})
 	read.pace.Retry = at.pace.Retry
 	read.pace.WasThrottled = at.pace.WasThrottled
+	read.replay = tries
 	read.check = c
 
 	return s.sendAfterChecks(ctx, &read)

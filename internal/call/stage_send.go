@@ -12,6 +12,7 @@ import (
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/serverclock"
+	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 // minThrottleWait is the shortest wait after a 429. Without it, "Retry-After: 0" would make a
@@ -53,7 +54,7 @@ func (s *sendStage) sendAndJudge(ctx context.Context, out sent) result {
 	case breakdown != nil:
 		err := fmt.Errorf("linkharbor: %s %s: %w", req.Method, req.URL.EscapedPath(), breakdown.Err)
 		res.Outcome = breakdown.Outcome()
-		res.failure = newFailure(s.reasonOf(ctx, breakdown), err)
+		res.failure = newFailure(s.reasonOf(breakdown), err)
 
 	case !reply.Succeeded():
 		// Only the pacer knows when the minute ends, so the admit stage adds that to the error.
@@ -81,8 +82,8 @@ func (s *sendStage) send(ctx context.Context, req *roundtrip.Request) (*roundtri
 }
 
 // reasonOf says why a round trip brought no whole reply.
-func (s *sendStage) reasonOf(ctx context.Context, breakdown *roundtrip.Breakdown) ending.Reason {
-	if ctxErr := ctx.Err(); ctxErr != nil && errors.Is(breakdown.Err, ctxErr) {
+func (s *sendStage) reasonOf(breakdown *roundtrip.Breakdown) ending.Reason {
+	if breakdown.WasCutOff {
 		return ending.Interrupted
 	}
 
@@ -139,7 +140,7 @@ func judgeAnswer(answer *Answer, defaultWait time.Duration) result {
 	case status >= 500 && status != http.StatusNotImplemented:
 		// The server may have acted before it failed. A 501 says that it never will.
 		res.Class = retry.Transient
-		res.MayHaveRun = true
+		res.MayHaveRun = answer.Code != wire.CodeNotSent
 	}
 	return res
 }

@@ -41,8 +41,8 @@ type Item interface {
 	// is to go on with others meanwhile.
 	SetAside()
 
-	// CanBeSetAside reports whether SetAside has any effect.
-	CanBeSetAside() bool
+	// Situation says what the job can do, and knows, if a request of the item fails.
+	Situation() Situation
 
 	// Memory returns what the item's calls pass on to each other.
 	Memory() *Memory
@@ -53,6 +53,21 @@ type Item interface {
 
 	// AfterWrite is called when a write that BeforeWrite allowed has ended.
 	AfterWrite(Write, Effect)
+}
+
+// Situation is what the outage gate needs to know of an item. It is zero outside a job.
+type Situation struct {
+	InJob bool
+
+	// IsAlone says that the job has one worker, so that all other items wait for this one.
+	IsAlone bool
+
+	// CanMakeWay says that the job would try the route with other items while this one waits.
+	CanMakeWay bool
+
+	// IsKnownBad says that an earlier run has begun the item, and not finished it. If it fails again,
+	// that says nothing about its route.
+	IsKnownBad bool
 }
 
 // Write describes a call that changes something on the server.

@@ -1,6 +1,7 @@
 package outage
 
 import (
+	"github.com/linkharbor/linkharbor/internal/job"
 	"github.com/linkharbor/linkharbor/internal/routes"
 )
 
@@ -29,10 +30,8 @@ type Call struct {
 	Write      bool // its method is not a read
 	Repeatable bool // it may be sent again even if it has taken effect
 	Urgent     bool
-	InJob      bool
 
-	// CanMakeWay says that the call's job goes on with other items while this one waits.
-	CanMakeWay bool
+	job.Situation
 
 	// Joiners counts the other calls that have asked to share this one's request.
 	Joiners int

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/linkharbor/linkharbor/internal/job"
 	"github.com/linkharbor/linkharbor/internal/patience"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/routes"
@@ -66,8 +67,8 @@ func TestWhatClosesARoute(t *testing.T) {
 		"failures far apart":           {calls: "abcdefgh", apart: time.Hour},
 		"two lost writes":              {calls: "ab", evidence: lostWrite},
 		"three lost writes":            {calls: "abc", evidence: lostWrite, closes: true},
-		"one call of a job":            {calls: "aaa", kind: Call{InJob: true}, closes: true},
-		"however slow its attempts":    {calls: "aaa", kind: Call{InJob: true}, apart: time.Hour, closes: true},
+		"one call of a job":            {calls: "aaa", kind: Call{Situation: job.Situation{InJob: true}}, closes: true},
+		"however slow its attempts":    {calls: "aaa", kind: Call{Situation: job.Situation{InJob: true}}, apart: time.Hour, closes: true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			g := newGate()

@@ -14,12 +14,19 @@ const (
 	// shortestGapWhileDown is the least time between the trials of a route that is down.
 	shortestGapWhileDown = time.Minute
 
+	// checkGapOnTrial is the time between the checks of a route that is on trial.
+	checkGapOnTrial = time.Minute
+
 	// shortestGapOnTrial is the least time between the trials of a route that is on trial.
 	shortestGapOnTrial = 2 * time.Second
 
-	// longestGapForBadWrites is the most time between them while the writes themselves are the likely
-	// cause, or a trial costs only a retry. Good writes may be waiting behind the bad ones.
+	// longestGapForBadWrites is the most time between them while the service itself answers 500, or
+	// while a job's only worker waits with a write that is safe to repeat.
 	longestGapForBadWrites = 10 * time.Second
+
+	// longestGapForRepeatables is the most for other such writes. Each trial costs one a retry, and
+	// those of a few calls must last for as long as the route is down.
+	longestGapForRepeatables = 30 * time.Second
 
 	// headStart is how much sooner a call may take a trial than one that has failed once more. Only
 	// mostHeadStarts failures count.

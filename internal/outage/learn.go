@@ -154,14 +154,14 @@ func (g *Gate) extendHold(e Evidence, now time.Time) {
 // checkFailed makes an outage of every route that is waiting for that check.
 func (g *Gate) checkFailed(pass Pass, e Evidence, now time.Time) {
 	for r := range g.routes.closed {
-		if r.check != pass.check || r.phase == onTrial {
+		if _, usesChecks := r.checkDue(); r.check != pass.check || !usesChecks {
 			continue
 		}
 
 		r.streak.last = e
 		r.usedAt = now
 
-		if r.phase == checking {
+		if r.phase != down {
 			r.phase = down
 			g.wakeAll()
 		}

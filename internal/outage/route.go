@@ -122,10 +122,11 @@ func (r *route) needsTrialToOpen() bool {
 	return r.isWrite && r.streak.mayBeRoute
 }
 
-// blames reports whether a request that left after c first failed has got through on r. If c fails
-// again, the fault is then its own.
+// blames reports whether the failures of c are its own. That is so once a request that left after c
+// first failed has got through on r.
 func (r *route) blames(c *Call) bool {
-	return c.hasFailed() && r.servedAfter >= c.FirstFailure
+	othersGotThrough := r.servedAfter >= c.FirstFailure
+	return c.hasFailed() && (othersGotThrough || c.IsKnownBad)
 }
 
 // explains reports whether a failure of c has another likely cause than the route.
@@ -161,10 +162,16 @@ func (r *route) waitOf(c *Call) patience.Wait {
 
 // checkDue returns when the next check may go. It reports false if the route has no use for one.
 func (r *route) checkDue() (time.Time, bool) {
-	if r.check == nil || r.phase == onTrial {
+	switch {
+	case r.check == nil:
 		return time.Time{}, false
+	case r.phase != onTrial:
+		return r.check.due(), true
+	default:
+		// The rest of the service may have gone down since. But one check that failed by chance would
+		// have the next one open the route, which is not worth more lost writes.
+		return r.check.inquiries.lastAt.Add(checkGapOnTrial), !r.streak.hasLostWrite
 	}
-	return r.check.due(), true
 }
 
 // trialDue returns when the next trial may go.
@@ -185,10 +192,14 @@ func (r *route) trialGap() time.Duration {
 	}
 
 	gap := max(waited/4, shortestGapOnTrial)
-	if r.streak.last.FromService || !r.streak.hasLostWrite {
+	switch {
+	case r.streak.last.FromService, r.streak.holdsUpJob && !r.streak.hasLostWrite:
 		return min(gap, longestGapForBadWrites)
+	case !r.streak.hasLostWrite:
+		return min(gap, longestGapForRepeatables)
+	default:
+		return gap
 	}
-	return gap
 }
 
 // nextInquiry returns when the next check or trial may go.

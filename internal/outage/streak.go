@@ -66,6 +66,9 @@ type streak struct {
 	// mayBeRoute says that one of the failures has no explanation but that the route is broken.
 	mayBeRoute bool
 
+	// holdsUpJob says that the last call to fail is that of a job's only worker.
+	holdsUpJob bool
+
 	// hasLostWrite says that one of the failures has left the outcome of a write unknown.
 	hasLostWrite bool
 
@@ -98,6 +101,7 @@ func (s *streak) add(c *Call, e Evidence, isNewCall bool, now time.Time) {
 		s.hasLostWrite = true
 	}
 
+	s.holdsUpJob = c.IsAlone
 	s.last = e
 	s.lastAt = now
 }

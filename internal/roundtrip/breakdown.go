@@ -18,6 +18,9 @@ type Breakdown struct {
 	// server may or may not have.
 	NeverLeft bool
 
+	// WasCutOff says that the end of the call's context has ended the request. Err is then that context's.
+	WasCutOff bool
+
 	// Stale says that a kept connection was at fault, so that another may well work.
 	Stale bool
 

@@ -24,6 +24,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/serverclock"
@@ -89,15 +90,17 @@ func (s *Sender) Send(ctx context.Context, r *Request) (*Reply, *Breakdown) {
 		err = nameProxy(withoutQuery(err, r.URL.RawQuery), *firstHop, &r.URL)
 	}
 
-	timedOut := errors.Is(requestCtx.Err(), context.DeadlineExceeded) && ctx.Err() == nil
+	timedOut := errors.Is(requestCtx.Err(), context.DeadlineExceeded)
 	if timedOut {
 		s.Pool.retire(transport)
 	}
 
 	// The order matters. The end of ctx ends requestCtx too, and so does the witness when it
 	// stops a second try. In both cases err is only an effect of that.
+	// A request that fails within the grace of ctx does so for a reason of its own.
+	breakdown.WasCutOff = ctx.Err() != nil && errors.Is(requestCtx.Err(), context.Canceled)
 	switch {
-	case ctx.Err() != nil:
+	case breakdown.WasCutOff:
 		breakdown.Err = ctx.Err()
 	case witness.stoppedResend.Load():
 		breakdown.Err = errors.New("the connection was lost before any reply")
@@ -145,6 +148,12 @@ func (s *Sender) header(r *Request) http.Header {
 	}
 	if r.ContentType != "" {
 		header["Content-Type"] = []string{r.ContentType}
+	}
+
+	// Our proxy would let a request wait for longer than it is given here. A write that was only
+	// waiting would then end unknown.
+	if strings.HasPrefix(r.Authorization, "Bearer "+wire.ProxyTokenPrefix) {
+		header["Prefer"] = []string{fmt.Sprint("wait=", int(r.Timeout.Seconds()/2))}
 	}
 
 	// The values are copied, so that a transport cannot change those of the next attempt.
