@@ -33,6 +33,19 @@ type Status struct {
 	// that each minute will go as the last one did, so it is rough in the first minute.
 	Left time.Duration
 
+	// PerMinute is how many items have ended in the last minute, and ItemTime is how long one took on
+	// average, with its waits. Both are 0 if none has ended in that time.
+	PerMinute float64
+	ItemTime  time.Duration
+	// Quiet is for how long no item has ended, and InFlight is how many requests the client has under way.
+	Quiet    time.Duration
+	InFlight int
+
+	// CommonFailure is an error of the kind that has ended the most items in this run, or nil.
+	// CommonFailures is how many that is.
+	CommonFailure  error
+	CommonFailures int
+
 	// Waiting says what holds the job's calls back. It is empty if nothing does. Besides
 	// the client's causes it can be "lookup", while a [Lookup] waits for a write that may land late.
 	Waiting linkharbor.WaitCause
@@ -42,14 +55,14 @@ type Status struct {
 	// says is wrong. It is nil while the job runs, or only waits its turn for budget.
 	LastFailure error
 
-	// Final is true in the last Status, when the job has ended. Left, Waiting, Pause and
-	// LastFailure are then zero.
+	// Final is true in the last Status, when the job has ended. It has only the counts, Elapsed and
+	// the commonest failure.
 	Final bool
 }
 
 // String returns the status on one line, without the parts that are zero. For example:
 //
-//	412/700 done, 1 failed, 48s left, little budget left this minute
+//	412/700 done, 600 a minute, 1.6s each, 48s left, little budget left this minute
 func (s Status) String() string {
 	parts := []string{fmt.Sprintf("%d/%d done", s.Done, s.Total)}
 
@@ -63,6 +76,7 @@ func (s Status) String() string {
 	if s.Final {
 		parts = append(parts, fmt.Sprintf("took %v", s.Elapsed.Round(time.Second/10)))
 	}
+	parts = append(parts, s.describePace()...)
 	if s.Left > 0 {
 		// A job that is still running should not show "0s left".
 		left := max(s.Left.Round(time.Second), time.Second)
@@ -78,8 +92,35 @@ func (s Status) String() string {
 	if s.LastFailure != nil {
 		parts = append(parts, "last failure: "+describeFailure(s.LastFailure))
 	}
+	if s.CommonFailure != nil {
+		parts = append(parts, fmt.Sprintf("commonest failure (%d): %s", s.CommonFailures, describeFailure(s.CommonFailure)))
+	}
 
 	return strings.Join(parts, ", ")
+}
+
+// describePace says how fast items end, or else for how long none has.
+func (s Status) describePace() []string {
+	const noticeableQuiet = 10 * time.Second
+
+	// Slow items end far apart, and are not stuck for that.
+	isQuiet := s.Quiet >= max(noticeableQuiet, 2*s.ItemTime)
+	if !isQuiet && s.PerMinute == 0 {
+		return nil
+	}
+	if !isQuiet {
+		return []string{fmt.Sprintf("%.0f a minute", s.PerMinute), fmt.Sprintf("%.1fs each", s.ItemTime.Seconds())}
+	}
+
+	quiet := fmt.Sprintf("nothing has finished for %v", s.Quiet.Round(time.Second))
+	switch {
+	case s.Waiting != "":
+		return []string{quiet}
+	case s.InFlight > 0:
+		return []string{quiet, "waiting for replies"}
+	default:
+		return []string{quiet, "no request under way"}
+	}
 }
 
 var htmlTag = regexp.MustCompile(`<[^<>]*>`)

@@ -2,7 +2,6 @@ package bulk
 
 import (
 	"cmp"
-	"sync/atomic"
 	"time"
 
 	"github.com/linkharbor/linkharbor"
@@ -11,17 +10,16 @@ import (
 // meter measures a job's progress. It makes each Status from the ledger's counts, the
 // client's quota and a forecast. Only the goroutine that called Run uses it.
 type meter struct {
-	client         *linkharbor.Client
-	ledger         *ledger
-	stall          *stall
-	lookupsWaiting *atomic.Int64
-	began          time.Time
-	forecast       forecast
+	client   *linkharbor.Client
+	job      *shared
+	began    time.Time
+	forecast forecast
+	pace     paceGauge
 }
 
 // newMeter must be called before the workers start.
-func newMeter(c *linkharbor.Client, l *ledger, s *stall, lookupsWaiting *atomic.Int64) *meter {
-	m := &meter{client: c, ledger: l, stall: s, lookupsWaiting: lookupsWaiting, began: time.Now()}
+func newMeter(c *linkharbor.Client, job *shared) *meter {
+	m := &meter{client: c, job: job, began: time.Now()}
 
 	// The forecast measures the pace from its first sample. Taking that now keeps the
 	// items that the journal has as done from counting as this run's work.
@@ -57,9 +55,10 @@ func (m *meter) report(wait func(), show func(Status)) {
 func (m *meter) takeSample() Status {
 	now := time.Now()
 	status := m.countsAt(now)
+	m.pace.measure(m.job.pulse.read(now, &status), &status)
 
 	// While the whole job is paused it makes no calls, so the client does not know why.
-	pause := m.stall.currentPause()
+	pause := m.job.stall.currentPause()
 	status.Pause = pause.left()
 	if status.Pause > 0 {
 		status.Waiting = pause.cause
@@ -68,6 +67,7 @@ func (m *meter) takeSample() Status {
 		health := m.client.Health()
 		status.Waiting = cmp.Or(holdUpOf(health), m.waitForLookup())
 		status.LastFailure = health.Err
+		status.InFlight = health.InFlight
 	}
 
 	// Before the first reply the snapshot is empty, which the forecast allows for.
@@ -92,7 +92,7 @@ func holdUpOf(health linkharbor.Health) linkharbor.WaitCause {
 
 // waitForLookup returns waitLookup if a step is waiting before it can trust its Lookup.
 func (m *meter) waitForLookup() linkharbor.WaitCause {
-	if m.lookupsWaiting.Load() > 0 {
+	if m.job.lookupsWaiting.Load() > 0 {
 		return waitLookup
 	}
 	return ""
@@ -100,13 +100,14 @@ func (m *meter) waitForLookup() linkharbor.WaitCause {
 
 func (m *meter) finalStatus() Status {
 	status := m.countsAt(time.Now())
+	m.job.pulse.read(time.Now(), &status)
 	status.Final = true
 	return status
 }
 
 // countsAt returns a Status that has only the counts and Elapsed.
 func (m *meter) countsAt(now time.Time) Status {
-	counts := m.ledger.tally()
+	counts := m.job.ledger.tally()
 
 	return Status{
 		Total:   counts[done] + counts[failed] + counts[unknown] + counts[notStarted],

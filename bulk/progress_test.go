@@ -75,7 +75,60 @@ func TestThePrinterWritesPlainLinesToALog(t *testing.T) {
 		s.Inject(at(5, fake.Fault{Status: 404}))
 		_, err := bulk.Run(t.Context(), s.client, upTo(700), s.write, bulk.Progress(bulk.Printer(out)))
 		require.Error(t, err)
-		assert.Regexp(t, `^(\d+/700 done, 1 failed, \S+ left(, [a-z ]+)?\n){6}699/700 done, 1 failed, took 1m\S+\n$`, out.String())
+		const pace = `(\d+ a minute, \S+ each|nothing has finished for \S+)`
+		const failure = `, commonest failure \(1\): 404\n`
+		assert.Regexp(t, `^(\d+/700 done, 1 failed, `+pace+`, \S+ left(, [a-z ]+)?`+failure+`){6}699/700 done, 1 failed, took 1m\S+`+failure+`$`, out.String())
 		assert.Contains(t, out.String(), "little budget left this minute")
 	})
+}
+
+func TestTheProgressLineSaysWhetherAJobIsSlowStuckOrFailing(t *testing.T) {
+	for name, c := range map[string]struct {
+		stage func(shop)
+		do    func(s shop, ctx context.Context, item int) error
+		want  string
+	}{
+		"slow": {
+			stage: func(s shop) { s.SetLatency(8 * time.Second) },
+			do:    shop.write,
+			want:  `, 120 a minute, 8\.0s each, `,
+		},
+		"stuck in its own function": {
+			do: func(s shop, ctx context.Context, item int) error {
+				if item == 7 {
+					time.Sleep(5 * time.Minute)
+				}
+				return s.write(ctx, item)
+			},
+			want: `399/400 done, nothing has finished for 4m0s, no request under way`,
+		},
+		"stuck in a request": {
+			stage: func(s shop) { s.Inject(at(399, fake.Fault{Hang: true})) },
+			do:    shop.write,
+			want:  `nothing has finished for 20s, waiting for replies`,
+		},
+		"failing at the service": {
+			stage: func(s shop) {
+				s.Inject(fake.Fault{Status: 404}, fake.Fault{Status: 422, Body: `{"error":"validation_failed"}`, Times: 300})
+			},
+			do:   shop.write,
+			want: `301 failed, .*commonest failure \(300\): 422 validation_failed`,
+		},
+		"failing in its own function": {
+			do:   func(_ shop, _ context.Context, item int) error { return fmt.Errorf("row %d has no title", item) },
+			want: `commonest failure \(400\): row \d+ has no title`,
+		},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			s := newShop(t)
+			if c.stage != nil {
+				c.stage(s)
+			}
+
+			var lines strings.Builder
+			do := func(ctx context.Context, item int) error { return c.do(s, ctx, item) }
+			_, _ = bulk.Run(t.Context(), s.client, upTo(400), do, collectLines(&lines)) // The lines say all.
+			assert.Regexp(t, c.want, lines.String())
+		})
+	}
 }

@@ -129,7 +129,12 @@ func (r *runner) run(ctx context.Context) error {
 		lookupsWaiting: new(atomic.Int64),
 		enclosing:      job.ItemOf(ctx),
 	}
-	meter := newMeter(r.client, r.ledger, shared.stall, shared.lookupsWaiting)
+
+	var meter *meter
+	if r.progress != nil {
+		shared.pulse = new(pulse)
+		meter = newMeter(r.client, shared)
+	}
 
 	w := &worker{shared: shared, do: r.task.do}
 	workers.work = func(isRelief bool) { w.work(graceful, isRelief) }

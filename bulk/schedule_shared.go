@@ -16,6 +16,9 @@ type shared struct {
 	crew    *crew
 	stop    context.CancelCauseFunc
 
+	// pulse is nil unless the job reports its progress.
+	pulse *pulse
+
 	// lookupsWaiting counts the steps that are waiting before they can trust their Lookup.
 	lookupsWaiting *atomic.Int64
 

@@ -70,6 +70,7 @@ type restarts struct {
 func (w *worker) finish(ctx context.Context, a *assignment) (out outcome) {
 	item, h := a.item, a.history
 	wasUnknown := h.isInDoubt()
+	began := time.Now()
 	var used restarts
 
 	for w.sitOutPause(ctx) {
@@ -83,6 +84,9 @@ func (w *worker) finish(ctx context.Context, a *assignment) (out outcome) {
 
 		switch w.sequelOf(out, h, used) {
 		case endItem:
+			if w.pulse != nil {
+				w.pulse.noteEnd(began, out.err)
+			}
 			w.countFailures(item, out, wasUnknown)
 			w.countForbidden(out, h)
 			return out
