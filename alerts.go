@@ -19,8 +19,8 @@ type Alert struct {
 	// Quota holds the best figures that the client knew at that moment.
 	Quota QuotaSnapshot
 
-	// Err is the failure behind an [AlertSharedBudgetDown] or an [AlertOutage] that begins. It is nil
-	// in every other alert.
+	// Err is the failure behind an [AlertSharedBudgetDown], [AlertOutage] or [AlertKeyRefused] that
+	// begins. It is nil in every other alert.
 	Err error
 }
 
@@ -69,6 +69,10 @@ const (
 
 	// AlertOutage means that the service is down, and calls wait for it to come back.
 	AlertOutage = AlertKind(alert.Outage)
+
+	// AlertKeyRefused means that the service refuses the key or the ingest secret, or has locked the
+	// key. It clears when a request gets through.
+	AlertKeyRefused = AlertKind(alert.KeyRefused)
 )
 
 // AlertThresholds says when the conditions of alerts begin. A field that is 0 does not get its
@@ -138,6 +142,8 @@ func newAlert(change alert.Change) Alert {
 		a.Err = state.SharingErr
 	case alert.Outage:
 		a.Err = state.OutageErr
+	case alert.KeyRefused:
+		a.Err = state.KeyErr
 	}
 	return a
 }

@@ -155,7 +155,7 @@ func ExampleWithLogger() {
 	fake := linkharbortest.New()
 	fake.SetLimit(1)
 	must(must(fake.Client(linkharbor.WithLogger(logger))).ListPages(context.Background()))
-	// Output: level=WARN msg="linkharbor: alert" kind=minute_low quota.bucket=user quota.remaining=0 quota.limit=1
+	// Output: level=INFO msg="linkharbor: alert" kind=minute_low quota.bucket=user quota.remaining=0 quota.limit=1
 }
 
 func ExampleFileTokenStore() {

@@ -20,8 +20,8 @@ type Health struct {
 	// or [ErrKeyLocked] while the key is refused or locked. It is also set if the client cannot work
 	// as it is set up, as when its credentials cannot be read.
 	//
-	// On an idle client it clears by itself: within 30 s of the end of a wait that the server or a
-	// refusal has named, and otherwise within 3 minutes.
+	// A refused key stays until a request gets through, and a live card's refusal until a state is
+	// delivered. On an idle client, all else clears by itself within a few minutes.
 	Err error
 
 	// Queued counts the calls that are waiting, for whatever cause. Calls that share a GET through
@@ -48,7 +48,11 @@ func (c *Client) Health() Health {
 
 // Health says whether anything is wrong, and why calls are slow right now. It sends nothing.
 func (c *IngestClient) Health() Health {
-	return newHealth(c.chain.Report())
+	health := newHealth(c.chain.Report())
+	if health.Err == nil {
+		health.Err = c.order.Read().Refusal
+	}
+	return health
 }
 
 // Waiting says what holds the client's calls back at this moment. It is the WaitingFor of

@@ -12,8 +12,8 @@ import (
 // By default a client logs nothing. l must not be nil. The levels are:
 //
 //   - Warn for a 429, a 5xx, a network failure, a reply that cannot be used, a failed token
-//     exchange, a failure of the token store, and an alert that begins.
-//   - Info for any other 3xx or 4xx, an alert that clears, and the start of a wait that is planned
+//     exchange, a failure of the token store, and an alert that begins, other than [AlertMinuteLow].
+//   - Info for any other 3xx or 4xx, any other alert, and the start of a wait that is planned
 //     to last a second or more, unless it is for a probe.
 //   - Debug for everything else, and for an attempt that fails after its call's context has ended.
 func WithLogger(l *slog.Logger) Option {
@@ -119,8 +119,12 @@ func (l hookLogger) alert(ctx context.Context, a Alert) {
 	level := slog.LevelInfo
 	message := "linkharbor: alert cleared"
 	if a.Active {
-		level = slog.LevelWarn
 		message = "linkharbor: alert"
+	}
+
+	// A healthy job runs the minute low every minute.
+	if a.Active && a.Kind != AlertMinuteLow {
+		level = slog.LevelWarn
 	}
 
 	l.logger.LogAttrs(ctx, level, message,

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/linkharbor/linkharbor/internal/card"
+	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/timebox"
 )
 
@@ -21,8 +22,8 @@ var ErrLiveClosed = errors.New("linkharbor: the live card is closed")
 // change it sends a heartbeat; see [LiveHeartbeat].
 //
 // After a failure it tries again for as long as it takes, at most 30 s apart, whatever the client's
-// options for retries are. It waits longer only if the server says so, or refuses the secret or the
-// state. It then asks again every 5 minutes.
+// options for retries are. It waits longer only if the server says so, or keeps refusing the secret or
+// the state. It then asks again every 5 minutes, and [IngestClient.Health] has the error.
 //
 // The state that it keeps alive is the one that its client was given last, whether by this LiveCard,
 // by another one or by [IngestClient.Send]. It also delivers the state of a Send that failed.
@@ -151,6 +152,13 @@ func (c *closing) await(ctx context.Context) error {
 func (c *IngestClient) sendLive(ctx context.Context, event *card.Event) card.Outcome {
 	err := c.deliverLive(ctx, event)
 	retryAt, _ := RetryAt(err)
+
+	// Nobody sees this error, and no outage explains it. So Health must tell that the card is behind.
+	end, hasFailed := ending.Of(err)
+	isRefusal := hasFailed && end.Fault == ending.Request && errors.As(err, new(*APIError))
+	if isRefusal {
+		c.order.NoteRefusal(err)
+	}
 
 	isBadSecret := errors.Is(err, ErrUnauthorized) || errors.Is(err, ErrKeyLocked)
 	isNotAllowed := errors.Is(err, ErrInsufficientScope) || errors.Is(err, ErrFeatureNotAvailable)

@@ -85,7 +85,8 @@ func TestHealthSaysWhatIsWrongAndClearsByItself(t *testing.T) {
 			assert.NotContains(t, health.String(), fake.KeySecret)
 
 			time.Sleep(3*time.Minute + time.Second)
-			require.NoError(t, client.Health().Err)
+			needsMending := errors.Is(c.want, lh.ErrUnauthorized)
+			require.Equal(t, needsMending, client.Health().Err != nil)
 			assert.Len(t, server.Requests(), requests, "it sends nothing")
 		})
 	}

@@ -65,7 +65,7 @@ func TestTheLoggerIsQuietUntilSomethingIsWrong(t *testing.T) {
 		mustList(t, client, 1)
 		for _, want := range []string{
 			`level=WARN msg="linkharbor: attempt" method=GET url=https://linkharbor.test/v1/pages attempt=1 status=429`,
-			`level=WARN msg="linkharbor: alert" kind=minute_low`,
+			`level=INFO msg="linkharbor: alert" kind=minute_low`,
 			`level=INFO msg="linkharbor: waiting" cause=rate_limited`,
 			`level=INFO msg="linkharbor: alert cleared" kind=minute_low`,
 		} {

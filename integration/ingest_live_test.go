@@ -412,7 +412,7 @@ func TestALiveCardThatIsRefused(t *testing.T) {
 		r.Inject(invalid)
 		r.set(1)
 		letPass(9 * time.Minute)
-		assert.Equal(t, 2, r.Stats().Calls)
+		assert.Equal(t, 5, r.Stats().Calls, "after 30 s, and then 1, 2 and 4 minutes")
 		require.ErrorIs(t, r.failures.take()[0], lh.ErrValidation)
 
 		r.ClearFaults()

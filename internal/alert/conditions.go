@@ -33,6 +33,9 @@ const (
 
 	// Outage holds while the outage gate reports trouble.
 	Outage Kind = "outage"
+
+	// KeyRefused holds from when the key is refused or locked until a request gets through.
+	KeyRefused Kind = "key_refused"
 )
 
 // Thresholds says when conditions begin. Users set it as the root package's AlertThresholds.
@@ -56,6 +59,9 @@ type State struct {
 
 	// OutageErr is the latest failure while the outage gate reports trouble, and otherwise nil.
 	OutageErr error
+
+	// KeyErr is nil unless the key is refused or locked.
+	KeyErr error
 }
 
 // Change says that a condition began or cleared.
@@ -132,9 +138,10 @@ func (c *conditions) update(onReply wire.Figures, state State, t Thresholds) []C
 		set(NetworkAhead, c.networkIsAhead(best.Daily, t.NetworkAhead))
 	}
 
-	// These two depend on no header.
+	// These depend on no header.
 	set(SharedBudgetDown, state.SharingErr != nil)
 	set(Outage, state.OutageErr != nil)
+	set(KeyRefused, state.KeyErr != nil)
 
 	return changes
 }

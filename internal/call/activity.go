@@ -42,7 +42,7 @@ type activity struct {
 	waits list.List
 
 	// setupErr is why calls cannot work as the client is set up. It was found at setupAt, and
-	// holds until setupUntil.
+	// holds until setupUntil, or for good if that is zero.
 	setupErr   error
 	setupAt    time.Time
 	setupUntil time.Time
@@ -96,7 +96,8 @@ func (t *activity) HasBeenAnswered() bool {
 	return !t.lastAnswer.IsZero()
 }
 
-// SetSetupError records why calls cannot work, up to the given time.
+// SetSetupError records why calls cannot work, up to the given time. If that is zero, the error stays
+// until a request gets through.
 func (t *activity) SetSetupError(err error, until time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -181,7 +182,7 @@ func (t *activity) snapshot() activitySnapshot {
 	if silence := t.silence(now); silence >= silenceLimit {
 		s.Silence = silence
 	}
-	if now.Before(t.setupUntil) {
+	if t.setupUntil.IsZero() || now.Before(t.setupUntil) {
 		s.SetupErr = t.setupErr
 	}
 	return s

@@ -8,6 +8,7 @@ import (
 
 	"github.com/linkharbor/linkharbor/internal/alert"
 	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 )
 
@@ -26,8 +27,10 @@ func (chain *Chain) Report() Report {
 	now := chain.activity.snapshot()
 	backlog := chain.pacer.Backlog()
 
+	down := chain.gate.Trouble()
+
 	report := Report{
-		Err:          chain.trouble(&now),
+		Err:          trouble(&now, down),
 		Queued:       now.Waiting + backlog.Calls,
 		InFlight:     now.InFlight,
 		WaitingFor:   now.Cause,
@@ -45,6 +48,11 @@ func (chain *Chain) Report() Report {
 	if report.WaitingFor == "" || report.WaitingFor == CauseToken {
 		report.WaitingFor = cmp.Or(chain.standingHold(), report.WaitingFor)
 	}
+
+	// The calls that wait for an outage come and go, so their own waits say too little.
+	if report.WaitingFor == CauseOutage && report.Queued > 0 && down != nil {
+		report.WaitingSince = down.Since
+	}
 	return report
 }
 
@@ -61,12 +69,14 @@ func (chain *Chain) standingHold() rule.Cause {
 }
 
 // trouble returns what is wrong, or nil.
-func (chain *Chain) trouble(now *activitySnapshot) error {
+func trouble(now *activitySnapshot, down *outage.Unavailable) error {
 	if now.SetupErr != nil {
 		return now.SetupErr
 	}
-	if down := chain.gate.Trouble(); down != nil {
-		return outageFailure(down, nil).withoutCall()
+	if down != nil {
+		f := outageFailure(down, nil)
+		f.err = fmt.Errorf("%w (down for %v)", f.err, time.Since(down.Since).Round(time.Second))
+		return f.withoutCall()
 	}
 	if now.Silence > 0 {
 		return fmt.Errorf("%w: no request has been answered for %v", ending.ErrUnavailable, now.Silence.Round(time.Second))

@@ -2,6 +2,7 @@ package call
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/alert"
@@ -40,22 +41,23 @@ func (s *observeStage) do(ctx context.Context, at *attempt) result {
 	return res
 }
 
-// retryMemory is how long Health still tells of a refused key after it may be tried again.
+// retryMemory is how long Health still tells of a locked key after it may be tried again.
 const retryMemory = 30 * time.Second
 
 // noteSetup keeps Health up to date on whether the client's key and settings work.
 func (s *observeStage) noteSetup(res *result) {
 	// A 401 that is not final is routine: a new token will cure it.
-	isFinal401 := res.reason == ending.Unauthorized && res.Class == retry.Final
-	isKeyRefused := isFinal401 || res.reason == ending.KeyLocked
+	isKeyRefused := res.reason == ending.Unauthorized && res.Class == retry.Final
 
 	switch {
-	case isKeyRefused && !res.retryAt.IsZero():
-		// The key is not known to work until it has been tried again, and that takes a call.
+	case isKeyRefused:
+		// Time does not mend a key.
+		s.activity.SetSetupError(res.withoutCall(), time.Time{})
+	case res.reason == ending.KeyLocked && !res.retryAt.IsZero():
 		s.activity.SetSetupError(res.withoutCall(), res.retryAt.Add(retryMemory))
-	case isKeyRefused, res.reason == ending.Misconfigured:
+	case res.reason == ending.KeyLocked, res.reason == ending.Misconfigured:
 		s.activity.SetSetupError(res.withoutCall(), time.Now().Add(outage.Memory))
-	case res.Sent && res.reply.Status != 0 && res.reason != ending.Unauthorized:
+	case res.Sent && showsServiceUp(res) && res.reason != ending.Unauthorized:
 		s.activity.ClearSetupError(res.reply.Sent)
 	}
 }
@@ -113,6 +115,11 @@ func (s *observeStage) alertState() alert.State {
 	state := alert.State{Known: s.pacer.Known()}
 	if down := s.gate.Trouble(); down != nil {
 		state.OutageErr = down.Last
+	}
+
+	setupErr := s.activity.snapshot().SetupErr
+	if errors.Is(setupErr, ending.ErrUnauthorized) || errors.Is(setupErr, ending.ErrKeyLocked) {
+		state.KeyErr = setupErr
 	}
 	return state
 }

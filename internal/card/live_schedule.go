@@ -12,7 +12,7 @@ const (
 	// also the longest that a request may take. So the card is current within a minute of an outage's end.
 	MaxPause = 30 * time.Second
 
-	// refusalPause is the time before the server is asked again for what it has refused.
+	// refusalPause is the longest time before the server is asked again for what it has refused.
 	refusalPause = 5 * time.Minute
 
 	// sendHeadStart is how long a state that came by Send is left to that call.
@@ -27,6 +27,10 @@ type schedule struct {
 	// pause is the time from the start of the last call to the next. It doubles with each failure in
 	// a row, and is 0 after a success.
 	pause time.Duration
+
+	// statePause is the time before a state that was refused is tried again. It begins short, since
+	// a 422 can also be a passing fault of the server.
+	statePause time.Duration
 }
 
 // pastCall is one call that a live card has made.
@@ -45,9 +49,13 @@ func (s *schedule) note(call pastCall) {
 	landedSinceLastCall := call.before.Landed.Serial != s.last.before.Landed.Serial
 	if call.Err == nil || landedSinceLastCall {
 		s.pause = 0
+		s.statePause = 0
 	}
 	if call.Err != nil {
 		s.pause = min(max(2*s.pause, MinGap), MaxPause)
+	}
+	if call.RefusesState {
+		s.statePause = min(max(2*s.statePause, MaxPause), refusalPause)
 	}
 	s.last = call
 }
@@ -69,9 +77,11 @@ func (s *schedule) due(record Record) time.Time {
 
 	// Another state may be accepted, but not with the same secret.
 	isSameState := record.Newest.Number == s.last.before.Newest.Number
-	isStateRefused := s.last.RefusesState && isSameState
-	if s.last.RefusesSender || isStateRefused {
+	switch {
+	case s.last.RefusesSender:
 		due = later(due, s.last.ended.Add(refusalPause))
+	case s.last.RefusesState && isSameState:
+		due = later(due, s.last.ended.Add(s.statePause))
 	}
 	return later(due, s.afterFailure())
 }

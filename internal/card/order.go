@@ -67,7 +67,16 @@ func (o *Order) NoteLanding(number uint64, reply Reply) {
 	now := time.Now()
 	o.record.Landed = Landing{Serial: o.record.Landed.Serial + 1, Number: number, At: now, Reply: reply}
 	o.record.BehindSince = now
+	o.record.Refusal = nil
 	o.announceChange()
+}
+
+// NoteRefusal records that the server has refused a live card's call.
+func (o *Order) NoteRefusal(err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+
+	o.record.Refusal = err
 }
 
 // Read returns a copy of the record.

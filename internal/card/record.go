@@ -12,6 +12,9 @@ type Record struct {
 
 	// BehindSince is when the page last fell behind the newest state, or came closer to it.
 	BehindSince time.Time
+
+	// Refusal is nil, unless the server has refused a live card's call since the last landing.
+	Refusal error
 }
 
 // State is a state that was given to the client.

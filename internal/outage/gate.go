@@ -35,7 +35,9 @@ type Gate struct {
 	// answeredAt is when any request last showed the service to be working.
 	answeredAt time.Time
 
-	// holdUntil is the latest time that a 503 has named, and holdErr is that 503.
+	// holdUntil is the latest time that a 503 has named, and holdErr is that 503. holdSince is when
+	// the first such 503 came, since the service last worked.
+	holdSince time.Time
 	holdUntil time.Time
 	holdErr   error
 
@@ -61,7 +63,8 @@ func New(config Config) *Gate {
 
 // Unavailable says why calls are held. It is also the gate's no to a call that cannot wait.
 type Unavailable struct {
-	// Until is when to come back.
+	// Since is when the trouble began, and Until is when to come back.
+	Since time.Time
 	Until time.Time
 
 	// Last is the latest failure. Request names what it came from, and is empty for the hold of a 503.
@@ -172,13 +175,14 @@ func (g *Gate) unavailable(r *route, now time.Time) *Unavailable {
 	soonest := now.Add(firstCheckGap)
 
 	if now.Before(g.holdUntil) {
-		return &Unavailable{Until: latest(g.holdUntil, soonest), Last: g.holdErr, Fault: ending.Service}
+		return &Unavailable{Since: g.holdSince, Until: latest(g.holdUntil, soonest), Last: g.holdErr, Fault: ending.Service}
 	}
 	if r == nil {
 		return nil
 	}
 
 	return &Unavailable{
+		Since:       r.closedAt,
 		Until:       latest(r.nextInquiry(), soonest),
 		Last:        r.streak.last.Err,
 		Request:     r.streak.last.Request,

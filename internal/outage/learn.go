@@ -144,6 +144,11 @@ func (g *Gate) extendHold(e Evidence, now time.Time) {
 		return
 	}
 
+	followsOnLast := !g.holdSince.Before(g.answeredAt) && now.Sub(g.holdUntil) < Memory
+	if !followsOnLast {
+		g.holdSince = now
+	}
+
 	g.holdUntil = until
 	g.holdErr = e.Err
 

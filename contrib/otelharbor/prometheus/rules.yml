@@ -57,6 +57,12 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "The service is down, and calls are waiting for it or failing."}
 
+      - alert: LinkHarborKeyRefused
+        expr: linkharbor_alert_active{kind="key_refused"} == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations: {summary: "The service refuses the key, or has locked it."}
+
       - alert: LinkHarborSharedBudgetDown
         expr: linkharbor_alert_active{kind="shared_budget_down"} == 1
         for: 5m

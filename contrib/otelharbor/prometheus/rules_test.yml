@@ -108,3 +108,15 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: bad, kind: outage}
             exp_annotations: {summary: "The service is down, and calls are waiting for it or failing."}
+
+  - name: the key stays refused
+    interval: 1m
+    input_series:
+      - {series: 'linkharbor_alert_active{job="revoked", kind="key_refused"}', values: 0 1x9}
+      - {series: 'linkharbor_alert_active{job="rotated", kind="key_refused"}', values: 0x4 1 0x4}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: LinkHarborKeyRefused
+        exp_alerts:
+          - exp_labels: {severity: warning, job: revoked, kind: key_refused}
+            exp_annotations: {summary: "The service refuses the key, or has locked it."}
