@@ -34,14 +34,14 @@ type follower interface {
 
 // run carries out c. shared is nil unless other calls may join it.
 func (s *retryStage) run(ctx context.Context, c *Call, shared follower) result {
-	a := &retryLoop{stage: s, ctx: ctx, shared: shared}
-	a.attempts = attempts{policy: &s.policy, call: c, next: firstAttempt(&c.Request), began: time.Now()}
+	first := firstAttempt(&c.Request)
+	a := retryLoop{stage: s, ctx: ctx, shared: shared}
+	a.attempts = attempts{policy: &s.policy, call: c, next: &first, began: time.Now()}
 	a.recallFromJob()
 
-	ctxErr := retry.Loop(ctx, a)
-	a.waiting.end(ctx, c.patience)
-	if ctxErr != nil {
-		a.history.add(&c.HTTP, interrupted("waiting to retry", ctxErr))
+	status, wait, again := a.Next()
+	if again {
+		a = a.repeat(status, wait)
 	}
 
 	a.reportToJob()
@@ -58,13 +58,24 @@ type retryLoop struct {
 	waiting pause    // the wait before the next attempt
 }
 
+// repeat makes the attempts after the first, and returns the state that they leave. It works on a
+// copy, so that a call with one attempt keeps its state off the heap.
+func (a retryLoop) repeat(status int, wait time.Duration) retryLoop {
+	ctxErr := retry.Loop(a.ctx, status, wait, &a)
+	a.waiting.end(a.ctx, a.call.patience)
+	if ctxErr != nil {
+		a.history.add(&a.call.HTTP, interrupted("waiting to retry", ctxErr))
+	}
+	return a
+}
+
 // Next makes an attempt, and decides on the one after it.
 func (a *retryLoop) Next() (status int, wait time.Duration, again bool) {
 	a.waiting.end(a.ctx, a.call.patience)
 
 	a.describeNextAttempt()
-	res := a.stage.next.do(a.ctx, &a.next)
-	res = a.stage.holdUps.explain(&a.next, res)
+	res := a.stage.next.do(a.ctx, a.next)
+	res = a.stage.holdUps.explain(a.next, res)
 	a.takeIn(&res)
 
 	if res.Sent {
@@ -91,7 +102,7 @@ func (a *retryLoop) Next() (status int, wait time.Duration, again bool) {
 
 // describeNextAttempt tells the stages below where the call stands.
 func (a *retryLoop) describeNextAttempt() {
-	next := &a.next
+	next := a.next
 	limits := &a.policy.Limits
 
 	next.number = a.history.sent + 1

@@ -12,7 +12,7 @@ type attempts struct {
 	call   *Call
 	began  time.Time
 
-	next    attempt // what the stages below are given
+	next    *attempt // what the stages below are given
 	history history
 
 	// retries counts the retries that the call has used since the last outage ended.

@@ -21,20 +21,15 @@ type Attempts interface {
 	Next() (status int, wait time.Duration, again bool)
 }
 
-// Loop makes attempts until one says that it is the last, with go-retryablehttp serving the
-// waits between them. It returns an error only if ctx ends during a wait.
+// Loop goes on from a first attempt that is to be repeated after wait. It makes attempts until one
+// says that it is the last, with go-retryablehttp serving the waits between them. It returns an error
+// only if ctx ends during a wait.
 //
 // The SDK builds its retries on that library. The rule for them is ours, because the library's
-// knows nothing of tokens, quotas, or writes that may have landed.
-func Loop(ctx context.Context, attempts Attempts) error {
-	// Most calls need only one attempt. It is made without the library, since setting that
-	// up would double the SDK's overhead for them.
-	first := makeAttempt(attempts)
-	if !first.again {
-		return nil
-	}
-
-	a := &adapter{attempts: attempts, latest: first}
+// knows nothing of tokens, quotas, or writes that may have landed. The first attempt is made without
+// it, since setting it up would double the SDK's overhead for most calls.
+func Loop(ctx context.Context, status int, wait time.Duration, attempts Attempts) error {
+	a := &adapter{attempts: attempts, latest: attempt{status: status, wait: wait, again: true}}
 	library := retryablehttp.Client{
 		HTTPClient: &http.Client{Transport: a},
 		RetryMax:   math.MaxInt, // The attempts keep their own limits.
@@ -80,7 +75,7 @@ type adapter struct {
 	attempts Attempts
 	latest   attempt
 
-	// firstShown says that the library has been shown the first attempt, which Loop made.
+	// firstShown says that the library has been shown the first attempt.
 	firstShown bool
 }
 

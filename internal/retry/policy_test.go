@@ -20,11 +20,11 @@ func (s *statuses) Next() (status int, wait time.Duration, again bool) {
 func TestLoopGoesByTheAttemptsAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
-		require.NoError(t, Loop(t.Context(), &statuses{200, 302, 0, 429, 0}))
+		require.NoError(t, Loop(t.Context(), 200, time.Second, &statuses{302, 0, 429, 0}))
 		assert.Equal(t, 4*time.Second, time.Since(start))
 
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second/2)
 		defer cancel()
-		assert.ErrorIs(t, Loop(ctx, &statuses{503, 200}), context.DeadlineExceeded)
+		assert.ErrorIs(t, Loop(ctx, 503, time.Second, &statuses{200}), context.DeadlineExceeded)
 	})
 }
