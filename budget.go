@@ -8,8 +8,9 @@ import (
 	"github.com/linkharbor/linkharbor/internal/pacer/fleet"
 )
 
-// SharedBudget divides one workspace's limit for the minute among many clients. Package
-// contrib/redisbudget implements it on Redis. Give it to [WithSharedBudget].
+// SharedBudget divides one workspace's limit for the minute among many clients. You need one only
+// for dozens of busy processes. Package contrib/redisbudget implements it on Redis.
+// Give it to [WithSharedBudget].
 //
 // Before each request, a client makes a claim. The budget answers with a ticket, which lets the
 // client send that request, or else with a time to claim again.

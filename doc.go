@@ -1,6 +1,7 @@
 // Package linkharbor is an unofficial client for LinkHarbor's rate-limited API.
 //
 //	client, err := linkharbor.NewClient() // reads LH_KEY_ID and LH_KEY_SECRET
+//	client.OnQuota(func(q linkharbor.QuotaSnapshot) { slog.Info("quota", "now", q) })
 //	pages, err := client.ListPages(ctx)
 //
 // Make one [Client] for each workspace, and use it from all goroutines. It needs no Close.
@@ -17,17 +18,14 @@
 //   - It repeats what is safe to repeat, and holds calls unsent while the service is down. To tell
 //     an outage from a bad request, it sends a GET of its own that is known to work.
 //
-// # Making calls
+// # The basics
 //
-// [Client.ListPages] lists the workspace's pages. [Client.Do] and [Client.HTTPClient] reach any
-// other endpoint. An [IngestClient] sends events and live cards. An [Option] configures a whole
-// client, and a [CallOption] one call.
+// [Client.ListPages] lists the workspace's pages, and [Client.Do] reaches any other endpoint.
+// [Client.OnQuota] and [Client.Quota] tell how much of the minute's budget is left. An [Option]
+// configures a whole client, and a [CallOption] one call.
 //
-// A call is what you ask for, and its context covers all of it, waits included. The client may
-// make several attempts at a call. Each attempt sends at most one request, and has a time limit
-// of its own.
-//
-// # Errors
+// A call's context covers all of it, waits included. The client may make several attempts at a
+// call. It stops waiting a little before the deadline, to leave time for the request.
 //
 // Match the error of a call with [errors.Is]. One error can match several sentinels, because
 // they answer different questions:
@@ -37,14 +35,17 @@
 //   - Did it take effect? [ErrNotSent] says that it did not, and [ErrOutcomeUnknown] that a
 //     write may have.
 //
-// [RetryAt] says when to try again, if that is known.
-//
-// # Seeing what goes on
-//
-// [Client.Health] says whether anything is wrong, and why calls are slow right now.
-// [Client.Quota] and [Client.OnQuota] give the quota figures, and [Client.OnAlert] warns when
-// they run low. [Hooks] and [WithLogger] report each attempt and each wait.
+// [RetryAt] says when to try again, if that is known. [Client.Health] says whether anything is
+// wrong, and why calls are slow right now.
 //
 // Package bulk runs jobs of many calls. Package linkharbortest is the fake service, for your
 // own tests.
+//
+// # Only if you need them
+//
+//   - Alerts, logs and metrics: [Client.OnAlert], [WithLogger] and [Hooks].
+//   - Another HTTP library: [Client.HTTPClient]. Another language: package proxy.
+//   - Live cards and push rules: [IngestClient].
+//   - A daily quota, which LinkHarbor is not known to send: [DailyQuota].
+//   - Dozens of busy processes on one workspace: [SharedBudget].
 package linkharbor

@@ -17,7 +17,8 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// IngestClient sends events and live cards to one ingest URL. Make one with [NewIngestClient].
+// IngestClient sends events and live cards to one ingest URL. You need one only to show a card on
+// a page, or to fire push rules. Make one with [NewIngestClient].
 // It needs no API key and no Close, and is safe for concurrent use.
 type IngestClient struct {
 	chain  *call.Chain
@@ -136,11 +137,13 @@ func (s *settings) setIngest(urlName, ingestURL, secretName, ingestSecret string
 // the page with another event, even if its own call fails.
 //
 // A new state waits for a request with an older one, and cancels it after a second, or longer if the
-// server has been slow. The older call then tries again.
+// server has been slow. The older call then tries again. A request that was given up on may still
+// reach the server late. Only the next state or heartbeat then puts the card right.
 //
 // An event that breaks the limits of [Event] is not sent, and the error matches [ErrValidation] or
 // [ErrTooLarge]. A wrong secret or signature gives [ErrUnauthorized]. If the error matches
-// [ErrOutcomeUnknown], [EventID] returns the id with which to send the event again.
+// [ErrOutcomeUnknown], [EventID] returns the id with which to send the event again. Give that repeat
+// the present state, and if its reply says Duplicate, send that state again by itself.
 func (c *IngestClient) Send(ctx context.Context, event Event, opts ...CallOption) (*IngestReply, error) {
 	event.ID = strings.TrimSpace(event.ID)
 	needsID := event.ID == ""

@@ -112,7 +112,10 @@ func WithInsecureHTTP() Option {
 // an attempt has 30 s.
 //
 // By default a client has its own copy of [http.DefaultTransport], tuned for many calls to one
-// host. docs/outages.md says what to set on yours to match it.
+// host. To match it, set these on your transport, and give that no retries of its own:
+//
+//	transport.MaxIdleConnsPerHost = 16 // as WithMaxInFlight
+//	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second}
 func WithHTTPClient(hc *http.Client) Option {
 	return Option{apply: func(s *settings) error {
 		if hc == nil {

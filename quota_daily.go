@@ -13,6 +13,12 @@ const maxCost = 1_000_000
 
 // DailyQuota is the free quota for the day, from the X-Quota headers. It counts units, of which most
 // requests use one; see [Cost].
+//
+// LinkHarbor is not known to send these headers, so most programs can ignore all that is about them.
+// They come from a second service's documentation. Where a server does send them, the client slows
+// down over the last tenth of the quota, unless credits would pay for further calls. Once the quota is
+// spent, calls fail unsent with [ErrQuotaExhausted], but one a minute goes, since credits may have been
+// bought. See also [WithDailySpread] and [WithFreeQuotaOnly].
 type DailyQuota struct {
 	// Limit is the size of the day's quota.
 	Limit int `json:"limit"`

@@ -35,7 +35,7 @@ func WithRetries(n int, firstWait time.Duration) Option {
 // The defaults are 3, 5 s and 2 s, and no value may be negative.
 //
 // The wait after a 429 is never less than a second. A call that has no repeats left fails with
-// [ErrRateLimited].
+// [ErrRateLimited]. So behind a limiter that names no wait, raise these to cover its window.
 func WithRateLimitRetries(n int, defaultWait, jitter time.Duration) Option {
 	return Option{apply: func(s *settings) error {
 		if n < 0 || defaultWait < 0 || jitter < 0 {
@@ -52,6 +52,10 @@ func WithRateLimitRetries(n int, defaultWait, jitter time.Duration) Option {
 // WithAuthRetries sets how many times a call is repeated with a new token after a 401. A call
 // that has no repeats left fails with [ErrUnauthorized]. The default is 1, and n must not be
 // negative.
+//
+// If a new token gets a 401 too, that endpoint's 401s bring no new token for a minute. With n = 0,
+// the client cannot tell a bad request from a dead token, so each 401 may cost an exchange. A program
+// that makes one call a run then keeps finding a dead token in its [TokenStore], until that ends.
 func WithAuthRetries(n int) Option {
 	return Option{apply: func(s *settings) error {
 		if n < 0 {

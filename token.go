@@ -118,8 +118,9 @@ func WithTokenStore(store TokenStore) Option {
 // needed.
 //
 // Several processes can use the same folder. One of them makes an exchange while the others wait
-// for its result. Each file has mode 0600 and is replaced atomically. Entries that ended over a day
-// ago are removed whenever one is saved.
+// for its result; one that hangs holds them up for an attempt's timeout and 5 s.
+// Each file has mode 0600 and is replaced atomically. Entries that ended over a day ago are
+// removed whenever one is saved.
 //
 // It returns an error if dir begins with a ~ that no shell has expanded, or if dir is empty and the
 // user has no cache folder.

@@ -22,6 +22,9 @@ import (
 //
 // Redirects are not followed. Bodies are held in memory, so that requests can be repeated. The
 // result has no Timeout, and one that you set on it would also cover the call's waits.
+//
+// Give each POST and PATCH a body, if only {}. Without one it can end in [ErrOutcomeUnknown] whenever
+// the server retires an HTTP/2 connection.
 func (c *Client) HTTPClient(opts ...CallOption) *http.Client {
 	return &http.Client{
 		Transport: &transport{client: c, opts: opts},

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var report = flag.Bool("report", false, "print the tables of docs/performance.md, and redraw its chart")
+var report = flag.Bool("report", false, "print the tables of README.md, and redraw its chart")
 
 func TestReport(t *testing.T) {
 	if !*report {

@@ -24,6 +24,26 @@
 // An item that makes several writes should make each in a [Step]. A new start skips the
 // steps that have succeeded, so the item goes on where it stopped. With [Lookup], the job
 // also finds out by itself what became of a write whose reply was lost.
+//
+// # Bad rows
+//
+// Bad rows come in runs, and a route that is down fails every row. The job tells the two apart by
+// trying other rows:
+//
+//   - An item whose write gets a 5xx or no reply is set aside. Its call goes on trying where it is,
+//     while another item starts from anywhere in the list. If that gets through, the fault lies with
+//     the first, which uses up its retries.
+//   - Where no other item can be tried, as with one worker or at the end of the list, only time can
+//     tell. The job gives such items a fifth of [LongestPause], and then lets them fail.
+//   - An item that an earlier run did not finish is taken to be bad if it fails again.
+//   - A 403 for scope or plan, or a 401 that other requests do not get, fails only its item. The job
+//     stops when 16 more new items than it has workers, or else 80, end so with none done between.
+//
+// # With a job queue
+//
+// Beyond one machine, use a queue that you already have, and give each task one write. After
+// [linkharbor.ErrOutcomeUnknown], look for the write before a retry. After an error that has a
+// [linkharbor.RetryAt], snooze the task until then.
 package bulk
 
 import (

@@ -1,7 +1,7 @@
 package bulk
 
 // This file holds the lines of a journal, which later releases must go on reading. The
-// formats are described in docs/bulk.md. Every line of format 1 means the same in format 2,
+// formats are described in docs/reference.md. Every line of format 1 means the same in format 2,
 // so a file is carried forward by changing the digit in its header.
 
 import (

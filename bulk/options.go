@@ -113,7 +113,8 @@ func Grace(d time.Duration) Option {
 
 // StopAfterFailures stops the job once n items that are next to each other in the list have
 // failed, so that a mistake in all of them does not cost a request for each. An item that ends
-// Unknown counts too, unless a gateway or an outage is to blame. Items that are running by then
+// Unknown counts too, unless a gateway or an outage is to blame. So a route that gives the service's
+// own 500 for a few seconds can stop a job with a small n. Items that are running by then
 // still finish, unless their route is down. By default, a job goes on however many items fail.
 //
 // [Run] returns an error if n is less than 1.
@@ -168,7 +169,7 @@ func Progress(fn func(Status)) Option {
 // item by its JSON, or by its [ID].
 //
 // The file holds the names and values of steps and the values of [Map], and no other content.
-// Only its owner can read it, except on Windows, where it has its folder's permissions.
+// Only you can read it, unless it has another owner or is on Windows.
 //
 // A journal belongs to one job. Another job that had some of the same items would take
 // them to be done already.

@@ -26,8 +26,8 @@ const (
 //
 // Once do has succeeded, it is not run again for that item, in this run or in a later one
 // on the same [Journal]. Step returns the value that was kept as JSON, also the first time,
-// so only what encoding/json can write and read back comes through. If do fails and has
-// written nothing, it is run again at the item's next start.
+// so only what encoding/json can write and read back comes through. A number inside an any
+// comes back as a json.Number. If do fails and has written nothing, it is run again at the item's next start.
 //
 // The step is in doubt if a write of do may have landed, if do fails after one has landed,
 // if its value is not JSON or is over 1 MiB, or if it was under way at a crash. The error

@@ -14,6 +14,12 @@
 // Nothing but a token opens the way to the service, and browsers never add one by themselves. So a
 // web page cannot make calls through a proxy on its visitor's machine.
 //
+// # Waiting
+//
+// "Prefer: wait=0" refuses a call at once if there is no budget, but still allows it a second, as for
+// the proxy's own token. A caller who hangs up while it waits is never sent. An upstream 408 is not
+// passed on, since some callers repeat any request after one.
+//
 // # Limits
 //
 // A request may have a body of 32 MiB, headers of 64 KiB, and 16 KB of path and query. At most 10,000

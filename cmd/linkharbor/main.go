@@ -11,6 +11,10 @@
 // in a list of processes or in a shell's history. Run "linkharbor --help" for the
 // variables and the exit codes.
 //
+// The token is kept in "linkharbor" under the user's cache folder, so a loop of calls makes one
+// exchange. If several exit codes apply to a batch, the first of 5, 3, 4 and 1 counts. A batch gives
+// 4 only if it stopped with rows left to send.
+//
 // Each subcommand is a function that takes its arguments and the standard streams, and
 // returns an error. That error is printed and turned into an exit code in one place,
 // which is exit.go. Ctrl-C ends the subcommand's context; signals.go tells the rest.

@@ -25,6 +25,9 @@
 //
 // A 503 with a Retry-After is an order to the whole client, and holds the calls of every route.
 //
+// A read route that has never worked cannot be told from bad requests, so its calls fail. A call that
+// its own context cuts off is no evidence, so requests that hang behind short deadlines close nothing.
+//
 // The gate has no goroutine and no timer of its own. Each waiting call sleeps until the next check
 // or trial is due, and the first to wake is given it.
 package outage

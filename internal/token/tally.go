@@ -24,7 +24,9 @@ const (
 // A cool-down for each key is not enough. The service locks out an IP address for the
 // failed exchanges of all keys together, so a few revoked keys would lock out the keys that
 // work. So every refusal also starts a pause, which grows with the refusals of all keys.
-// Only keys that were refused before wait for it.
+// Only keys that were refused before wait for it. That makes a lock less likely, but five or more
+// keys that are refused at once still draw one. A key that works again is back within an hour, plus
+// maxTallyPause for each other refused key, and later if there are more than five.
 //
 // The tally is one entry in the Store. Its Refusal's Until is the end of the pause, and
 // Repeats is how many times the pause has doubled. Without a Store, a tally does nothing.

@@ -33,6 +33,12 @@
 // If the counter may have more room than the model shows, a request goes within a few
 // seconds anyway, to look (hints.go).
 //
+// # Limits
+//
+// Behind a limiter whose window is not the server's minute, calls get through at the cost of a few
+// 429s. Several jobs that race can hide a steady program that needs over a third of the limit, and
+// that program is then refused. A reserve leaves it a share.
+//
 // # An example
 //
 // The limit is 600. A job has run for some minutes beside a program that makes 100
