@@ -102,8 +102,8 @@ func chooseBaseURL(s *settings) (*url.URL, error) {
 // it came. An empty reply is not decoded, and leaves the value unchanged. A number that is decoded
 // into an interface value becomes a [encoding/json.Number].
 //
-// After a 5xx or a network failure, a GET, HEAD, PUT or DELETE is repeated. Any other method is
-// repeated only if it is [Idempotent], or cannot have been processed.
+// After a 5xx or a network failure, a read, a PUT or a DELETE is repeated. Any other method is
+// repeated only with [Idempotent] or [WithRepeatedWrites], or if it cannot have been processed.
 //
 // If an argument or an option is invalid, nothing is sent and the error matches [ErrNotSent]. It
 // also matches [ErrTooLarge] if path and query are over 16 KB. If the call succeeds but its reply

@@ -50,8 +50,8 @@ var (
 	// does not match it, because that does not show that the thing is missing.
 	ErrNotFound = ending.ErrNotFound
 
-	// ErrUnavailable means that the service was down for longer than the call could wait.
-	// [RetryAt] says when to come back.
+	// ErrUnavailable means that the service, or the call's route, was down for longer than the call
+	// could wait. [RetryAt] says when to come back.
 	ErrUnavailable = ending.ErrUnavailable
 
 	// ErrDecode means that the call succeeded, but its reply does not fit the value that it was
@@ -140,7 +140,8 @@ func (apiErrors) AnswerIn(err error) *call.Answer {
 	return apiErr.answer
 }
 
-// facts returns the error's answer. The exported fields count, since a user may have set them.
+// facts returns the error's answer. StatusCode, Code and RetryAfter override it, since a user may
+// have set them.
 func (e *APIError) facts() *call.Answer {
 	var facts call.Answer
 	if e.answer != nil {
@@ -186,7 +187,7 @@ func errorClause(format, serverText string) string {
 }
 
 // Is reports whether target is the sentinel for the error's code, or else for its status. An error
-// from [CheckResponse] also matches all that the error of the whole call does. Call [errors.Is],
+// that stands for a whole call also matches what that call's ending does, such as [ErrNotSent]. Call [errors.Is],
 // which uses this method.
 func (e *APIError) Is(target error) bool {
 	facts := e.facts()
@@ -195,7 +196,7 @@ func (e *APIError) Is(target error) bool {
 	return isOwnSentinel || errors.Is(facts.CallErr, target)
 }
 
-// As lets [errors.As] look into the error of the whole call, for an error from [CheckResponse].
+// As lets [errors.As] look into the error of the whole call, if e stands for one.
 func (e *APIError) As(target any) bool {
 	return errors.As(e.facts().CallErr, target)
 }

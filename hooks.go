@@ -166,8 +166,8 @@ const (
 	// WaitOtherUsers leaves budget to other programs that use the same workspace.
 	WaitOtherUsers = WaitCause(rule.Others)
 
-	// WaitDailyBrake slows the client down because little is left of the daily quota, or because
-	// of [WithDailySpread].
+	// WaitDailyBrake slows the client down because little or nothing is left of the daily quota, or
+	// because of [WithDailySpread].
 	WaitDailyBrake = WaitCause(rule.DailyBrake)
 
 	// WaitSharedBudget is a wait for a turn from the [SharedBudget].

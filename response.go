@@ -15,8 +15,8 @@ import (
 //
 // A write through this client ends the reuse of all that was asked for before the write finished.
 // Each caller gets its own copy of a reply, and errors are not kept. A client keeps at most 1,024
-// replies and 16 MiB. Calls that differ in [Urgent] or [NoWait] reuse the replies that are kept,
-// but do not wait for each other's requests.
+// replies and 16 MiB. Calls that differ in [Urgent], [NoWait], [AttemptTimeout] or in being part of
+// a job reuse the replies that are kept, but do not wait for each other's requests.
 //
 // d must not be negative. [Client.Do] returns an error if the method is not GET.
 func MaxAge(d time.Duration) CallOption {

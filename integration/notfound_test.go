@@ -23,6 +23,8 @@ func TestOnlyTheServicesOwn404IsNotFound(t *testing.T) {
 		"a page with the service's quota":  {fake.Fault{Header: rate(500), Body: "<p>404"}, false},
 		"a gateway's JSON":                 {fake.Fault{Body: `{"message":"no route matched"}`}, false},
 		"a gateway's JSON, with its words": {fake.Fault{Body: `{"status":404,"error":"Not Found"}`}, false},
+		"a gateway's JSON, with a number":  {fake.Fault{Body: `{"error":{"code":"404"}}`}, false},
+		"the token exchange's":             {fake.Fault{Path: "/v1/token", Body: `{"error":"not_found"}`}, false},
 		"no body":                          {fake.Fault{}, false},
 	} {
 		bubble(t, name, func(t *testing.T) {

@@ -199,6 +199,7 @@ func TestWhatIsRepeated(t *testing.T) {
 	}{
 		"GET 500":                {method: "GET", status: 500, requests: 2},
 		"DELETE dropped":         {method: "DELETE", requests: 2},
+		"OPTIONS 500":            {method: "OPTIONS", status: 500, requests: 2},
 		"GET 501":                {method: "GET", status: 501, requests: 1},
 		"GET 404":                {method: "GET", status: 404, requests: 1},
 		"GET 302":                {method: "GET", status: 302, requests: 1},

@@ -82,3 +82,28 @@ func TestATokenFromARoutineRenewalIsAlwaysReplacedAfterA401(t *testing.T) {
 		mustList(t, client, 1)
 	})
 }
+
+func TestA401UsesUpARetryWhateverItsCode(t *testing.T) {
+	for _, code := range []string{"unauthorized", "insufficient_scope", "feature_not_available"} {
+		bubble(t, "code "+code, func(t *testing.T) {
+			server, client := fake.Start(t, lh.WithAuthRetries(2))
+			server.Inject(fake.Fault{Status: 401, Body: `{"error": "` + code + `"}`, Times: 10})
+
+			require.Error(t, list(t, client))
+			assert.LessOrEqual(t, len(apiCalls(server)), 3)
+		})
+	}
+}
+
+func TestHealthForgetsThe401OfOneRoute(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, client := fake.Start(t)
+		server.Inject(fake.Fault{Path: "/v1/pages", Status: 401, Times: 2})
+
+		require.ErrorIs(t, list(t, client), lh.ErrUnauthorized)
+		require.ErrorIs(t, client.Health().Err, lh.ErrUnauthorized)
+
+		time.Sleep(5 * time.Minute)
+		assert.NoError(t, client.Health().Err, "the key has got its tokens")
+	})
+}

@@ -73,13 +73,6 @@ func keyLocked(cause string, until time.Time) *answer {
 	return a
 }
 
-// rateLimited always names a wait, as the service does. It is a second if retryAt is zero.
-func rateLimited(message string, retryAt time.Time) *answer {
-	a := newAnswer(http.StatusTooManyRequests, "rate_limited", message)
-	a.RetryAfterSec = secondsUntil(retryAt)
-	return a
-}
-
 // notSent names a wait unless retryAt is zero.
 func notSent(message string, retryAt time.Time) *answer {
 	a := newAnswer(http.StatusServiceUnavailable, wire.CodeNotSent, message)

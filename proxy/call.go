@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor"
+	"github.com/linkharbor/linkharbor/internal/retry"
 )
 
 // call is what the proxy sees of one call while the client makes it.
@@ -32,14 +33,9 @@ func (c *call) observedIn(ctx context.Context) context.Context {
 	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaderField: c.noteHeader})
 }
 
-// isSafeToRepeat reports whether the client repeats the call even if it may have taken effect.
+// isSafeToRepeat reports whether a caller may repeat the call even if it has taken effect.
 func (c *call) isSafeToRepeat() bool {
-	switch c.method {
-	case http.MethodGet, http.MethodHead, http.MethodPut, http.MethodDelete:
-		return true
-	default:
-		return false
-	}
+	return retry.IsIdempotent(c.method)
 }
 
 // noteWait is the client's hook for the end of a wait.

@@ -76,14 +76,14 @@ func (c Config) newClient(hooks linkharbor.Hooks) (*linkharbor.Client, error) {
 	return linkharbor.NewClient(slices.Concat(c.ClientOptions, own)...)
 }
 
-// parseBaseURL leaves it to the client to say whether plain http is allowed.
+// parseBaseURL checks the base URL. It leaves it to the client to say whether plain http is allowed.
 func (c Config) parseBaseURL() (*url.URL, error) {
 	baseURL, err := address.ParseEndpoint("base URL", strings.TrimSpace(c.BaseURL), true)
 	if err != nil {
 		return nil, err
 	}
 
-	// This happens when the proxy is started again in a shell that has taken the line that it prints.
+	// This happens when the proxy is started again in a shell that has run its "export LH_BASE_URL" line.
 	if leadsBack(baseURL, c.Addr) {
 		return nil, errors.New("linkharbor: the base URL is the proxy's own address; " +
 			"unset LH_BASE_URL for the proxy, and set it only for its callers")

@@ -16,9 +16,9 @@
 //
 // # Waiting
 //
-// "Prefer: wait=0" refuses a call at once if there is no budget, but still allows it a second, as for
-// the proxy's own token. A caller who hangs up while it waits is never sent. An upstream 408 is not
-// passed on, since some callers repeat any request after one.
+// "Prefer: wait=0" refuses a call at once if there is no budget, but lets it wait up to a second for a
+// token or the first reading of the quota. A caller who hangs up while it waits is never sent. An upstream
+// 408 is not passed on, since some callers repeat any request after one.
 //
 // # Limits
 //

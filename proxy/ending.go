@@ -49,9 +49,11 @@ func (h *Handler) answerFor(c *call, target *url.URL, err error) *answer {
 	// A write that the service turned away unread, as with a 408, is as good as not sent.
 	wasTurnedAway := isOfCall && !end.MayHaveRun && !c.isSafeToRepeat()
 	hadNoEffect := wasTurnedAway || errors.Is(err, linkharbor.ErrNotSent)
+	mayHaveRun := !hadNoEffect
+	lackedBudget := end.Fault == ending.Budget || ranOutInQueue(c, end, err)
 
 	switch {
-	case !hadNoEffect && !c.isSafeToRepeat():
+	case mayHaveRun && !c.isSafeToRepeat():
 		h.logger.Warn("outcome unknown",
 			slog.String("method", c.method), slog.String("path", target.EscapedPath()), slog.String("error", cause))
 		return outcomeUnknown(err)
@@ -68,13 +70,13 @@ func (h *Handler) answerFor(c *call, target *url.URL, err error) *answer {
 	case end.Reason == ending.KeyLocked:
 		return keyLocked(cause, end.RetryAt)
 
-	case !hadNoEffect:
+	case mayHaveRun:
 		return newAnswer(http.StatusBadGateway, "no_answer", "The service gave no usable answer: "+cause)
 
 	case h.isStopping():
 		return stopping()
 
-	case end.Fault == ending.Budget, ranOutInQueue(c, end, err):
+	case lackedBudget:
 		return h.rateLimited("Not sent, for lack of budget: "+cause, end.RetryAt)
 
 	default:
@@ -83,9 +85,11 @@ func (h *Handler) answerFor(c *call, target *url.URL, err error) *answer {
 }
 
 // rateLimited shows that nothing is left, as the service's own 429 does. A caller's client could
-// otherwise take the refusal to be meant for that one request.
+// otherwise take the refusal to be meant for that one request. It always names a wait, which is a
+// second if retryAt is zero.
 func (h *Handler) rateLimited(message string, retryAt time.Time) *answer {
-	a := rateLimited(message, retryAt)
+	a := newAnswer(http.StatusTooManyRequests, "rate_limited", message)
+	a.RetryAfterSec = secondsUntil(retryAt)
 
 	if quota, _ := h.client.Quota(); quota.Rate != nil {
 		a.header.Set("X-RateLimit-Limit", strconv.Itoa(quota.Rate.Limit))
@@ -99,20 +103,19 @@ func (h *Handler) rateLimited(message string, retryAt time.Time) *answer {
 func ranOutInQueue(c *call, end ending.Ending, err error) bool {
 	ranOut := end.Fault == ending.Request && errors.Is(err, context.DeadlineExceeded)
 
-	switch _, lastWait := c.waits(); lastWait {
-	case linkharbor.WaitToken, linkharbor.WaitBackoff, linkharbor.WaitOutage:
-		return false
-	default:
-		return ranOut
-	}
+	_, lastWait := c.waits()
+	waitedForService := lastWait == linkharbor.WaitToken || lastWait == linkharbor.WaitBackoff || lastWait == linkharbor.WaitOutage
+
+	return ranOut && !waitedForService
 }
 
-// turnAway counts a call that the proxy cannot take, and returns its answer. That goes by why the other
-// calls wait.
+// turnAway counts a call that the proxy cannot take, and returns its answer. That is a 503 in an
+// outage, and otherwise a 429.
 func (h *Handler) turnAway() *answer {
 	if h.isStopping() {
 		return stopping()
 	}
+
 	h.minutes.noteCall(0, true)
 
 	message := "Not sent: " + errFull.Error()

@@ -54,7 +54,8 @@ func outbound(r *http.Request, target *url.URL, body []byte) *http.Request {
 	// The body is here already, so the caller's wish to be asked for it has been met.
 	header.Del("Expect")
 
-	// The client makes a copy of the body. Buffers lets go of this one once it has been read.
+	// The client copies the body. Unlike a bytes.Reader, Buffers drops what it has given, so a waiting
+	// call holds only one copy.
 	return &http.Request{Method: r.Method, URL: target, Header: header, Body: io.NopCloser(&net.Buffers{body})}
 }
 
@@ -62,7 +63,12 @@ func outbound(r *http.Request, target *url.URL, body []byte) *http.Request {
 // proxy stops. None of those cuts off a request that has left.
 func (h *Handler) send(caller context.Context, c *call, req *http.Request) (*http.Response, error) {
 	// A proxy that is stopping has room for no call.
-	if h.isStopping() || !h.calls.TryAcquire(1) {
+	if h.isStopping() {
+		return nil, errFull
+	}
+
+	hasRoom := h.calls.TryAcquire(1)
+	if !hasRoom {
 		return nil, errFull
 	}
 	defer h.calls.Release(1)
@@ -77,7 +83,7 @@ func (h *Handler) send(caller context.Context, c *call, req *http.Request) (*htt
 	ctx, release := linkharbor.Graceful(waiting, endlessGrace)
 	defer release()
 
-	// An http.Client would put the query, which may hold secrets, into its errors.
+	// Call the transport directly. An http.Client would put the query, which may hold secrets, into its errors.
 	resp, err := h.client.HTTPClient(opts...).Transport.RoundTrip(req.WithContext(ctx))
 
 	waited, _ := c.waits()

@@ -99,7 +99,7 @@ func (l *minuteLog) update(end time.Time, change func(*minute)) {
 	// The client's estimate of a minute's end moves a little. If it leaps, a new minute has begun.
 	now := time.Now()
 	if m := l.open; m != nil {
-		hasLeapt := m.limit > 0 && end.Sub(m.end) > time.Minute/2
+		hasLeapt := m.limit > 0 && isLaterMinute(end, m.end)
 		if hasLeapt || !now.Before(m.end) {
 			l.logOpen()
 		}
@@ -111,11 +111,17 @@ func (l *minuteLog) update(end time.Time, change func(*minute)) {
 	}
 
 	// An end that has been logged already is not taken up again, or that minute would get two lines.
-	if end.Sub(l.lastEnd) > time.Minute/2 {
+	if isLaterMinute(end, l.lastEnd) {
 		l.open.end = end
 		l.timer.Reset(end.Sub(now))
 	}
 	change(l.open)
+}
+
+// isLaterMinute reports whether end is that of a later minute than other, and not a new estimate of the
+// same one. A zero end never is.
+func isLaterMinute(end, other time.Time) bool {
+	return end.Sub(other) > time.Minute/2
 }
 
 // guessEnd returns when the minute of now ends, going by the last one, or else by the local clock.

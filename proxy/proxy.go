@@ -84,7 +84,7 @@ func (h *Handler) Close() {
 	h.closing.Do(func() {
 		h.stop()
 
-		// This cannot fail, since its context never ends.
+		// Taking every slot waits for the calls in flight. It cannot fail, since its context never ends.
 		_ = h.calls.Acquire(context.Background(), maxCalls)
 		h.minutes.close()
 	})

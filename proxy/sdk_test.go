@@ -35,13 +35,10 @@ func TestAJobThroughTheProxyHasNoDoubtAboutWritesThatOnlyWaited(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			inVirtualTime(t, func(t *testing.T, r *rig) {
-				client, err := r.fake.Client(linkharbor.WithHTTPClient(&http.Client{Transport: r}))
-				require.NoError(t, err)
-				_, err = client.ListPages(t.Context())
-				require.NoError(t, err)
+				client := r.clientBehind(t)
 				trouble(r.fake)
 
-				_, err = bulk.Run(t.Context(), client, make([]int, 50), func(ctx context.Context, _ int) error {
+				_, err := bulk.Run(t.Context(), client, make([]int, 50), func(ctx context.Context, _ int) error {
 					return client.Do(ctx, http.MethodPost, thingsPath, nil, nil)
 				})
 				require.NoError(t, err)
@@ -49,4 +46,50 @@ func TestAJobThroughTheProxyHasNoDoubtAboutWritesThatOnlyWaited(t *testing.T) {
 			})
 		})
 	}
+}
+
+// clientBehind returns a client that calls the proxy, and has its token.
+func (r *rig) clientBehind(t *testing.T) *linkharbor.Client {
+	client, err := r.fake.Client(linkharbor.WithHTTPClient(&http.Client{Transport: r}))
+	require.NoError(t, err)
+
+	_, err = client.ListPages(t.Context())
+	require.NoError(t, err)
+	return client
+}
+
+func TestAWriteWhoseDeadlineComesWhileTheProxyWaitsIsNotSent(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, r *rig) {
+		client := r.clientBehind(t)
+		r.fake.Inject(linkharbortest.Outage(5*time.Minute, 0))
+		together(8, func() reply { return r.list("Prefer: wait=5") })
+
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+
+		err := client.Do(ctx, http.MethodPost, thingsPath, nil, nil)
+		require.ErrorIs(t, err, linkharbor.ErrNotSent)
+		require.NotErrorIs(t, err, linkharbor.ErrOutcomeUnknown)
+	})
+}
+
+func TestUrgentAndNoWaitHoldAtTheProxy(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, r *rig) {
+		r.fake.Spend(560)
+		client := r.clientBehind(t)
+
+		err := client.Do(t.Context(), http.MethodPost, thingsPath, nil, nil, linkharbor.Urgent(), linkharbor.NoWait())
+		require.NoError(t, err, "it may use the reserve")
+	}, withOptions(linkharbor.WithReserve(0.1)))
+
+	inVirtualTime(t, func(t *testing.T, r *rig) {
+		client := r.clientBehind(t)
+		r.fake.Inject(linkharbortest.Outage(5*time.Minute, 0))
+		together(8, func() reply { return r.list("Prefer: wait=5") })
+
+		began := time.Now()
+		err := client.Do(t.Context(), http.MethodPost, thingsPath, nil, nil, linkharbor.NoWait())
+		require.ErrorIs(t, err, linkharbor.ErrNotSent)
+		assert.Less(t, time.Since(began), 8*time.Second, "it takes only its own backoff")
+	})
 }

@@ -61,13 +61,14 @@ func (f *minuteFigures) remaining(now time.Time) int {
 // It is 0 for a minute without replies.
 func (f *minuteFigures) lastMinuteUsed(now time.Time) int {
 	finished := f.earlier
-	sinceItsEnd := f.latest.end.Sub(finished.end).Round(time.Minute) - time.Minute
+	isLastMinute := f.latest.end.Sub(f.earlier.end).Round(time.Minute) <= time.Minute
+
 	if f.hasEnded(now) {
 		finished = f.latest
-		sinceItsEnd = now.Sub(finished.end)
+		isLastMinute = now.Sub(f.latest.end) < time.Minute
 	}
 
-	if sinceItsEnd >= time.Minute {
+	if !isLastMinute {
 		return 0
 	}
 	return finished.limit - finished.remaining
@@ -89,14 +90,22 @@ type accountFigures struct {
 func (f *accountFigures) learn(quota linkharbor.QuotaSnapshot, sent, now time.Time) {
 	isNewer := !sent.Before(f.changedAt)
 
-	if daily := quota.Daily; daily != nil && (isNewer || f.daily == nil || dailyRoom(*daily) < dailyRoom(*f.daily)) {
-		f.learnDaily(*daily, now)
-		f.changedAt = now
+	if daily := quota.Daily; daily != nil {
+		showsLess := f.daily == nil || dailyRoom(*daily) < dailyRoom(*f.daily)
+		if isNewer || showsLess {
+			f.learnDaily(*daily, now)
+			f.changedAt = now
+		}
 	}
-	if credits := quota.Credits; credits != nil && (isNewer || f.credits == nil || credits.Cmp(*f.credits) < 0) {
-		f.credits = credits
-		f.changedAt = now
+
+	if credits := quota.Credits; credits != nil {
+		showsLess := f.credits == nil || credits.Cmp(*f.credits) < 0
+		if isNewer || showsLess {
+			f.credits = credits
+			f.changedAt = now
+		}
 	}
+
 	if ips := quota.KeyIPs; ips != nil && (isNewer || f.ips == nil) {
 		f.ips = ips
 		f.changedAt = now

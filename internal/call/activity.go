@@ -49,72 +49,72 @@ type activity struct {
 }
 
 // RequestBegan records that a request has been handed to the transport.
-func (t *activity) RequestBegan() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (a *activity) RequestBegan() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 
 	now := time.Now()
-	if t.silentSince.IsZero() || t.hasForgottenSilence(now) {
-		t.silentSince = now
-		t.lastRest = 0
-	} else if t.inFlight == 0 {
-		t.lastRest = now.Sub(t.lastUnanswered)
+	if a.silentSince.IsZero() || a.hasForgottenSilence(now) {
+		a.silentSince = now
+		a.lastRest = 0
+	} else if a.inFlight == 0 {
+		a.lastRest = now.Sub(a.lastUnanswered)
 	}
-	t.inFlight++
+	a.inFlight++
 }
 
 // RequestEnded records the end of a request. answered says that a status came, whichever it was.
-func (t *activity) RequestEnded(answered bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (a *activity) RequestEnded(answered bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 
 	now := time.Now()
-	t.inFlight--
+	a.inFlight--
 
 	if !answered {
-		t.lastUnanswered = now
+		a.lastUnanswered = now
 		return
 	}
 
-	t.lastAnswer = now
-	t.lastRest = 0
-	t.silentSince = time.Time{}
-	if t.inFlight > 0 {
-		t.silentSince = now
+	a.lastAnswer = now
+	a.lastRest = 0
+	a.silentSince = time.Time{}
+	if a.inFlight > 0 {
+		a.silentSince = now
 	}
 }
 
-func (t *activity) hasForgottenSilence(now time.Time) bool {
-	return t.inFlight == 0 && now.Sub(t.lastUnanswered) > silenceMemory
+func (a *activity) hasForgottenSilence(now time.Time) bool {
+	return a.inFlight == 0 && now.Sub(a.lastUnanswered) > silenceMemory
 }
 
 // HasBeenAnswered reports whether any request has ever been answered.
-func (t *activity) HasBeenAnswered() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (a *activity) HasBeenAnswered() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 
-	return !t.lastAnswer.IsZero()
+	return !a.lastAnswer.IsZero()
 }
 
 // SetSetupError records why calls cannot work, up to the given time. If that is zero, the error stays
 // until a request gets through.
-func (t *activity) SetSetupError(err error, until time.Time) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (a *activity) SetSetupError(err error, until time.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 
-	t.setupErr = err
-	t.setupAt = time.Now()
-	t.setupUntil = until
+	a.setupErr = err
+	a.setupAt = time.Now()
+	a.setupUntil = until
 }
 
 // ClearSetupError records that a request which left at the given time has got through. One that left
 // before the error was found, such as a slow upload, proves nothing.
-func (t *activity) ClearSetupError(sent time.Time) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (a *activity) ClearSetupError(sent time.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 
-	if !sent.Before(t.setupAt) {
-		t.setupErr = nil
+	if !sent.Before(a.setupAt) {
+		a.setupErr = nil
 	}
 }
 
@@ -123,17 +123,17 @@ type trackedWait struct {
 	cause rule.Cause
 	since time.Time
 
-	tracker *activity
+	owner   *activity
 	element *list.Element
 }
 
 // BeginWait records that a call has begun to wait. The caller must End the wait.
-func (t *activity) BeginWait(cause rule.Cause) *trackedWait {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (a *activity) BeginWait(cause rule.Cause) *trackedWait {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 
-	w := &trackedWait{cause: cause, since: time.Now(), tracker: t}
-	w.element = t.waits.PushBack(w)
+	w := &trackedWait{cause: cause, since: time.Now(), owner: a}
+	w.element = a.waits.PushBack(w)
 	return w
 }
 
@@ -143,10 +143,10 @@ func (w *trackedWait) End() {
 		return
 	}
 
-	w.tracker.mu.Lock()
-	defer w.tracker.mu.Unlock()
+	w.owner.mu.Lock()
+	defer w.owner.mu.Unlock()
 
-	w.tracker.waits.Remove(w.element)
+	w.owner.waits.Remove(w.element)
 }
 
 // activitySnapshot is what is known at one moment.
@@ -167,38 +167,38 @@ type activitySnapshot struct {
 }
 
 // snapshot returns what t knows now.
-func (t *activity) snapshot() activitySnapshot {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (a *activity) snapshot() activitySnapshot {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 
 	now := time.Now()
-	s := activitySnapshot{InFlight: t.inFlight, LastAnswer: t.lastAnswer, Waiting: t.waits.Len()}
+	s := activitySnapshot{InFlight: a.inFlight, LastAnswer: a.lastAnswer, Waiting: a.waits.Len()}
 
-	if front := t.waits.Front(); front != nil {
+	if front := a.waits.Front(); front != nil {
 		oldest := front.Value.(*trackedWait)
 		s.Cause = oldest.cause
 		s.Since = oldest.since
 	}
-	if silence := t.silence(now); silence >= silenceLimit {
+	if silence := a.silence(now); silence >= silenceLimit {
 		s.Silence = silence
 	}
-	if t.setupUntil.IsZero() || now.Before(t.setupUntil) {
-		s.SetupErr = t.setupErr
+	if a.setupUntil.IsZero() || now.Before(a.setupUntil) {
+		s.SetupErr = a.setupErr
 	}
 	return s
 }
 
 // silence returns for how long requests have been going unanswered. It does not grow while
 // nothing is in flight.
-func (t *activity) silence(now time.Time) time.Duration {
-	if t.silentSince.IsZero() || t.hasForgottenSilence(now) {
+func (a *activity) silence(now time.Time) time.Duration {
+	if a.silentSince.IsZero() || a.hasForgottenSilence(now) {
 		return 0
 	}
 
 	// A rest counts only once a request after it has gone unanswered too.
-	untilLastUnanswered := t.lastUnanswered.Sub(t.silentSince)
-	if t.inFlight > 0 {
-		return max(untilLastUnanswered, now.Sub(t.silentSince)-t.lastRest)
+	untilLastUnanswered := a.lastUnanswered.Sub(a.silentSince)
+	if a.inFlight > 0 {
+		return max(untilLastUnanswered, now.Sub(a.silentSince)-a.lastRest)
 	}
 	return untilLastUnanswered
 }

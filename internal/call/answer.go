@@ -13,7 +13,7 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// Errors is the root package's way between an Answer and its public error.
+// Errors is how the root package converts between an Answer and its public error.
 type Errors interface {
 	// For makes the error that stands for an answer.
 	For(*Answer) error
@@ -47,7 +47,7 @@ type Answer struct {
 	Reply *roundtrip.Reply
 
 	// CallErr is the error of the whole call. It is set where the user gets the answer's error in its
-	// place, which must yet match all that the call's error does.
+	// place, which must still match all that the call's error does.
 	CallErr error
 
 	// exhausted says that this is a 429 whose headers show a spent daily quota.
@@ -57,6 +57,9 @@ type Answer struct {
 	// about the key.
 	fromGateway bool
 
+	// isOfExchange says that the request was a token exchange. Its 404 says nothing about the call's thing.
+	isOfExchange bool
+
 	// wasCounted says that the reply is JSON and names its rate-limit bucket, as only the service's do.
 	wasCounted bool
 
@@ -65,8 +68,8 @@ type Answer struct {
 	errors Errors
 }
 
-// sent is a request that has left, as far as an Answer to it must know.
-type sent struct {
+// outgoing is a request that has left, as far as an Answer to it must know.
+type outgoing struct {
 	request *roundtrip.Request
 	number  int
 
@@ -76,7 +79,7 @@ type sent struct {
 
 // secrets returns the parts of the request that no error may show. The query is one, because callers
 // put keys and personal data there. A server may echo it escaped or unescaped.
-func (s sent) secrets() []string {
+func (s outgoing) secrets() []string {
 	bearer := strings.TrimPrefix(s.request.Authorization, "Bearer ")
 	query := s.request.URL.RawQuery
 	unescapedQuery, _ := url.QueryUnescape(query) // A malformed query has no unescaped form to hide.
@@ -85,7 +88,7 @@ func (s sent) secrets() []string {
 }
 
 // newAnswer reads the reply to a request.
-func newAnswer(to sent, reply *roundtrip.Reply, errors Errors) *Answer {
+func newAnswer(to outgoing, reply *roundtrip.Reply, errors Errors) *Answer {
 	body, header := reply.ErrorBody(to.secrets())
 	untilReset := min(reply.Figures.Daily.Reset.Sub(reply.ServerNow), wire.MaxWait)
 
@@ -98,6 +101,8 @@ func newAnswer(to sent, reply *roundtrip.Reply, errors Errors) *Answer {
 		exhausted:  showsSpentQuota(reply, untilReset),
 		wasCounted: reply.Figures.Rate.Bucket != "" && json.Valid(reply.Body),
 		errors:     errors,
+
+		isOfExchange: to.keySecret != "",
 	}
 
 	// A spent quota stays spent until its reset, whatever wait the reply names.
@@ -106,7 +111,7 @@ func newAnswer(to sent, reply *roundtrip.Reply, errors Errors) *Answer {
 	}
 
 	// Nothing is struck out of the raw reply, so that of a token exchange is not kept.
-	if to.keySecret == "" {
+	if !a.isOfExchange {
 		a.Reply = reply
 	}
 
@@ -188,7 +193,7 @@ func (a *Answer) Reason() ending.Reason {
 		return ending.TooLarge
 	case code == "validation_failed", code == "invalid_json", status == http.StatusUnprocessableEntity:
 		return ending.Validation
-	case isService404:
+	case isService404 && !a.isOfExchange:
 		return ending.NotFound
 	case status == http.StatusRequestTimeout, status >= 500 && status != http.StatusNotImplemented:
 		return ending.ServerError

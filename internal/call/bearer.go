@@ -148,7 +148,7 @@ func (b *keyBearer) refusalFailure(setback *token.Setback) failure {
 	// A refusal that was loaded from a token store has only these few fields of the answer.
 	answer := b.errors.AnswerIn(setback.Err)
 	if answer == nil {
-		answer = &Answer{Status: refusal.Status}
+		answer = &Answer{Status: refusal.Status, isOfExchange: true, errors: b.errors}
 		answer.Code = refusal.Code
 		answer.RequestID = refusal.RequestID
 		answer.err = b.errors.For(answer)

@@ -43,7 +43,7 @@ type exchanger struct {
 func (x *exchanger) exchange(
 	ctx context.Context, key token.Key, number int, background bool,
 ) (*token.Token, *token.Setback) {
-	out := sent{request: x.newRequest(key), number: number, keySecret: key.Secret}
+	out := outgoing{request: x.newRequest(key), number: number, keySecret: key.Secret}
 	start := time.Now()
 
 	res := x.send.sendAndJudge(ctx, out)
@@ -116,7 +116,7 @@ func readToken(reply *roundtrip.Reply) *token.Token {
 }
 
 // resultWithoutToken turns a success that holds no token into a failure.
-func (x *exchanger) resultWithoutToken(out sent, res result) result {
+func (x *exchanger) resultWithoutToken(out outgoing, res result) result {
 	// JSON that stops halfway was most likely cut off on its way, so another exchange may work.
 	endsEarly := wire.EndsEarly(res.reply.Body)
 	if endsEarly {

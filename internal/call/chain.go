@@ -61,7 +61,7 @@ func NewIngestChain(config Config, ingest Ingest) *Chain {
 }
 
 // link puts the stages that all clients have on top of next, which ends in send. pageList is nil if
-// the client has no read.
+// the client has no GET to check with.
 func link(config *Config, send *sendStage, next stage, tokens bearer, pageList *roundtrip.Request) *Chain {
 	c := &Chain{
 		pacer:    pacer.New(config.Pacer, send.sender.Clock),
@@ -74,9 +74,13 @@ func link(config *Config, send *sendStage, next stage, tokens bearer, pageList *
 	holdUps := holdUps{gate: c.gate, pacer: c.pacer, pageList: pageList}
 	waits := waitReporter{hooks: config.Listeners, activity: c.activity}
 
+	_, hasFixedKey := tokens.(*fixedBearer)
+
 	next = &admitStage{next: next, gate: c.gate, tokens: tokens, pacer: c.pacer, trips: c.trips, holdUps: holdUps, waits: waits}
 	next = &decodeStage{next: next, errors: config.Errors}
-	next = &observeStage{next: next, audience: c.audience, pacer: c.pacer, gate: c.gate, activity: c.activity}
+	next = &observeStage{
+		next: next, audience: c.audience, pacer: c.pacer, gate: c.gate, activity: c.activity, hasFixedKey: hasFixedKey,
+	}
 	next = &checkStage{next: next, gate: c.gate}
 
 	retries := &retryStage{next: next, policy: config.Retry, holdUps: holdUps, waits: waits}

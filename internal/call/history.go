@@ -7,6 +7,7 @@ import (
 
 	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
+	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 // history is what the attempts of one call add up to. Its conclude method makes the ending of every
@@ -58,17 +59,17 @@ func (h *history) add(req *roundtrip.Request, res result) {
 }
 
 func (h *history) forgetRefusals() {
-	if isRefusal(h.answer) {
+	if suggestsNoEffect(h.answer) {
 		h.answer = nil
 	}
-	if isRefusal(h.previous.answer) {
+	if suggestsNoEffect(h.previous.answer) {
 		h.previous = failure{}
 	}
 }
 
-// isRefusal reports whether answer, which may be nil, is anything but a 408 or a server's failure. A
-// caller could take such an answer to mean that the call had no effect.
-func isRefusal(answer *Answer) bool {
+// suggestsNoEffect reports whether a caller could take answer to mean that the call had no effect. That
+// is so for anything but a 408 or a server's failure. answer may be nil.
+func suggestsNoEffect(answer *Answer) bool {
 	return answer != nil && answer.Reason() != ending.ServerError
 }
 
@@ -142,13 +143,14 @@ func tellsOf(err error, answer *Answer) bool {
 }
 
 // effect returns the sentinel that says whether the call took effect. It returns nil for a read that
-// was sent, and for a call that the server refused, whose answer says it all.
+// may have reached the server, and for a call that the server refused, whose answer says it all.
 func (h *history) effect(req *roundtrip.Request) error {
 	if h.mayHaveRun && isWrite(req) {
 		return unknownOutcome(req.Repeatable)
 	}
 
-	wasRefused := h.last.Sent && h.last.reply.Status != 0
+	wasKeptByProxy := h.last.answer != nil && h.last.answer.Code == wire.CodeNotSent
+	wasRefused := h.last.Sent && h.last.reply.Status != 0 && !wasKeptByProxy
 	if h.mayHaveRun || wasRefused {
 		return nil
 	}

@@ -22,7 +22,7 @@ type holdUps struct {
 	gate  *outage.Gate
 	pacer *pacer.Pacer
 
-	// pageList is nil if the client has no read.
+	// pageList is nil if the client has no GET to check with.
 	pageList *roundtrip.Request
 }
 
@@ -113,7 +113,7 @@ func ranOutOfTime(res *result) bool {
 // time during one. It may have been anywhere by then, even waiting for another call. explain returns
 // any other result unchanged.
 func (h holdUps) explain(at *attempt, res result) result {
-	isLostWrite := res.MayHaveRun && !at.wire.Repeatable
+	isLostWrite := res.MayHaveRun && !at.out.Repeatable
 	if !ranOutOfTime(&res) || isLostWrite {
 		return res
 	}

@@ -24,8 +24,8 @@ type stage interface {
 type attempt struct {
 	*Request
 
-	// wire is what is sent. The stages add the token, the signature and the newest state to it.
-	wire roundtrip.Request
+	// out is what is sent. The stages add the token, the signature and the newest state to it.
+	out roundtrip.Request
 
 	// number is the number that the request will have if it is sent. The first is 1.
 	number int
@@ -58,7 +58,7 @@ type replay struct {
 func firstAttempt(req *Request) attempt {
 	at := attempt{
 		Request: req,
-		wire:    req.HTTP,
+		out:     req.HTTP,
 		number:  1,
 		pace:    rule.Request{Cost: req.Cost, Urgent: req.Urgent},
 		gateCall: outage.Call{

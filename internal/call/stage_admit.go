@@ -38,7 +38,7 @@ type admitStage struct {
 }
 
 func (s *admitStage) do(ctx context.Context, at *attempt) result {
-	// Such a check has its pass already. If it loses that, it is no longer needed.
+	// A check that the gate asked for has its pass already. If it loses that, it is no longer needed.
 	if at.check != nil && at.check.pass.IsInquiry() {
 		res, _ := s.admit(ctx, at, at.check.pass)
 		return res
@@ -104,13 +104,15 @@ func (s *admitStage) admit(ctx context.Context, at *attempt, pass outage.Pass) (
 	}
 
 	t := s.tokens.current(ctx)
-	pass, hasPass := s.gate.Confirm(&at.gateCall, pass)
+
+	var hasPass bool
+	pass, hasPass = s.gate.Confirm(&at.gateCall, pass)
 	if t == nil || !hasPass || at.patience.Err(ctx) != nil {
 		s.pacer.Return(permit)
 		return result{}, true
 	}
 
-	at.wire.Authorization = t.Header
+	at.out.Authorization = t.Header
 	res = s.spend(ctx, at, pass, permit)
 	return s.tokens.answered(ctx, t, at, res), false
 }
@@ -139,7 +141,7 @@ func (s *admitStage) awaitPermit(ctx context.Context, at *attempt, pass outage.P
 func (s *admitStage) spend(ctx context.Context, at *attempt, pass outage.Pass, permit pacer.Permit) (res result) {
 	reply := rule.Reply{Result: rule.Failed} // If the transport panics, the request may have been counted.
 	defer func() {
-		reply.Timeout = at.wire.Timeout
+		reply.Timeout = at.out.Timeout
 
 		res.resetAt = s.pacer.Finish(ctx, permit, reply)
 		if res.answer != nil {

@@ -42,7 +42,7 @@ func showsServiceDown(res *result) bool {
 // cheapRead returns the request if it is a GET that has just worked and costs little, and
 // otherwise nil.
 func cheapRead(at *attempt, res *result) *roundtrip.Request {
-	isPlainGet := at.wire.Method == http.MethodGet && len(at.wire.Body) == 0
+	isPlainGet := at.out.Method == http.MethodGet && len(at.out.Body) == 0
 	if !isPlainGet || res.err != nil {
 		return nil
 	}
@@ -54,7 +54,7 @@ func cheapRead(at *attempt, res *result) *roundtrip.Request {
 	if !isCheap || reply.Cached {
 		return nil
 	}
-	return &at.wire
+	return &at.out
 }
 
 // evidenceForGate describes a 5xx or a network failure.
@@ -64,8 +64,8 @@ func evidenceForGate(at *attempt, res *result) outage.Evidence {
 	evidence := outage.Evidence{
 		// Other calls see only the text of a network error, or a timeout would pass for their own.
 		Err:        errors.New(res.err.Error()),
-		Request:    at.wire.Method + " " + wire.Printable(at.wire.URL.EscapedPath(), maxPathLength),
-		URL:        at.wire.URL,
+		Request:    at.out.Method + " " + wire.Printable(at.out.URL.EscapedPath(), maxPathLength),
+		URL:        at.out.URL,
 		MayHaveRun: res.MayHaveRun,
 	}
 	if res.setback != nil {

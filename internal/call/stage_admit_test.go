@@ -41,7 +41,7 @@ func (b *fickleBearer) await(context.Context, *attempt) result {
 
 // admitting returns the check stage and the admit stage above next.
 func admitting(tokens bearer, next stage) stage {
-	gate := outage.New(outage.Config{Retries: 5, PageList: &requestTo("GET").wire})
+	gate := outage.New(outage.Config{Retries: 5, PageList: &requestTo("GET").out})
 	oneAtATime := pacer.New(pacer.Config{MaxInFlight: 1}, new(serverclock.Clock))
 
 	admit := &admitStage{
@@ -61,7 +61,7 @@ func TestTheAdmitStageStartsOverIfItsTokenEndsInTheQueue(t *testing.T) {
 		req := requestTo("GET")
 		res := admitting(&fickleBearer{has: []bool{true, false, false, true}}, script(answered(200, ""))).do(t.Context(), req)
 		require.NoError(t, res.err, "the one permit was given back")
-		assert.Equal(t, "Bearer 1", req.wire.Authorization)
+		assert.Equal(t, "Bearer 1", req.out.Authorization)
 	})
 }
 

@@ -66,10 +66,11 @@ func (s *checkStage) sendAfterChecks(ctx context.Context, at *attempt) result {
 }
 
 // judge401 puts the blame for a 401 on the request, unless a check shows that the key is refused too.
+// If the check shows nothing, that costs one item, and the next item's check will tell.
 func (s *checkStage) judge401(ctx context.Context, at *attempt, res result) result {
 	checked, wasMade := s.checkNear(ctx, at, replay{})
 
-	// The token may just have ended, while the route's 401s were thought to be its own.
+	// The check may have carried a token that has just expired. Try once more with a new one.
 	if checked.Class == retry.Unauthorized {
 		checked, _ = s.checkNear(ctx, at, replay{isReplay: true, isLast: true})
 	}
@@ -90,7 +91,7 @@ func (s *checkStage) judge401(ctx context.Context, at *attempt, res result) resu
 }
 
 // checkNear sends a check as near to the call's route as there is one. It reports false if the client
-// has no read.
+// has no GET to check with.
 func (s *checkStage) checkNear(ctx context.Context, at *attempt, tries replay) (result, bool) {
 	get, hasRead := s.gate.CheckFor(&at.gateCall)
 	if !hasRead {

@@ -51,7 +51,7 @@ func decodeInto(at *attempt, res result, public Errors) result {
 		err = &decodeError{cause: err}
 	}
 
-	answer := newAnswer(sent{request: &at.wire, number: at.number}, res.reply, public)
+	answer := newAnswer(outgoing{request: &at.out, number: at.number}, res.reply, public)
 	answer = answer.withResetAt(res.resetAt).withCause(err)
 
 	res.failure = newFailure(reason, answer.err)

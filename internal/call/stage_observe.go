@@ -22,6 +22,9 @@ type observeStage struct {
 	pacer    *pacer.Pacer
 	gate     *outage.Gate
 	activity *activity
+
+	// hasFixedKey says that requests carry the key itself, and not a token that it was exchanged for.
+	hasFixedKey bool
 }
 
 func (s *observeStage) do(ctx context.Context, at *attempt) result {
@@ -41,23 +44,27 @@ func (s *observeStage) do(ctx context.Context, at *attempt) result {
 	return res
 }
 
-// retryMemory is how long Health still tells of a locked key after it may be tried again.
-const retryMemory = 30 * time.Second
+// lockMemory is how long Health still tells of a locked key after it may be tried again.
+const lockMemory = 30 * time.Second
 
 // noteSetup keeps Health up to date on whether the client's key and settings work.
 func (s *observeStage) noteSetup(res *result) {
 	// A 401 that is not final is routine: a new token will cure it.
-	isKeyRefused := res.reason == ending.Unauthorized && res.Class == retry.Final
+	isFinal401 := res.reason == ending.Unauthorized && res.Class == retry.Final
+
+	// If the key has got a token, the 401 may be about this one route.
+	isKeyRefused := isFinal401 && (s.hasFixedKey || !res.Sent)
+	isKeyAccepted := res.Sent && showsServiceUp(res) && res.reason != ending.Unauthorized
 
 	switch {
 	case isKeyRefused:
 		// Time does not mend a key.
 		s.activity.SetSetupError(res.withoutCall(), time.Time{})
 	case res.reason == ending.KeyLocked && !res.retryAt.IsZero():
-		s.activity.SetSetupError(res.withoutCall(), res.retryAt.Add(retryMemory))
-	case res.reason == ending.KeyLocked, res.reason == ending.Misconfigured:
+		s.activity.SetSetupError(res.withoutCall(), res.retryAt.Add(lockMemory))
+	case isFinal401, res.reason == ending.KeyLocked, res.reason == ending.Misconfigured:
 		s.activity.SetSetupError(res.withoutCall(), time.Now().Add(outage.Memory))
-	case res.Sent && showsServiceUp(res) && res.reason != ending.Unauthorized:
+	case isKeyAccepted:
 		s.activity.ClearSetupError(res.reply.Sent)
 	}
 }
@@ -73,7 +80,7 @@ func (s *observeStage) runAttemptHooks(ctx context.Context, at *attempt, res *re
 // describeAttempt returns what the hooks are told of a request that was sent.
 func describeAttempt(at *attempt, res *result) AttemptNote {
 	// The query is left out, because it may hold secrets.
-	target := &at.wire.URL
+	target := &at.out.URL
 	urlWithoutQuery := target.Scheme + "://" + target.Host + target.EscapedPath()
 
 	end := res.reply.Received
@@ -82,7 +89,7 @@ func describeAttempt(at *attempt, res *result) AttemptNote {
 	}
 
 	return AttemptNote{
-		Method:   at.wire.Method,
+		Method:   at.out.Method,
 		URL:      urlWithoutQuery,
 		Check:    at.check != nil,
 		Number:   at.number,

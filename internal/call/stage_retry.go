@@ -3,6 +3,7 @@ package call
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/ending"
@@ -130,7 +131,7 @@ func (a *attempts) takeIn(res *result) {
 
 	// The request has got past the check of its token. If a later one gets a 401, that is a new
 	// case, and no sign of a bad key.
-	if res.Sent && res.reason != ending.Unauthorized {
+	if res.Sent && res.reply.Status != http.StatusUnauthorized {
 		a.retries[retry.Unauthorized] = 0
 	}
 
@@ -159,7 +160,8 @@ func (a *attempts) faultOf429(res *result) ending.Fault {
 	rate := res.reply.Figures.Rate
 	showsEmptyBudget := rate.Limit > 0 && rate.Remaining == 0
 
-	// An attempt that is often throttled leaves only after a check has got through.
+	// An attempt that is often throttled leaves only after a check has got through. So its 429 is
+	// not meant for all requests.
 	switch {
 	case !a.next.isOftenThrottled || showsEmptyBudget:
 		return ending.Budget

@@ -28,8 +28,10 @@ func (a *attempts) reportToJob() {
 	}
 
 	last := &a.history.last
+	isStillFailing := !showsServiceUp(last) || last.Class == retry.Throttled
+
 	var failures job.Failures
-	if !showsServiceUp(last) || last.Class == retry.Throttled {
+	if isStillFailing {
 		failures = job.Failures{First: a.next.gateCall.FirstFailure, Throttles: a.throttles, SetupSince: a.setupFailedAt}
 	}
 	item.Memory().SetFailures(a.call.route.Endpoint(), failures)

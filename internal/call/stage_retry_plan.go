@@ -112,7 +112,7 @@ func (a *attempts) planForJob(res *result) (plan, bool) {
 		next.kind = patience.Suspect
 	}
 
-	a.call.patience.BeginHold()
+	a.call.patience.BeginOutageWait()
 	return next, true
 }
 

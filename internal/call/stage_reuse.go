@@ -164,7 +164,7 @@ func (s *reuseStage) adopt(c *Call, shared sharedResult) result {
 
 	own := firstAttempt(&c.Request)
 	own.number = res.attempts
-	own.wire.Authorization = res.authorization
+	own.out.Authorization = res.authorization
 
 	decoded := decodeInto(&own, res, s.errors)
 	if decoded.err == nil {

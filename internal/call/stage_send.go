@@ -41,11 +41,15 @@ func newSendStage(config *Config) *sendStage {
 }
 
 func (s *sendStage) do(ctx context.Context, at *attempt) result {
-	return s.sendAndJudge(ctx, sent{request: &at.wire, number: at.number})
+	req := &at.out
+	if isBehindProxy(at) {
+		req = withWishes(at)
+	}
+	return s.sendAndJudge(ctx, outgoing{request: req, number: at.number})
 }
 
 // sendAndJudge makes the round trip of an attempt, or of a token exchange.
-func (s *sendStage) sendAndJudge(ctx context.Context, out sent) result {
+func (s *sendStage) sendAndJudge(ctx context.Context, out outgoing) result {
 	req := out.request
 	reply, breakdown := s.send(ctx, req)
 

@@ -16,7 +16,7 @@ type signStage struct {
 
 func (s *signStage) do(ctx context.Context, at *attempt) result {
 	if len(s.key) > 0 {
-		at.wire.SetHeader("X-LinkHarbor-Signature", s.signature(at.wire.Body))
+		at.out.SetHeader("X-LinkHarbor-Signature", s.signature(at.out.Body))
 	}
 	return s.next.do(ctx, at)
 }

@@ -43,7 +43,7 @@ func (s *supersedeStage) do(ctx context.Context, at *attempt) result {
 	answered := false
 	defer func() { s.order.EndFlight(flight, answered) }()
 
-	at.wire.Body, err = at.State.BodyWith(flight.State)
+	at.out.Body, err = at.State.BodyWith(flight.State)
 	if err != nil {
 		return result{failure: newFailure(ending.Invalid, fmt.Errorf("linkharbor: encoding the event: %w", err))}
 	}

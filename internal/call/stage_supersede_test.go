@@ -15,8 +15,8 @@ func TestAnEventIsSignedWithTheStateThatItCarries(t *testing.T) {
 	var bodies []string
 	signatures := map[string]bool{}
 	server := stageFunc(func(_ context.Context, req *attempt) result {
-		bodies = append(bodies, string(req.wire.Body))
-		signatures[req.wire.Header.Get("X-LinkHarbor-Signature")] = true
+		bodies = append(bodies, string(req.out.Body))
+		signatures[req.out.Header.Get("X-LinkHarbor-Signature")] = true
 		return answered(200, `{"ok":true}`)
 	})
 

@@ -52,7 +52,7 @@ func answered(status int, body string) result {
 	reply := &roundtrip.Reply{Status: status, Header: http.Header{}, Body: []byte(body)}
 	var res result
 	if !reply.Succeeded() {
-		res = judgeAnswer(newAnswer(sent{request: new(roundtrip.Request)}, reply, testErrors{}), 0)
+		res = judgeAnswer(newAnswer(outgoing{request: new(roundtrip.Request)}, reply, testErrors{}), 0)
 	}
 	res.reply, res.Sent = reply, true
 	return res

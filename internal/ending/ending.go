@@ -1,6 +1,6 @@
 // Package ending says how a call ended, as one explicit value.
 //
-// The root package makes an [Ending] for every call that fails, whichever way the call came in. The
+// Package call makes an [Ending] for every call that fails, whichever way the call came in. The
 // public errors and RetryAt follow from it. Package bulk and the command read it with [Of], so that
 // they need not guess from what else an error happens to match.
 package ending
@@ -20,7 +20,8 @@ type Ending struct {
 	Sent bool
 
 	// MayHaveRun says that the server may have acted on one of those requests. If it is false, the
-	// call has certainly had no effect.
+	// call has certainly had no effect. The one exception is a DELETE that ends in the service's 404,
+	// which leaves nothing in doubt.
 	MayHaveRun bool
 
 	// HasLasted says that a job has waited in vain for a fault in the set-up to go away.

@@ -17,13 +17,14 @@
 //
 // A waiting call that is let through to see whether the route works is called a trial. A route that
 // is down has a trial now and then too, because the check may be the only request that is broken.
-// A client that has no read, such as one for ingest, has trials in place of checks. Any answer to
+// A client with no GET to check with, such as one for ingest, has only trials. Any answer to
 // a request that left after a route closed opens it again.
 //
 // A request is a bad one if it fails again although a later request on its route has got through.
 // Such a call uses up its own retries. It neither puts its route on trial nor waits for a trial.
 //
-// A 503 with a Retry-After is an order to the whole client, and holds the calls of every route.
+// A 503 with a Retry-After is an order to the whole client, and holds the calls of every route,
+// unless retries are turned off.
 //
 // A read route that has never worked cannot be told from bad requests, so its calls fail. A call that
 // its own context cuts off is no evidence, so requests that hang behind short deadlines close nothing.

@@ -78,11 +78,11 @@ func (g *Gate) tryEnter(c *Call, limits *patience.Patience) (Pass, *sleep, error
 	isOnHold := now.Before(g.holdUntil)
 
 	if !isOnHold && mayPass(c, closed) {
-		limits.EndHold()
+		limits.EndOutageWait()
 		return g.ordinaryPass(c, own), nil, nil
 	}
 
-	hasJustCome := limits.BeginHold()
+	hasJustCome := limits.BeginOutageWait()
 
 	if isOnHold {
 		if !limits.Allows(patience.Outage, g.holdUntil) {

@@ -14,14 +14,14 @@ type Config struct {
 	// handles failures, and the gate never closes.
 	Retries int
 
-	// PageList is the check for a route that has no better one. It is nil if the client has no read.
+	// PageList is the check for a route that has no better one. It is nil if the client has no GET to check with.
 	PageList *roundtrip.Request
 }
 
 // Gate decides whether a call may go on towards the wire. It is safe for concurrent use.
 //
 // An attempt gets a [Pass] from [Gate.Enter], and has [Gate.Confirm] look at it again after its other
-// waits. It then reports with [Gate.Answered], [Gate.Failed] or [Gate.Unused].
+// waits. It then reports with [Gate.Answered], [Gate.Throttled], [Gate.Failed] or [Gate.Unused].
 type Gate struct {
 	retries int
 
@@ -29,7 +29,7 @@ type Gate struct {
 	mu     sync.Mutex
 	routes table
 
-	// pageList is the check that routes share. It is nil if the client has no read.
+	// pageList is the check that routes share. It is nil if the client has no GET to check with.
 	pageList *check
 
 	// answeredAt is when any request last showed the service to be working.
@@ -141,7 +141,7 @@ func (g *Gate) IsHolding() bool {
 }
 
 // CheckFor returns a request that is known to work, as near to c's route as there is one. It reports
-// false if the client has no read.
+// false if the client has no GET to check with.
 func (g *Gate) CheckFor(c *Call) (roundtrip.Request, bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -153,7 +153,7 @@ func (g *Gate) CheckFor(c *Call) (roundtrip.Request, bool) {
 	return found.request, true
 }
 
-// chooseCheck returns the check for a call on these routes, or nil if the client has no read.
+// chooseCheck returns the check for a call on these routes, or nil if the client has no GET to check with.
 func (g *Gate) chooseCheck(own [breadths]*route) *check {
 	for _, r := range own {
 		hasWorked := r.goodRead.Method != ""

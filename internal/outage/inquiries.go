@@ -24,8 +24,8 @@ const (
 	// while a job's only worker waits with a write that is safe to repeat.
 	longestGapForBadWrites = 10 * time.Second
 
-	// longestGapForRepeatables is the most for other such writes. Each trial costs one a retry, and
-	// those of a few calls must last for as long as the route is down.
+	// longestGapForRepeatables is the most for other such writes. Each trial uses up one of a call's
+	// retries, and the retries of a few calls must outlast the outage.
 	longestGapForRepeatables = 30 * time.Second
 
 	// headStart is how much sooner a call may take a trial than one that has failed once more. Only
@@ -53,29 +53,29 @@ type inquiries struct {
 }
 
 // restart forgets the inquiries so far, and makes any that has not left invalid.
-func (t *inquiries) restart(now time.Time) {
-	*t = inquiries{latest: t.latest + 1, lastAt: now}
+func (q *inquiries) restart(now time.Time) {
+	*q = inquiries{latest: q.latest + 1, lastAt: now}
 }
 
 // give records a new inquiry, and returns its name.
-func (t *inquiries) give(now time.Time) uint64 {
-	t.latest++
-	t.count++
-	t.previousAt = t.lastAt
-	t.lastAt = now
-	return t.latest
+func (q *inquiries) give(now time.Time) uint64 {
+	q.latest++
+	q.count++
+	q.previousAt = q.lastAt
+	q.lastAt = now
+	return q.latest
 }
 
 // giveBack undoes an inquiry in which nothing was sent, so that the next is due at once. It reports
 // false, and changes nothing, if that inquiry has been replaced.
-func (t *inquiries) giveBack(inquiry uint64) bool {
-	if inquiry != t.latest {
+func (q *inquiries) giveBack(inquiry uint64) bool {
+	if inquiry != q.latest {
 		return false
 	}
 
-	t.latest++
-	t.count--
-	t.lastAt = t.previousAt
+	q.latest++
+	q.count--
+	q.lastAt = q.previousAt
 	return true
 }
 

@@ -37,7 +37,7 @@ type route struct {
 	goodRead  roundtrip.Request
 	spareRead roundtrip.Request
 
-	// servedAfter is the gate's mark when the latest request left that has got through on this route.
+	// servedAfter is the gate's mark at which the route's latest successful request left.
 	servedAfter uint64
 
 	// outages counts the times that the route has come back after a check had failed.
@@ -50,7 +50,7 @@ type route struct {
 	// closure is the gate's mark when the route closed. It tells which requests left later.
 	closure uint64
 
-	// check is nil if the client has no read.
+	// check is nil if the client has no GET to check with.
 	check  *check
 	trials inquiries
 
@@ -168,8 +168,8 @@ func (r *route) checkDue() (time.Time, bool) {
 	case r.phase != onTrial:
 		return r.check.due(), true
 	default:
-		// The rest of the service may have gone down since. But one check that failed by chance would
-		// have the next one open the route, which is not worth more lost writes.
+		// The rest of the service may have gone down since. But once a write is lost, checks stop:
+		// one that fails by chance marks the route down, and the next good one opens it untested.
 		return r.check.inquiries.lastAt.Add(checkGapOnTrial), !r.streak.hasLostWrite
 	}
 }
@@ -192,8 +192,10 @@ func (r *route) trialGap() time.Duration {
 	}
 
 	gap := max(waited/4, shortestGapOnTrial)
+	holdsUpJobForNothing := r.streak.holdsUpJob && !r.streak.hasLostWrite
+
 	switch {
-	case r.streak.last.FromService, r.streak.holdsUpJob && !r.streak.hasLostWrite:
+	case r.streak.last.FromService || holdsUpJobForNothing:
 		return min(gap, longestGapForBadWrites)
 	case !r.streak.hasLostWrite:
 		return min(gap, longestGapForRepeatables)

@@ -16,7 +16,7 @@ const (
 	failuresToClose = 5
 
 	// costlyFailuresToClose is for failures that cost more than a check does. Those are writes that
-	// are left with an unknown outcome, and the attempts of a job, whose items must not run out of them.
+	// are left with an unknown outcome, and the attempts of a job, whose items must not run out of retries.
 	costlyFailuresToClose = 3
 
 	// endpointsToClose is how many endpoints of a wide route must have failed before it closes.

@@ -152,7 +152,8 @@ func (p *Patience) Declines(w Wait) bool {
 	return p.NoWait && !waitsAnyway
 }
 
-// Allows reports whether the call may wait for w until the given time.
+// Allows reports whether the call may wait for w until the given time. It may ask the job, as
+// Limit does.
 func (p *Patience) Allows(w Wait, until time.Time) bool {
 	if p.Declines(w) || !p.endsAfter(until) {
 		return false
@@ -163,8 +164,9 @@ func (p *Patience) Allows(w Wait, until time.Time) bool {
 	return !until.After(p.Limit(w, until))
 }
 
-// Limit returns the time at which a wait for w must end, whatever the deadline. wanted is how long
-// the call would like to wait. It is not for Brief and Budget, which have no such limit.
+// Limit returns the time at which a wait for w must end, whatever the deadline. wanted is the time
+// until which the call would like to wait. If that is past its own limit, the call asks its job, which
+// from then on counts as held up. Limit is not for Brief and Budget, which have no such limit.
 func (p *Patience) Limit(w Wait, wanted time.Time) time.Time {
 	now := time.Now()
 	if p.Declines(w) {
@@ -172,7 +174,8 @@ func (p *Patience) Limit(w Wait, wanted time.Time) time.Time {
 	}
 
 	own := p.ownLimit(w, now)
-	jobHasASay := p.Job != nil && !(p.NoWait && w == FirstCheck)
+	isBriefFirstCheck := p.NoWait && w == FirstCheck
+	jobHasASay := p.Job != nil && !isBriefFirstCheck
 	if !jobHasASay || wanted.Before(own) {
 		return own
 	}
@@ -210,8 +213,8 @@ func (p *Patience) HasAskedJob() bool {
 	return p.hasAskedJob
 }
 
-// BeginHold starts the clock of a wait for an outage. It reports false if that is running already.
-func (p *Patience) BeginHold() bool {
+// BeginOutageWait starts the clock of a wait for an outage. It reports false if that is running already.
+func (p *Patience) BeginOutageWait() bool {
 	if !p.heldSince.IsZero() {
 		return false
 	}
@@ -223,8 +226,8 @@ func (p *Patience) BeginHold() bool {
 	return true
 }
 
-// EndHold stops that clock, if it is running.
-func (p *Patience) EndHold() {
+// EndOutageWait stops that clock, if it is running.
+func (p *Patience) EndOutageWait() {
 	if p.heldSince.IsZero() {
 		return
 	}

@@ -54,11 +54,16 @@ func Default() Policy {
 // Repeats reports whether a request with this method can be sent again after it may have
 // taken effect.
 func (p *Policy) Repeats(method string) bool {
+	return IsIdempotent(method) || p.RepeatWrites
+}
+
+// IsIdempotent reports whether HTTP defines two requests with this method to have the effect of one.
+func IsIdempotent(method string) bool {
 	switch method {
-	case http.MethodGet, http.MethodHead, http.MethodPut, http.MethodDelete:
+	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
 		return true
 	default:
-		return p.RepeatWrites
+		return false
 	}
 }
 

@@ -24,7 +24,6 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/serverclock"
@@ -148,12 +147,6 @@ func (s *Sender) header(r *Request) http.Header {
 	}
 	if r.ContentType != "" {
 		header["Content-Type"] = []string{r.ContentType}
-	}
-
-	// Our proxy would let a request wait for longer than it is given here. A write that was only
-	// waiting would then end unknown.
-	if strings.HasPrefix(r.Authorization, "Bearer "+wire.ProxyTokenPrefix) {
-		header["Prefer"] = []string{fmt.Sprint("wait=", int(r.Timeout.Seconds()/2))}
 	}
 
 	// The values are copied, so that a transport cannot change those of the next attempt.

@@ -66,9 +66,12 @@ func ParseErrorBody(data []byte) ErrorBody {
 }
 
 // IsCode reports whether text has the form of the service's error codes, such as "rate_limited".
-// Some gateways have a field "error" too, but fill it with words such as "Not Found".
+// Some gateways have a field "error" too, but fill it with words such as "Not Found", or with "404".
 func IsCode(text string) bool {
-	return text != "" && strings.Trim(text, "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
+	const digits = "0123456789"
+
+	isNumber := strings.Trim(text, digits) == ""
+	return !isNumber && strings.Trim(text, "abcdefghijklmnopqrstuvwxyz_"+digits) == ""
 }
 
 // MaxBytes returns the size limit that the details of a 413 give, in max_bytes or else in
