@@ -265,18 +265,18 @@ func TestBadRowsWithNoGoodOneLeftDoNotStopAJob(t *testing.T) {
 }
 
 func TestASmallJobOfPUTsWaitsForItsRoute(t *testing.T) {
-	run := func(t *testing.T, s rowService, opts ...bulk.Option) {
+	run := func(t *testing.T, s rowService) {
 		_, err := bulk.Run(t.Context(), s.client, upTo(20), func(ctx context.Context, row int) error {
 			time.Sleep(2 * time.Second)
 			return s.by("PUT")(ctx, row)
-		}, opts...)
+		})
 		assert.NoError(t, err)
 	}
 
-	bubble(t, "for longer with a longer LongestPause", func(t *testing.T) {
+	bubble(t, "for the whole of LongestPause if most rows are stuck", func(t *testing.T) {
 		s := newRowService(t, 0, noRow)
-		s.breakRoute(502, 15*time.Minute)
-		run(t, s, bulk.LongestPause(2*time.Hour))
+		s.breakRoute(503, 25*time.Minute)
+		run(t, s)
 	})
 
 	bubble(t, "through an outage that began on that route", func(t *testing.T) {
@@ -297,6 +297,38 @@ func TestAResumeWithOnlyBadRowsLeftIsQuick(t *testing.T) {
 		report, took := timeJob(t, s, s.by("PUT"), opts...)
 		assert.Len(t, report.Unknown, rowCount/10)
 		assert.Less(t, took, 2*time.Minute)
+	})
+}
+
+func TestRowsThatWereRefusedAndMendedAreNotTakenForBad(t *testing.T) {
+	for method, mostLeft := range map[string]int{"POST": 55, "PUT": 0} {
+		bubble(t, method, func(t *testing.T) {
+			journal := bulk.Journal(filepath.Join(t.TempDir(), "job"))
+			refusing := newRowService(t, 422, rowsFrom(0, rowCount-1))
+			timeJob(t, refusing, refusing.by(method), journal)
+
+			s := newRowService(t, 0, noRow)
+			s.breakRoute(503, 5*time.Minute)
+
+			report, _ := timeJob(t, s, s.by(method), journal)
+			assert.LessOrEqual(t, s.goodRowsLeft(report), mostLeft)
+		})
+	}
+}
+
+func TestAResumeInTheSameOutageWaitsForIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newRowService(t, 0, noRow)
+		s.breakRoute(503, 10*time.Minute)
+		opts := []bulk.Option{bulk.Repeatable(), bulk.Journal(filepath.Join(t.TempDir(), "job"))}
+
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(5*time.Minute, cancel)
+		_, err := bulk.Run(ctx, s.client, upTo(rowCount), s.by("PUT"), opts...)
+		require.ErrorIs(t, err, context.Canceled)
+
+		report, _ := timeJob(t, s, s.by("PUT"), opts...)
+		assert.Zero(t, s.goodRowsLeft(report))
 	})
 }
 

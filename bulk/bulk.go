@@ -34,16 +34,21 @@
 //     while another item starts from anywhere in the list. If that gets through, the fault lies with
 //     the first, which uses up its retries.
 //   - Where no other item can be tried, as with one worker or at the end of the list, only time can
-//     tell. The job gives such items a fifth of [LongestPause], and then lets them fail.
-//   - An item that an earlier run did not finish is taken to be bad if it fails again.
+//     tell. The job gives such items a fifth of [LongestPause], and then lets them fail. They get all
+//     of it if there are several workers, and more such items than are done.
+//   - An item that an earlier run gave up for that, and that [Repeatable] runs again, is taken to be
+//     bad if it fails again.
 //   - A 403 for scope or plan, or a 401 that other requests do not get, fails only its item. The job
 //     stops when 16 more new items than it has workers, or else 80, end so with none done between.
 //
 // # With a job queue
 //
 // Beyond one machine, use a queue that you already have, and give each task one write. After
-// [linkharbor.ErrOutcomeUnknown], look for the write before a retry. After an error that has a
-// [linkharbor.RetryAt], snooze the task until then.
+// [linkharbor.ErrOutcomeUnknown], look for the write before a retry. After an error about the key, its
+// scope or the plan, pause the queue. After any other that has a [linkharbor.RetryAt], snooze the task
+// until then. Cancel the task after any other 4xx.
+//
+// A job inside an item of another job needs its own [Journal] and [LongestPause].
 package bulk
 
 import (

@@ -38,6 +38,9 @@ type history struct {
 	// isFromJournal says that an earlier run had begun the item.
 	isFromJournal bool
 
+	// isKnownBad says that an earlier run gave the item up, since its write kept failing.
+	isKnownBad bool
+
 	steps map[string]*stepHistory
 }
 

@@ -83,7 +83,7 @@ func (s *scope) Situation() job.Situation {
 		InJob:      true,
 		IsAlone:    s.workers == 1,
 		CanMakeWay: s.mayLeaveOrder() && s.ledger.hasMore(),
-		IsKnownBad: s.history.isFromJournal,
+		IsKnownBad: s.history.isKnownBad,
 	}
 }
 

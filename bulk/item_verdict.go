@@ -130,7 +130,7 @@ func reasonBySentinel(err error) ending.Reason {
 }
 
 func judgeSetupFault(end ending.Ending) verdict {
-	// The call waits for that itself, but its own deadline may have ended it sooner.
+	// A call waits for a faulty set-up to mend, unless its own deadline comes first.
 	if end.Reason == ending.Misconfigured && !end.HasLasted {
 		return pauseFor(linkharbor.WaitBackoff, end.RetryAt)
 	}

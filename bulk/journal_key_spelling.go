@@ -4,7 +4,9 @@ package bulk
 //
 // For a byte that is not UTF-8, package json writes U+FFFD. Up to Go 1.26 it spells that as an
 // escape, and a real U+FFFD as itself. From Go 1.27 it spells both as the character itself. A key
-// is made from the earlier spelling. The later one is an alias, since journals have that too.
+// is made from the spelling of Go 1.26. The other is an alias, since journals have that too.
+//
+// So the string "caf\xe9" is `"caf\ufffd"` in a key, whichever Go has built the program.
 
 import (
 	"bytes"
@@ -36,22 +38,22 @@ func spellingsOf[T any](item T, encoded []byte) (name []byte, others []string) {
 	// The JSON may not show which marks are real, but the item does.
 	texts := textFinder{}.in(reflect.ValueOf(item))
 
-	later := string(encoded)
+	go127 := string(encoded)
 	for _, text := range texts {
-		later = strings.ReplaceAll(later, text.spell(escapedMark, plainMark), text.spell(plainMark, plainMark))
+		go127 = strings.ReplaceAll(go127, text.spell(escapedMark, plainMark), text.spell(plainMark, plainMark))
 	}
 
-	earlier := later
+	go126 := go127
 	for _, text := range texts {
-		earlier = strings.Replace(earlier, text.spell(plainMark, plainMark), text.spell(escapedMark, settledMark), 1)
+		go126 = strings.Replace(go126, text.spell(plainMark, plainMark), text.spell(escapedMark, settledMark), 1)
 	}
-	earlier = strings.ReplaceAll(earlier, settledMark, plainMark)
+	go126 = strings.ReplaceAll(go126, settledMark, plainMark)
 
 	// What a MarshalJSON method makes of its value is not among texts, so its marks are tried both ways.
-	allPlain := unescapeMarks.Replace(later)
-	allEscaped := strings.ReplaceAll(later, plainMark, escapedMark)
+	allPlain := unescapeMarks.Replace(go127)
+	allEscaped := strings.ReplaceAll(go127, plainMark, escapedMark)
 
-	return []byte(earlier), []string{string(encoded), later, allPlain, allEscaped}
+	return []byte(go126), []string{string(encoded), go127, allPlain, allEscaped}
 }
 
 // markedText is a string of an item that has a U+FFFD, or a byte that is not UTF-8.

@@ -33,8 +33,8 @@ type Status struct {
 	// that each minute will go as the last one did, so it is rough in the first minute.
 	Left time.Duration
 
-	// PerMinute is how many items have ended in the last minute, and ItemTime is how long one took on
-	// average, with its waits. Both are 0 if none has ended in that time.
+	// PerMinute is the rate at which items have ended over the last minute, and ItemTime is how long one
+	// took on average, with its waits. Both are 0 if none has ended in that time.
 	PerMinute float64
 	ItemTime  time.Duration
 	// Quiet is for how long no item has ended, and InFlight is how many requests the client has under way.
@@ -52,7 +52,7 @@ type Status struct {
 	// Pause is how much longer the whole job is paused, or 0 if it is not.
 	Pause time.Duration
 	// LastFailure is the error that paused the job, or else what [linkharbor.Client.Health]
-	// says is wrong. It is nil while the job runs, or only waits its turn for budget.
+	// says is wrong. It is nil while items get through, or only wait their turn for budget.
 	LastFailure error
 
 	// Final is true in the last Status, when the job has ended. It has only the counts, Elapsed and

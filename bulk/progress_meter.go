@@ -55,7 +55,10 @@ func (m *meter) report(wait func(), show func(Status)) {
 func (m *meter) takeSample() Status {
 	now := time.Now()
 	status := m.countsAt(now)
-	m.pace.measure(m.job.pulse.read(now, &status), &status)
+	m.pace.measure(m.job.pulse.present(), &status)
+
+	health := m.client.Health()
+	status.InFlight = health.InFlight
 
 	// While the whole job is paused it makes no calls, so the client does not know why.
 	pause := m.job.stall.currentPause()
@@ -64,17 +67,20 @@ func (m *meter) takeSample() Status {
 		status.Waiting = pause.cause
 		status.LastFailure = pause.err
 	} else {
-		health := m.client.Health()
 		status.Waiting = cmp.Or(holdUpOf(health), m.waitForLookup())
 		status.LastFailure = health.Err
-		status.InFlight = health.InFlight
 	}
 
 	// Before the first reply the snapshot is empty, which the forecast allows for.
 	quota, _ := m.client.Quota()
 	ended := status.Done + status.Failed + status.Unknown
 	m.forecast.add(now, ended, quota)
-	status.Left = m.forecast.timeLeft(status.Total-ended, status.Pause, quota)
+
+	// The pace so far says nothing of when these waits end.
+	isHeldUp := status.Pause == 0 && (status.Waiting == linkharbor.WaitOutage || status.Waiting == waitLookup)
+	if !isHeldUp {
+		status.Left = m.forecast.timeLeft(status.Total-ended, status.Pause, quota)
+	}
 
 	return status
 }
@@ -100,14 +106,14 @@ func (m *meter) waitForLookup() linkharbor.WaitCause {
 
 func (m *meter) finalStatus() Status {
 	status := m.countsAt(time.Now())
-	m.job.pulse.read(time.Now(), &status)
 	status.Final = true
 	return status
 }
 
-// countsAt returns a Status that has only the counts and Elapsed.
+// countsAt returns a Status that has only the counts, Elapsed and the commonest failure.
 func (m *meter) countsAt(now time.Time) Status {
 	counts := m.job.ledger.tally()
+	failures, failure := m.job.pulse.commonestFailure()
 
 	return Status{
 		Total:   counts[done] + counts[failed] + counts[unknown] + counts[notStarted],
@@ -115,5 +121,8 @@ func (m *meter) countsAt(now time.Time) Status {
 		Failed:  counts[failed],
 		Unknown: counts[unknown],
 		Elapsed: now.Sub(m.began),
+
+		CommonFailure:  failure,
+		CommonFailures: failures,
 	}
 }

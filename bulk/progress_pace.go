@@ -40,17 +40,22 @@ func (p *pulse) noteEnd(began time.Time, err error) {
 	}
 }
 
-// read returns the present beat, and sets the commonest failure in status.
-func (p *pulse) read(now time.Time, status *Status) beat {
+// present returns the beat of this moment.
+func (p *pulse) present() beat {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
-	status.CommonFailure = p.failures.commonest
-	status.CommonFailures = p.failures.count
-
 	present := p.beat
-	present.at = now
+	present.at = time.Now()
 	return present
+}
+
+// commonestFailure returns an error of the kind that has ended the most items, and how many that is.
+func (p *pulse) commonestFailure() (count int, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	return p.failures.count, p.failures.commonest
 }
 
 // paceGauge keeps the beats of the last paceWindow.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -82,6 +83,24 @@ func TestThePrinterWritesPlainLinesToALog(t *testing.T) {
 	})
 }
 
+func TestThereIsNoTimeLeftWhileTheServiceIsDown(t *testing.T) {
+	bubble(t, "an outage", func(t *testing.T) {
+		s := newShop(t)
+		time.AfterFunc(2*time.Second, func() { s.Inject(fake.Outage(time.Minute, 502)) })
+
+		var inOutage []time.Duration
+		_, err := bulk.Run(t.Context(), s.client, upTo(2000), s.read, bulk.Progress(func(status bulk.Status) {
+			if status.Waiting == lh.WaitOutage {
+				inOutage = append(inOutage, status.Left)
+			}
+		}))
+
+		require.NoError(t, err)
+		require.NotEmpty(t, inOutage)
+		assert.Zero(t, slices.Max(inOutage))
+	})
+}
+
 func TestTheProgressLineSaysWhetherAJobIsSlowStuckOrFailing(t *testing.T) {
 	for name, c := range map[string]struct {
 		stage func(shop)
@@ -91,7 +110,7 @@ func TestTheProgressLineSaysWhetherAJobIsSlowStuckOrFailing(t *testing.T) {
 		"slow": {
 			stage: func(s shop) { s.SetLatency(8 * time.Second) },
 			do:    shop.write,
-			want:  `, 120 a minute, 8\.0s each, `,
+			want:  `, 1[12]\d a minute, 8\.0s each, `, // A minute holds 7 or 8 rounds of 16.
 		},
 		"stuck in its own function": {
 			do: func(s shop, ctx context.Context, item int) error {

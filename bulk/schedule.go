@@ -92,6 +92,9 @@ func (r *runner) resumeItem(item int, h *history, announcesEffects bool, settle 
 		h.clearDoubts()
 		r.ledger.keep(item, h)
 	default:
+		// An item that was cut off by a stop or a crash may well be good.
+		h.isKnownBad = h.doubt.Cause == causeBadReply || h.doubt.Cause == causeNoAnswer
+
 		r.ledger.keep(item, h)
 		r.ledger.note(item, unknown, err)
 		if wasOnlyUnderWay && !r.repeatable {

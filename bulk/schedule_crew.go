@@ -109,6 +109,14 @@ func (c *crew) leave(s *seat) (staysOn bool) {
 	return true
 }
 
+// quit counts out a goroutine that has found no item. More items may yet be freed for the others.
+func (c *crew) quit() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	c.running--
+}
+
 // wait returns when all goroutines have ended.
 func (c *crew) wait() {
 	c.goroutines.Wait()

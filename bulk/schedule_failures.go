@@ -12,7 +12,8 @@ import (
 // This file stops a job in which one item after another fails.
 
 // A job stops when this many more items have been forbidden than it runs at once, with none done in
-// between. Those that run at once are neighbours in the list, and say little about the rest.
+// between. Those that run at once are neighbours in the list, and say little about the rest. However
+// many workers it has, it stops at mostForbidden.
 const (
 	forbiddenBeyondWorkers = 16
 	mostForbidden          = 80
@@ -38,7 +39,7 @@ func (s *shared) countFailures(item int, out outcome, wasUnknown bool) {
 	}
 
 	// Neither a gateway's error nor an earlier run's doubt says that the items are wrong.
-	isGatewaysFault := out.verdict.serviceFailed && !isServices500(out.err)
+	isGatewaysFault := out.verdict.serviceFailed && !isStatus500(out.err)
 	isOthersFault := isGatewaysFault || out.verdict.wait != noWait || wasUnknown
 	if out.standing == unknown && isOthersFault {
 		return
@@ -61,7 +62,7 @@ func (s *shared) countFailures(item int, out outcome, wasUnknown bool) {
 	}
 }
 
-func isServices500(err error) bool {
+func isStatus500(err error) bool {
 	var answer *linkharbor.APIError
 	return errors.As(err, &answer) && answer.StatusCode == http.StatusInternalServerError
 }

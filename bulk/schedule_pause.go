@@ -15,18 +15,25 @@ const (
 	// queuePause is how long an item waits after its own deadline ran out in the queue.
 	queuePause = time.Second
 
-	// A job waits for this part of its longest pause for items that keep failing, when it has no other
+	// A job waits a fifth of its longest pause for items that keep failing, when it has no other
 	// item with which to try their route. Time alone then tells a route that is down from bad items.
-	suspectsPart = 5
+	suspectWaitDivisor = 5
 )
 
 // WaitLimit implements patience.Job. The job's calls ask it, and so does the job for its own pauses.
+// Asking starts the clock of a stall, unless that is running.
 func (s *shared) WaitLimit(w patience.Wait, heldSince time.Time) time.Time {
 	stalledSince := s.stall.noteHeldUp(heldSince)
 
+	// The next items in the list are tried too, so this holds even for a job that keeps their order.
 	canTryOthers := s.workers > 1 && s.ledger.hasMore()
-	if w == patience.Suspect && !canTryOthers {
-		return stalledSince.Add(s.longestPause / suspectsPart)
+
+	// Bad rows are few. If more items are stuck at once than have been done, it is the route.
+	counts := s.ledger.tally()
+	isRouteToBlame := s.workers > 1 && counts[notStarted] > counts[done]
+
+	if w == patience.Suspect && !canTryOthers && !isRouteToBlame {
+		return stalledSince.Add(s.longestPause / suspectWaitDivisor)
 	}
 	return stalledSince.Add(s.longestPause)
 }
@@ -73,12 +80,12 @@ func (s *shared) applyToJob(ctx context.Context, out outcome) {
 // stopUnlessItMayWait stops the job if its patience does not last until then. err is why it would wait.
 func (s *shared) stopUnlessItMayWait(ctx context.Context, until time.Time, err error) {
 	deadline, _ := ctx.Deadline()
-	limits := patience.Patience{Limits: patience.Limits{Deadline: deadline, Job: s}}
+	ofJob := patience.Patience{Limits: patience.Limits{Deadline: deadline, Job: s}}
 
 	switch {
-	case !limits.Allows(patience.Brief, until):
+	case !ofJob.Allows(patience.Brief, until):
 		s.stop(fmt.Errorf("the pause would outlast the deadline: %w", err))
-	case !limits.Allows(patience.Outage, until):
+	case !ofJob.Allows(patience.Outage, until):
 		s.stop(fmt.Errorf("the pause would be longer than %v: %w", s.longestPause, err))
 	}
 }

@@ -33,6 +33,7 @@ func (w *worker) work(ctx context.Context, fromAnywhere bool) {
 	for ctx.Err() == nil {
 		item, h, found := w.ledger.next(w.repeatable, fromAnywhere && w.mayLeaveOrder())
 		if !found {
+			w.crew.quit()
 			return
 		}
 

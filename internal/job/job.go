@@ -65,7 +65,7 @@ type Situation struct {
 	// CanMakeWay says that the job would try the route with other items while this one waits.
 	CanMakeWay bool
 
-	// IsKnownBad says that an earlier run has begun the item, and not finished it. If it fails again,
+	// IsKnownBad says that an earlier run gave the item up, since its write kept failing. If it fails again,
 	// that says nothing about its route.
 	IsKnownBad bool
 }

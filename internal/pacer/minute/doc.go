@@ -36,7 +36,9 @@
 // # Limits
 //
 // Behind a limiter whose window is not the server's minute, calls get through at the cost of a few
-// 429s. Several jobs that race can hide a steady program that needs over a third of the limit, and
+// 429s. If its window is longer than a minute, it must give a Retry-After, or calls run out of retries.
+//
+// Several jobs that race can hide a steady program that needs over a third of the limit, and
 // that program is then refused. A reserve leaves it a share.
 //
 // # An example
