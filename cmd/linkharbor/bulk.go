@@ -73,13 +73,13 @@ func newBulkClient(flags bulkFlags) (*linkharbor.Client, error) {
 	return newClient()
 }
 
-// conclude returns the error that ends the subcommand. It says all that is left to do, and has the
-// exit code of the first case below that applies.
+// conclude returns the error that ends the subcommand. Its text lists what the user must still do. It
+// has the exit code of the first case below that applies.
 func (b batch) conclude(results []result, jobErr, printErr error) error {
 	unknown := idsWith(results, outcomeUnknown)
 	failed := idsWith(results, outcomeFailed)
 	notStarted := idsWith(results, outcomeNotStarted)
-	lostProof := printErr != nil && slices.ContainsFunc(results, result.isLandedWrite)
+	landedButNotPrinted := printErr != nil && slices.ContainsFunc(results, result.isLandedWrite)
 
 	var lines []string
 	if jobErr != nil {
@@ -103,7 +103,7 @@ func (b batch) conclude(results []result, jobErr, printErr error) error {
 
 	code := exitFailed
 	switch {
-	case len(unknown) > 0, lostProof:
+	case len(unknown) > 0, landedButNotPrinted:
 		code = exitUnknown
 	case exitCodeOf(jobErr) == exitKey:
 		code = exitKey

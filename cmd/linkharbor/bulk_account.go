@@ -32,13 +32,17 @@ func currentAccount() accountMark {
 	return accountMark{isLocal: isLocal, key: fingerprintOf(keyID)}
 }
 
-// mayShareJournalWith reports whether a and other can be the same workspace.
-func (a accountMark) mayShareJournalWith(other accountMark) bool {
+// mayShareJournalWith reports whether a can be the workspace that an earlier run had.
+func (a accountMark) mayShareJournalWith(earlier accountMark) bool {
 	// A server on this machine that takes the same real key is a way to the service, such as the proxy.
-	isRealKey := a.key != "" && a.key != fingerprintOf(linkharbortest.KeyID)
-	isSameRealKey := isRealKey && a.key == other.key
+	hadRealKey := earlier.key != "" && !isFakesKey(earlier.key)
+	mayBeSameKey := a.key == earlier.key || a.key == ""
 
-	return a.isLocal == other.isLocal || isSameRealKey
+	return a.isLocal == earlier.isLocal || hadRealKey && mayBeSameKey
+}
+
+func isFakesKey(fingerprint string) bool {
+	return fingerprint == fingerprintOf(linkharbortest.KeyID)
 }
 
 // fingerprintOf is stored in journals. It tells one key from another, and the secret has no part in it.
@@ -81,10 +85,12 @@ func (p *plan) noteOtherKey() {
 	}
 
 	count := 0
+	wasRehearsed := false
 	for _, res := range p.earlier {
 		hasKey := res.reply != nil && res.reply.Key != ""
 		if hasKey && res.reply.Key != key {
 			count++
+			wasRehearsed = wasRehearsed || isFakesKey(res.reply.Key)
 		}
 	}
 	if count == 0 {
@@ -94,4 +100,9 @@ func (p *plan) noteOtherKey() {
 	p.notices = append(p.notices, fmt.Sprintf("%d of the skipped rows were sent with another key; "+
 		"if this key is for another workspace, they are not there: to start afresh, give -journal another file, "+
 		"or delete %s", count, p.batch.flags.journal))
+
+	// The proxy runs on this machine too, so checkNotMixed cannot tell it from the fake.
+	if wasRehearsed {
+		p.notices = append(p.notices, "that key is the fake's: rows that were only rehearsed have NOT reached the service")
+	}
 }

@@ -22,7 +22,7 @@ func (p *plan) checkNotEdited() error {
 	if len(edited) > 0 {
 		lines = append(lines,
 			"nothing was sent, because these rows have been edited since they were done: "+listIDs(edited),
-			"to leave them as they were sent, add -allow-edits; to send one as it is now, give it a new id; "+
+			"to leave them as they were sent, add -allow-edits; to send one a second time, as it is now, give it a new id; "+
 				"if this is a new batch, delete "+p.batch.flags.journal)
 	}
 	if len(renamed) > 0 {
@@ -33,19 +33,29 @@ func (p *plan) checkNotEdited() error {
 				"or take them out; to send these requests a second time, add -allow-edits")
 	}
 
+	if len(edited) > 0 && len(renamed) > 0 {
+		lines = append(lines, "mend the ids first, because -allow-edits lets both pass")
+	}
+
 	if len(lines) == 0 {
 		return nil
 	}
 	return errors.New(strings.Join(lines, "\n"))
 }
 
-// tally is what the journal and the file say of one request.
+// tally is what the journal and the file say of one request. If row 001 is done and comes back as
+// row 1, made is 2 and meant is 1. If a second row with the same request is added, both are 2.
 type tally struct {
 	// made is how often it will have been made after this run, under whatever ids.
 	made int
 
 	// meant is the most rows that had it at once, in this version of the file or an earlier one.
 	meant int
+}
+
+// plusOne counts one more request, from a version of the file that had so many rows with it.
+func (t tally) plusOne(copies int) tally {
+	return tally{made: t.made + 1, meant: max(t.meant, copies)}
 }
 
 // findRenamed returns the rows that would make a write more often than any version of the file has
@@ -62,7 +72,7 @@ func (p *plan) findRenamed() map[string]bool {
 			continue
 		}
 
-		tallies[res.row.digest] = tally{made: t.made + 1, meant: max(t.meant, res.row.copies)}
+		tallies[res.row.digest] = t.plusOne(res.row.copies)
 		repeats = append(repeats, res.row)
 	}
 
@@ -85,8 +95,7 @@ func (p *plan) tallyDone() map[string]tally {
 
 	add := func(sent *reply) {
 		if sent != nil {
-			t := tallies[sent.Digest]
-			tallies[sent.Digest] = tally{made: t.made + 1, meant: max(t.meant, sent.Copies)}
+			tallies[sent.Digest] = tallies[sent.Digest].plusOne(sent.Copies)
 		}
 	}
 

@@ -57,6 +57,7 @@ func TestBulkTellsRenamedRowsFromHonestChanges(t *testing.T) {
 		"some go, and others come":          {first: "1=a 2=b", second: "2=b 3=c"},
 		"a request is added a second time":  {first: "1=a", second: "1=a 2=a"},
 		"and another row goes":              {first: "1=a 2=b", second: "1=a 3=a"},
+		"both spellings of an id stay":      {first: "01=a 2=b", second: "01=a 1=c"},
 		"an edited row gets a new id":       {first: "1=a 2=b", second: "1=a 3=B"},
 		"a row that was not sent is named":  {first: "1=a 2=b", stopAfter: 1, second: "1=a 02=b"},
 		"done rows of equal ones are taken": {first: "1=a 2=a 3=a 4=a", stopAfter: 2, second: "2=a 3=a 4=a"},
@@ -64,6 +65,7 @@ func TestBulkTellsRenamedRowsFromHonestChanges(t *testing.T) {
 		"one id is changed":            {first: "1=a 2=b", second: "1=a two=b", renamed: `"two"`},
 		"in a batch that was stopped":  {first: "x=x 01=a 02=b", stopAfter: 2, second: "x=x 1=a 2=b", renamed: `"1"`},
 		"among equal requests":         {first: "01=a 02=a 10=a", second: "1=a 2=a 10=a", renamed: `"1", "2"`},
+		"the request changes with it":  {first: "001=9.50 100=b", second: "1=9.5 100=b", renamed: `"1"`},
 		"a row is put in, and renames": {first: "1=a 2=b", second: "1=new 2=a 3=b", renamed: `"3"`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -98,6 +100,21 @@ func TestBulkLetsARequestThatIsSafeToRepeatBeRenamed(t *testing.T) {
 	file.write(post("a"), `{"id":"1","method":"PUT","path":"/v1/echo","body":{}}`)
 
 	assert.Equal(t, exitOK, file.run().code)
+}
+
+func TestBulkKnowsAnUnknownRowWhoseIDHasLostItsZeros(t *testing.T) {
+	file := newBatchFile(t, posts("x=x 007=a")...)
+	file.server.Inject(fake.Fault{Method: "POST", After: 1})
+	require.Equal(t, "done unknown", outcomesIn(t, file.run().out))
+
+	file.write(posts("x=x 7=a")...)
+	assert.Contains(t, file.run().err, `back under new ids: "7"`)
+
+	file.write(posts("x=x 007=a")...)
+	require.Equal(t, exitOK, file.run("-landed", "007").code)
+
+	file.write(posts("x=x 7=a")...)
+	assert.Contains(t, file.run().err, `back under new ids: "7"`)
 }
 
 func TestBulkSaysThatAnUnknownRowHasGone(t *testing.T) {

@@ -37,12 +37,29 @@ func TestBulkSaysThatRowsWereSentWithAnotherKey(t *testing.T) {
 		assert.Equal(t, exitOK, got.code)
 		assert.Contains(t, got.err, "2 of the skipped rows were sent with another key")
 		assert.Contains(t, got.err, "to start afresh, give -journal another file")
+		assert.Contains(t, got.err, "that key is the fake's")
 		assert.Len(t, file.things.Items(), 3)
 
 		for _, private := range []string{fake.KeyID, fake.KeySecret, "second-id", "second-secret"} {
 			assert.NotContains(t, got.err+contentOf(t, file.path+".journal"), private)
 		}
 	}
+}
+
+func TestBulkDryRunWithoutAKeyTakesTheJournalOfARunThroughTheProxy(t *testing.T) {
+	file := newBatchFile(t, post("a"))
+	file.server.AddKey("real-id", "real-secret")
+	t.Setenv("LH_KEY_ID", "real-id")
+	t.Setenv("LH_KEY_SECRET", "real-secret")
+	require.Equal(t, exitOK, file.run().code)
+
+	t.Setenv("LH_KEY_ID", "")
+	t.Setenv("LH_KEY_SECRET", "")
+	t.Setenv("LH_BASE_URL", fake.BaseURL)
+
+	got := file.run("-dry-run")
+	assert.Equal(t, exitOK, got.code, got.err)
+	assert.Contains(t, got.out, `"skip"`)
 }
 
 func TestBulkOpensTheJournalOfAnEarlierRelease(t *testing.T) {

@@ -68,6 +68,12 @@ func makePlan(flags bulkFlags, client *linkharbor.Client, data []byte) (plan, er
 	}
 
 	p.isRenamed = p.findRenamed()
+	if rowsHaveGone := len(journal.GoneValues)+journal.GoneUnknown > 0; rowsHaveGone {
+		for _, id := range p.findUnpadded() {
+			p.isRenamed[id] = true
+		}
+	}
+
 	if !flags.allowEdits {
 		if err := p.checkNotEdited(); err != nil {
 			return plan{}, err
@@ -81,7 +87,7 @@ func makePlan(flags bulkFlags, client *linkharbor.Client, data []byte) (plan, er
 	return p, nil
 }
 
-// actionFor takes one of p.earlier.
+// actionFor says what this run will do with a row. res is one of p.earlier.
 func (p *plan) actionFor(res result) action {
 	if res.outcome == outcomeDone {
 		return actionSkip

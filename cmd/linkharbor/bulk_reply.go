@@ -18,8 +18,8 @@ const maxKeptBytes = 1 << 20
 // reply is the answer to a row that succeeded. Journals store it as JSON, so its keys must stay
 // as they are. A row that the user has settled as landed has none.
 //
-// Earlier releases refuse a key that they do not know, but they match keys in any case, and keep
-// the last. So what has been added has a known key in capitals, and comes before that key.
+// Do not reorder the fields. Earlier releases refuse a key that they do not know, but ignore its case.
+// So they read STATUS into Status, and then overwrite it with status, and likewise DIGEST.
 type reply struct {
 	// Copies is how many rows of the file had this request, if it was more than one.
 	Copies int `json:"STATUS,omitempty"`

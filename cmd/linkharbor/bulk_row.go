@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/linkharbor/linkharbor"
+	"github.com/linkharbor/linkharbor/internal/retry"
 )
 
 // The client takes any word for a method. In a file, an unusual one is a typing mistake that
@@ -53,7 +54,7 @@ func (r *row) call() call {
 
 // isSafeToRepeat reports whether sending the row twice has the same effect as sending it once.
 func (r *row) isSafeToRepeat() bool {
-	return r.method != http.MethodPost && r.method != http.MethodPatch
+	return retry.IsIdempotent(r.method)
 }
 
 // rowParser reads the lines of one file.
@@ -99,6 +100,7 @@ func (p *rowParser) parse(line []byte) (*row, error) {
 		body = nil
 	}
 
+	// With the strings of lastValid, rows that are alike share their memory.
 	return &row{
 		id:        id,
 		writtenID: fields.id,

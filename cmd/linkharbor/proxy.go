@@ -47,7 +47,7 @@ func runProxy(ctx context.Context, args []string, std streams) error {
 		return err
 	}
 
-	// By then the server has closed it, unless it never began to serve.
+	// This is needed only if we return before Serve, which closes it too.
 	defer func() { _ = listener.Close() }()
 
 	logs := slog.NewTextHandler(std.err, nil)

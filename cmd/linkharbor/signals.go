@@ -60,10 +60,12 @@ func watchSignals(caught <-chan os.Signal, stop context.CancelCauseFunc) {
 
 	for sig := range caught {
 		isCtrlC := sig == syscall.SIGINT
-
 		if isCtrlC && firstCtrlC.IsZero() {
 			firstCtrlC = time.Now()
-		} else if isCtrlC && time.Since(firstCtrlC) >= echoPeriod {
+		}
+
+		isSecondCtrlC := isCtrlC && time.Since(firstCtrlC) >= echoPeriod
+		if isSecondCtrlC {
 			raise(int(syscall.SIGINT))
 			os.Exit(exitBySignal + int(syscall.SIGINT))
 		}
@@ -110,7 +112,7 @@ func announceStop(ctx context.Context, stderr io.Writer) (finished func()) {
 	cancel := context.AfterFunc(ctx, func() {
 		defer close(announced)
 
-		// A Ctrl-C that answers this notice must not pass for an echo.
+		// Wait out echoPeriod first, so that a Ctrl-C typed after this notice counts.
 		time.Sleep(echoPeriod)
 		say(stderr, fmt.Sprintf("\nlinkharbor: stopping; requests that have left get %v to finish\n", gracePeriod))
 	})

@@ -51,7 +51,7 @@ func importRows(ctx context.Context, client *linkharbor.Client, rows []row, jour
 }
 
 // createOnce makes a thing in the collection at path, and returns its id. The thing's name is
-// also that of the step.
+// also that of the step, so a link that is renamed in an unfinished row is made anew.
 func createOnce(ctx context.Context, client *linkharbor.Client, path, name string) (string, error) {
 	create := func(ctx context.Context) (string, error) {
 		var made thing

@@ -6,7 +6,7 @@
 // vendor documents no collection that can be written to, so -path has no default.
 //
 // With no arguments, it shows two nights on a fake in memory. To make it your own, copy this
-// folder, read sync.go first, and drop demo.go.
+// folder, read sync.go first, and drop demo.go with its one call in run.
 package main
 
 import (
