@@ -56,14 +56,6 @@ func spellingsOf[T any](item T, encoded []byte) (name []byte, others []string) {
 	return []byte(go126), []string{string(encoded), go127, allPlain, allEscaped}
 }
 
-// markedText is a string of an item that has a U+FFFD, or a byte that is not UTF-8.
-type markedText struct {
-	text string
-
-	// quotedTwice says that it is in a field with the option "string".
-	quotedTwice bool
-}
-
 // spell returns the text as JSON, with forBadByte in place of each byte that is not UTF-8, and
 // forRealMark in place of each U+FFFD.
 func (m markedText) spell(forBadByte, forRealMark string) string {

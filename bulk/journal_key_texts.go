@@ -13,6 +13,14 @@ import (
 	"unicode/utf8"
 )
 
+// markedText is a string of an item that has a U+FFFD, or a byte that is not UTF-8.
+type markedText struct {
+	text string
+
+	// quotedTwice says that it is in a field with the option "string".
+	quotedTwice bool
+}
+
 // textFinder holds the pointers that lead to the value at hand. A field that package json passes
 // over, such as one whose name another has taken, may lead round in a circle.
 type textFinder map[reflect.Value]bool

@@ -10,9 +10,6 @@ import (
 	"github.com/linkharbor/linkharbor/internal/job"
 )
 
-// noValue is what the journal of a Map keeps for an item that Settle declared Landed.
-const noValue = "null"
-
 // task is the user's function. It takes items by their index, so that the rest of the
 // package need not know their type.
 type task struct {

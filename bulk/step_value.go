@@ -64,6 +64,9 @@ func decodeValue[R any](kept []byte) (R, error) {
 	return zero, fmt.Errorf("the value that was kept does not fit %v: %w", reflect.TypeFor[R](), err)
 }
 
+// noValue is what the journal of a Map keeps for an item that Settle declared Landed.
+const noValue = "null"
+
 // decodeItemValue reads what Map has kept for an item, which is noValue if Settle declared it Landed.
 func decodeItemValue[R any](kept []byte) (R, error) {
 	// Not every type can be decoded from null.

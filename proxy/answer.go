@@ -120,8 +120,8 @@ func refuse(w http.ResponseWriter, r *http.Request, a *answer) {
 	_, _ = io.Copy(io.Discard, r.Body)
 }
 
-func writeJSON[T *answer | exchangeReply | healthReport](w http.ResponseWriter, status int, body T) {
-	// These types can always be encoded.
+func writeJSON[T any](w http.ResponseWriter, status int, body T) {
+	// The proxy's own answers can always be encoded.
 	encoded, _ := json.Marshal(body)
 	encoded = append(encoded, '\n')
 

@@ -25,6 +25,20 @@ const (
 	maxURIBytes = 16 << 10
 )
 
+// endings answers the calls that have failed, and keeps a record of them.
+type endings struct {
+	client  *linkharbor.Client
+	logger  *slog.Logger
+	minutes *minuteLog
+
+	// running ends when the proxy stops.
+	running context.Context
+}
+
+func (e *endings) isStopping() bool {
+	return e.running.Err() != nil
+}
+
 // wouldMislead reports whether an answer of the service must not be passed on. err is the error that
 // the call ended with, and is nil for a success.
 func wouldMislead(c *call, status int, err error) bool {
@@ -38,9 +52,9 @@ func wouldMislead(c *call, status int, err error) bool {
 }
 
 // answerFor returns the proxy's own answer to a call to target that failed with err.
-func (h *Handler) answerFor(c *call, target *url.URL, err error) *answer {
+func (e *endings) answerFor(c *call, target *url.URL, err error) *answer {
 	if errors.Is(err, errFull) {
-		return h.turnAway()
+		return e.turnAway()
 	}
 
 	end, isOfCall := ending.Of(err)
@@ -54,7 +68,7 @@ func (h *Handler) answerFor(c *call, target *url.URL, err error) *answer {
 
 	switch {
 	case mayHaveRun && !c.isSafeToRepeat():
-		h.logger.Warn("outcome unknown",
+		e.logger.Warn("outcome unknown",
 			slog.String("method", c.method), slog.String("path", target.EscapedPath()), slog.String("error", cause))
 		return outcomeUnknown(err)
 
@@ -73,11 +87,11 @@ func (h *Handler) answerFor(c *call, target *url.URL, err error) *answer {
 	case mayHaveRun:
 		return newAnswer(http.StatusBadGateway, "no_answer", "The service gave no usable answer: "+cause)
 
-	case h.isStopping():
+	case e.isStopping():
 		return stopping()
 
 	case lackedBudget:
-		return h.rateLimited("Not sent, for lack of budget: "+cause, end.RetryAt)
+		return e.rateLimited("Not sent, for lack of budget: "+cause, end.RetryAt)
 
 	default:
 		return notSent("Not sent: "+cause, end.RetryAt)
@@ -87,11 +101,11 @@ func (h *Handler) answerFor(c *call, target *url.URL, err error) *answer {
 // rateLimited shows that nothing is left, as the service's own 429 does. A caller's client could
 // otherwise take the refusal to be meant for that one request. It always names a wait, which is a
 // second if retryAt is zero.
-func (h *Handler) rateLimited(message string, retryAt time.Time) *answer {
+func (e *endings) rateLimited(message string, retryAt time.Time) *answer {
 	a := newAnswer(http.StatusTooManyRequests, "rate_limited", message)
 	a.RetryAfterSec = secondsUntil(retryAt)
 
-	if quota, _ := h.client.Quota(); quota.Rate != nil {
+	if quota, _ := e.client.Quota(); quota.Rate != nil {
 		a.header.Set("X-RateLimit-Limit", strconv.Itoa(quota.Rate.Limit))
 		a.header.Set("X-RateLimit-Remaining", "0")
 		a.header.Set("X-RateLimit-Bucket", quota.Rate.Bucket)
@@ -111,23 +125,23 @@ func ranOutInQueue(c *call, end ending.Ending, err error) bool {
 
 // turnAway counts a call that the proxy cannot take, and returns its answer. That is a 503 in an
 // outage, and otherwise a 429.
-func (h *Handler) turnAway() *answer {
-	if h.isStopping() {
+func (e *endings) turnAway() *answer {
+	if e.isStopping() {
 		return stopping()
 	}
 
-	h.minutes.noteCall(0, true)
+	e.minutes.noteCall(0, true)
 
 	message := "Not sent: " + errFull.Error()
-	if h.client.Waiting() == linkharbor.WaitOutage {
+	if e.client.Waiting() == linkharbor.WaitOutage {
 		return notSent(message, time.Time{})
 	}
 
 	var nextMinute time.Time
-	if quota, _ := h.client.Quota(); quota.Rate != nil {
+	if quota, _ := e.client.Quota(); quota.Rate != nil {
 		nextMinute = quota.Rate.ResetAt
 	}
-	return h.rateLimited(message, nextMinute)
+	return e.rateLimited(message, nextMinute)
 }
 
 // outcomeUnknown returns the answer to a write that may have landed. It names no time to come back.

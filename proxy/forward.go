@@ -13,26 +13,49 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/linkharbor/linkharbor"
 )
 
 // endlessGrace lets a request that has left go on until the client's own time limit for an attempt.
 const endlessGrace = 24 * time.Hour
 
-func (h *Handler) forward(w http.ResponseWriter, r *http.Request, target *url.URL) {
-	held := holding{all: h.bytes}
+// forwarder makes the calls of the callers that have been let in.
+type forwarder struct {
+	client  *linkharbor.Client
+	maxWait time.Duration
+	minutes *minuteLog
+	endings *endings
+
+	// calls counts the calls that are in the client, and bytes their headers and bodies.
+	calls *semaphore.Weighted
+	bytes *semaphore.Weighted
+
+	// running ends when the proxy stops.
+	running context.Context
+}
+
+// awaitCalls returns when no call is in the client. It leaves no room for another.
+func (f *forwarder) awaitCalls() {
+	// This cannot fail, since its context never ends.
+	_ = f.calls.Acquire(context.Background(), maxCalls)
+}
+
+func (f *forwarder) forward(w http.ResponseWriter, r *http.Request, target *url.URL) {
+	held := holding{all: f.bytes}
 	defer held.release()
 
-	body, refusal := h.receive(r, &held)
+	body, refusal := f.receive(r, &held)
 	if refusal != nil {
 		refuse(w, r, refusal)
 		return
 	}
 
 	c := &call{method: methodOf(r)}
-	resp, err := h.send(r.Context(), c, outbound(r, target, body))
+	resp, err := f.send(r.Context(), c, outbound(r, target, body))
 	if err != nil {
-		h.answerFor(c, target, err).write(w)
+		f.endings.answerFor(c, target, err).write(w)
 		return
 	}
 
@@ -40,10 +63,33 @@ func (h *Handler) forward(w http.ResponseWriter, r *http.Request, target *url.UR
 	defer func() { _ = resp.Body.Close() }()
 
 	if err := linkharbor.CheckResponse(resp); wouldMislead(c, resp.StatusCode, err) {
-		h.answerFor(c, target, err).write(w)
+		f.endings.answerFor(c, target, err).write(w)
 		return
 	}
 	relay(w, c, resp)
+}
+
+// receive reads the body of r into held, or returns the answer that refuses r.
+func (f *forwarder) receive(r *http.Request, held *holding) ([]byte, *answer) {
+	headerBytes := sizeOf(r.Header)
+	if headerBytes > maxHeaderBytes {
+		return nil, tooLarge(http.StatusRequestHeaderFieldsTooLarge, "headers", maxHeaderBytes)
+	}
+	if r.ContentLength > maxBodyBytes {
+		return nil, tooLarge(http.StatusRequestEntityTooLarge, "body", maxBodyBytes)
+	}
+	if held.grow(headerBytes+len(r.RequestURI)) != nil {
+		return nil, f.endings.turnAway()
+	}
+
+	body, err := io.ReadAll(io.TeeReader(http.MaxBytesReader(nil, r.Body, maxBodyBytes), held))
+	if errors.Is(err, errFull) {
+		return nil, f.endings.turnAway()
+	}
+	if err != nil {
+		return nil, unreadBody(err)
+	}
+	return body, nil
 }
 
 // outbound returns the request for the client, which puts in its own token.
@@ -61,33 +107,33 @@ func outbound(r *http.Request, target *url.URL, body []byte) *http.Request {
 
 // send makes the call. Its waiting ends when its patience does, when the caller hangs up, or when the
 // proxy stops. None of those cuts off a request that has left.
-func (h *Handler) send(caller context.Context, c *call, req *http.Request) (*http.Response, error) {
+func (f *forwarder) send(caller context.Context, c *call, req *http.Request) (*http.Response, error) {
 	// A proxy that is stopping has room for no call.
-	if h.isStopping() {
+	if f.endings.isStopping() {
 		return nil, errFull
 	}
 
-	hasRoom := h.calls.TryAcquire(1)
+	hasRoom := f.calls.TryAcquire(1)
 	if !hasRoom {
 		return nil, errFull
 	}
-	defer h.calls.Release(1)
+	defer f.calls.Release(1)
 
-	patience, opts := wishesOf(req.Header, h.maxWait)
+	patience, opts := wishesOf(req.Header, f.maxWait)
 	waiting, stopWaiting := context.WithTimeout(c.observedIn(caller), patience)
 	defer stopWaiting()
 
-	stopWatching := context.AfterFunc(h.running, stopWaiting)
+	stopWatching := context.AfterFunc(f.running, stopWaiting)
 	defer stopWatching()
 
 	ctx, release := linkharbor.Graceful(waiting, endlessGrace)
 	defer release()
 
 	// Call the transport directly. An http.Client would put the query, which may hold secrets, into its errors.
-	resp, err := h.client.HTTPClient(opts...).Transport.RoundTrip(req.WithContext(ctx))
+	resp, err := f.client.HTTPClient(opts...).Transport.RoundTrip(req.WithContext(ctx))
 
 	waited, _ := c.waits()
-	h.minutes.noteCall(waited, errors.Is(err, linkharbor.ErrNotSent))
+	f.minutes.noteCall(waited, errors.Is(err, linkharbor.ErrNotSent))
 	return resp, err
 }
 

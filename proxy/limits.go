@@ -5,7 +5,6 @@ package proxy
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 
 	"golang.org/x/sync/semaphore"
@@ -48,29 +47,6 @@ func (h *holding) Write(p []byte) (int, error) {
 
 func (h *holding) release() {
 	h.all.Release(h.size)
-}
-
-// receive reads the body of r into held, or returns the answer that refuses r.
-func (h *Handler) receive(r *http.Request, held *holding) ([]byte, *answer) {
-	headerBytes := sizeOf(r.Header)
-	if headerBytes > maxHeaderBytes {
-		return nil, tooLarge(http.StatusRequestHeaderFieldsTooLarge, "headers", maxHeaderBytes)
-	}
-	if r.ContentLength > maxBodyBytes {
-		return nil, tooLarge(http.StatusRequestEntityTooLarge, "body", maxBodyBytes)
-	}
-	if held.grow(headerBytes+len(r.RequestURI)) != nil {
-		return nil, h.turnAway()
-	}
-
-	body, err := io.ReadAll(io.TeeReader(http.MaxBytesReader(nil, r.Body, maxBodyBytes), held))
-	if errors.Is(err, errFull) {
-		return nil, h.turnAway()
-	}
-	if err != nil {
-		return nil, unreadBody(err)
-	}
-	return body, nil
 }
 
 func sizeOf(header http.Header) int {

@@ -3,12 +3,9 @@ package proxy
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"net/http"
 	"net/url"
-	"strings"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -22,15 +19,10 @@ const healthPath = "/-/health"
 type Handler struct {
 	client  *linkharbor.Client
 	baseURL *url.URL
-	maxWait time.Duration
-	logger  *slog.Logger
 
-	keeper  *doorkeeper
-	minutes *minuteLog
-
-	// calls counts the calls that are in the client, and bytes their headers and bodies.
-	calls *semaphore.Weighted
-	bytes *semaphore.Weighted
+	keeper    *doorkeeper
+	forwarder *forwarder
+	minutes   *minuteLog
 
 	// running ends when Close is called.
 	running context.Context
@@ -63,17 +55,24 @@ func New(config Config) (*Handler, error) {
 	}
 
 	running, stop := context.WithCancel(context.Background())
-	return &Handler{
+	forwarder := &forwarder{
 		client:  client,
-		baseURL: baseURL,
 		maxWait: config.MaxWait,
-		logger:  config.Logger,
-		keeper:  newDoorkeeper(config.KeyID, config.KeySecret, baseURL.String()),
 		minutes: minutes,
+		endings: &endings{client: client, logger: config.Logger, minutes: minutes, running: running},
 		calls:   semaphore.NewWeighted(maxCalls),
 		bytes:   semaphore.NewWeighted(maxHeldBytes),
 		running: running,
-		stop:    stop,
+	}
+
+	return &Handler{
+		client:    client,
+		baseURL:   baseURL,
+		keeper:    newDoorkeeper(config.KeyID, config.KeySecret, baseURL.String()),
+		forwarder: forwarder,
+		minutes:   minutes,
+		running:   running,
+		stop:      stop,
 	}, nil
 }
 
@@ -83,9 +82,7 @@ func New(config Config) (*Handler, error) {
 func (h *Handler) Close() {
 	h.closing.Do(func() {
 		h.stop()
-
-		// Taking every slot waits for the calls in flight. It cannot fail, since its context never ends.
-		_ = h.calls.Acquire(context.Background(), maxCalls)
+		h.forwarder.awaitCalls()
 		h.minutes.close()
 	})
 }
@@ -97,7 +94,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	target, refusal := h.targetOf(r)
+	target, refusal := targetOf(h.baseURL, r)
 	if refusal != nil {
 		refuse(w, r, refusal)
 		return
@@ -112,7 +109,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case !h.keeper.admits(r):
 		refuse(w, r, unauthorized("The token is missing, wrong or has ended. Get one from this proxy, at POST /v1/token."))
 	default:
-		h.forward(w, r, target)
+		h.forwarder.forward(w, r, target)
 	}
 }
 
@@ -130,7 +127,7 @@ func (h *Handler) serveHealth(w http.ResponseWriter, r *http.Request) {
 
 	report := healthReport{Health: h.client.Health()}
 	report.Quota, _ = h.client.Quota()
-	if h.isStopping() {
+	if h.running.Err() != nil {
 		report.Health.Err = errors.New("linkharbor: the proxy is stopping")
 	}
 
@@ -139,13 +136,4 @@ func (h *Handler) serveHealth(w http.ResponseWriter, r *http.Request) {
 		status = http.StatusServiceUnavailable
 	}
 	writeJSON(w, status, report)
-}
-
-func (h *Handler) isStopping() bool {
-	return h.running.Err() != nil
-}
-
-// methodOf returns the method that the client will send for r.
-func methodOf(r *http.Request) string {
-	return strings.ToUpper(r.Method)
 }

@@ -62,7 +62,7 @@ func TestAWriteWhoseDeadlineComesWhileTheProxyWaitsIsNotSent(t *testing.T) {
 	inVirtualTime(t, func(t *testing.T, r *rig) {
 		client := r.clientBehind(t)
 		r.fake.Inject(linkharbortest.Outage(5*time.Minute, 0))
-		together(8, func() reply { return r.list("Prefer: wait=5") })
+		together(5, func() reply { return r.list("Prefer: wait=5") })
 
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
@@ -85,7 +85,7 @@ func TestUrgentAndNoWaitHoldAtTheProxy(t *testing.T) {
 	inVirtualTime(t, func(t *testing.T, r *rig) {
 		client := r.clientBehind(t)
 		r.fake.Inject(linkharbortest.Outage(5*time.Minute, 0))
-		together(8, func() reply { return r.list("Prefer: wait=5") })
+		together(5, func() reply { return r.list("Prefer: wait=5") })
 
 		began := time.Now()
 		err := client.Do(t.Context(), http.MethodPost, thingsPath, nil, nil, linkharbor.NoWait())

@@ -13,7 +13,7 @@ import (
 )
 
 // targetOf returns the URL under the base URL that r asks for, or else the answer that refuses r.
-func (h *Handler) targetOf(r *http.Request) (*url.URL, *answer) {
+func targetOf(baseURL *url.URL, r *http.Request) (*url.URL, *answer) {
 	const useAsBaseURL = "This is no general proxy. Use its address as your base URL, " +
 		"as in LH_BASE_URL, and not in HTTP_PROXY or HTTPS_PROXY."
 
@@ -27,7 +27,7 @@ func (h *Handler) targetOf(r *http.Request) (*url.URL, *answer) {
 	}
 
 	// RawPath comes first, because EscapedPath forgets a %2F if any other character lacks its escape.
-	target, err := address.Resolve(h.baseURL, cmp.Or(r.URL.RawPath, r.URL.EscapedPath()))
+	target, err := address.Resolve(baseURL, cmp.Or(r.URL.RawPath, r.URL.EscapedPath()))
 	if err != nil || climbs(r.URL.Path) {
 		return nil, notForwarded(http.StatusBadRequest,
 			`The path must look like /v1/pages, with no "//", no "." or ".." segment, and no "#" or "{placeholder}".`)
@@ -73,4 +73,9 @@ func looseSegments(path string) []string {
 		}
 	}
 	return segments
+}
+
+// methodOf returns the method that the client will send for r.
+func methodOf(r *http.Request) string {
+	return strings.ToUpper(r.Method)
 }
