@@ -327,3 +327,13 @@ func TestAHoldThatBeginsDuringAnExchangeIsKept(t *testing.T) {
 		assert.GreaterOrEqual(t, calls[2].At.Sub(calls[1].At), 30*time.Second)
 	})
 }
+
+func TestRetriesOutlastAMinuteWhoseEndIsNotNamed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, client := fake.Start(t)
+		server.Inject(fake.Fault{Status: 429, Header: rate(0), Body: "slow down", Times: -1, For: 59 * time.Second})
+
+		require.NoError(t, list(t, client))
+		assert.Len(t, apiCalls(server), 4)
+	})
+}

@@ -159,6 +159,12 @@ func (a *Answer) ErrorFor(callErr error) error {
 	return a.amended(func(a *Answer) { a.CallErr = callErr }).err
 }
 
+// showsEmptyBudget reports whether the answer's headers say that nothing is left of the minute's limit.
+func (a *Answer) showsEmptyBudget() bool {
+	rate := a.Figures.Rate
+	return rate.Limit > 0 && rate.Remaining == 0
+}
+
 // RetryAt returns when the server said to come back, or zero.
 func (a *Answer) RetryAt() time.Time {
 	if a.RetryAfter <= 0 {

@@ -157,13 +157,10 @@ func (a *attempts) takeIn(res *result) {
 // faultOf429 says whom a 429 to the call's own request is meant for. That matters only to a job,
 // which waits for budget, but not for a request that always gets one.
 func (a *attempts) faultOf429(res *result) ending.Fault {
-	rate := res.reply.Figures.Rate
-	showsEmptyBudget := rate.Limit > 0 && rate.Remaining == 0
-
 	// An attempt that is often throttled leaves only after a check has got through. So its 429 is
 	// not meant for all requests.
 	switch {
-	case !a.next.isOftenThrottled || showsEmptyBudget:
+	case !a.next.isOftenThrottled || res.answer.showsEmptyBudget():
 		return ending.Budget
 	case res.othersGotThrough:
 		return ending.Request

@@ -90,8 +90,26 @@ func (a *attempts) planRetry(res *result) plan {
 	next.least, next.jitter = a.policy.Pause(res.Outcome, a.retries[res.Class], rand.Float64())
 	if res.Class == retry.Throttled {
 		next.kind = patience.Hold
+		next.least = max(next.least, a.restOfMinute(res))
 	}
 	return next
+}
+
+// restOfMinute returns the wait before the last retry of a call whose 429s show a spent budget, and do
+// not say when it comes back. The default waits could all end within that minute, so the last makes
+// them add up to a whole one. It returns 0 for any other retry, and if the call may not wait that long.
+func (a *attempts) restOfMinute(res *result) time.Duration {
+	earlier := a.retries[retry.Throttled]
+	isLastRetry := earlier+1 == a.policy.Limits[retry.Throttled]
+	if !isLastRetry || res.answer == nil || res.answer.HasRetryAfter || !res.answer.showsEmptyBudget() {
+		return 0
+	}
+
+	rest := time.Minute - time.Duration(earlier)*res.Wait
+	if !a.call.patience.Allows(patience.Hold, time.Now().Add(rest)) {
+		return 0
+	}
+	return rest
 }
 
 // planForJob returns the wait of a job's call that would end outside a job. If it ended, the job would
