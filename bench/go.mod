@@ -7,7 +7,7 @@ require (
 	github.com/go-resty/resty/v2 v2.17.2
 	github.com/hashicorp/go-retryablehttp v0.7.8
 	github.com/redis/go-redis/v9 v9.22.0
-	github.com/linkharbor/linkharbor v0.0.0-20261226192909-1f3f2b3e7658
+	github.com/linkharbor/linkharbor v0.0.0-20261227140139-720dab5df8a2
 	github.com/sony/gobreaker/v2 v2.4.0
 	github.com/stretchr/testify v1.12.1
 	github.com/throttled/throttled/v2 v2.15.0

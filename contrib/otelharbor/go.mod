@@ -4,7 +4,7 @@ go 1.25.0
 
 require (
 	github.com/prometheus/client_golang v1.24.1
-	github.com/linkharbor/linkharbor v0.0.0-20261226192909-1f3f2b3e7658
+	github.com/linkharbor/linkharbor v0.0.0-20261227140139-720dab5df8a2
 	github.com/stretchr/testify v1.12.1
 	go.opentelemetry.io/otel v1.46.0
 	go.opentelemetry.io/otel/exporters/prometheus v0.68.0

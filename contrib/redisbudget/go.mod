@@ -4,7 +4,7 @@ go 1.25.0
 
 require (
 	github.com/redis/go-redis/v9 v9.22.0
-	github.com/linkharbor/linkharbor v0.0.0-20261226192909-1f3f2b3e7658
+	github.com/linkharbor/linkharbor v0.0.0-20261227140139-720dab5df8a2
 	github.com/stretchr/testify v1.11.1
 	golang.org/x/sync v0.22.0
 )
