@@ -130,7 +130,7 @@ func (s *admitStage) awaitPermit(ctx context.Context, at *attempt, pass outage.P
 	// A check or a trial goes ahead of the calls that have yet to learn of the outage.
 	pace := at.pace
 	pace.Retry = pace.Retry || pass.IsInquiry()
-	pace.Yields = pass.Yield
+	pace.Yields = pace.Yields || pass.Yield
 
 	permit, err := s.pacer.Acquire(ctx, at.route, pace, at.patience, announce)
 	queued.stop(ctx, at.patience)

@@ -109,6 +109,7 @@ func (a *retryLoop) describeNextAttempt() {
 	next.number = a.history.sent + 1
 	next.pace.Retry = a.history.sent > 0
 	next.pace.WasThrottled = a.retries[retry.Throttled] > 0
+	next.pace.Yields = a.history.last.leavesWaitToGuess() // Another call can find out if the guess was right.
 	next.isOftenThrottled = a.call.item != nil && a.throttles >= max(limits[retry.Throttled], 1)
 	next.replay = replay{
 		isReplay: a.retries[retry.Unauthorized] > 0,

@@ -95,13 +95,20 @@ func (a *attempts) planRetry(res *result) plan {
 	return next
 }
 
-// restOfMinute returns the wait before the last retry of a call whose 429s show a spent budget, and do
-// not say when it comes back. The default waits could all end within that minute, so the last makes
-// them add up to a whole one. It returns 0 for any other retry, and if the call may not wait that long.
+// leavesWaitToGuess reports whether r is a 429 that shows a spent budget, and does not say when that
+// comes back.
+func (r *result) leavesWaitToGuess() bool {
+	isAnswered429 := r.Class == retry.Throttled && r.answer != nil
+	return isAnswered429 && !r.answer.HasRetryAfter && r.answer.showsEmptyBudget()
+}
+
+// restOfMinute returns the wait before the last retry of a call whose waits are guesses. Those could all
+// end within the minute that is spent, so the last makes them add up to a whole one.
+// It returns 0 for any other retry, and if the call may not wait that long.
 func (a *attempts) restOfMinute(res *result) time.Duration {
 	earlier := a.retries[retry.Throttled]
 	isLastRetry := earlier+1 == a.policy.Limits[retry.Throttled]
-	if !isLastRetry || res.answer == nil || res.answer.HasRetryAfter || !res.answer.showsEmptyBudget() {
+	if !isLastRetry || !res.leavesWaitToGuess() {
 		return 0
 	}
 
