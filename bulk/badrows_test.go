@@ -80,67 +80,96 @@ func timeJob(t *testing.T, s rowService, do func(context.Context, int) error, op
 	return report, time.Since(began)
 }
 
+// The patterns in which rows can fail.
+const (
+	scattered   = "scattered"
+	aRun        = "a run"
+	brokenRoute = "a broken route"
+	outage      = "an outage"
+)
+
+// newFailingService returns a service whose rows get the status in the given pattern.
+func newFailingService(t *testing.T, status int, pattern string) rowService {
+	isBad := noRow
+	switch pattern {
+	case scattered:
+		isBad = func(row int) bool { return row%10 == 5 }
+	case aRun:
+		isBad = rowsFrom(100, 40)
+	}
+
+	s := newRowService(t, status, isBad)
+	switch pattern {
+	case brokenRoute:
+		s.breakRoute(status, 5*time.Minute)
+	case outage:
+		time.AfterFunc(time.Second, func() { s.Inject(fake.Outage(5*time.Minute, status)) })
+	}
+	return s
+}
+
+func median(values []int) int {
+	return slices.Sorted(slices.Values(values))[len(values)/2]
+}
+
 func TestAJobByMethodStatusAndPattern(t *testing.T) {
-	const scattered, aRun, brokenRoute, outage = "scattered", "a run", "a broken route", "an outage"
+	// Pauses double and have jitter, so one job in a hundred takes twice as long.
+	// The median of several can be held to a close bound all the same.
+	const jobs = 7
 
 	for _, c := range []struct {
 		method  string
 		status  int
 		pattern string
 
-		seconds  int // by when the job has ended
-		goodLeft int // how many good rows may be left undone
+		seconds  int // by when the median job has ended
+		goodLeft int // how many good rows any job may leave undone
 	}{
-		{"GET", 500, scattered, 40, 0},
-		{"GET", 502, aRun, 45, 0},
+		{"GET", 500, scattered, 33, 0},
+		{"GET", 502, aRun, 42, 0},
 		{"GET", 502, brokenRoute, 310, 0},
 		{"GET", 500, outage, 310, 0},
 		{"GET", 403, aRun, 3, 0},
 
-		{"PUT", 500, scattered, 50, 0},
-		{"PUT", 502, scattered, 50, 0},
-		{"PUT", 500, aRun, 50, 0},
-		{"PUT", 502, aRun, 50, 0},
-		{"DELETE", 504, aRun, 50, 0},
+		{"PUT", 500, scattered, 28, 0},
+		{"PUT", 502, scattered, 28, 0},
+		{"PUT", 500, aRun, 40, 0},
+		{"PUT", 502, aRun, 40, 0},
+		{"DELETE", 504, aRun, 40, 0},
 		{"PUT", 500, brokenRoute, 315, 0},
 		{"PUT", 502, brokenRoute, 335, 0},
 		{"PUT", 500, outage, 310, 0},
 		{"PUT", 502, outage, 310, 0},
 
-		{"POST", 500, scattered, 8, 0},
-		{"POST", 502, scattered, 8, 0},
+		{"POST", 500, scattered, 4, 0},
+		{"POST", 502, scattered, 4, 0},
 		{"POST", 403, scattered, 3, 0},
 		{"POST", 401, scattered, 4, 0},
-		{"POST", 500, aRun, 25, 0},
-		{"POST", 502, aRun, 25, 0},
+		{"POST", 500, aRun, 18, 0},
+		{"POST", 502, aRun, 18, 0},
 		{"POST", 403, aRun, 3, 0},
 		{"POST", 401, aRun, 4, 0},
-		{"POST", 429, aRun, 2000, 0},
+		{"POST", 429, aRun, 1600, 0},
 		{"POST", 429, brokenRoute, 310, 0},
 		{"POST", 502, brokenRoute, 360, 52},
 		{"POST", 502, outage, 310, 34},
 	} {
-		bubble(t, fmt.Sprint(c.method, " ", c.status, ", ", c.pattern), func(t *testing.T) {
-			isBad := noRow
-			switch c.pattern {
-			case scattered:
-				isBad = func(row int) bool { return row%10 == 5 }
-			case aRun:
-				isBad = rowsFrom(100, 40)
+		t.Run(fmt.Sprint(c.method, " ", c.status, ", ", c.pattern), func(t *testing.T) {
+			var seconds []int
+
+			for range jobs {
+				synctest.Test(t, func(t *testing.T) {
+					s := newFailingService(t, c.status, c.pattern)
+
+					report, took := timeJob(t, s, s.by(c.method))
+					assert.LessOrEqual(t, s.goodRowsLeft(report), c.goodLeft)
+					assert.Empty(t, report.NotStarted)
+
+					seconds = append(seconds, int(took.Seconds()))
+				})
 			}
 
-			s := newRowService(t, c.status, isBad)
-			switch c.pattern {
-			case brokenRoute:
-				s.breakRoute(c.status, 5*time.Minute)
-			case outage:
-				time.AfterFunc(time.Second, func() { s.Inject(fake.Outage(5*time.Minute, c.status)) })
-			}
-
-			report, took := timeJob(t, s, s.by(c.method))
-			assert.LessOrEqual(t, int(took.Seconds()), c.seconds)
-			assert.LessOrEqual(t, s.goodRowsLeft(report), c.goodLeft)
-			assert.Empty(t, report.NotStarted)
+			assert.LessOrEqual(t, median(seconds), c.seconds)
 		})
 	}
 }
