@@ -69,6 +69,8 @@ func (s rowService) breakRoute(status int, length time.Duration) {
 
 func noRow(int) bool { return false }
 
+func everyTenthRow(row int) bool { return row%10 == 5 }
+
 func rowsFrom(first, count int) func(int) bool {
 	return func(row int) bool { return row >= first && row < first+count }
 }
@@ -85,7 +87,7 @@ const (
 	scattered   = "scattered"
 	aRun        = "a run"
 	brokenRoute = "a broken route"
-	outage      = "an outage"
+	anOutage    = "an outage"
 )
 
 // newFailingService returns a service whose rows get the status in the given pattern.
@@ -93,7 +95,7 @@ func newFailingService(t *testing.T, status int, pattern string) rowService {
 	isBad := noRow
 	switch pattern {
 	case scattered:
-		isBad = func(row int) bool { return row%10 == 5 }
+		isBad = everyTenthRow
 	case aRun:
 		isBad = rowsFrom(100, 40)
 	}
@@ -102,7 +104,7 @@ func newFailingService(t *testing.T, status int, pattern string) rowService {
 	switch pattern {
 	case brokenRoute:
 		s.breakRoute(status, 5*time.Minute)
-	case outage:
+	case anOutage:
 		time.AfterFunc(time.Second, func() { s.Inject(fake.Outage(5*time.Minute, status)) })
 	}
 	return s
@@ -113,8 +115,8 @@ func median(values []int) int {
 }
 
 func TestAJobByMethodStatusAndPattern(t *testing.T) {
-	// Pauses double and have jitter, so one job in a hundred takes twice as long.
-	// The median of several can be held to a close bound all the same.
+	// Retries wait for random times, so now and then a job takes much longer than usual.
+	// Each case runs several jobs, and only their median has a close bound.
 	const jobs = 7
 
 	for _, c := range []struct {
@@ -128,7 +130,7 @@ func TestAJobByMethodStatusAndPattern(t *testing.T) {
 		{"GET", 500, scattered, 33, 0},
 		{"GET", 502, aRun, 42, 0},
 		{"GET", 502, brokenRoute, 310, 0},
-		{"GET", 500, outage, 310, 0},
+		{"GET", 500, anOutage, 310, 0},
 		{"GET", 403, aRun, 3, 0},
 
 		{"PUT", 500, scattered, 28, 0},
@@ -138,8 +140,8 @@ func TestAJobByMethodStatusAndPattern(t *testing.T) {
 		{"DELETE", 504, aRun, 40, 0},
 		{"PUT", 500, brokenRoute, 315, 0},
 		{"PUT", 502, brokenRoute, 335, 0},
-		{"PUT", 500, outage, 310, 0},
-		{"PUT", 502, outage, 310, 0},
+		{"PUT", 500, anOutage, 310, 0},
+		{"PUT", 502, anOutage, 310, 0},
 
 		{"POST", 500, scattered, 4, 0},
 		{"POST", 502, scattered, 4, 0},
@@ -152,7 +154,7 @@ func TestAJobByMethodStatusAndPattern(t *testing.T) {
 		{"POST", 429, aRun, 1600, 0},
 		{"POST", 429, brokenRoute, 310, 0},
 		{"POST", 502, brokenRoute, 360, 52},
-		{"POST", 502, outage, 310, 34},
+		{"POST", 502, anOutage, 310, 34},
 	} {
 		t.Run(fmt.Sprint(c.method, " ", c.status, ", ", c.pattern), func(t *testing.T) {
 			var seconds []int
@@ -318,7 +320,7 @@ func TestASmallJobOfPUTsWaitsForItsRoute(t *testing.T) {
 
 func TestAResumeWithOnlyBadRowsLeftIsQuick(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newRowService(t, 502, func(row int) bool { return row%10 == 5 })
+		s := newRowService(t, 502, everyTenthRow)
 		opts := []bulk.Option{bulk.Repeatable(), bulk.Journal(filepath.Join(t.TempDir(), "job"))}
 		timeJob(t, s, s.by("PUT"), opts...)
 		time.Sleep(time.Hour)
