@@ -117,7 +117,10 @@ func median(values []int) int {
 func TestAJobByMethodStatusAndPattern(t *testing.T) {
 	// Retries wait for random times, so now and then a job takes much longer than usual.
 	// Each case runs several jobs, and only their median has a close bound.
-	const jobs = 7
+	const jobs = 15
+
+	// A job that takes this many times that bound has stalled. The slowest seen took about four.
+	const stallFactor = 8
 
 	for _, c := range []struct {
 		method  string
@@ -172,6 +175,7 @@ func TestAJobByMethodStatusAndPattern(t *testing.T) {
 			}
 
 			assert.LessOrEqual(t, median(seconds), c.seconds)
+			assert.Less(t, slices.Max(seconds), stallFactor*c.seconds)
 		})
 	}
 }
