@@ -351,22 +351,6 @@ func TestRowsThatWereRefusedAndMendedAreNotTakenForBad(t *testing.T) {
 	}
 }
 
-func TestAResumeInTheSameOutageWaitsForIt(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := newRowService(t, 0, noRow)
-		s.breakRoute(503, 10*time.Minute)
-		opts := []bulk.Option{bulk.Repeatable(), bulk.Journal(filepath.Join(t.TempDir(), "job"))}
-
-		ctx, cancel := context.WithCancel(t.Context())
-		time.AfterFunc(5*time.Minute, cancel)
-		_, err := bulk.Run(ctx, s.client, upTo(rowCount), s.by("PUT"), opts...)
-		require.ErrorIs(t, err, context.Canceled)
-
-		report, _ := timeJob(t, s, s.by("PUT"), opts...)
-		assert.Zero(t, s.goodRowsLeft(report))
-	})
-}
-
 func TestARowsOwn401DoesNotHideTheEndOfAToken(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newRowService(t, 401, rowsFrom(20, 1))

@@ -42,12 +42,23 @@ const (
 	causeUndecodable cause = "undecodable"
 	causeAbandoned   cause = "abandoned"
 	causeNotKept     cause = "not-kept"
+	causeRepeatable  cause = "repeatable"
 	causeOther       cause = "other"
 	causeUnrecorded  cause = "unrecorded"
 )
 
 func (d doubt) isZero() bool {
 	return d == doubt{}
+}
+
+// isHarmless reports whether a new start would repeat only writes that are safe to repeat.
+func (d doubt) isHarmless() bool {
+	return d.Cause == causeRepeatable && d.Landed == 0
+}
+
+// isFromFailure reports whether a write got a 5xx or no reply, and was not just cut off by a crash.
+func (d doubt) isFromFailure() bool {
+	return d.Cause == causeBadReply || d.Cause == causeNoAnswer || d.Cause == causeRepeatable
 }
 
 // rulesOutRepeat reports whether running the step again could double a write even though a
@@ -77,6 +88,8 @@ func (d doubt) String() string {
 		return "it returned while a write was under way"
 	case causeNotKept:
 		return "it succeeded, but its value could not be kept"
+	case causeRepeatable:
+		return "a write that is safe to repeat may have landed"
 	case causeUnrecorded:
 		return "it began, and was not seen to end well"
 	default:

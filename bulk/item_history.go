@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor"
+	"github.com/linkharbor/linkharbor/internal/ending"
 )
 
 // assumedTimeout is how late a write can land if the job has not seen its timeout. It is the
@@ -38,8 +39,8 @@ type history struct {
 	// isFromJournal says that an earlier run had begun the item.
 	isFromJournal bool
 
-	// isKnownBad says that an earlier run gave the item up, since its write kept failing.
-	isKnownBad bool
+	// hasFailed says that a write of the item got a 5xx or no reply in an earlier run.
+	hasFailed bool
 
 	steps map[string]*stepHistory
 }
@@ -82,6 +83,9 @@ type writes struct {
 	landed        int
 	mayHaveLanded int
 
+	// hasRepeatable says that a write which is safe to repeat has landed, or may have.
+	hasRepeatable bool
+
 	// lateUntil is the time up to which one of the writes may still land, or zero.
 	lateUntil time.Time
 }
@@ -114,14 +118,24 @@ func (d doubt) after(w writes, err error, fromStep bool) (result doubt, isNew bo
 	d.Landed += w.landed
 
 	saysUnknown := errors.Is(err, linkharbor.ErrOutcomeUnknown) && !fromStep
+	hasOtherDoubt := w.mayHaveLanded > 0 || (d.Cause != "" && d.Cause != causeRepeatable)
+
 	switch {
 	case w.underWay > 0:
 		return doubt{Cause: causeAbandoned, Landed: d.Landed}, true
+	case saysUnknown && w.hasRepeatable && isOfRepeatableCall(err) && !hasOtherDoubt:
+		return doubt{Cause: causeRepeatable, Landed: d.Landed}, true
 	case w.mayHaveLanded > 0, saysUnknown, errors.Is(err, errPanicked):
 		return d.explainedBy(err), true
 	default:
 		return d, false
 	}
+}
+
+// isOfRepeatableCall reports whether err comes from a call that may be made again.
+func isOfRepeatableCall(err error) bool {
+	_, isFromCall := ending.Of(err)
+	return isFromCall && !errors.Is(err, ending.ErrNotRepeated)
 }
 
 // isErrorOfStep reports whether err comes from one of the item's steps that is in doubt.
@@ -238,6 +252,19 @@ func (s *stepHistory) whyUnknown(name string) error {
 		return s.err
 	}
 	return &unknownError{text: fmt.Sprintf("step %q, in an earlier run: %v", name, s.doubt)}
+}
+
+// dropHarmlessDoubts lets a new run repeat the writes in doubt that are safe to repeat.
+func (h *history) dropHarmlessDoubts() {
+	if h.doubt.isHarmless() {
+		h.doubt = doubt{}
+	}
+
+	for _, step := range h.steps {
+		if step.doubt.isHarmless() {
+			step.doubt = doubt{}
+		}
+	}
 }
 
 // clearDoubts says that nothing landed but the steps that have succeeded.

@@ -63,35 +63,6 @@ func (s *scope) newStepScope(name string) *scope {
 	return &scope{start: s.start, outer: s, stepName: name}
 }
 
-// GotThrough implements job.Item.
-func (s *scope) GotThrough() {
-	s.stall.clear()
-
-	if s.enclosing != nil {
-		s.enclosing.GotThrough()
-	}
-}
-
-// SetAside implements job.Item.
-func (s *scope) SetAside() {
-	s.crew.setAside(&s.seat)
-}
-
-// Situation implements job.Item.
-func (s *scope) Situation() job.Situation {
-	return job.Situation{
-		InJob:      true,
-		IsAlone:    s.workers == 1,
-		CanMakeWay: s.mayLeaveOrder() && s.ledger.hasMore(),
-		IsKnownBad: s.history.isKnownBad,
-	}
-}
-
-// Memory implements job.Item.
-func (s *scope) Memory() *job.Memory {
-	return &s.memory
-}
-
 // BeforeWrite implements job.Item. It returns once the journal on disk tells of the write.
 func (s *scope) BeforeWrite(w job.Write) error {
 	// The write is counted first, so that end sees it even if the function returns during the flush.
@@ -170,6 +141,7 @@ func (s *scope) endWrite(w job.Write, effect job.Effect) {
 	}
 
 	if w.Idempotent {
+		s.writes.hasRepeatable = s.writes.hasRepeatable || effect != job.NotLanded
 		return
 	}
 

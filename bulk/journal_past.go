@@ -99,6 +99,8 @@ func (p *past) restoreValue(item int, value []byte) error {
 // replay applies a record to the history of an item that is not done. A record that
 // announces something counts as a crash, until a later one says how it ended.
 func replay(h *history, r record) {
+	h.hasFailed = h.hasFailed || r.doubt.isFromFailure()
+
 	switch r.mark {
 	case markStarted:
 		h.doubt.Cause = causeUnrecorded
