@@ -43,7 +43,6 @@ func TestTheREADMEsProgramRuns(t *testing.T) {
 	assert.Contains(t, printed, "599 requests left this minute")
 }
 
-// The conversions with Miller have a test beside the command.
 func TestTheManualsShellSnippetsRun(t *testing.T) {
 	bin := t.TempDir()
 	built, err := exec.CommandContext(t.Context(), "go", "-C", "..", "build", "-o", bin,

@@ -38,7 +38,7 @@ func runAPI(ctx context.Context, args []string, std streams) error {
 		narrator := narrator{out: log.New(std.err, "* ", 0)}
 		opts = append(opts, linkharbor.WithHooks(narrator.hooks()))
 	}
-	client, err := newClient(opts...)
+	client, err := flags.connection.newCachingClient(opts...)
 	if err != nil {
 		return usageError{cause: err}
 	}
@@ -88,6 +88,8 @@ type apiFlags struct {
 	headers []string
 	data    *string // nil without -d, so that an empty -d can be told apart and refused
 	verbose bool
+
+	connection connection
 }
 
 func parseAPIFlags(args []string, std streams) (apiFlags, error) {
@@ -101,6 +103,7 @@ func parseAPIFlags(args []string, std streams) (apiFlags, error) {
 		parsed.data = &value
 		return nil
 	})
+	parsed.connection.defineFlags(flags)
 
 	paths, err := parseArgs(flags, apiHelp, args, std)
 	if err != nil {

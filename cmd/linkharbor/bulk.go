@@ -5,7 +5,7 @@ package main
 // Package bulk does the work: pacing, waiting out an outage, and the journal. The subcommand
 //
 //   - reads its flags (bulk_flags.go) and the requests (bulk_file.go, bulk_row.go, bulk_fields.go,
-//     bulk_digest.go);
+//     bulk_csv.go, bulk_digest.go);
 //   - compares them with what earlier runs have done (bulk_plan.go, bulk_edits.go, bulk_account.go,
 //     bulk_settle.go), which is as far as a dry run goes (bulk_dryrun.go);
 //   - sends them (bulk_job.go, bulk_reply.go), and prints what became of each (bulk_result.go).
@@ -68,9 +68,9 @@ func runBulk(ctx context.Context, args []string, std streams) error {
 func newBulkClient(flags bulkFlags) (*linkharbor.Client, error) {
 	if flags.dryRun {
 		// A client must have a key, even if it never makes a call.
-		return linkharbor.NewClient(linkharbor.WithAPIKey("unused", "unused"))
+		return flags.connection.newClient(linkharbor.WithAPIKey("unused", "unused"))
 	}
-	return newClient()
+	return flags.connection.newCachingClient()
 }
 
 // conclude returns the error that ends the subcommand. Its text lists what the user must still do. It

@@ -12,8 +12,15 @@ import (
 
 const bulkHelp = `Usage: linkharbor bulk [flags] FILE
 
-Sends the requests in FILE, paced, and waits out an outage. FILE has one request a line,
-up to 64 MiB in all, and is checked whole before anything is sent:
+Sends the requests in FILE, paced, and waits out an outage. FILE may have up to 64 MiB,
+and is checked whole before anything is sent.
+
+With -X and -path, FILE is CSV. The column id names a row, {column} in the path is filled
+in from it, and its other cells are the body, as strings:
+
+  linkharbor bulk -X POST -path /v1/example rows.csv
+
+Without them, FILE is JSON Lines, with one request a line:
 
   {"id": "row-17", "method": "POST", "path": "/v1/example", "body": {"title": "Home"}}
 
@@ -35,6 +42,8 @@ type bulkFlags struct {
 	resend     []string // ids of unknown rows
 	allowEdits bool
 	dryRun     bool
+	csv        csvTemplate
+	connection connection
 }
 
 func parseBulkFlags(args []string, std streams) (bulkFlags, error) {
@@ -51,6 +60,8 @@ func parseBulkFlags(args []string, std streams) (bulkFlags, error) {
 		appendTo(&parsed.landed))
 	flags.Func("resend", "the unknown row with this `id` has not landed, so send it again; may be given several times",
 		appendTo(&parsed.resend))
+	parsed.csv.defineFlags(flags)
+	parsed.connection.defineFlags(flags)
 
 	files, err := parseArgs(flags, bulkHelp, args, std)
 	if err != nil {
@@ -64,6 +75,9 @@ func parseBulkFlags(args []string, std streams) (bulkFlags, error) {
 	}
 	if parsed.stopAfter < 0 {
 		return bulkFlags{}, usageError{cause: errors.New("-stop-after takes no negative number")}
+	}
+	if err := parsed.csv.checkComplete(); err != nil {
+		return bulkFlags{}, usageError{cause: err}
 	}
 
 	parsed.file = strings.TrimSpace(files[0])

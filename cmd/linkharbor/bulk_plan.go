@@ -43,7 +43,7 @@ const (
 // makePlan checks the requests in data, and compares them with the journal. It sends nothing,
 // and changes no file.
 func makePlan(flags bulkFlags, client *linkharbor.Client, data []byte) (plan, error) {
-	rows, err := parseRows(data, client)
+	rows, err := parseRows(data, flags.csv, client)
 	if err != nil {
 		return plan{}, fmt.Errorf("nothing was sent, because the input has a fault:\n%w", err)
 	}

@@ -85,29 +85,33 @@ func (p *rowParser) parse(line []byte) (*row, error) {
 		return nil, errors.New(`it needs a "path", such as "/v1/example"`)
 	}
 
-	// Rows mostly share their method and path. The client takes any JSON for a body.
-	isLikeLast := method == p.lastValid.method && path == p.lastValid.path
-	if !isLikeLast {
-		request := call{method: method, path: path}
-		if err := request.validate(p.client); err != nil {
-			return nil, err
-		}
-		p.lastValid = request
-	}
-
 	body := fields.body
 	if string(body) == "null" {
 		body = nil
 	}
 
+	return p.newRow(id, fields.id, call{method: method, path: path}, body)
+}
+
+// newRow fails unless the client could send a request to target, which has a method and a path.
+func (p *rowParser) newRow(id string, writtenID json.RawMessage, target call, body json.RawMessage) (*row, error) {
+	// Rows mostly share their method and path. The client takes any JSON for a body.
+	isLikeLast := target.method == p.lastValid.method && target.path == p.lastValid.path
+	if !isLikeLast {
+		if err := target.validate(p.client); err != nil {
+			return nil, err
+		}
+		p.lastValid = target
+	}
+
 	// With the strings of lastValid, rows that are alike share their memory.
 	return &row{
 		id:        id,
-		writtenID: fields.id,
+		writtenID: writtenID,
 		method:    p.lastValid.method,
 		path:      p.lastValid.path,
 		body:      body,
-		digest:    digestOf(method, path, body),
+		digest:    digestOf(target.method, target.path, body),
 	}, nil
 }
 

@@ -24,19 +24,6 @@ type call struct {
 	headers []linkharbor.CallOption
 }
 
-// newClient returns a client that keeps its token in the user's cache folder, so that the next
-// run of the command needs no exchange.
-func newClient(opts ...linkharbor.Option) (*linkharbor.Client, error) {
-	// A service or a container may have no HOME, and so no cache folder. That only costs an
-	// exchange for each run.
-	store, err := linkharbor.FileTokenStore("")
-	if err == nil {
-		opts = append(opts, linkharbor.WithTokenStore(store))
-	}
-
-	return linkharbor.NewClient(opts...)
-}
-
 func cleanMethod(typed string) string {
 	return strings.ToUpper(strings.TrimSpace(typed))
 }

@@ -38,11 +38,13 @@ type checkReport struct {
 func runCheck(ctx context.Context, args []string, std streams) error {
 	flags := flag.NewFlagSet("check", flag.ContinueOnError)
 	asJSON := flags.Bool("json", false, "print a report with no secret, token or page content, for a bug report")
+	var connection connection
+	connection.defineFlags(flags)
 	if err := parseOnlyFlags(flags, checkHelp, args, std); err != nil {
 		return err
 	}
 
-	seen, err := observe(ctx)
+	seen, err := observe(ctx, connection)
 	if err != nil {
 		return usageError{cause: err}
 	}

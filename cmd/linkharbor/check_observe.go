@@ -42,12 +42,12 @@ type listing struct {
 
 // observe exchanges the key for a token and lists the pages twice. A call that fails is
 // one of the observations. The error is only for an environment that makes no client.
-func observe(ctx context.Context) (observations, error) {
+func observe(ctx context.Context, connection connection) (observations, error) {
 	watcher := new(watcher)
 
 	// Retries are off. They would hide the failures that the user wants to see, and each
 	// exchange of a wrong key brings that key closer to being locked.
-	client, err := linkharbor.NewClient(
+	client, err := connection.newClient(
 		linkharbor.WithHTTPClient(&http.Client{Transport: watcher}),
 		linkharbor.WithRetries(0, 0),
 		linkharbor.WithRateLimitRetries(0, 0, 0),

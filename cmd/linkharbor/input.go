@@ -62,7 +62,7 @@ func readLimited(source io.Reader, maxMiB int) ([]byte, error) {
 // lets other bytes through, and the service would then store damaged text.
 func checkUTF8(text []byte) error {
 	if looksLikeUTF16(text) {
-		return errors.New("it is UTF-16, not UTF-8; convert it with iconv -f UTF-16 -t UTF-8")
+		return errors.New("from line 1 on, it is UTF-16, not UTF-8; convert it with iconv -f UTF-16 -t UTF-8")
 	}
 
 	number := 0
@@ -76,8 +76,8 @@ func checkUTF8(text []byte) error {
 	return nil
 }
 
-// looksLikeUTF16 looks at the first character of text. JSON begins with one from ASCII, which has
-// a zero byte in UTF-16, unless a byte-order mark comes first.
+// looksLikeUTF16 looks at the first character of text. JSON, and most CSV, begins with one from ASCII,
+// which has a zero byte in UTF-16, unless a byte-order mark comes first.
 func looksLikeUTF16(text []byte) bool {
 	if len(text) < 2 {
 		return false

@@ -8,6 +8,7 @@
 package address
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"net/url"
@@ -16,6 +17,9 @@ import (
 
 // DefaultBaseURL is the service's own address.
 const DefaultBaseURL = "https://dock.at-harbor.com"
+
+// ErrPlainHTTP is the cause when a URL is refused only because it is not encrypted.
+var ErrPlainHTTP = errors.New("plain http, which would expose the secret")
 
 // ParseEndpoint parses a URL that secrets will be sent to. It drops slashes at the end, and puts
 // the host in lower case.
@@ -40,8 +44,7 @@ func ParseEndpoint(name, raw string, allowHTTP bool) (*url.URL, error) {
 
 	exposesSecret := u.Scheme == "http" && !IsThisMachine(u.Hostname())
 	if exposesSecret && !allowHTTP {
-		return nil, fmt.Errorf(
-			"linkharbor: the %s is plain http, which would expose the secret; use https or WithInsecureHTTP", name)
+		return nil, fmt.Errorf("linkharbor: the %s is %w; use https or WithInsecureHTTP", name, ErrPlainHTTP)
 	}
 	return u, nil
 }
