@@ -4,30 +4,20 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
-	"net/http"
 
-	"github.com/linkharbor/linkharbor/internal/call"
-	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 // ListPages returns the workspace's pages, from GET /v1/pages.
 //
-// Its errors are those of [Client.Do]. A success whose JSON has no "items" list gives [ErrDecode].
+// Its errors are those of [List]. If the reply says that there are more pages, it returns those that
+// came, and an error that matches [ErrPartialList].
 func (c *Client) ListPages(ctx context.Context, opts ...CallOption) (*PageList, error) {
-	req, err := newRequest(c.config, http.MethodGet, c.pagesURL, opts)
-	if err != nil {
-		return nil, call.NotSent(err)
+	list, err := getList[Page](ctx, c, c.pagesURL, opts)
+	if list == nil {
+		return nil, err
 	}
-	list := new(PageList)
-	req.Decode = (*pageListDecoder)(list)
-
-	res := req.run(ctx, c.chain)
-	if res.Err != nil {
-		return nil, res.Err
-	}
-	return list, nil
+	return &PageList{Items: list.items, Raw: list.raw}, err
 }
 
 // PageList is the reply of [Client.ListPages].
@@ -35,28 +25,8 @@ type PageList struct {
 	// Items holds the pages.
 	Items []Page `json:"items"`
 
-	// Raw is the whole reply. It is not known whether the service sends a long list in parts. If it
-	// does, the cursor for the next part is in here.
+	// Raw is the whole reply. After [ErrPartialList], look here for a cursor.
 	Raw json.RawMessage `json:"-"`
-}
-
-// pageListDecoder is a PageList as a call.Decoder.
-type pageListDecoder PageList
-
-// DecodeReply replaces all of the list, which may still hold something from an earlier attempt.
-func (d *pageListDecoder) DecodeReply(reply *roundtrip.Reply) error {
-	l := (*PageList)(d)
-	*l = PageList{Raw: reply.Body}
-
-	if err := json.Unmarshal(reply.Body, l); err != nil {
-		return err
-	}
-
-	// Some other JSON object must not look like a workspace that has no pages.
-	if l.Items == nil {
-		return errors.New(`it has no "items"`)
-	}
-	return nil
 }
 
 // Page is a link-in-bio page. The service does not publish the fields of a page. So ID, Slug and
