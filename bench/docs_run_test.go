@@ -3,10 +3,12 @@
 package bench
 
 import (
+	"debug/buildinfo"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -66,9 +68,29 @@ func TestTheManualsShellSnippetsRun(t *testing.T) {
 			dir := t.TempDir()
 			env := []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "HOME=" + dir, "XDG_CACHE_HOME=" + dir}
 
-			// If a command fails, no fake may be left running.
+			// If a command fails, no server may be left running.
 			const prelude = "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n"
 			runOnAFake(t, dir, env, "bash", "-ec", prelude+script)
 		})
+	}
+}
+
+func TestVersionPrintsWhatTheBuildRecorded(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds the command")
+	}
+
+	program := filepath.Join(t.TempDir(), "linkharbor")
+	built, err := exec.CommandContext(t.Context(), "go", "-C", "..", "build", "-o", program, "./cmd/linkharbor").CombinedOutput()
+	require.NoError(t, err, "%s", built)
+	build, err := buildinfo.ReadFile(program)
+	require.NoError(t, err)
+
+	for _, arg := range []string{"version", "--version"} {
+		printed, err := exec.CommandContext(t.Context(), program, arg).Output()
+
+		require.NoError(t, err)
+		assert.Equal(t, []string{"linkharbor", build.Main.Version, build.GoVersion, runtime.GOOS + "/" + runtime.GOARCH},
+			strings.Fields(string(printed)))
 	}
 }

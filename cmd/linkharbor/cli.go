@@ -91,7 +91,15 @@ func appendTo(values *[]string) func(string) error {
 }
 
 func printHelp(flags *flag.FlagSet, help string, out io.Writer) {
-	say(out, help+"\nFlags:\n")
+	say(out, help)
+
+	hasFlags := false
+	flags.VisitAll(func(*flag.Flag) { hasFlags = true })
+	if !hasFlags {
+		return
+	}
+
+	say(out, "\nFlags:\n")
 	flags.SetOutput(out)
 	flags.PrintDefaults()
 }

@@ -41,6 +41,11 @@ func finish(err error, std streams) int {
 		return exitOK
 	}
 
+	var passedOn commandExit
+	if errors.As(err, &passedOn) {
+		return int(passedOn)
+	}
+
 	for line := range strings.SplitSeq(messageOf(err), "\n") {
 		say(std.err, "linkharbor: "+line+"\n")
 	}

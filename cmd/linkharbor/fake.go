@@ -7,75 +7,122 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/linkharbor/linkharbor/linkharbortest"
 )
 
-const fakeHelp = `Usage: linkharbor fake [flags]
+const fakeHelp = `Usage: linkharbor fake [flags] [-- COMMAND...]
 
-Serves a fake of the service until Ctrl-C, for programs in any language, and prints
-the lines that point them at it. It has one page, and a limit of 600 a minute.
+Serves a fake of the service, for programs in any language. It has one page, and a
+limit of 600 a minute.
 
-To rehearse a batch, give it a collection to write to, and some trouble:
+With a COMMAND, it runs that with the fake's address and key in place of yours, and
+exits with its code. To rehearse a batch, give it a collection and some trouble:
 
-  linkharbor fake -collection /v1/example -outage 20s -outage-after 100
+  linkharbor fake -collection /v1/example -outage 20s -- linkharbor bulk -journal rehearsal.journal rows.jsonl
+
+Without one, it prints the lines that point a shell at it, and serves until Ctrl-C.
 `
 
 // maxHeldBodyBytes is how much of a request's body the fake is given. It is more than the
 // fake accepts, so a body that is cut to this length is still refused as too large.
 const maxHeldBodyBytes = 128 << 10
 
-// fakeEnvironment is the format of the lines that point a shell at the fake.
-const fakeEnvironment = `export LH_BASE_URL=http://%[1]s
-export LH_KEY_ID=%[2]s
-export LH_KEY_SECRET=%[3]s
-export LH_INGEST_URL=http://%[1]s%[4]s
-export LH_INGEST_SECRET=%[5]s
-`
+// fakeFlags is the command line of "linkharbor fake".
+type fakeFlags struct {
+	address string
+	scene   scene
+	command []string // empty for none
+}
 
-// runFake serves the fake until ctx ends.
+// runFake serves the fake until its command ends or, if it has none, until ctx does.
 func runFake(ctx context.Context, args []string, std streams) error {
-	flags := flag.NewFlagSet("fake", flag.ContinueOnError)
-	addr := flags.String("addr", "127.0.0.1:0", "a loopback `address`; port 0 takes a free one")
-	var scene scene
-	scene.defineFlags(flags)
-	if err := parseOnlyFlags(flags, fakeHelp, args, std); err != nil {
+	flags, err := parseFakeFlags(args, std)
+	if err != nil {
 		return err
 	}
-
-	fake, err := scene.newFake()
+	fake, err := flags.scene.newFake()
 	if err != nil {
 		return usageError{cause: err}
 	}
 
-	address, ok := loopbackAddress(*addr)
-	if !ok {
-		return usageError{cause: errors.New("-addr must be on loopback, with a port, such as 127.0.0.1:8080")}
-	}
-	listener, err := net.Listen("tcp", address)
+	listener, err := net.Listen("tcp", flags.address)
 	if err != nil {
 		return err
 	}
+	env := fakeEnvironment(listener.Addr())
+
 	server := &http.Server{Handler: cutLongBodies(fake), ReadHeaderTimeout: time.Minute}
+	defer func() { _ = server.Close() }()
 
-	// Closing the server is what makes Serve return.
-	stopWatching := context.AfterFunc(ctx, func() { _ = server.Close() })
-	defer stopWatching()
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
 
-	say(std.out, fmt.Sprintf(fakeEnvironment, listener.Addr(),
-		linkharbortest.KeyID, linkharbortest.KeySecret, linkharbortest.IngestPath, linkharbortest.IngestSecret))
+	if len(flags.command) > 0 {
+		host, _, _ := net.SplitHostPort(flags.address) // It has been checked.
+		return runCommand(ctx, flags.command, slices.Concat(env, withoutProxyFor(host)), std)
+	}
 
-	err = server.Serve(listener)
-	if errors.Is(err, http.ErrServerClosed) {
+	say(std.out, "export "+strings.Join(env, "\nexport ")+"\n")
+
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
 		return nil
 	}
-	return err
+}
+
+func parseFakeFlags(args []string, std streams) (fakeFlags, error) {
+	var parsed fakeFlags
+
+	// All that follows "--" is the command's, its flags too.
+	separator := slices.Index(args, "--")
+	if separator >= 0 {
+		parsed.command = args[separator+1:]
+		args = args[:separator]
+	}
+
+	flags := flag.NewFlagSet("fake", flag.ContinueOnError)
+	addr := flags.String("addr", "127.0.0.1:0", "a loopback `address`; port 0 takes a free one")
+	parsed.scene.defineFlags(flags)
+
+	strays, err := parseArgs(flags, fakeHelp, args, std)
+	if err != nil {
+		return fakeFlags{}, err
+	}
+
+	lacksCommand := separator >= 0 && len(parsed.command) == 0
+	if len(strays) > 0 || lacksCommand {
+		err := errors.New("fake takes only flags, and then -- and a command, as in: linkharbor fake -- linkharbor check")
+		return fakeFlags{}, usageError{cause: err}
+	}
+
+	address, isLoopback := loopbackAddress(*addr)
+	if !isLoopback {
+		return fakeFlags{}, usageError{cause: errors.New("-addr must be on loopback, with a port, such as 127.0.0.1:8080")}
+	}
+	parsed.address = address
+	return parsed, nil
+}
+
+// fakeEnvironment returns the variables that point a program at the fake, as NAME=value.
+func fakeEnvironment(listening net.Addr) []string {
+	baseURL := "http://" + listening.String()
+
+	return []string{
+		"LH_BASE_URL=" + baseURL,
+		"LH_KEY_ID=" + linkharbortest.KeyID,
+		"LH_KEY_SECRET=" + linkharbortest.KeySecret,
+		"LH_INGEST_URL=" + baseURL + linkharbortest.IngestPath,
+		"LH_INGEST_SECRET=" + linkharbortest.IngestSecret,
+	}
 }
 
 // cutLongBodies keeps a huge upload out of memory. The fake itself reads a body whole, because

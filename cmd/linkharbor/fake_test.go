@@ -91,6 +91,9 @@ func TestFakeRefusesBadFlags(t *testing.T) {
 		"-collection C:/Git/v1/example":       `as in "v1/example"`,
 		"-outage-after 5":                     "needs -outage",
 		"-outage -5s":                         "negative",
+		"--":                                  "-- and a command",
+		"linkharbor check":                    "-- and a command",
+		"-- no-such-program-here":             "could not be started",
 		"-outage 5":                           "invalid value",
 	} {
 		var stderr strings.Builder

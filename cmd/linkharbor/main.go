@@ -1,11 +1,12 @@
 // Linkharbor is a command for LinkHarbor's API, built on the SDK.
-// It has five subcommands:
+// It has these subcommands:
 //
 //	linkharbor check   tests what the SDK assumes against your account
 //	linkharbor api     sends one paced, retried call and prints the reply
 //	linkharbor bulk    sends a file of requests, and can be stopped and resumed
 //	linkharbor proxy   serves the client to programs in any language
-//	linkharbor fake    serves the fake of package linkharbortest on loopback
+//	linkharbor fake    serves the fake of package linkharbortest on loopback, or runs a command against it
+//	linkharbor version prints the version of the build
 //
 // Credentials come from the environment and never from a flag, so that they do not show
 // in a list of processes or in a shell's history. Run "linkharbor --help" for the
@@ -34,7 +35,8 @@ Usage:
   linkharbor api [flags] PATH   send one paced, retried call and print the reply
   linkharbor bulk [flags] FILE  send a file of requests; run it again to resume
   linkharbor proxy [flags]      serve this client to programs in any language
-  linkharbor fake [flags]       serve a fake of the service on loopback
+  linkharbor fake [flags]       serve a fake of the service; add -- COMMAND to rehearse on it
+  linkharbor version            print the version of this build
 
 Add --help to a command for its flags. Credentials come from the environment only:
 LH_KEY_ID, LH_KEY_SECRET and, for another address than the service's, LH_BASE_URL.
@@ -55,8 +57,11 @@ func main() {
 	std := streams{in: os.Stdin, out: os.Stdout, err: os.Stderr}
 
 	code := run(ctx, os.Args[1:], std)
-	if code > exitBySignal {
-		raise(code - exitBySignal)
+
+	// A code above 128 is not enough to go by, since "fake" passes on any that its command gives.
+	number, wasSignalled := signalOf(ctx)
+	if wasSignalled && code == exitBySignal+number {
+		raise(number)
 	}
 	os.Exit(code)
 }
@@ -84,10 +89,12 @@ func run(ctx context.Context, args []string, std streams) int {
 		return finish(runProxy(ctx, rest, std), std)
 	case "fake":
 		return finish(runFake(ctx, rest, std), std)
+	case "version", "-version", "--version":
+		err = runVersion(rest, std)
 	case "help", "-h", "-help", "--help":
 		say(std.out, usage)
 	default:
-		err = usageError{cause: fmt.Errorf("unknown command %q; the commands are check, api, bulk, proxy and fake", name)}
+		err = usageError{cause: fmt.Errorf("unknown command %q; the commands are check, api, bulk, proxy, fake and version", name)}
 	}
 
 	code := finish(err, std)

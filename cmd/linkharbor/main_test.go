@@ -54,13 +54,13 @@ func command(t *testing.T, stdin string, args ...string) outcome {
 
 func TestUsage(t *testing.T) {
 	server := account(t, nil)
-	for _, args := range []string{"--help", "check --help", "api -h", "bulk -h", "fake --help"} {
+	for _, args := range []string{"--help", "check --help", "api -h", "bulk -h", "fake --help", "version -h"} {
 		got := command(t, "", strings.Fields(args)...)
 		assert.Equal(t, outcome{exitOK, got.out, ""}, got)
 		assert.Contains(t, got.out, "Usage:")
 	}
 	for args, want := range map[string]string{
-		"": "Usage:", "pages": "unknown command", "api": "one PATH", "api a b": "one PATH", "check now": "only flags", "check --secret=x": "not defined",
+		"": "Usage:", "pages": "unknown command", "api": "one PATH", "api a b": "one PATH", "check now": "only flags", "version 2": "only flags", "check --secret=x": "not defined",
 		"api -d {a /v1/echo": "needs JSON", "api -d @- /v1/echo": "needs JSON", "api -d @missing /v1/echo": "missing",
 		"api /v1/x/{id}": "placeholder", "fake -addr 0.0.0.0:0": "loopback", "fake -addr 8080": "loopback",
 	} {

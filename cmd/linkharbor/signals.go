@@ -39,6 +39,13 @@ func (s signalled) Error() string {
 
 // catchSignals returns a context that the first signal ends.
 func catchSignals() context.Context {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	go watchSignals(notifyOfStopSignals(), cancel)
+	return ctx
+}
+
+// notifyOfStopSignals returns a channel that gets the signals which ask the command to stop.
+func notifyOfStopSignals() chan os.Signal {
 	stopSignals := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}
 	caught := make(chan os.Signal, len(stopSignals))
 
@@ -48,10 +55,7 @@ func catchSignals() context.Context {
 			signal.Notify(caught, sig)
 		}
 	}
-
-	ctx, cancel := context.WithCancelCause(context.Background())
-	go watchSignals(caught, cancel)
-	return ctx
+	return caught
 }
 
 // watchSignals calls stop for the first signal, and ends the process at a second Ctrl-C.
@@ -83,8 +87,15 @@ func signalOf(ctx context.Context) (number int, wasSignalled bool) {
 	return int(cause.signal), true
 }
 
-// raise makes this process die by a signal. It returns on Windows, where that cannot be done.
+// raise makes this process die by a signal. It returns where that cannot be done: on Windows, and
+// in process 1 of a container.
 func raise(number int) {
+	// The kernel shields process 1 from the signal. Go's runtime would then exit with 2, which
+	// tells a script that nothing was sent.
+	if os.Getpid() == 1 {
+		return
+	}
+
 	signal.Reset(syscall.Signal(number))
 
 	self, err := os.FindProcess(os.Getpid())
