@@ -63,6 +63,9 @@ type Answer struct {
 	// wasCounted says that the reply is JSON and names its rate-limit bucket, as only the service's do.
 	wasCounted bool
 
+	// wasKeptByProxy says that "linkharbor proxy" answered, and did not pass the request on.
+	wasKeptByProxy bool
+
 	// err is the public error, which errors has made.
 	err    error
 	errors Errors
@@ -87,6 +90,12 @@ func (s outgoing) secrets() []string {
 	return []string{s.keySecret, bearer, query, unescapedQuery}
 }
 
+// isToProxy reports whether the request went to "linkharbor proxy", whose tokens have a prefix of their
+// own. Another server may use the proxy's error codes and mean something else.
+func (s outgoing) isToProxy() bool {
+	return strings.HasPrefix(s.request.Authorization, "Bearer "+wire.ProxyTokenPrefix)
+}
+
 // newAnswer reads the reply to a request.
 func newAnswer(to outgoing, reply *roundtrip.Reply, errors Errors) *Answer {
 	body, header := reply.ErrorBody(to.secrets())
@@ -102,7 +111,8 @@ func newAnswer(to outgoing, reply *roundtrip.Reply, errors Errors) *Answer {
 		wasCounted: reply.Figures.Rate.Bucket != "" && json.Valid(reply.Body),
 		errors:     errors,
 
-		isOfExchange: to.keySecret != "",
+		isOfExchange:   to.keySecret != "",
+		wasKeptByProxy: to.isToProxy() && reply.Status == http.StatusServiceUnavailable && body.Code == wire.CodeNotSent,
 	}
 
 	// A spent quota stays spent until its reset, whatever wait the reply names.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
-	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 // history is what the attempts of one call add up to. Its conclude method makes the ending of every
@@ -149,7 +148,7 @@ func (h *history) effect(req *roundtrip.Request) error {
 		return unknownOutcome(req.Repeatable)
 	}
 
-	wasKeptByProxy := h.last.answer != nil && h.last.answer.Code == wire.CodeNotSent
+	wasKeptByProxy := h.last.answer != nil && h.last.answer.wasKeptByProxy
 	wasRefused := h.last.Sent && h.last.reply.Status != 0 && !wasKeptByProxy
 	if h.mayHaveRun || wasRefused {
 		return nil

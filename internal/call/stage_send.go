@@ -12,7 +12,6 @@ import (
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/serverclock"
-	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 // minThrottleWait is the shortest wait after a 429. Without it, "Retry-After: 0" would make a
@@ -144,7 +143,7 @@ func judgeAnswer(answer *Answer, defaultWait time.Duration) result {
 	case status >= 500 && status != http.StatusNotImplemented:
 		// The server may have acted before it failed. A 501 says that it never will.
 		res.Class = retry.Transient
-		res.MayHaveRun = answer.Code != wire.CodeNotSent
+		res.MayHaveRun = !answer.wasKeptByProxy
 	}
 	return res
 }
