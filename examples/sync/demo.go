@@ -22,7 +22,7 @@ const secondNight = `[
 
 // runDemo syncs two files in turn with a fake in memory.
 func runDemo(ctx context.Context, out io.Writer) error {
-	s := settings{path: "/v1/example", keyField: "slug"}
+	s := settings{path: "/v1/example", keyField: "slug", mayDelete: true}
 	fake := linkharbortest.New()
 	collection := fake.AddCollection(s.path)
 
@@ -33,7 +33,7 @@ func runDemo(ctx context.Context, out io.Writer) error {
 
 	runs := []struct{ title, file string }{
 		{"The first night, on a fake in memory:", firstNight},
-		{"The second night, with a changed file:", secondNight},
+		{"The second night, with a changed file and -delete:", secondNight},
 		{"The same file again:", secondNight},
 	}
 	for _, r := range runs {

@@ -1,6 +1,6 @@
-// Sync makes a collection equal to a local file, and is meant to be run every night:
+// Sync makes a collection follow a local file, and is meant to be run every night:
 //
-//	sync -path /v1/example [-key slug] [-dry-run] [-allow-mass-delete] FILE
+//	sync -path /v1/example [-key slug] [-dry-run] [-delete [-allow-mass-delete]] FILE
 //
 // FILE is a JSON list of objects. The client's key comes from LH_KEY_ID and LH_KEY_SECRET. The
 // vendor documents no collection that can be written to, so -path has no default.
@@ -64,7 +64,8 @@ func parseArgs(args []string) (s settings, fileName string, err error) {
 	flags.StringVar(&s.path, "path", "", "the collection's `path`, such as /v1/example (required)")
 	flags.StringVar(&s.keyField, "key", "slug", "the `field` that identifies a row")
 	flags.BoolVar(&s.dryRun, "dry-run", false, "show the plan, and change nothing")
-	flags.BoolVar(&s.allowMassDelete, "allow-mass-delete", false, "go on even if most of the collection is to be deleted")
+	flags.BoolVar(&s.mayDelete, "delete", false, "delete the things that the file lacks, once all else has worked")
+	flags.BoolVar(&s.allowMassDelete, "allow-mass-delete", false, "with -delete, go on even if most of the collection is to be deleted")
 	_ = flags.Parse(args) // It exits on an error.
 
 	s.path = strings.TrimRight(strings.TrimSpace(s.path), "/")

@@ -51,6 +51,9 @@ func TestTheFlagsReachTheSync(t *testing.T) {
 
 	require.NoError(t, os.WriteFile(fileName, []byte("[]"), 0o600))
 	require.NoError(t, run(t.Context(), io.Discard, []string{"-path", "/v1/mine", "-allow-mass-delete", fileName}))
+	assert.Len(t, collection.Items(), 3)
+
+	require.NoError(t, run(t.Context(), io.Discard, []string{"-path", "/v1/mine", "-delete", "-allow-mass-delete", fileName}))
 	assert.Empty(t, collection.Items())
 }
 
@@ -66,4 +69,46 @@ func TestNoPathIsGuessedAndNoKeyIsMadeUp(t *testing.T) {
 	assert.ErrorContains(t, run(t.Context(), io.Discard, []string{"-path", "/v1/a", fileName}), "LH_KEY_ID")
 
 	assert.Empty(t, fake.Requests())
+}
+
+// manualsRecipe returns the file and the arguments of each run in the script of docs/sync.md.
+func manualsRecipe(t *testing.T) (file string, runs [][]string) {
+	manual, err := os.ReadFile(filepath.Join("..", "..", "docs", "sync.md"))
+	require.NoError(t, err)
+
+	for line := range strings.Lines(string(manual)) {
+		if quoted, isFile := strings.CutPrefix(line, "echo '"); isFile {
+			file, _, _ = strings.Cut(quoted, "'")
+		}
+		if args, isRun := strings.CutPrefix(line, "go run ./examples/sync "); isRun {
+			args, _, _ = strings.Cut(args, "#")
+			runs = append(runs, strings.Fields(args))
+		}
+	}
+	return file, runs
+}
+
+func TestTheManualsRecipeRecoversFromALostReplyAndDeletesLast(t *testing.T) {
+	file, runs := manualsRecipe(t)
+	require.Len(t, runs, 3)
+	dryRun, plainRun, deletingRun := runs[0], runs[1], runs[2]
+
+	fake, fileName := serveFake(t)
+	collection := fake.AddCollection("/v1/example")
+	t.Chdir(filepath.Dir(fileName))
+
+	require.NoError(t, os.WriteFile(fileName, []byte(`[{"slug": "menu"}, {"slug": "old"}]`), 0o600))
+	require.NoError(t, run(t.Context(), io.Discard, plainRun))
+	require.NoError(t, os.WriteFile(fileName, []byte(file), 0o600))
+
+	require.NoError(t, run(t.Context(), io.Discard, dryRun))
+	assert.ElementsMatch(t, []string{"menu", "old"}, slugsIn(t, collection))
+
+	fake.Inject(linkharbortest.Fault{Method: "POST", AfterHandling: true})
+	require.ErrorContains(t, run(t.Context(), io.Discard, deletingRun), "run again")
+	require.NoError(t, run(t.Context(), io.Discard, plainRun))
+	assert.ElementsMatch(t, []string{"menu", "old", "map"}, slugsIn(t, collection))
+
+	require.NoError(t, run(t.Context(), io.Discard, deletingRun))
+	assert.ElementsMatch(t, []string{"menu", "map"}, slugsIn(t, collection))
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -14,6 +13,7 @@ const (
 	create action = "create"
 	update action = "update"
 	remove action = "delete"
+	keep   action = "keep" // only printed, in place of a delete that was not asked for
 )
 
 // change is one request to make.
@@ -37,86 +37,68 @@ func (c change) String() string {
 
 // plan is what would make the collection equal to the file.
 type plan struct {
-	changes  []change
+	writes  []change // creates and updates
+	deletes []change // of the things that no row stands for
+
 	keysHeld int // how many different keys the collection has
 	keysGone int // how many of those the file lacks
 }
 
-func makePlan(rows []row, things []thing) plan {
-	thingsByKey := map[string][]thing{}
-	for _, t := range things {
-		thingsByKey[t.key] = append(thingsByKey[t.key], t)
+func makePlan(rows []row, things []thing) (plan, error) {
+	pairs, err := pairRows(rows, things)
+	if err != nil {
+		return plan{}, err
 	}
 
-	p := plan{keysHeld: len(thingsByKey)}
-	names := fieldNames(rows)
+	var p plan
+	compared := schemaOf(rows)
+	isPaired := map[string]bool{} // by the thing's id
 
 	for _, r := range rows {
-		matches := thingsByKey[r.key]
-		delete(thingsByKey, r.key)
-
-		if len(matches) == 0 {
-			p.changes = append(p.changes, change{action: create, key: r.key, fields: r.fields})
+		t, exists := pairs[r.key]
+		if !exists {
+			p.writes = append(p.writes, change{action: create, key: r.key, fields: r.fields})
 			continue
 		}
+		isPaired[t.id] = true
 
-		// A write that landed late can leave several things with one key. The first stays.
-		kept := matches[0]
-		p.deleteAll(matches[1:])
-
-		if fields := differences(r, kept, names); len(fields) > 0 {
-			p.changes = append(p.changes, change{action: update, key: r.key, id: kept.id, fields: fields})
+		if fields := compared.differences(r.fields, t.fields); len(fields) > 0 {
+			p.writes = append(p.writes, change{action: update, key: r.key, id: t.id, fields: fields})
 		}
 	}
 
-	p.keysGone = len(thingsByKey)
-	for _, key := range slices.Sorted(maps.Keys(thingsByKey)) {
-		p.deleteAll(thingsByKey[key])
-	}
-	return p
-}
-
-func (p *plan) deleteAll(things []thing) {
+	keysHeld := map[string]bool{}
 	for _, t := range things {
-		p.changes = append(p.changes, change{action: remove, key: t.key, id: t.id})
+		keysHeld[t.key] = true
+
+		if !isPaired[t.id] {
+			p.deletes = append(p.deletes, change{action: remove, key: t.key, id: t.id})
+		}
 	}
+
+	p.keysHeld = len(keysHeld)
+	p.keysGone = len(keysHeld) - len(pairs)
+	return p, nil
 }
 
-func (p *plan) print(out io.Writer) {
+// print names each change. Unless mayDelete is set, it names the things to delete as kept.
+func (p *plan) print(out io.Writer, mayDelete bool) {
 	count := map[action]int{}
-	for _, c := range p.changes {
+	for _, c := range p.writes {
 		count[c.action]++
 		_, _ = fmt.Fprintln(out, c)
 	}
+
+	for _, c := range p.deletes {
+		if !mayDelete {
+			c.action = keep
+		}
+		count[c.action]++
+		_, _ = fmt.Fprintln(out, c)
+	}
+
 	_, _ = fmt.Fprintf(out, "Plan: %d to create, %d to update, %d to delete.\n", count[create], count[update], count[remove])
-}
-
-// fieldNames returns the fields that any row has. All others are the service's, and are left alone.
-func fieldNames(rows []row) map[string]bool {
-	names := map[string]bool{}
-	for _, r := range rows {
-		for name := range r.fields {
-			names[name] = true
-		}
+	if count[keep] > 0 {
+		_, _ = fmt.Fprintf(out, "Kept: %d that no row stands for. To delete them, add -delete.\n", count[keep])
 	}
-	return names
-}
-
-// differences returns the named fields in which t must change, with their new values.
-func differences(r row, t thing, names map[string]bool) object {
-	fields := object{}
-	for name := range names {
-		wanted := valueOrNull(r.fields, name)
-		if !sameValue(wanted, valueOrNull(t.fields, name)) {
-			fields[name] = wanted
-		}
-	}
-	return fields
-}
-
-func valueOrNull(fields object, name string) json.RawMessage {
-	if value, has := fields[name]; has {
-		return value
-	}
-	return json.RawMessage("null")
 }

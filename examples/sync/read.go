@@ -49,12 +49,12 @@ func parseRows(file []byte, keyField string) ([]row, error) {
 	numberOf := map[string]int{}
 	for i, fields := range objects {
 		number := i + 1
-		key := keyOf(fields, keyField)
+		key := textOf(fields[keyField])
 
 		switch {
 		case fields["id"] != nil:
 			return nil, fmt.Errorf(`row %d has an "id", which is the service's to give; rename that field`, number)
-		case key == "":
+		case strings.TrimSpace(key) == "":
 			return nil, fmt.Errorf("row %d has no text or number in %q, the field that -key names", number, keyField)
 		case numberOf[key] != 0:
 			return nil, fmt.Errorf("rows %d and %d both have the key %q; keep one", numberOf[key], number, key)
@@ -68,37 +68,28 @@ func parseRows(file []byte, keyField string) ([]row, error) {
 
 // listThings returns the whole collection. A thing that it missed would be created again.
 func listThings(ctx context.Context, client *linkharbor.Client, path, keyField string) ([]thing, error) {
-	var reply object
-	if err := client.Do(ctx, "GET", path, nil, &reply); err != nil {
+	// List fails with ErrPartialList if the reply says that there is more. If your endpoint sends
+	// its list in parts, fetch them all here.
+	objects, err := linkharbor.List[object](ctx, client, path)
+	if errors.Is(err, linkharbor.ErrPartialList) {
+		return nil, fmt.Errorf("%w; make listThings fetch the other parts", err)
+	}
+	if err != nil {
 		return nil, err
-	}
-
-	var objects []object
-	err := json.Unmarshal(reply["items"], &objects)
-	if err != nil || objects == nil {
-		return nil, errors.New(`the reply has no list of objects in "items"`)
-	}
-
-	// It is not known whether the service sends long lists in parts, or how it would say so.
-	for name := range reply {
-		if name != "items" {
-			return nil, fmt.Errorf("the reply also has %q, so it may be one part of many; "+
-				"make listThings follow that field or ignore it", name)
-		}
 	}
 
 	var things []thing
 	isListed := map[string]bool{}
 	for _, fields := range objects {
 		id := textOf(fields["id"])
-		key := keyOf(fields, keyField)
+		key := textOf(fields[keyField])
 
 		switch {
 		case id == "":
 			return nil, errors.New(`a thing has no "id"`)
 		case isListed[id]:
 			return nil, fmt.Errorf("the id %q is listed twice", id)
-		case key == "":
+		case strings.TrimSpace(key) == "":
 			return nil, fmt.Errorf("the thing with the id %q has no %q; give it one, or delete it", id, keyField)
 		}
 
@@ -106,11 +97,6 @@ func listThings(ctx context.Context, client *linkharbor.Client, path, keyField s
 		things = append(things, thing{id: id, key: key, fields: fields})
 	}
 	return things, nil
-}
-
-// keyOf ignores case and stray spaces, so that a key which was typed anew keeps its thing.
-func keyOf(fields object, keyField string) string {
-	return strings.ToLower(strings.TrimSpace(textOf(fields[keyField])))
 }
 
 // textOf returns a JSON string, or all the digits of a number. For anything else it returns "".

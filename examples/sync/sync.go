@@ -16,10 +16,11 @@ type settings struct {
 	path            string // of the collection
 	keyField        string // the field that pairs a row with its thing
 	dryRun          bool
+	mayDelete       bool
 	allowMassDelete bool
 }
 
-// syncFile makes the collection equal to file. It remembers nothing between runs: the next
+// syncFile makes the collection follow file. It remembers nothing between runs: the next
 // list shows what has landed, so the cure for a lost reply or a stop is to run it again.
 func syncFile(ctx context.Context, client *linkharbor.Client, s settings, file []byte, out io.Writer) error {
 	rows, err := parseRows(file, s.keyField)
@@ -31,24 +32,39 @@ func syncFile(ctx context.Context, client *linkharbor.Client, s settings, file [
 		return fmt.Errorf("nothing was changed, because %s could not be listed: %w", s.path, err)
 	}
 
-	p := makePlan(rows, things)
-	p.print(out)
+	p, err := makePlan(rows, things)
+	if err != nil {
+		return fmt.Errorf("nothing was changed, because %w", err)
+	}
+	p.print(out, s.mayDelete)
 
 	// An export that went wrong often looks like a short file.
-	deletesMost := p.keysGone > p.keysHeld/2
+	deletesMost := s.mayDelete && p.keysGone > p.keysHeld/2
 	if deletesMost && !s.allowMassDelete {
 		return fmt.Errorf("nothing was changed, because the file lacks %d of the collection's %d keys; "+
 			"if that is right, add -allow-mass-delete", p.keysGone, p.keysHeld)
 	}
 
-	if s.dryRun || len(p.changes) == 0 {
+	if s.dryRun {
 		return nil
 	}
-	return applyAll(ctx, client, s.path, p.changes, out)
+
+	// A row whose key has changed is a create and a delete. If the create fails, the old thing must stay.
+	if err := applyAll(ctx, client, s.path, p.writes, out); err != nil {
+		return fmt.Errorf("nothing was deleted; the sync is %w", err)
+	}
+	if !s.mayDelete {
+		return nil
+	}
+	return applyAll(ctx, client, s.path, p.deletes, out)
 }
 
 // applyAll makes the changes, and prints those that went wrong.
 func applyAll(ctx context.Context, client *linkharbor.Client, path string, changes []change, out io.Writer) error {
+	if len(changes) == 0 {
+		return nil
+	}
+
 	applyOne := func(ctx context.Context, c change) error {
 		return apply(ctx, client, path, c)
 	}

@@ -29,7 +29,7 @@ type account struct {
 // withAccount runs test in virtual time. The collection starts with things.
 func withAccount(t *testing.T, things []string, test func(t *testing.T, a *account)) {
 	synctest.Test(t, func(t *testing.T) {
-		a := &account{t: t, settings: settings{path: testPath, keyField: "slug"}}
+		a := &account{t: t, settings: settings{path: testPath, keyField: "slug", mayDelete: true}}
 		a.fake, a.client = linkharbortest.Start(t)
 		a.collection = a.fake.AddCollection(testPath)
 
@@ -107,6 +107,39 @@ func TestOnlyWhatDiffersIsWrittenAndOnlyOnce(t *testing.T) {
 			file:   `[{"slug":"home"}]`,
 			writes: []string{`PATCH /v1/example/1 {"slug":"home"}`},
 		},
+		"a key that another thing has in another case": {
+			things: []string{`{"slug":"Ab3"}`, `{"slug":"aB3 "}`, `{"slug":"aB3"}`, `{"slug":"c"}`},
+			file:   `[{"slug":"aB3"},{"slug":"c"}]`,
+			writes: []string{`DELETE /v1/example/1`, `DELETE /v1/example/2`},
+		},
+		"two keys that differ only in case, on both sides": {
+			things: []string{`{"slug":"Ab3","n":1}`, `{"slug":"aB3","n":1}`},
+			file:   `[{"slug":"aB3","n":2},{"slug":"Ab3","n":1}]`,
+			writes: []string{`PATCH /v1/example/2 {"n":2}`},
+		},
+		"fields that the service adds inside others": {
+			things: []string{`{"slug":"a","style":{"color":"red","font":"x","edge":{"w":1,"unit":"px"}},"links":[{"url":"u","id":7}]}`},
+			file:   `[{"slug":"a","style":{"color":"red","edge":{"w":1}},"links":[{"url":"u"}]}]`,
+		},
+		"an object that the service adds to a row without one": {
+			things: []string{`{"slug":"a","style":{"color":"red","font":"x"}}`, `{"slug":"b","style":{"font":"x"}}`},
+			file:   `[{"slug":"a","style":{"color":"red"}},{"slug":"b"}]`,
+		},
+		"changes inside an object or a list": {
+			things: []string{`{"slug":"a","style":{"color":"red","font":"x"},"links":[{"url":"u"},{"url":"v"}]}`},
+			file:   `[{"slug":"a","style":{"color":"blue"},"links":[{"url":"u"}]}]`,
+			writes: []string{`PATCH /v1/example/1 {"links":[{"url":"u"}],"style":{"color":"blue"}}`},
+		},
+		"an inner field or an object that one row has lost": {
+			things: []string{`{"slug":"a","style":{"x":1,"y":1}}`, `{"slug":"b","style":{"x":1,"y":1}}`, `{"slug":"c","style":{"x":1}}`},
+			file:   `[{"slug":"a","style":{"x":1,"y":1}},{"slug":"b","style":{"x":1}},{"slug":"c"}]`,
+			writes: []string{`PATCH /v1/example/2 {"style":{"x":1}}`, `PATCH /v1/example/3 {"style":null}`},
+		},
+		"an object that is cleared": {
+			things: []string{`{"slug":"a","style":{"x":1}}`, `{"slug":"b","style":{"x":1}}`},
+			file:   `[{"slug":"a","style":null},{"slug":"b"}]`,
+			writes: []string{`PATCH /v1/example/1 {"style":null}`, `PATCH /v1/example/2 {"style":null}`},
+		},
 		"doubles, however many": {
 			things: []string{`{"slug":"a","n":1}`, `{"slug":"a","n":2}`, `{"slug":"a","n":2}`},
 			file:   `[{"slug":"a","n":2}]`,
@@ -131,16 +164,16 @@ func TestOnlyWhatDiffersIsWrittenAndOnlyOnce(t *testing.T) {
 
 func TestABadFileIsRefusedBeforeAnyRequest(t *testing.T) {
 	causeFor := map[string]string{
-		``:                             "not a whole JSON list",
-		`{"slug":"a"}`:                 "not a whole JSON list",
-		`[{"slug":"a"}] []`:            "not a whole JSON list",
-		`null`:                         "null",
-		`[null]`:                       `row 1 has no text or number in "slug"`,
-		`[{"slug":"a"},{"slug":" "}]`:  `row 2 has no text or number in "slug"`,
-		`[{"slug":"a","id":1}]`:        `row 1 has an "id"`,
-		`[{"slug":"a"},{"slug":"A "}]`: `rows 1 and 2 both have the key "a"`,
-		`[{"slug":7},{"slug":"7"}]`:    `rows 1 and 2 both have the key "7"`,
-		"[{\"slug\":\"caf\xe9\"}]":     "UTF-8",
+		``:                            "not a whole JSON list",
+		`{"slug":"a"}`:                "not a whole JSON list",
+		`[{"slug":"a"}] []`:           "not a whole JSON list",
+		`null`:                        "null",
+		`[null]`:                      `row 1 has no text or number in "slug"`,
+		`[{"slug":"a"},{"slug":" "}]`: `row 2 has no text or number in "slug"`,
+		`[{"slug":"a","id":1}]`:       `row 1 has an "id"`,
+		`[{"slug":"a"},{"slug":"a"}]`: `rows 1 and 2 both have the key "a"`,
+		`[{"slug":7},{"slug":"7"}]`:   `rows 1 and 2 both have the key "7"`,
+		"[{\"slug\":\"caf\xe9\"}]":    "UTF-8",
 	}
 	for length := range len(firstNight) {
 		causeFor[firstNight[:length]] = "not a whole JSON list"
@@ -175,6 +208,50 @@ func TestAnOddListIsNotTakenForTheCollection(t *testing.T) {
 			assert.Empty(t, writes, reply)
 		})
 	}
+}
+
+func TestAListInPartsChangesNothing(t *testing.T) {
+	for _, part := range []linkharbortest.Fault{
+		{Body: `{"items":[]}`, Header: http.Header{"Link": {`</v1/example?page=2>; rel="next"`}}},
+		{Body: `{"items":[],"has_more":true}`},
+		{Body: `{"items":[],"total":1}`},
+	} {
+		withAccount(t, nil, func(t *testing.T, a *account) {
+			part.Status = http.StatusOK
+			a.fake.Inject(part)
+
+			writes, err := a.sync(`[{"slug":"a"}]`)
+
+			assert.ErrorIs(t, err, linkharbor.ErrPartialList)
+			assert.Empty(t, writes)
+		})
+	}
+}
+
+func TestAWholeListMayHaveOtherFields(t *testing.T) {
+	withAccount(t, nil, func(t *testing.T, a *account) {
+		a.answerListWith(`{"items":[],"total":0,"has_more":false,"request_id":"r"}`)
+
+		writes, err := a.sync(`[{"slug":"a"}]`)
+
+		require.NoError(t, err)
+		assert.Len(t, writes, 1)
+	})
+}
+
+func TestNoThingIsGuessedAmongKeysThatLookAlike(t *testing.T) {
+	withAccount(t, []string{`{"slug":"aB3"}`, `{"slug":"Ab3"}`, `{"slug":"c"}`}, func(t *testing.T, a *account) {
+		for file, cause := range map[string]string{
+			`[{"slug":"ab3"}]`:             `"ab3" could mean "aB3" or "Ab3"`,
+			`[{"slug":"c"},{"slug":"C "}]`: `["c" "C "] differ only in case`,
+			`[{"slug":"d"},{"slug":"D"}]`:  `["d" "D"] differ only in case`,
+		} {
+			writes, err := a.sync(file)
+
+			assert.ErrorContains(t, err, cause)
+			assert.Empty(t, writes)
+		}
+	})
 }
 
 func TestAnIDGoesIntoThePathAsItWasListed(t *testing.T) {
