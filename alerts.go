@@ -19,8 +19,8 @@ type Alert struct {
 	// Quota holds the best figures that the client knew at that moment.
 	Quota QuotaSnapshot
 
-	// Err is the failure behind an [AlertSharedBudgetDown], [AlertOutage] or [AlertKeyRefused] that
-	// begins. It is nil in every other alert.
+	// Err is the failure behind an [AlertSharedBudgetDown], [AlertOutage], [AlertKeyRefused] or
+	// [AlertKeyLocked] that begins. It is nil in every other alert.
 	Err error
 }
 
@@ -70,9 +70,14 @@ const (
 	// AlertOutage means that the service is down, and calls wait for it to come back.
 	AlertOutage = AlertKind(alert.Outage)
 
-	// AlertKeyRefused means that the service refuses the key or the ingest secret, or has locked the
-	// key. It clears when a request gets through.
+	// AlertKeyRefused means that the service refuses the key itself, or the ingest secret. It clears
+	// when a request gets through. A 401 to a token that the key has just got does not raise it.
 	AlertKeyRefused = AlertKind(alert.KeyRefused)
+
+	// AlertKeyLocked means that failed token exchanges have locked this IP address for a while. They
+	// may have been those of other keys, so this key may well be good. [RetryAt] of the alert's Err
+	// says when the lock ends.
+	AlertKeyLocked = AlertKind(alert.KeyLocked)
 )
 
 // AlertThresholds says when the conditions of alerts begin. A field that is 0 does not get its
@@ -143,7 +148,9 @@ func newAlert(change alert.Change) Alert {
 	case alert.Outage:
 		a.Err = state.OutageErr
 	case alert.KeyRefused:
-		a.Err = state.KeyErr
+		a.Err = state.RefusalErr
+	case alert.KeyLocked:
+		a.Err = state.LockErr
 	}
 	return a
 }

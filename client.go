@@ -63,11 +63,12 @@ func NewClient(opts ...Option) (*Client, error) {
 	}
 
 	api := call.API{
-		PagesURL:    pagesURL,
-		TokenURL:    tokenURL,
-		Credentials: s.credentials,
-		Bearer:      s.bearer,
-		TokenStore:  s.tokenStore,
+		PagesURL:     pagesURL,
+		TokenURL:     tokenURL,
+		Credentials:  s.credentials,
+		KeyMayChange: s.keyMayChange,
+		Bearer:       s.bearer,
+		TokenStore:   s.tokenStore,
 	}
 	return &Client{chain: call.NewChain(s.chain, api), config: &s.chain, baseURL: baseURL, pagesURL: pagesURL}, nil
 }

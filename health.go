@@ -20,8 +20,9 @@ type Health struct {
 	// or [ErrKeyLocked] while the key is refused or locked. It is also set if the client cannot work
 	// as it is set up, as when its credentials cannot be read.
 	//
-	// A refused key stays until a request gets through, and a live card's refusal until a state is
-	// delivered. On an idle client, all else clears by itself within a few minutes.
+	// It clears with no call, so that a process which is taken out of service comes back. A refused
+	// or locked key clears when the client would try a key again, and all else within a few minutes.
+	// Only a live card's refusal stays until a state is delivered, since the card keeps trying.
 	Err error
 
 	// Queued counts the calls that are waiting, for whatever cause. Calls that share a GET through

@@ -42,6 +42,7 @@ type settings struct {
 	// they are to come from the environment.
 	credentialOption string
 	credentials      token.Credentials // gives the API key; nil if bearer is used
+	keyMayChange     bool              // credentials is the function of WithCredentials
 	bearer           string            // a fixed key or an ingest secret, which is sent as it is
 	tokenStore       TokenStore        // may be nil
 

@@ -57,6 +57,7 @@ func WithCredentials(fn func(context.Context) (id, secret string, err error)) Op
 		}
 
 		s.credentials = fn
+		s.keyMayChange = true
 		return nil
 	})
 }

@@ -85,8 +85,7 @@ func TestHealthSaysWhatIsWrongAndClearsByItself(t *testing.T) {
 			assert.NotContains(t, health.String(), fake.KeySecret)
 
 			time.Sleep(3*time.Minute + time.Second)
-			needsMending := errors.Is(c.want, lh.ErrUnauthorized)
-			require.Equal(t, needsMending, client.Health().Err != nil)
+			require.NoError(t, client.Health().Err)
 			assert.Len(t, server.Requests(), requests, "it sends nothing")
 		})
 	}

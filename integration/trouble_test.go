@@ -62,8 +62,8 @@ func TestARevokedKeyRaisesAnAlertUntilAKeyWorks(t *testing.T) {
 		server.ExpireTokens()
 		for range 3 {
 			require.ErrorIs(t, list(t, client), lh.ErrUnauthorized)
-			time.Sleep(2 * time.Hour)
 			require.ErrorIs(t, client.Health().Err, lh.ErrUnauthorized)
+			time.Sleep(2 * time.Hour)
 		}
 		assert.Equal(t, []string{"+key_refused"}, alerts.take())
 

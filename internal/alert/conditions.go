@@ -34,8 +34,11 @@ const (
 	// Outage holds while the outage gate reports trouble.
 	Outage Kind = "outage"
 
-	// KeyRefused holds from when the key is refused or locked until a request gets through.
+	// KeyRefused holds from when the key is refused until a request gets through.
 	KeyRefused Kind = "key_refused"
+
+	// KeyLocked holds while failed exchanges have locked the key and the address.
+	KeyLocked Kind = "key_locked"
 )
 
 // Thresholds says when conditions begin. Users set it as the root package's AlertThresholds.
@@ -60,8 +63,9 @@ type State struct {
 	// OutageErr is the latest failure while the outage gate reports trouble, and otherwise nil.
 	OutageErr error
 
-	// KeyErr is nil unless the key is refused or locked.
-	KeyErr error
+	// RefusalErr is nil unless the key is refused, and LockErr unless it is locked.
+	RefusalErr error
+	LockErr    error
 }
 
 // Change says that a condition began or cleared.
@@ -141,7 +145,8 @@ func (c *conditions) update(onReply wire.Figures, state State, t Thresholds) []C
 	// These depend on no header.
 	set(SharedBudgetDown, state.SharingErr != nil)
 	set(Outage, state.OutageErr != nil)
-	set(KeyRefused, state.KeyErr != nil)
+	set(KeyRefused, state.RefusalErr != nil)
+	set(KeyLocked, state.LockErr != nil)
 
 	return changes
 }

@@ -19,8 +19,8 @@ const (
 	silenceMemory = 30 * time.Second
 )
 
-// activity is safe for concurrent use. It is told when requests leave and end, when calls
-// begin and end a wait, and when the client turns out to be set up wrongly. The zero value is that of a new client.
+// activity is safe for concurrent use. It is told when requests leave and end, and when calls
+// begin and end a wait. The zero value is that of a new client.
 type activity struct {
 	mu sync.Mutex
 
@@ -41,11 +41,8 @@ type activity struct {
 	// waits holds a *trackedWait for each call that waits, with the oldest first.
 	waits list.List
 
-	// setupErr is why calls cannot work as the client is set up. It was found at setupAt, and
-	// holds until setupUntil, or for good if that is zero.
-	setupErr   error
-	setupAt    time.Time
-	setupUntil time.Time
+	// setup has a lock of its own.
+	setup setupStatus
 }
 
 // RequestBegan records that a request has been handed to the transport.
@@ -94,28 +91,6 @@ func (a *activity) HasBeenAnswered() bool {
 	defer a.mu.Unlock()
 
 	return !a.lastAnswer.IsZero()
-}
-
-// SetSetupError records why calls cannot work, up to the given time. If that is zero, the error stays
-// until a request gets through.
-func (a *activity) SetSetupError(err error, until time.Time) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-
-	a.setupErr = err
-	a.setupAt = time.Now()
-	a.setupUntil = until
-}
-
-// ClearSetupError records that a request which left at the given time has got through. One that left
-// before the error was found, such as a slow upload, proves nothing.
-func (a *activity) ClearSetupError(sent time.Time) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-
-	if !sent.Before(a.setupAt) {
-		a.setupErr = nil
-	}
 }
 
 // trackedWait is one call's wait.
@@ -182,9 +157,7 @@ func (a *activity) snapshot() activitySnapshot {
 	if silence := a.silence(now); silence >= silenceLimit {
 		s.Silence = silence
 	}
-	if a.setupUntil.IsZero() || now.Before(a.setupUntil) {
-		s.SetupErr = a.setupErr
-	}
+	s.SetupErr = a.setup.faults().current
 	return s
 }
 

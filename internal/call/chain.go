@@ -33,6 +33,7 @@ type Chain struct {
 func NewChain(config Config, api API) *Chain {
 	// Calls and token exchanges go through the same send stage, and so use the same connections.
 	send := newSendStage(&config)
+	send.activity.setup.keyMayChange = api.KeyMayChange
 
 	var tokens bearer = newFixedBearer(api.Bearer)
 	if api.Credentials != nil {

@@ -43,6 +43,9 @@ type API struct {
 	Credentials token.Credentials
 	Bearer      string
 
+	// KeyMayChange says that Credentials is the user's function, which may give another key each time.
+	KeyMayChange bool
+
 	// TokenStore may be nil.
 	TokenStore token.Store
 }

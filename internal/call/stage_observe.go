@@ -2,14 +2,11 @@ package call
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/alert"
-	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer"
-	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
@@ -30,7 +27,7 @@ type observeStage struct {
 func (s *observeStage) do(ctx context.Context, at *attempt) result {
 	res := s.next.do(ctx, at)
 
-	s.noteSetup(&res)
+	s.activity.setup.note(&res, s.hasFixedKey)
 
 	var figures wire.Figures
 	if res.Sent {
@@ -42,31 +39,6 @@ func (s *observeStage) do(ctx context.Context, at *attempt) result {
 	// Alerts are judged even if nothing was sent, because a failed token exchange can begin an outage.
 	s.updateAlerts(ctx, figures)
 	return res
-}
-
-// lockMemory is how long Health still tells of a locked key after it may be tried again.
-const lockMemory = 30 * time.Second
-
-// noteSetup keeps Health up to date on whether the client's key and settings work.
-func (s *observeStage) noteSetup(res *result) {
-	// A 401 that is not final is routine: a new token will cure it.
-	isFinal401 := res.reason == ending.Unauthorized && res.Class == retry.Final
-
-	// If the key has got a token, the 401 may be about this one route.
-	isKeyRefused := isFinal401 && (s.hasFixedKey || !res.Sent)
-	isKeyAccepted := res.Sent && showsServiceUp(res) && res.reason != ending.Unauthorized
-
-	switch {
-	case isKeyRefused:
-		// Time does not mend a key.
-		s.activity.SetSetupError(res.withoutCall(), time.Time{})
-	case res.reason == ending.KeyLocked && !res.retryAt.IsZero():
-		s.activity.SetSetupError(res.withoutCall(), res.retryAt.Add(lockMemory))
-	case isFinal401, res.reason == ending.KeyLocked, res.reason == ending.Misconfigured:
-		s.activity.SetSetupError(res.withoutCall(), time.Now().Add(outage.Memory))
-	case isKeyAccepted:
-		s.activity.ClearSetupError(res.reply.Sent)
-	}
 }
 
 func (s *observeStage) runAttemptHooks(ctx context.Context, at *attempt, res *result) {
@@ -124,9 +96,8 @@ func (s *observeStage) alertState() alert.State {
 		state.OutageErr = down.Last
 	}
 
-	setupErr := s.activity.snapshot().SetupErr
-	if errors.Is(setupErr, ending.ErrUnauthorized) || errors.Is(setupErr, ending.ErrKeyLocked) {
-		state.KeyErr = setupErr
-	}
+	faults := s.activity.setup.faults()
+	state.RefusalErr = faults.refusal
+	state.LockErr = faults.lock
 	return state
 }

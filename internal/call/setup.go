@@ -1,0 +1,105 @@
+package call
+
+// This file remembers whether a client's key and settings work, for Health and for alerts.
+
+import (
+	"sync"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/retry"
+)
+
+// setupMemory is how long Health tells of a fault that the next call may find mended.
+const setupMemory = time.Minute
+
+// setupStatus is safe for concurrent use. The zero value knows of no fault.
+//
+// Health and alerts forget differently. A process that is not ready gets no traffic, and so makes no
+// call that could show a mended key. So each fault lapses for Health, at the latest when the client
+// would try again. The alert for a refused key does not lapse, since time does not mend a key.
+type setupStatus struct {
+	// keyMayChange says that the user's function gives the key. A new one would be tried at once.
+	keyMayChange bool
+
+	mu sync.Mutex
+
+	// latest is the fault that was found last, at foundAt. It holds until lapsesAt. Its err is nil if a
+	// request has got through since.
+	latest   failure
+	foundAt  time.Time
+	lapsesAt time.Time
+
+	// refusal is the latest refusal of the key. It is nil if a request has got through since.
+	refusal error
+}
+
+// setupFaults is what is wrong at one moment. Each error may be nil.
+type setupFaults struct {
+	// current is why a call would fail now, as the client is set up.
+	current error
+
+	refusal error
+	lock    error
+}
+
+// note takes in the result of an attempt. hasFixedKey says that requests carry the key itself.
+func (s *setupStatus) note(res *result, hasFixedKey bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	// A 401 that is not final is routine: a new token will cure it.
+	isFinal401 := res.reason == ending.Unauthorized && res.Class == retry.Final
+
+	// If the key has got a token, the 401 may be about this one route.
+	isKeyRefused := isFinal401 && (hasFixedKey || !res.Sent)
+	if isKeyRefused {
+		s.refusal = res.withoutCall()
+	}
+
+	if isFinal401 || res.reason == ending.KeyLocked || res.reason == ending.Misconfigured {
+		s.latest = res.failure
+		s.foundAt = time.Now()
+		s.lapsesAt = s.lapseOf(res.failure)
+		return
+	}
+
+	// A request that left before the fault was found, such as a slow upload, proves nothing.
+	gotThrough := res.Sent && showsServiceUp(res) && res.reason != ending.Unauthorized
+	if gotThrough && !res.reply.Sent.Before(s.foundAt) {
+		s.latest = failure{}
+		s.refusal = nil
+	}
+}
+
+// lapseOf returns when Health stops telling of a fault that has just been found.
+func (s *setupStatus) lapseOf(f failure) time.Time {
+	soon := time.Now().Add(setupMemory)
+
+	holdsBackExchanges := f.reason != ending.Misconfigured && !f.retryAt.IsZero()
+	if !holdsBackExchanges {
+		return soon
+	}
+
+	newKeyWouldHelp := s.keyMayChange && f.reason == ending.Unauthorized
+	if newKeyWouldHelp && soon.Before(f.retryAt) {
+		return soon
+	}
+	return f.retryAt
+}
+
+func (s *setupStatus) faults() setupFaults {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	faults := setupFaults{refusal: s.refusal}
+	if s.latest.err == nil || !time.Now().Before(s.lapsesAt) {
+		return faults
+	}
+
+	faults.current = s.latest.withoutCall()
+	if s.latest.reason == ending.KeyLocked {
+		faults.lock = faults.current
+	}
+	return faults
+}
