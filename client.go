@@ -15,6 +15,8 @@ import (
 // Client calls the API for one workspace. Make one with [NewClient].
 // It is safe for concurrent use, and needs no Close.
 type Client struct {
+	keyHolder
+
 	chain    *call.Chain
 	config   *call.Config // gives each call its defaults
 	baseURL  *url.URL
@@ -62,6 +64,7 @@ func NewClient(opts ...Option) (*Client, error) {
 		return nil, err
 	}
 
+	key := watchKey(s)
 	api := call.API{
 		PagesURL:     pagesURL,
 		TokenURL:     tokenURL,
@@ -70,7 +73,7 @@ func NewClient(opts ...Option) (*Client, error) {
 		Bearer:       s.bearer,
 		TokenStore:   s.tokenStore,
 	}
-	return &Client{chain: call.NewChain(s.chain, api), config: &s.chain, baseURL: baseURL, pagesURL: pagesURL}, nil
+	return &Client{keyHolder: key, chain: call.NewChain(s.chain, api), config: &s.chain, baseURL: baseURL, pagesURL: pagesURL}, nil
 }
 
 // chooseBaseURL takes the base URL from WithBaseURL, else from the environment, else the default.

@@ -1,0 +1,87 @@
+// Package batch is the seam between package bulk and the command "linkharbor bulk".
+//
+// The command's rows have an id and a content, and it checks both against the journal before it
+// sends anything. That takes a closer look at the journal than other users of package bulk need.
+package batch
+
+import (
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/keywatch"
+)
+
+// Digest stands for the content of a row. It is short, and has no white space.
+type Digest string
+
+// Row is an item of a job that the command runs.
+type Row interface {
+	// JournalDigest returns what the journal is to keep of the row before it runs.
+	JournalDigest() Digest
+
+	// LandedValue returns the JSON to keep as the row's value if Settle says Landed, or nil.
+	LandedValue() []byte
+}
+
+// Journal is what a journal says, beyond the public fields of a bulk.Inspection.
+type Journal struct {
+	// Keys are those that the journal's work was done with. There are none if it holds no work, or is of
+	// a format that kept no key.
+	Keys []keywatch.Fingerprint
+
+	// Rows has an element for each item of the job, at the item's index.
+	Rows []RowState
+
+	// Gone has the rows that have written, or may have, and are no longer in the job.
+	Gone []GoneRow
+}
+
+// RowState is what a journal says of a row of the job.
+type RowState struct {
+	// IsNew says that the last run with this row's id had other content for it, or that there was none.
+	IsNew bool
+
+	// SentDigest is that of the content that has written, or may have. It is empty if there is none, or
+	// the journal is of a format that kept no digest.
+	SentDigest Digest
+
+	// Resends counts how often Settle has had the row run again.
+	Resends int
+
+	// HasHarmlessDoubt says that the row's last run ended unknown, but that it is safe to repeat.
+	HasHarmlessDoubt bool
+
+	// LandingTime is how long after that run a write in doubt may still land.
+	LandingTime time.Duration
+}
+
+// GoneRow is a row that has left the job.
+type GoneRow struct {
+	// SentDigest is as in RowState.
+	SentDigest Digest
+
+	// HasValue says that the row is done, and was not settled without a value.
+	HasValue bool
+
+	// IsDismissed says that a run with AllowEdits has taken in new rows while this one was gone.
+	IsDismissed bool
+}
+
+// Holder carries a Journal inside a public type. Embedded under an unexported name, it adds nothing to
+// that type's API.
+type Holder struct {
+	journal *Journal
+}
+
+// Hold returns the Holder of j.
+func Hold(j *Journal) Holder {
+	return Holder{journal: j}
+}
+
+func (h Holder) heldJournal() *Journal {
+	return h.journal
+}
+
+// JournalOf returns the Journal of an inspection that embeds a [Holder].
+func JournalOf(inspection interface{ heldJournal() *Journal }) *Journal {
+	return inspection.heldJournal()
+}
