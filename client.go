@@ -116,7 +116,7 @@ func chooseBaseURL(s *settings) (*url.URL, error) {
 func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error {
 	req, err := c.newRequest(method, path, in, out, opts)
 	if err != nil {
-		return call.NotSent(err)
+		return call.NotSent(method, path, err)
 	}
 
 	return req.run(ctx, c.chain).Err

@@ -86,8 +86,8 @@ type APIError struct {
 	// reply had none.
 	Code string
 
-	// Message is the server's explanation, or the start of the body if there is neither that nor
-	// a Code. It is in the account's language, so never match on it.
+	// Message is the service's explanation, in the account's language, so never match on it. It is
+	// empty if the body is not the service's, such as a gateway's page; see [APIError.Body].
 	Message string
 
 	// RequestID is the server's id for the request. It is empty if the reply had none.
@@ -154,15 +154,23 @@ func (e *APIError) facts() *call.Answer {
 	return &facts
 }
 
-// Error describes the reply in one line: its status, and then whichever of the code, message,
-// details, request id, wait and number of attempts it has.
+// Error describes the reply in one line: the call's method and path, the status, and then whichever
+// of the code, message, details, request id, wait and number of attempts it has. Of a body that is not
+// the service's, it gives only the type.
 func (e *APIError) Error() string {
-	text := "linkharbor: " + strconv.Itoa(e.StatusCode)
+	facts := e.facts()
+
+	text := "linkharbor: "
+	text += errorClause("%s: ", facts.CallName)
+	text += strconv.Itoa(e.StatusCode)
 	text += errorClause(" %s", e.Code)
 	if cause := e.Unwrap(); cause != nil {
 		text += errorClause(": unusable reply: %s", cause.Error())
 	}
 	text += errorClause(": %s", e.Message)
+	if e.Code == "" && e.Message == "" {
+		text += errorClause(" (%s body)", facts.MediaType)
+	}
 	text += errorClause(" (details %s)", string(e.Details))
 	text += errorClause(" (request %s)", e.RequestID)
 
@@ -207,14 +215,14 @@ func (e *APIError) Unwrap() error {
 	return e.facts().Cause
 }
 
-// Body returns the body of the reply that could not be decoded, if the error matches [ErrDecode].
-// For any other error it returns nil.
+// Body returns the body of the reply as it came, or the first 64 KB of a failure's. Nothing is struck
+// out of it, so it may echo the call's query or token. It is nil for a token exchange.
 func (e *APIError) Body() []byte {
-	facts := e.facts()
-	if facts.Reply == nil || !errors.Is(facts.Cause, ErrDecode) {
+	reply := e.facts().Reply
+	if reply == nil {
 		return nil
 	}
-	return facts.Reply.Body
+	return reply.Body
 }
 
 // MaxBytes returns the size limit that the Details of a 413 name. It reports false if they name none.

@@ -131,7 +131,7 @@ func ExampleWithFreeQuotaOnly() {
 
 	_, err := client.ListPages(context.Background(), linkharbor.Cost(80))
 	fmt.Println(err)
-	// Output: linkharbor: daily quota exhausted: not sent, as the call could spend credits
+	// Output: linkharbor: GET /v1/pages: daily quota exhausted: not sent, as the call could spend credits
 }
 
 func ExampleWithHooks() {

@@ -153,7 +153,7 @@ func (c *IngestClient) Send(ctx context.Context, event Event, opts ...CallOption
 
 	req, err := c.newEventRequest(event, needsID, opts)
 	if err != nil {
-		return nil, call.NotSent(err)
+		return nil, call.NotSent(http.MethodPost, c.url.EscapedPath(), err)
 	}
 
 	reply, err := c.deliver(ctx, req)

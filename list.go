@@ -37,7 +37,7 @@ var ErrPartialList = errors.New("the reply holds only part of the list")
 func List[T any](ctx context.Context, client *Client, path string, opts ...CallOption) ([]T, error) {
 	target, err := address.Resolve(client.baseURL, path)
 	if err != nil {
-		return nil, call.NotSent(err)
+		return nil, call.NotSent(http.MethodGet, path, err)
 	}
 
 	list, err := getList[T](ctx, client, target, opts)
@@ -51,7 +51,7 @@ func List[T any](ctx context.Context, client *Client, path string, opts ...CallO
 func getList[T any](ctx context.Context, client *Client, target url.URL, opts []CallOption) (*listReply[T], error) {
 	req, err := newRequest(client.config, http.MethodGet, target, opts)
 	if err != nil {
-		return nil, call.NotSent(err)
+		return nil, call.NotSent(http.MethodGet, target.EscapedPath(), err)
 	}
 	list := new(listReply[T])
 	req.Decode = list
@@ -62,7 +62,8 @@ func getList[T any](ctx context.Context, client *Client, target url.URL, opts []
 	}
 
 	if list.signOfMore != "" {
-		return list, fmt.Errorf("linkharbor: GET %s: %w, as %s shows", target.EscapedPath(), ErrPartialList, list.signOfMore)
+		name := call.Name(http.MethodGet, target.EscapedPath())
+		return list, fmt.Errorf("linkharbor: %s: %w, as %s shows", name, ErrPartialList, list.signOfMore)
 	}
 	return list, nil
 }

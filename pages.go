@@ -48,6 +48,25 @@ type Page struct {
 
 	// Raw is the page's whole JSON, as the service sent it.
 	Raw json.RawMessage
+
+	// asRead tells a field that has been cleared from one that was never filled in.
+	asRead pageFields
+}
+
+// pageFields holds the fields of a Page that its user may change.
+type pageFields struct {
+	id    string
+	slug  string
+	title string
+}
+
+// byName returns the fields under their names in JSON.
+func (f pageFields) byName() map[string]string {
+	return map[string]string{"id": f.id, "slug": f.slug, "title": f.title}
+}
+
+func (p Page) fields() pageFields {
+	return pageFields{id: string(p.ID), slug: p.Slug, title: p.Title}
 }
 
 // Decode reads Raw into the value that v points to. A number that is decoded into an interface value
@@ -73,31 +92,31 @@ func parsePage(data []byte) Page {
 
 	// An id that is missing or of another type leaves ID empty, and is no error.
 	_ = page.ID.UnmarshalJSON(fields["id"])
+
+	page.asRead = page.fields()
 	return page
 }
 
 // MarshalJSON returns Raw, so that a page which is stored and read back loses nothing. If you have
-// changed ID, Slug or Title, the result has your value. A page without Raw gives just those three.
-//
-// A field that is empty although Raw has a value for it counts as cleared only if it is the one such
-// field, and another field is set. So setting Title to "" on a page that was read clears its title.
-// Page{Raw: raw} keeps all of Raw's values, since its fields have never been filled in.
+// changed or cleared ID, Slug or Title, the result has your value. In a Page that you build yourself, a
+// field that you leave empty keeps Raw's value. A page without Raw gives just those three.
 func (p Page) MarshalJSON() ([]byte, error) {
+	fields := p.fields().byName()
 	if p.Raw == nil {
-		return json.Marshal(p.namedFields())
+		return json.Marshal(fields)
 	}
 
-	original := parsePage(p.Raw)
-	return wire.Amend(p.Raw, original.namedFields(), p.namedFields())
-}
+	asRead := p.asRead.byName()
+	inRaw := parsePage(p.Raw).fields().byName()
 
-// namedFields returns ID, Slug and Title under their names in JSON.
-func (p Page) namedFields() map[string]string {
-	return map[string]string{
-		"id":    string(p.ID),
-		"slug":  p.Slug,
-		"title": p.Title,
+	changes := map[string]string{}
+	for name, value := range fields {
+		// A value that Raw has already is left alone, so that an id which is a number stays one.
+		if value != asRead[name] && value != inRaw[name] {
+			changes[name] = value
+		}
 	}
+	return wire.Amend(p.Raw, changes)
 }
 
 // ID is an identifier that the service may send as a JSON string or as a number. A number keeps all

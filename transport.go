@@ -1,6 +1,7 @@
 package linkharbor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,9 @@ import (
 // [CheckResponse] turns that response into an error. A call that ends without an answer gives the
 // error that [Client.Do] would, inside a [*net/url.Error]. A request to a scheme, host or port other
 // than the base URL's is refused with [ErrNotSent], so that the token goes nowhere else.
+//
+// net/http puts the whole URL into the text of that [*net/url.Error]. If a query of yours holds a
+// secret, log the error's Err, which has none.
 //
 // Redirects are not followed. Bodies are held in memory, so that requests can be repeated. The
 // result has no Timeout, and one that you set on it would also cover the call's waits.
@@ -54,7 +58,7 @@ func (t *transport) RoundTrip(httpReq *http.Request) (*http.Response, error) {
 
 	req, err := t.newRequest(httpReq)
 	if err != nil {
-		return nil, call.NotSent(err)
+		return nil, call.NotSent(methodOf(httpReq), pathOf(httpReq), err)
 	}
 
 	res := req.run(httpReq.Context(), t.client.chain)
@@ -80,13 +84,7 @@ func (t *transport) newRequest(httpReq *http.Request) (*request, error) {
 	target.Fragment = ""
 	target.RawFragment = ""
 
-	// To net/http, an empty method means GET.
-	method := httpReq.Method
-	if method == "" {
-		method = http.MethodGet
-	}
-
-	req, err := newRequest(t.client.config, method, target, t.opts)
+	req, err := newRequest(t.client.config, methodOf(httpReq), target, t.opts)
 	if err != nil {
 		return nil, err
 	}
@@ -94,6 +92,18 @@ func (t *transport) newRequest(httpReq *http.Request) (*request, error) {
 		return nil, fmt.Errorf("linkharbor: not sent: %w", err)
 	}
 	return req, nil
+}
+
+// methodOf allows for an empty method, which to net/http means GET.
+func methodOf(httpReq *http.Request) string {
+	return cmp.Or(httpReq.Method, http.MethodGet)
+}
+
+func pathOf(httpReq *http.Request) string {
+	if httpReq.URL == nil {
+		return ""
+	}
+	return httpReq.URL.EscapedPath()
 }
 
 // errorResponse returns the answer that a call failed with as a response, which carries the call's

@@ -88,8 +88,8 @@ func TestListPages(t *testing.T) {
 	require.Len(t, pages.Items, 4)
 	assert.JSONEq(t, body, string(pages.Raw))
 	first := pages.Items[0]
-	assert.Equal(t, lh.Page{ID: "9007199254740993", Slug: "a", Title: "A", Raw: first.Raw}, first)
-	assert.Equal(t, lh.Page{ID: "p2", Raw: json.RawMessage(`{"id":"p2","title":{"en":"B"}}`)}, pages.Items[1])
+	assert.EqualExportedValues(t, lh.Page{ID: "9007199254740993", Slug: "a", Title: "A", Raw: first.Raw}, first)
+	assert.EqualExportedValues(t, lh.Page{ID: "p2", Raw: json.RawMessage(`{"id":"p2","title":{"en":"B"}}`)}, pages.Items[1])
 	assert.Empty(t, pages.Items[2].ID)
 
 	var fields map[string]any
@@ -256,6 +256,9 @@ func TestAChangedPageIsWritten(t *testing.T) {
 	for want, change := range map[string]func(*lh.Page){
 		`{"id":7,"slug":"a","title":"New","views":9007199254740993}`: func(p *lh.Page) { p.Title = "New" },
 		`{"id":7,"slug":"","title":"Old","views":9007199254740993}`:  func(p *lh.Page) { p.Slug = "" },
+		`{"id":7,"slug":"","title":"","views":9007199254740993}`:     func(p *lh.Page) { p.Slug, p.Title = "", "" },
+		`{"id":"","slug":"","title":"","views":9007199254740993}`:    func(p *lh.Page) { p.ID, p.Slug, p.Title = "", "", "" },
+		`{"id":7,"slug":"b","title":"Old","views":9007199254740993}`: func(p *lh.Page) { *p = lh.Page{Slug: "b", Raw: p.Raw} },
 		raw: func(p *lh.Page) { *p = lh.Page{ID: "7", Raw: p.Raw} },
 	} {
 		var page lh.Page

@@ -71,7 +71,7 @@ func TestDetailsAreReachableAndInTheMessage(t *testing.T) {
 	server.Inject(fake.Fault{Status: 422, Body: `{"error":"validation_failed","message":"line\nbreak","details":{"field":"title"}}`})
 	err = client.Do(t.Context(), "PUT", "/v1/x", nil, nil)
 	assert.JSONEq(t, `{"field":"title"}`, string(asAPIError(t, err).Details))
-	require.EqualError(t, err, `linkharbor: 422 validation_failed: line break (details {"field":"title"})`)
+	require.EqualError(t, err, `linkharbor: PUT /v1/x: 422 validation_failed: line break (details {"field":"title"})`)
 	assert.Equal(t, 2, server.Stats().Calls, "neither is retried")
 }
 
@@ -84,12 +84,13 @@ func TestOddReplies(t *testing.T) {
 		server.Inject(html(429))
 		assertBetween(t, mustList(t, client, 1), 3*time.Second, 5*time.Second)
 	})
-	bubble(t, "an HTML 502 or 200 gives a short excerpt", func(t *testing.T) {
+	bubble(t, "an HTML 502 or 200 is named, and not quoted", func(t *testing.T) {
 		server, client := fake.Start(t, lh.WithRetries(0, 0))
 		server.Inject(html(502), html(200), html(200))
 		for i, err := range []error{list(t, client), list(t, client), client.Do(t.Context(), "DELETE", "/v1/x", nil, nil)} {
 			assert.Equal(t, []int{502, 200, 200}[i], asAPIError(t, err).StatusCode)
-			require.ErrorContains(t, err, "text/html: <h1>Gateway [31m</h1>")
+			require.ErrorContains(t, err, "(text/html body)")
+			assert.NotContains(t, err.Error(), "Gateway")
 			assert.Less(t, len(err.Error()), 300)
 		}
 	})

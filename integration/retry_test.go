@@ -173,7 +173,7 @@ func TestBackoffDoublesAndTheLastErrorTellsAll(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, client := fake.Start(t)
 		server.Inject(fake.Fault{Status: 503, Body: `{"error":"down","request_id":"r-1"}`, Times: always})
-		require.EqualError(t, list(t, client), "linkharbor: 503 down (request r-1) (6 attempts)")
+		require.EqualError(t, list(t, client), "linkharbor: GET /v1/pages: 503 down (request r-1) (6 attempts)")
 		calls, ceiling := apiCalls(server), 500*time.Millisecond
 		for i := 1; i < len(calls); i, ceiling = i+1, 2*ceiling {
 			assertBetween(t, calls[i].At.Sub(calls[i-1].At), ceiling/2, ceiling)

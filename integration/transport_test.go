@@ -103,12 +103,13 @@ func TestCheckResponseSaysWhatDoWould(t *testing.T) {
 		client := scripted(t, server.Transport().RoundTrip)
 		for name, hc := range map[string]*http.Client{"ours": client.HTTPClient(), "another": {Transport: server.Transport()}} {
 			hc.Timeout = time.Minute
-			server.Inject(fake.Fault{Status: 502, Header: header("Retry-After", "5"), Body: map[string]string{"ours": "bad fixed-key", "another": "bad placeholder"}[name]})
+			bearer := map[string]string{"ours": "fixed-key", "another": "placeholder"}[name]
+			server.Inject(fake.Fault{Status: 502, Header: header("Retry-After", "5"), Body: `{"error":"down","message":"bad ` + bearer + `"}`})
 			got, err := post(t, hc, fake.BaseURL+"/v1/x")
 			require.NoError(t, err)
 			require.IsType(t, new(lh.APIError), got.checked)
 			require.ErrorIs(t, got.checked, lh.ErrOutcomeUnknown, name)
-			require.ErrorContains(t, got.checked, "bad [hidden]")
+			require.ErrorContains(t, got.checked, "POST /v1/x: 502 down: bad [hidden]")
 			_, known := lh.RetryAt(got.checked)
 			assert.False(t, known)
 		}

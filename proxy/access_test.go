@@ -169,7 +169,7 @@ func TestTheServicesTokenNeverLeaves(t *testing.T) {
 	r.fake.Handle("/v1/echo/{status}", func(w http.ResponseWriter, req *http.Request) {
 		w.Header().Set("X-Seen", req.Header.Get("Authorization"))
 		w.WriteHeader(map[string]int{"ok": 200, "refused": 400, "failed": 500}[req.PathValue("status")])
-		_, _ = w.Write([]byte("you sent " + req.Header.Get("Authorization")))
+		_, _ = w.Write([]byte(`{"error":"echo","message":"you sent ` + req.Header.Get("Authorization") + `"}`))
 	})
 
 	for _, status := range []string{"ok", "refused", "failed"} {

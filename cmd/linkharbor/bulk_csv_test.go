@@ -147,7 +147,7 @@ func TestCSVIsRefusedIfTheFlagsDoNotFitIt(t *testing.T) {
 		"-X PUT -path /v1/x/{slug}":        `line 3: its "slug" is empty`,
 		"-X PUT -path /v1/x/{parent}":      `line 3: ".." cannot be an id`,
 		"-X DELETE -path /v1/example":      "every row would be the same DELETE",
-		"-X POST -path /v1//x":             "-path: the path must look like",
+		"-X POST -path /v1//x":             "-path: POST /v1//x: the path must look like",
 		"-X POST -path C:/Git/v1/x/{slug}": "Git Bash",
 	} {
 		got := file.run(strings.Fields(flags)...)

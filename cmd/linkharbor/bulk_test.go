@@ -150,7 +150,7 @@ func TestBulkChecksTheWholeFileFirst(t *testing.T) {
 		third + `{"id":"b","method":"GET","path":"/a","bdoy":{}}`:      `line 3: unknown key "bdoy"`,
 		third + `{"id":"b","method":"GET","path":"/a","Path":"/b"}`:    `line 3: the key "path" is there twice`,
 		third + `{"id":"b","method":"GET","path":"/a","\u0069d":"c"}`:  `line 3: the key "id" is there twice`,
-		third + `{"id":"b","method":"GET","path":"/a/{id}"}`:           "line 3: the path holds the unfilled placeholder",
+		third + `{"id":"b","method":"GET","path":"/a/{id}"}`:           "line 3: GET /a/{id}: the path holds the unfilled placeholder",
 		third + `{"id":"b","method":"GET","path":"C:/Git/v1/example"}`: `as in "v1/example"`,
 
 		third + "{\"id\":\"caf\xe9\"}":      "line 3 is not UTF-8",

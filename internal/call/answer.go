@@ -1,9 +1,7 @@
 package call
 
 import (
-	"encoding/json"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -40,6 +38,9 @@ type Answer struct {
 	Attempts int
 	Figures  Figures
 
+	// MediaType is that of the body, which errors name if they cannot quote it. It may be empty.
+	MediaType string
+
 	// Cause is why a success could not be used. It is nil for a failure.
 	Cause error
 
@@ -49,6 +50,13 @@ type Answer struct {
 	// CallErr is the error of the whole call. It is set where the user gets the answer's error in its
 	// place, which must still match all that the call's error does.
 	CallErr error
+
+	// CallName is set with CallErr, so that the error's text can name the call. Hooks, which get the
+	// error of one attempt, are told the method and the URL beside it.
+	CallName string
+
+	// request is the [Name] of the request that was answered.
+	request string
 
 	// exhausted says that this is a 429 whose headers show a spent daily quota.
 	exhausted bool
@@ -80,14 +88,10 @@ type outgoing struct {
 	keySecret string
 }
 
-// secrets returns the parts of the request that no error may show. The query is one, because callers
-// put keys and personal data there. A server may echo it escaped or unescaped.
-func (s outgoing) secrets() []string {
+// credentials returns the keys and tokens in the request, which no error may show.
+func (s outgoing) credentials() []string {
 	bearer := strings.TrimPrefix(s.request.Authorization, "Bearer ")
-	query := s.request.URL.RawQuery
-	unescapedQuery, _ := url.QueryUnescape(query) // A malformed query has no unescaped form to hide.
-
-	return []string{s.keySecret, bearer, query, unescapedQuery}
+	return []string{s.keySecret, bearer}
 }
 
 // isToProxy reports whether the request went to "linkharbor proxy", whose tokens have a prefix of their
@@ -98,17 +102,19 @@ func (s outgoing) isToProxy() bool {
 
 // newAnswer reads the reply to a request.
 func newAnswer(to outgoing, reply *roundtrip.Reply, errors Errors) *Answer {
-	body, header := reply.ErrorBody(to.secrets())
+	body, header := reply.ErrorBody(to.credentials(), to.request.URL.RawQuery)
 	untilReset := min(reply.Figures.Daily.Reset.Sub(reply.ServerNow), wire.MaxWait)
 
 	a := &Answer{
 		ErrorBody:  body,
 		Status:     reply.Status,
 		Header:     header,
+		request:    nameOf(to.request),
+		MediaType:  reply.MediaType(),
 		Attempts:   to.number,
 		Figures:    Figures{Figures: reply.Figures, ObservedAt: reply.Received},
 		exhausted:  showsSpentQuota(reply, untilReset),
-		wasCounted: reply.Figures.Rate.Bucket != "" && json.Valid(reply.Body),
+		wasCounted: reply.WasCounted(),
 		errors:     errors,
 
 		isOfExchange:   to.keySecret != "",
@@ -165,8 +171,12 @@ func (a *Answer) withCause(cause error) *Answer {
 }
 
 // ErrorFor returns the answer's public error, made to stand for callErr, the error of a whole call.
+// callErr is nil if the answer is all that is known of the call.
 func (a *Answer) ErrorFor(callErr error) error {
-	return a.amended(func(a *Answer) { a.CallErr = callErr }).err
+	return a.amended(func(a *Answer) {
+		a.CallErr = callErr
+		a.CallName = a.request
+	}).err
 }
 
 // showsEmptyBudget reports whether the answer's headers say that nothing is left of the minute's limit.

@@ -118,21 +118,11 @@ func readToken(reply *roundtrip.Reply) *token.Token {
 // resultWithoutToken turns a success that holds no token into a failure.
 func (x *exchanger) resultWithoutToken(out outgoing, res result) result {
 	// JSON that stops halfway was most likely cut off on its way, so another exchange may work.
-	endsEarly := wire.EndsEarly(res.reply.Body)
-	if endsEarly {
+	if wire.EndsEarly(res.reply.Body) {
 		res.Class = retry.Transient
 	}
 
-	// The error would quote the body. Leave that out where it may hold a token after all: in the
-	// part that came, or under a name that is not known here.
-	fields := wire.ParseObject(res.reply.Body)
-	isObjectWithoutError := fields != nil && fields["error"] == nil
-	shown := *res.reply
-	if endsEarly || isObjectWithoutError {
-		shown.Body = nil
-	}
-
-	answer := newAnswer(out, &shown, x.send.errors).withCause(errors.New("it holds no token"))
+	answer := newAnswer(out, res.reply, x.send.errors).withCause(errors.New("it holds no token"))
 	res.failure = newFailure(ending.NoAnswer, answer.err)
 	res.answer = answer
 	return res

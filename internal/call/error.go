@@ -2,16 +2,46 @@ package call
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
+	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
+// errorPrefix begins the text of each error of the SDK.
+const errorPrefix = "linkharbor: "
+
+// Name returns what errors call a request, such as "GET /v1/pages". The arguments may be just as the
+// user gave them. It leaves out a query, and the user and password of a whole URL.
+func Name(method, path string) string {
+	const maxLength = 200
+
+	name := strings.ToUpper(strings.TrimSpace(withoutSecrets(method))) + " " + strings.TrimSpace(withoutSecrets(path))
+	return wire.Printable(name, maxLength)
+}
+
+func withoutSecrets(target string) string {
+	target, _, _ = strings.Cut(target, "?")
+	target, _, _ = strings.Cut(target, "#")
+
+	if strings.Contains(target, "//") {
+		return target[strings.LastIndex(target, "@")+1:]
+	}
+	return target
+}
+
+func nameOf(req *roundtrip.Request) string {
+	return Name(req.Method, req.URL.EscapedPath())
+}
+
 // NotSent returns the error of a call that is refused for its arguments, which err explains.
-func NotSent(err error) error {
+func NotSent(method, path string, err error) error {
 	return &callError{
-		error:  err,
-		ending: ending.Ending{Reason: ending.Invalid, Fault: ending.Request},
-		effect: ending.ErrNotSent,
+		error:   err,
+		request: Name(method, path),
+		ending:  ending.Ending{Reason: ending.Invalid, Fault: ending.Request},
+		effect:  ending.ErrNotSent,
 	}
 }
 
@@ -20,10 +50,27 @@ type callError struct {
 	// error has the text, and leads to what ended the call.
 	error
 
+	// request names the call. It is empty in an error that belongs to no call.
+	request string
+
 	ending ending.Ending
 
 	// effect is nil, ErrNotSent, ErrOutcomeUnknown or ErrNotRepeated.
 	effect error
+}
+
+// Error names the SDK and the call once, at the start. The errors that e wraps may each name them too,
+// since hooks and Health show those by themselves.
+func (e *callError) Error() string {
+	text := e.error.Error()
+	if e.request == "" {
+		return text
+	}
+
+	start := errorPrefix + e.request + ": "
+	text = strings.ReplaceAll(text, start, "")
+	text = strings.ReplaceAll(text, errorPrefix, "")
+	return start + text
 }
 
 // Ending makes e an ending.Carrier.

@@ -21,7 +21,7 @@ func ErrorOfResponse(resp *http.Response, head *roundtrip.Reply, errors Errors) 
 		policy := retry.Default()
 		return answer.ErrorFor(unknownOutcome(policy.Repeats(req.Method)))
 	}
-	return answer.err
+	return answer.ErrorFor(nil)
 }
 
 // requestOf returns as much as is known of the request that resp answers. An error about resp needs

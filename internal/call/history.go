@@ -81,7 +81,8 @@ func (h *history) conclude(req *roundtrip.Request) result {
 	}
 
 	callErr := &callError{
-		error: h.describe(),
+		error:   h.describe(),
+		request: nameOf(req),
 		ending: ending.Ending{
 			Reason:     res.reason,
 			Fault:      res.fault,

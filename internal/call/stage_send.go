@@ -55,7 +55,7 @@ func (s *sendStage) sendAndJudge(ctx context.Context, out outgoing) result {
 	var res result
 	switch {
 	case breakdown != nil:
-		err := fmt.Errorf("linkharbor: %s %s: %w", req.Method, req.URL.EscapedPath(), breakdown.Err)
+		err := fmt.Errorf("linkharbor: %s: %w", nameOf(req), breakdown.Err)
 		res.Outcome = breakdown.Outcome()
 		res.failure = newFailure(s.reasonOf(breakdown), err)
 

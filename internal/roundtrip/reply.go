@@ -3,13 +3,10 @@ package roundtrip
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"net/http"
 	"strings"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/secret"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
@@ -71,68 +68,6 @@ func (r *Reply) Succeeded() bool {
 func (r *Reply) IsWebPage() bool {
 	contentType := strings.ToLower(r.Header.Get("Content-Type"))
 	return strings.HasPrefix(contentType, "text/html")
-}
-
-// ErrorBody reads the reply as a failure, and returns that with a copy of the headers. Both are
-// safe to print, since secrets are struck out wherever the server has echoed them.
-//
-// The headers add to what the body says: they give the request's id if the body does not, and
-// the wait is the longer of the two.
-func (r *Reply) ErrorBody(secrets []string) (wire.ErrorBody, http.Header) {
-	hide := secret.Redactor(secrets)
-
-	body := wire.ParseErrorBody(r.Body)
-	body.Code = hide(body.Code)
-	body.Message = hide(body.Message)
-	body.RequestID = hide(cmp.Or(body.RequestID, r.Header.Get("X-Request-Id")))
-
-	// Striking out a secret can break the JSON around it.
-	body.Details = json.RawMessage(hide(string(body.Details)))
-	if !json.Valid(body.Details) {
-		body.Details = nil
-	}
-
-	// A body that is not in the service's format, such as a proxy's page, is quoted instead.
-	saysNothing := body.Code == "" && body.Message == ""
-	if saysNothing && len(r.Body) > 0 {
-		body.Message = r.excerpt(hide)
-	}
-
-	wait, inHeader := wire.RetryAfter(r.Header, r.ServerNow)
-	body.RetryAfter = max(body.RetryAfter, wait)
-	body.HasRetryAfter = body.HasRetryAfter || inHeader
-
-	return body, publicHeader(r.Header, hide)
-}
-
-// excerpt returns the content type and the start of the body, on one line.
-func (r *Reply) excerpt(hide func(string) string) string {
-	const maxCharacters = 120
-
-	contentType := cmp.Or(r.Header.Get("Content-Type"), "no content type")
-
-	// Secrets are struck out before the text is cut to an excerpt, or half of one could remain.
-	start := r.Body[:min(len(r.Body), MaxErrorBytes)]
-	text := hide(string(start))
-
-	return fmt.Sprintf("%s: %s", wire.Printable(contentType, maxCharacters), wire.Printable(text, maxCharacters))
-}
-
-// publicHeader returns a copy of header that is safe to print. It has no cookies, no query in
-// Location, and nothing that hide strikes out.
-func publicHeader(header http.Header, hide func(string) string) http.Header {
-	public := header.Clone()
-	public.Del("Set-Cookie")
-
-	for name, values := range public {
-		for i, value := range values {
-			if name == "Location" {
-				value, _, _ = strings.Cut(value, "?")
-			}
-			values[i] = hide(value)
-		}
-	}
-	return public
 }
 
 // Clone returns a copy of r with its own Header and Body.

@@ -8,6 +8,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"net/url"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -67,4 +69,24 @@ func Redactor(secrets []string) func(string) string {
 		}
 		return text
 	}
+}
+
+// InQuery returns the texts by which a server may echo a request's query, for [Redactor]: the whole
+// of it and each of its values, both escaped and unescaped. Callers put keys and personal data there.
+func InQuery(query string) []string {
+	escaped := []string{query}
+	for parameter := range strings.SplitSeq(query, "&") {
+		_, value, _ := strings.Cut(parameter, "=")
+		escaped = append(escaped, parameter, value)
+	}
+
+	var texts []string
+	for _, text := range escaped {
+		unescaped, _ := url.QueryUnescape(text) // Malformed text has no unescaped form to hide.
+		texts = append(texts, text, unescaped)
+	}
+
+	// A longer text may hold a shorter one, and would not be found once that has been struck out.
+	slices.SortFunc(texts, func(a, b string) int { return len(b) - len(a) })
+	return texts
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"regexp"
 )
 
 // JSONContentType is the content type of the bodies that the service takes.
@@ -51,4 +52,28 @@ func EndsEarly(body []byte) bool {
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	err := decoder.Decode(new(json.RawMessage))
 	return errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+// jsonString matches one string in valid JSON.
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// MapStrings returns valid JSON with each of its strings put through change, which sees them without
+// their escapes. All else stays as it was written.
+func MapStrings(data json.RawMessage, change func(string) string) json.RawMessage {
+	if data == nil {
+		return nil
+	}
+
+	return jsonString.ReplaceAllFunc(data, func(literal []byte) []byte {
+		var text string
+		_ = json.Unmarshal(literal, &text) // It is a string of valid JSON.
+
+		changed := change(text)
+		if changed == text {
+			return literal
+		}
+
+		encoded, _ := json.Marshal(changed) // A string always encodes.
+		return encoded
+	})
 }
