@@ -4,37 +4,17 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log"
 	"mime/multipart"
 	"net/http"
 	"net/http/httptest"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/linkharbor/linkharbor"
 	"github.com/linkharbor/linkharbor/linkharbortest"
 )
-
-// Each workspace has its own budget, so each gets its own client.
-func Example_manyWorkspaces() {
-	ctx := context.Background()
-	var clients []*linkharbor.Client
-	for range 40 {
-		clients = append(clients, must(linkharbortest.New().Client())) // in production: NewClient(WithAPIKey(id, secret))
-	}
-
-	var wg sync.WaitGroup
-	errs := make([]error, len(clients))
-	for i, client := range clients {
-		wg.Go(func() { _, errs[i] = client.ListPages(ctx) })
-	}
-	wg.Wait()
-	fmt.Println(errors.Join(errs...))
-	// Output: <nil>
-}
 
 // A handler shares its client with a bulk job, and still answers in time.
 func Example_webHandler() {

@@ -79,7 +79,7 @@ func TestSettingsComeFromTheEnvironment(t *testing.T) {
 	assert.ErrorContains(t, err, "LH_KEY_SECRET is empty")
 }
 
-func TestListPages(t *testing.T) {
+func TestOddPagesLoseNothing(t *testing.T) {
 	const body = `{"items":[{"id":9007199254740993,"slug":"a","title":"A","views":9007199254740995},{"id":"p2","title":{"en":"B"}},{"id":[1]},7],"plan":"pro"}`
 	server, client := fake.Start(t)
 	server.Inject(fake.Fault{Status: 200, Body: body})

@@ -5,5 +5,6 @@
 // testing/synctest. Those that need real connections start their servers on loopback. The test behind nginx is
 // skipped where nginx is not installed.
 //
-// The tests of a single stage are beside that stage, in the root package.
+// The SDK's main promises are in client_test.go in the root, and are not repeated here. The tests of a single
+// stage are beside that stage, in internal/call.
 package integration

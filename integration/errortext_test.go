@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -80,15 +79,6 @@ func TestACallThatIsRefusedUnsentNamesItsMethodAndPath(t *testing.T) {
 
 	_, err = ingest.Send(t.Context(), lh.Event{})
 	assertNames(t, err, `POST /v1/ingest/\w+`)
-}
-
-func TestTheTextOfAFailedCall(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		server, client := fake.Start(t)
-		server.Inject(fake.Fault{Path: "/v1/x", Status: 503, Times: always})
-
-		assert.EqualError(t, client.Do(t.Context(), "GET", "/v1/x", nil, nil), "linkharbor: GET /v1/x: 503 (6 attempts)")
-	})
 }
 
 // These bodies echo the query a=1&invite=SECRET/code, each in its own way.

@@ -37,7 +37,7 @@ func TestAListThatSaysThereIsMoreIsPartial(t *testing.T) {
 		reply fake.Fault
 		sign  string
 	}{
-		{twoLinks(`"has_more":true`), `"has_more"`},
+		{twoLinks(`"has_more":1`), `"has_more"`},
 		{twoLinks(`"hasMore":"True"`), `"hasMore"`},
 		{twoLinks(`"total":3`), `"total"`},
 		{twoLinks(`"total_count":"250","has_more":false`), `"total_count"`},

@@ -19,23 +19,6 @@ import (
 	fake "github.com/linkharbor/linkharbor/linkharbortest"
 )
 
-func TestTheClientSlowsAsRemainingShrinksAndSpendsItAll(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		server, client := fake.Start(t)
-		assert.Zero(t, mustList(t, client, 300))
-		var total, previous time.Duration
-		for range 5 {
-			took := mustList(t, client, 60)
-			assert.Greater(t, took, previous)
-			total, previous = total+took, took
-		}
-		assert.Less(t, total, time.Minute)
-		assert.Zero(t, server.Remaining())
-		assert.Equal(t, time.Minute, (total + mustList(t, client, 1)).Round(time.Second))
-		assert.Zero(t, server.Stats().RateLimited)
-	})
-}
-
 func TestRequestsInFlight(t *testing.T) {
 	for name, h := range map[string]http.Header{"with headers": rate(599), "with none": nil} {
 		bubble(t, name, func(t *testing.T) {

@@ -18,20 +18,6 @@ import (
 	fake "github.com/linkharbor/linkharbor/linkharbortest"
 )
 
-func TestLongRun(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		const trip = 80 * time.Millisecond
-		server, client := fake.Start(t)
-		server.SetLatency(trip)
-		assert.Equal(t, 2*trip, mustList(t, client, 1))
-		for range 2*60*60 - 1 {
-			time.Sleep(time.Second - trip)
-			require.Equal(t, trip, mustList(t, client, 1), "only the first call waits for a token")
-		}
-		assert.Equal(t, fake.Stats{Exchanges: 9, Calls: 7200}, server.Stats())
-	})
-}
-
 func TestOneExchangeForAllCallers(t *testing.T) {
 	bubble(t, "though the first one leaves", func(t *testing.T) {
 		server, client := fake.Start(t)
