@@ -111,7 +111,7 @@ func judgeTokenLife(seen observations) finding {
 	return held(life)
 }
 
-// judgePageList tests that the pages can be listed, and that each has an id.
+// judgePageList tests that the pages can be listed in one reply, and that each has an id.
 func judgePageList(seen observations) finding {
 	if seen.callErr != nil {
 		return explainError(seen.callErr)
@@ -126,10 +126,13 @@ func judgePageList(seen observations) finding {
 
 	detail := fmt.Sprintf(`"items" is a list of %d`, len(list.Items))
 
-	// It is not known whether long lists come in parts. Another field may be a cursor,
-	// which the user should hear of. The %.40q cuts each name to 40 characters.
+	// A bug report needs the names of any other fields. The %.40q cuts each to 40 characters.
 	if names := fieldsBesideItems(list); len(names) > 0 {
-		detail += fmt.Sprintf(", beside %.40q; if those are for paging, ListPages gives only the first part", names)
+		detail += fmt.Sprintf(", beside %.40q", names)
+	}
+
+	if partial := seen.listings[0].partial; partial != nil {
+		return failed(detail+" ("+messageOf(partial)+")", "the SDK follows no cursor, and gives ErrPartialList; "+pleaseReport)
 	}
 	return held(detail)
 }

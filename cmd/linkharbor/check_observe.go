@@ -36,6 +36,7 @@ type observations struct {
 type listing struct {
 	response linkharbor.Response
 	pages    *linkharbor.PageList // nil if the call failed
+	partial  error                // says why the list is only a part; nil if it is whole
 	sent     time.Time            // when the call began, which for the first is before the exchange
 	received time.Time
 }
@@ -101,7 +102,14 @@ func listPages(ctx context.Context, client *linkharbor.Client) (listing, error) 
 	pages, err := client.ListPages(ctx, linkharbor.Capture(&response), linkharbor.NoWait(), linkharbor.Urgent())
 	received := time.Now()
 
-	return listing{response: response, pages: pages, sent: sent, received: received}, err
+	result := listing{response: response, pages: pages, sent: sent, received: received}
+
+	// The call has worked, so the other assumptions can still be tested.
+	if errors.Is(err, linkharbor.ErrPartialList) {
+		result.partial = err
+		return result, nil
+	}
+	return result, err
 }
 
 // watcher is the client's transport and its Exchange hook. It records what a call does
