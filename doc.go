@@ -20,7 +20,8 @@
 //
 // # The basics
 //
-// [Client.ListPages] lists the workspace's pages, and [Client.Do] reaches any other endpoint.
+// [Client.ListPages] lists the workspace's pages, [List] reads any other list, and [Client.Do]
+// reaches any endpoint.
 // [Client.OnQuota] and [Client.Quota] tell how much of the minute's budget is left. An [Option]
 // configures a whole client, and a [CallOption] one call.
 //

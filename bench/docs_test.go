@@ -71,7 +71,7 @@ func importerOfAllModules(t *testing.T, files *token.FileSet) types.Importer {
 
 	for module, packages := range map[string][]string{
 		".":                     {"-test", ".", "os/signal"},
-		"../contrib/otelharbor": {"."},
+		"../contrib/otelharbor": {".", "./examples/workspaces"},
 	} {
 		args := append([]string{"-C", module, "list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}"}, packages...)
 		listed, err := exec.CommandContext(t.Context(), "go", args...).Output()
@@ -122,8 +122,12 @@ func TestTheManualsSnippetsCompile(t *testing.T) {
 func TestTheManualsLinksResolve(t *testing.T) {
 	link := regexp.MustCompile(`\]\(([^)]+)\)`)
 
+	// A call of a generic function looks like a link.
+	codeBlock := regexp.MustCompile("(?s)```.*?```")
+
 	for _, page := range manualPages(t) {
-		for _, match := range link.FindAllStringSubmatch(textOf(t, page), -1) {
+		prose := codeBlock.ReplaceAllString(textOf(t, page), "")
+		for _, match := range link.FindAllStringSubmatch(prose, -1) {
 			if strings.HasPrefix(match[1], "https://") {
 				continue
 			}

@@ -21,13 +21,31 @@ type minute struct {
 	limit     int
 	remaining int
 	end       time.Time
+
+	// readAt is when the latest request left whose reply told of this minute.
+	readAt time.Time
 }
 
-func (f *minuteFigures) learn(rate linkharbor.RateLimit, now time.Time) {
+// used returns how much the workspace used of a minute that has ended. It reports false if others may
+// have used much more after our last request.
+func (m minute) used() (int, bool) {
+	const (
+		nearItsEnd   = 5 * time.Second
+		nearItsLimit = 0.95
+	)
+
+	used := m.limit - m.remaining
+	wasReadLate := m.end.Sub(m.readAt) <= nearItsEnd
+	wasNearlySpent := float64(used) >= nearItsLimit*float64(m.limit)
+	return used, wasReadLate || wasNearlySpent
+}
+
+// learn takes in the figures on the reply to a request that left at sent.
+func (f *minuteFigures) learn(rate linkharbor.RateLimit, sent, now time.Time) {
 	// The client's estimate of a minute's end moves a little from one reply to the next.
 	const drift = time.Minute / 2
 
-	told := minute{limit: rate.Limit, remaining: rate.Remaining, end: cmp.Or(rate.ResetAt, now.Add(time.Minute))}
+	told := minute{limit: rate.Limit, remaining: rate.Remaining, end: cmp.Or(rate.ResetAt, now.Add(time.Minute)), readAt: sent}
 	shift := told.end.Sub(f.latest.end)
 	isLate := !told.end.After(now)
 
@@ -42,8 +60,16 @@ func (f *minuteFigures) learn(rate linkharbor.RateLimit, now time.Time) {
 		f.latest.remaining = min(f.latest.remaining, told.remaining)
 	default:
 		told.remaining = min(f.latest.remaining, told.remaining)
+		told.readAt = later(f.latest.readAt, told.readAt)
 		f.latest = told
 	}
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
 }
 
 func (f *minuteFigures) hasEnded(now time.Time) bool {
@@ -57,9 +83,9 @@ func (f *minuteFigures) remaining(now time.Time) int {
 	return f.latest.remaining
 }
 
-// lastMinuteUsed returns how much of the last finished minute's limit had been used by its last reply.
-// It is 0 for a minute without replies.
-func (f *minuteFigures) lastMinuteUsed(now time.Time) int {
+// lastMinuteUsed returns how much the workspace used of the last finished minute. It reports false if
+// the replies do not show that.
+func (f *minuteFigures) lastMinuteUsed(now time.Time) (int, bool) {
 	finished := f.earlier
 	isLastMinute := f.latest.end.Sub(f.earlier.end).Round(time.Minute) <= time.Minute
 
@@ -69,9 +95,9 @@ func (f *minuteFigures) lastMinuteUsed(now time.Time) int {
 	}
 
 	if !isLastMinute {
-		return 0
+		return 0, false
 	}
-	return finished.limit - finished.remaining
+	return finished.used()
 }
 
 // accountFigures is what is known beyond the minute. Each part is nil until a reply has had it.

@@ -2,6 +2,7 @@ package otelharbor
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"sync"
@@ -30,9 +31,16 @@ type gauges struct {
 
 	// outageHoldsUntil is when an outage is no longer known to go on, unless a call is made first.
 	outageHoldsUntil time.Time
+
+	// lockEndsAt is when the latest lock that an error has told of ends.
+	lockEndsAt time.Time
+
+	// lastActivity is when a request or a wait last ended.
+	lastActivity time.Time
 }
 
-func newGauges(meter metric.Meter, commonLabels []attribute.KeyValue) *gauges {
+// newGauges returns gauges that report until lifetime ends.
+func newGauges(lifetime context.Context, meter metric.Meter, commonLabels []attribute.KeyValue) *gauges {
 	f := factory{meter: meter}
 	g := &gauges{
 		instruments:  newGaugeInstruments(&f),
@@ -41,8 +49,18 @@ func newGauges(meter metric.Meter, commonLabels []attribute.KeyValue) *gauges {
 		alerts:       map[linkharbor.AlertKind]bool{},
 	}
 
-	_, err := meter.RegisterCallback(g.observe, f.observables...)
+	registration, err := meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
+		// Unregistering takes a moment, in which a new client may already report the same series.
+		if lifetime.Err() == nil {
+			g.observe(o)
+		}
+		return nil
+	}, f.observables...)
 	report(err)
+
+	if registration != nil {
+		context.AfterFunc(lifetime, func() { report(registration.Unregister()) })
+	}
 	return g
 }
 
@@ -53,7 +71,7 @@ func (g *gauges) noteQuota(quota linkharbor.QuotaSnapshot, sent time.Time) {
 
 	now := time.Now()
 	if quota.Rate != nil {
-		g.bucket(quota.Rate.Bucket).learn(*quota.Rate, now)
+		g.bucket(quota.Rate.Bucket).learn(*quota.Rate, sent, now)
 	}
 	g.account.learn(quota, sent, now)
 }
@@ -80,6 +98,9 @@ func (g *gauges) noteActivity(err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 
+	g.lastActivity = time.Now()
+	g.noteLock(err)
+
 	// No request is made before a time that the server has named.
 	quietFrom := time.Now()
 	if retryAt, isNamed := linkharbor.RetryAt(err); isNamed && retryAt.After(quietFrom) {
@@ -96,11 +117,29 @@ func (g *gauges) noteAlert(alert linkharbor.Alert) {
 	defer g.mu.Unlock()
 
 	g.alerts[alert.Kind] = alert.Active
+	g.noteLock(alert.Err)
+}
+
+// noteLock takes in the end of the lock that err tells of, if it does. g.mu must be held.
+func (g *gauges) noteLock(err error) {
+	if end, isNamed := linkharbor.RetryAt(err); isNamed && errors.Is(err, linkharbor.ErrKeyLocked) {
+		g.lockEndsAt = end
+	}
+}
+
+// lockHasEnded reports whether the lock behind an alert that has not cleared is over.
+func (g *gauges) lockHasEnded(now time.Time) bool {
+	// A call after the lock's end would have cleared the alert. So it has met another lock, whose end no
+	// hook was told, as when it was read from a token store.
+	if !g.lastActivity.Before(g.lockEndsAt) {
+		return now.Sub(g.lastActivity) > outageMemory
+	}
+	return !now.Before(g.lockEndsAt)
 }
 
 // observe reports only the figures that a reply has had, so that no dashboard shows a zero for what is
 // only unknown.
-func (g *gauges) observe(_ context.Context, o metric.Observer) error {
+func (g *gauges) observe(o metric.Observer) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 
@@ -109,7 +148,6 @@ func (g *gauges) observe(_ context.Context, o metric.Observer) error {
 	g.observeDay(o, now)
 	g.observeKey(o)
 	g.observeAlerts(o, now)
-	return nil
 }
 
 func (g *gauges) observeMinutes(o metric.Observer, now time.Time) {
@@ -118,8 +156,8 @@ func (g *gauges) observeMinutes(o metric.Observer, now time.Time) {
 		o.ObserveInt64(g.instruments.rateLimit, int64(figures.latest.limit), labels)
 		o.ObserveInt64(g.instruments.rateRemaining, int64(figures.remaining(now)), labels)
 
-		if name == userBucket {
-			o.ObserveInt64(g.instruments.lastMinuteUsed, int64(figures.lastMinuteUsed(now)), labels)
+		if used, isKnown := figures.lastMinuteUsed(now); isKnown && name == userBucket {
+			o.ObserveInt64(g.instruments.lastMinuteUsed, int64(used), labels)
 		}
 	}
 }
@@ -180,6 +218,8 @@ func (g *gauges) hasLapsed(kind linkharbor.AlertKind, now time.Time) bool {
 		return g.account.dayHasEnded(now)
 	case linkharbor.AlertOutage:
 		return now.After(g.outageHoldsUntil)
+	case linkharbor.AlertKeyLocked:
+		return g.lockHasEnded(now)
 	default:
 		return false
 	}

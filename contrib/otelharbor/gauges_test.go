@@ -106,7 +106,32 @@ func TestALateReplyRaisesNoGauge(t *testing.T) {
 	})
 }
 
-func TestTheLastMinutesUseIsTheWholeWorkspaces(t *testing.T) {
+func TestTheLastMinutesUseIsNearTheTruthOrAbsent(t *testing.T) {
+	for second := range 60 {
+		synctest.Test(t, func(t *testing.T) {
+			fake, client, reader := startMeasured(t)
+			time.Sleep(43 * time.Second)
+
+			// Another program uses 540 a minute, and ours calls once.
+			for now := range 60 {
+				fake.Spend(9)
+				if now == second {
+					_, err := client.ListPages(t.Context())
+					require.NoError(t, err)
+				}
+				time.Sleep(time.Second)
+			}
+
+			time.Sleep(5 * time.Second)
+			used, hasValue := collect(t, reader)[lastMinuteUsed]
+			if hasValue || second >= 57 {
+				assert.InEpsilon(t, 541, used, 0.1, "a call at second %d", second)
+			}
+		})
+	}
+}
+
+func TestOnlyTheLastFinishedMinuteIsShown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fake, client, reader := startMeasured(t)
 		use := func(byOthers int) {
@@ -115,21 +140,18 @@ func TestTheLastMinutesUseIsTheWholeWorkspaces(t *testing.T) {
 			require.NoError(t, err)
 		}
 
-		use(199)
-		assert.Zero(t, collect(t, reader)[lastMinuteUsed], "no minute has finished")
+		use(589)
+		assert.NotContains(t, collect(t, reader), lastMinuteUsed, "no minute has finished")
 
 		time.Sleep(time.Minute)
-		assert.Equal(t, 200.0, collect(t, reader)[lastMinuteUsed])
+		assert.Equal(t, 590.0, collect(t, reader)[lastMinuteUsed], "an early reply will do if little was left")
 		use(49)
-		assert.Equal(t, 200.0, collect(t, reader)[lastMinuteUsed])
+		assert.Equal(t, 590.0, collect(t, reader)[lastMinuteUsed])
 
-		time.Sleep(time.Minute)
-		assert.Equal(t, 50.0, collect(t, reader)[lastMinuteUsed])
-
-		time.Sleep(time.Minute)
-		assert.Zero(t, collect(t, reader)[lastMinuteUsed])
+		time.Sleep(2 * time.Minute)
+		assert.NotContains(t, collect(t, reader), lastMinuteUsed, "the minute had no reply")
 		use(9)
-		assert.Zero(t, collect(t, reader)[lastMinuteUsed], "the minute before this one had no reply")
+		assert.NotContains(t, collect(t, reader), lastMinuteUsed)
 	})
 }
 
@@ -174,4 +196,46 @@ func TestAnOutageShowsForAsLongAsHealthTellsOfIt(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAReplacedClientsGaugesEndWithItsLifetime(t *testing.T) {
+	const refused = "linkharbor.alert.active{kind=key_refused}"
+
+	reader := metric.NewManualReader()
+	meters := otelharbor.WithMeterProvider(metric.NewMeterProvider(metric.WithReader(reader)))
+	lifetime, drop := context.WithCancel(t.Context())
+	defer drop()
+
+	fake, old := linkharbortest.Start(t, otelharbor.Instrument(meters, otelharbor.WithLifetime(lifetime)))
+	fake.RevokeKey(linkharbortest.KeyID)
+	listTogether(t.Context(), old, 1)
+	require.Equal(t, 1.0, collect(t, reader)[refused])
+
+	drop()
+	_, replacement := linkharbortest.Start(t, otelharbor.Instrument(meters))
+	listTogether(t.Context(), replacement, 1)
+
+	series := collect(t, reader)
+	assert.NotContains(t, series, refused)
+	assert.Contains(t, series, "linkharbor.rate.remaining{bucket=user}")
+}
+
+func TestALockThatNamesNoEndShowsWhileCallsMeetIt(t *testing.T) {
+	const locked = "linkharbor.alert.active{kind=key_locked}"
+
+	synctest.Test(t, func(t *testing.T) {
+		fake, client, reader := startMeasured(t)
+		fake.Inject(linkharbortest.Fault{Path: "/v1/token", Status: 403, Body: `{"error":"api_key_locked"}`, Times: -1})
+
+		for range 20 {
+			listTogether(t.Context(), client, 1)
+			time.Sleep(25 * time.Second)
+			if client.Health().Err != nil {
+				require.Equal(t, 1.0, collect(t, reader)[locked])
+			}
+		}
+
+		time.Sleep(3 * time.Minute)
+		assert.Subset(t, collect(t, reader), map[string]float64{locked: 0})
+	})
 }

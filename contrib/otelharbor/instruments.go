@@ -63,7 +63,7 @@ func newGaugeInstruments(f *factory) gaugeInstruments {
 		rateLimit:     f.gauge("linkharbor.rate.limit", "{request}", "The minute's limit."),
 		rateRemaining: f.gauge("linkharbor.rate.remaining", "{request}", "What is left of the minute's limit."),
 		lastMinuteUsed: f.gauge("linkharbor.rate.last_minute_used", "{request}",
-			"What the whole workspace had used of the last finished minute, by its last reply."),
+			"What the whole workspace used of the last finished minute, if the replies show that."),
 
 		dailyLimit: f.gauge("linkharbor.daily.limit", "{request}", "The daily quota."),
 		dailyUsed:  f.gauge("linkharbor.daily.used", "{request}", "Daily quota used by this key."),

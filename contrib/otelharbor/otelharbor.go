@@ -32,14 +32,19 @@
 //
 // The last four rows are gauges that agree with [linkharbor.Client.Quota]: a minute or a day
 // that has ended shows as unspent, and its alerts as cleared. An outage shows as cleared 3
-// minutes after the last call, or after the end of a wait that the server named. Each gauge
-// appears only once a reply has had its figure.
+// minutes after the last call, or after the end of a wait that the server named, and a lock when
+// it ends. Each gauge appears only once a reply has had its figure.
+//
+// The client sees what others use only in the replies to its own calls. So last_minute_used has a value
+// only for a minute in whose last 5 seconds it made a call, or of which it saw 95% spent.
 //
 // No metric has a path, an id or a message as a label, so the number of series stays small.
 // The folder prometheus has alert rules.
 package otelharbor
 
 import (
+	"context"
+
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
@@ -61,6 +66,7 @@ type config struct {
 	meters       metric.MeterProvider
 	tracers      trace.TracerProvider
 	commonLabels []attribute.KeyValue
+	lifetime     context.Context
 }
 
 // WithMeterProvider sends the metrics to p. The default, which also applies if p is nil,
@@ -88,11 +94,22 @@ func WithAttributes(attrs ...attribute.KeyValue) Option {
 	}}
 }
 
+// WithLifetime removes the gauges, alerts among them, when ctx ends. Cancel ctx when you drop or
+// replace the client. By default they last as long as the meter provider.
+//
+// OpenTelemetry cannot remove the series of counters and histograms, which just stop growing. To be rid
+// of those too, give the client a meter provider of its own, as examples/workspaces does.
+func WithLifetime(ctx context.Context) Option {
+	return Option{apply: func(c *config) {
+		c.lifetime = ctx
+	}}
+}
+
 // Instrument returns an option for [linkharbor.NewClient] or [linkharbor.NewIngestClient]
 // that makes the client report metrics and spans. The client keeps any other hooks.
 //
-// Each call of Instrument adds gauges that last as long as the meter provider. So if you make
-// many clients of one workspace, call it once and give them all the same option.
+// Each call of Instrument adds a set of gauges; see [WithLifetime]. So if you have many clients
+// of one workspace at a time, call it once and give them all the same option.
 //
 // Instrument cannot fail. An error in making a metric goes to [otel.Handle].
 func Instrument(opts ...Option) linkharbor.Option {
@@ -101,7 +118,7 @@ func Instrument(opts ...Option) linkharbor.Option {
 	meter := c.meters.Meter(scope)
 	r := &recorder{
 		metrics:      newInstruments(meter),
-		gauges:       newGauges(meter, c.commonLabels),
+		gauges:       newGauges(c.lifetime, meter, c.commonLabels),
 		tracer:       c.tracers.Tracer(scope),
 		commonLabels: c.commonLabels,
 	}
@@ -122,6 +139,9 @@ func newConfig(opts []Option) config {
 	}
 	if c.tracers == nil {
 		c.tracers = otel.GetTracerProvider()
+	}
+	if c.lifetime == nil {
+		c.lifetime = context.Background()
 	}
 	return c
 }

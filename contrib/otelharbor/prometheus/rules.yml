@@ -2,9 +2,12 @@
 groups:
   - name: linkharbor
     rules:
-      # The average keeps one quiet minute from starting the ten minutes again.
+      # The average keeps one quiet minute from starting the ten minutes again. A minute whose use
+      # is not known has no value, so most of the minutes must have one.
       - alert: LinkHarborNearLimit
-        expr: avg_over_time(linkharbor_rate_last_minute_used[5m]) / linkharbor_rate_limit > 0.8
+        expr: |
+          avg_over_time(linkharbor_rate_last_minute_used[5m]) / linkharbor_rate_limit > 0.8
+            and count_over_time(linkharbor_rate_last_minute_used[5m]) / count_over_time(linkharbor_rate_limit[5m]) > 0.5
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "The workspace has used over 80% of the minute's limit for ten minutes."}
@@ -38,16 +41,23 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "One more source address would block the key."}
 
-      # A series is born with its first 429s, and increase() does not see those.
+      # Other HTTP clients report under the same name. Not every exporter adds otel_scope_name, so they
+      # are also told apart by url_scheme, which otelhttp adds and otelharbor does not.
+      #
+      # A series is born with its first 429s, and increase() does not see those. It counts as new only
+      # if it had no sample for a whole day, since a failed scrape also leaves a gap.
       - alert: LinkHarborRefused
         expr: |
-          increase(http_client_request_duration_seconds_count{http_response_status_code="429", otel_scope_name=~".*/otelharbor"}[10m]) > 10
+          increase(http_client_request_duration_seconds_count{
+              http_response_status_code="429", otel_scope_name=~"(.*/otelharbor)?", url_scheme=""}[10m]) > 10
             or sum without (__name__) (
-              http_client_request_duration_seconds_count{http_response_status_code="429", otel_scope_name=~".*/otelharbor"} > 10
-                unless http_client_request_duration_seconds_count{http_response_status_code="429"} offset 10m)
+              http_client_request_duration_seconds_count{
+                  http_response_status_code="429", otel_scope_name=~"(.*/otelharbor)?", url_scheme=""} > 10
+                unless last_over_time(http_client_request_duration_seconds_count{http_response_status_code="429"}[1d] offset 10m))
             or increase(linkharbor_token_exchanges_total{error_type="429"}[10m]) > 0
             or sum without (__name__) (
-              linkharbor_token_exchanges_total{error_type="429"} unless linkharbor_token_exchanges_total offset 10m)
+              linkharbor_token_exchanges_total{error_type="429"}
+                unless last_over_time(linkharbor_token_exchanges_total{error_type="429"}[1d] offset 10m))
         labels: {severity: warning}
         annotations: {summary: "Over ten requests, or a token exchange, got a 429 in ten minutes."}
 
@@ -61,7 +71,13 @@ groups:
         expr: linkharbor_alert_active{kind="key_refused"} == 1
         for: 2m
         labels: {severity: warning}
-        annotations: {summary: "The service refuses the key, or has locked it."}
+        annotations: {summary: "The service refuses the key."}
+
+      - alert: LinkHarborKeyLocked
+        expr: linkharbor_alert_active{kind="key_locked"} == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations: {summary: "Wrong keys have locked this address, and the client can get no token."}
 
       - alert: LinkHarborSharedBudgetDown
         expr: linkharbor_alert_active{kind="shared_budget_down"} == 1

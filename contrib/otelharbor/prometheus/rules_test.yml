@@ -8,6 +8,8 @@ tests:
       - {series: 'linkharbor_rate_last_minute_used{job="busy but for a minute", bucket="user"}', values: 0x9 600x9 200 600x19}
       - {series: 'linkharbor_rate_last_minute_used{job="steady", bucket="user"}', values: 450x40}
       - {series: 'linkharbor_rate_last_minute_used{job="short job", bucket="user"}', values: 0x19 600x6 0x13}
+      - {series: 'linkharbor_rate_last_minute_used{job="a burst now and then", bucket="user"}', values: 600 stale _x2 600 stale _x2 600 stale _x2 600 stale _x2 600 stale _x2 600 stale _x2 600 stale}
+      - {series: 'linkharbor_rate_limit{job="a burst now and then", bucket="user"}', values: 600x40}
       - {series: 'linkharbor_rate_limit{job="busy", bucket="user"}', values: 600x40}
       - {series: 'linkharbor_rate_limit{job="busy but for a minute", bucket="user"}', values: 600x40}
       - {series: 'linkharbor_rate_limit{job="steady", bucket="user"}', values: 600x40}
@@ -119,4 +121,42 @@ tests:
         alertname: LinkHarborKeyRefused
         exp_alerts:
           - exp_labels: {severity: warning, job: revoked, kind: key_refused}
-            exp_annotations: {summary: "The service refuses the key, or has locked it."}
+            exp_annotations: {summary: "The service refuses the key."}
+
+  - name: the address is locked
+    interval: 1m
+    input_series:
+      - {series: 'linkharbor_alert_active{job="locked", kind="key_locked"}', values: 0 1x9}
+      - {series: 'linkharbor_alert_active{job="free again", kind="key_locked"}', values: 1x3 0x6}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: LinkHarborKeyRefused, exp_alerts: []}
+      - eval_time: 5m
+        alertname: LinkHarborKeyLocked
+        exp_alerts:
+          - exp_labels: {severity: warning, job: locked, kind: key_locked}
+            exp_annotations: {summary: "Wrong keys have locked this address, and the client can get no token."}
+
+  - name: 429s from an exporter that adds no scope
+    interval: 1m
+    input_series:
+      - {series: 'http_client_request_duration_seconds_count{job="steady", http_response_status_code="429"}', values: 0+2x30}
+      - {series: 'http_client_request_duration_seconds_count{job="burst", http_response_status_code="429"}', values: _x20 16x10}
+      - {series: 'http_client_request_duration_seconds_count{job="another client", http_response_status_code="429", url_scheme="https"}', values: _x20 16+9x10}
+    alert_rule_test:
+      - eval_time: 25m
+        alertname: LinkHarborRefused
+        exp_alerts:
+          - exp_labels: {severity: warning, job: steady, http_response_status_code: "429"}
+            exp_annotations: {summary: "Over ten requests, or a token exchange, got a 429 in ten minutes."}
+          - exp_labels: {severity: warning, job: burst, http_response_status_code: "429"}
+            exp_annotations: {summary: "Over ten requests, or a token exchange, got a 429 in ten minutes."}
+
+  - name: old 429s, and failed scrapes
+    interval: 1m
+    input_series:
+      - {series: 'http_client_request_duration_seconds_count{job="one", http_response_status_code="429", otel_scope_name="x/otelharbor"}', values: 50x29 stale 50x30}
+      - {series: 'http_client_request_duration_seconds_count{job="many", http_response_status_code="429"}', values: 50x19 stale _x14 50x25}
+      - {series: 'linkharbor_token_exchanges_total{job="one", error_type="429"}', values: 1x29 stale 1x30}
+    alert_rule_test:
+      - {eval_time: 31m, alertname: LinkHarborRefused, exp_alerts: []}
+      - {eval_time: 40m, alertname: LinkHarborRefused, exp_alerts: []}

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -71,6 +72,9 @@ func TestTheRulesUseNamesThatAreServed(t *testing.T) {
 			_, err := client.ListPages(t.Context())
 			require.NoError(t, err)
 		}
+
+		// One of the gauges is about a minute that has finished.
+		time.Sleep(time.Until(time.Now().Truncate(time.Minute).Add(61 * time.Second)))
 		page := httptest.NewRecorder()
 		metrics.ServeHTTP(page, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
 
