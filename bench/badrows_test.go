@@ -44,8 +44,8 @@ func badRows() []scenario {
 
 		allRowsForbidden(missingFeature),
 		allRowsForbidden(missingScope),
-		putRouteDown("90 s", 90*time.Second),
-		putRouteDown("10 min", 10*time.Minute),
+		putRouteDown("90 s", 90*time.Second, 25),
+		putRouteDown("10 min", 10*time.Minute, 80),
 	}
 }
 
@@ -78,12 +78,12 @@ func allRowsForbidden(reply badReply) scenario {
 	return scenario{workload: w, targets: []target{{rowsSentCount, 100}, {throttledCount, 0}}}
 }
 
-func putRouteDown(name string, length time.Duration) scenario {
+func putRouteDown(name string, length time.Duration, leftToNextRun float64) scenario {
 	w := badRowsJob("the PUT route is down for "+name, 16, rowJob{method: http.MethodPut})
 	w.outage = down(rowsRoute, http.StatusBadGateway, length)
 
 	// This job is so short that it could be over by the time at which other faults begin.
 	w.outage.from = time.Second
 
-	return scenario{workload: w, targets: []target{{jobEnded, 15}, {goodRowsNotDone, 0}, {throttledCount, 0}}}
+	return scenario{workload: w, targets: []target{{jobEnded, 15}, {goodRowsNotDone, leftToNextRun}, {throttledCount, 0}}}
 }

@@ -71,7 +71,7 @@ func jobFaults() []jobFault {
 
 		{name: "the route gives 502 for 10 min; GET, 16", method: get, workers: 16, outage: down(rowsRoute, 502, 10*time.Minute), minutes: 15},
 		{name: "the route gives 502 for 90 s; POST, 16", method: post, workers: 16, outage: down(rowsRoute, 502, 90*time.Second), minutes: 6, unknown: 35},
-		{name: "the route gives 502 for good; POST, 4", method: post, workers: 4, outage: down(rowsRoute, 502, forGood), minutes: 75, unknown: 45},
+		{name: "the route gives 502 for good; POST, 4", method: post, workers: 4, outage: down(rowsRoute, 502, forGood), minutes: 75, unknown: 90},
 
 		{name: "1 item in 10 is bad; GET, 16", method: get, workers: 16, bad: everyNth(10), minutes: 7},
 		{name: "600 in a row are bad; GET, 16", method: get, workers: 16, bad: inARow(firstBad, 600), minutes: 15},

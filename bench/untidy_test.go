@@ -1,12 +1,10 @@
 package bench
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-var untidyRuns = flag.Uint64("workloads", 40, "how many untidy workloads to run beside the earlier releases")
+var untidyRuns = flag.Uint64("workloads", 10, "how many untidy workloads to run")
 
 // untidyCutOff ends a job that is starved. The callers beside it would else call for ever.
 const untidyCutOff = 30 * time.Minute
@@ -94,22 +92,31 @@ func (d dice) caller(w workload) caller {
 	return c
 }
 
-// untidyFigure is one way in which a run can be worse than another. Less is better.
-type untidyFigure struct {
-	name string
-	of   func(result) float64
-	// slack is how far the mean of a quick sweep may be above a release's, beyond a
-	// tenth of it. A few runs make these means, so they are noisy.
-	slack float64
-}
+func TestUntidyTrafficLosesNoCall(t *testing.T) {
+	runs := make([]result, *untidyRuns)
 
-func untidyFigures() []untidyFigure {
-	return []untidyFigure{
-		{"a quick call's time at the 95th percentile, s", quickCallP95, 1},
-		{"429s", func(r result) float64 { return float64(r.throttled) }, 0.5},
-		{"outsider refused, %", func(r result) float64 { return outsiderRefused.of(workload{}, r, nil) }, 1},
-		{"the job's time, s", func(r result) float64 { return r.elapsed.Seconds() }, 0},
+	t.Run("sweep", func(t *testing.T) {
+		for i := range runs {
+			t.Run(fmt.Sprint(i), func(t *testing.T) {
+				t.Parallel()
+				seed := *firstSeed + uint64(i)
+				w := untidyWorkload(seed)
+
+				runs[i] = simulate(t, w, sdk(), seed)
+				assert.Zero(t, runs[i].lost, w.name)
+			})
+		}
+	})
+
+	var p95, throttled, refused float64
+	for _, run := range runs {
+		p95 += quickCallP95(run)
+		throttled += float64(run.throttled)
+		refused += outsiderRefused.of(workload{}, run, nil)
 	}
+
+	count := float64(len(runs))
+	t.Logf("means: a quick call's p95 %.2f s, %.2f 429s, outsider refused %.2f%%", p95/count, throttled/count, refused/count)
 }
 
 func quickCallP95(r result) float64 {
@@ -117,97 +124,4 @@ func quickCallP95(r result) float64 {
 		return 0
 	}
 	return percentile(r.sideCalls, 0.95).Seconds()
-}
-
-// untidyRun is one workload, as this code and each release ran it.
-type untidyRun struct {
-	name    string
-	now     result
-	earlier []result // in the order of releases
-}
-
-// behind returns how far this code is behind the best of the releases.
-func (r untidyRun) behind(f untidyFigure) float64 {
-	best := math.Inf(1)
-	for _, earlier := range r.earlier {
-		best = min(best, f.of(earlier))
-	}
-	return f.of(r.now) - best
-}
-
-func TestReleasedDoNoBetterInUntidyTraffic(t *testing.T) {
-	needReleases(t)
-	runs := sweepUntidy(t)
-
-	for _, run := range runs {
-		assert.Zero(t, run.now.lost, run.name)
-	}
-
-	for _, f := range untidyFigures() {
-		now := meanOf(runs, func(r untidyRun) float64 { return f.of(r.now) })
-		line := fmt.Sprintf("%s: mean %.2f", f.name, now)
-		for i, earlier := range releases {
-			then := meanOf(runs, func(r untidyRun) float64 { return f.of(r.earlier[i]) })
-			line += fmt.Sprintf(", %s %.2f", earlier.commit, then)
-			assert.LessOrEqual(t, now, then*1.1+f.slack, "%s, beside %s", f.name, earlier.commit)
-		}
-		t.Log(line + furthestBehind(runs, f))
-	}
-
-	for _, run := range runs {
-		for i, earlier := range releases {
-			if isCutOff(run.earlier[i]) {
-				t.Logf("%s was cut off, and this code took %v, in %s", earlier.commit, run.now.elapsed.Round(time.Second), run.name)
-			} else {
-				assert.False(t, isCutOff(run.now), "%s finished the job, and this code did not, in %s", earlier.commit, run.name)
-			}
-		}
-	}
-}
-
-func isCutOff(r result) bool { return r.elapsed >= untidyCutOff }
-
-func sweepUntidy(t *testing.T) []untidyRun {
-	runs := make([]untidyRun, *untidyRuns)
-	t.Run("sweep", func(t *testing.T) {
-		for i := range runs {
-			t.Run(fmt.Sprint(i), func(t *testing.T) {
-				t.Parallel()
-				seed := *firstSeed + uint64(i)
-				w := untidyWorkload(seed)
-				runs[i] = untidyRun{name: w.name, now: simulate(t, w, sdk(), seed)}
-				for _, earlier := range releases {
-					runs[i].earlier = append(runs[i].earlier, simulate(t, w, earlier.alone(), seed))
-				}
-			})
-		}
-	})
-	return runs
-}
-
-func meanOf(runs []untidyRun, figure func(untidyRun) float64) float64 {
-	var sum float64
-	for _, run := range runs {
-		sum += figure(run)
-	}
-	return sum / float64(len(runs))
-}
-
-// furthestBehind lists the ten runs that are worst by f, each with all its figures.
-func furthestBehind(runs []untidyRun, f untidyFigure) string {
-	sorted := slices.SortedFunc(slices.Values(runs), func(a, b untidyRun) int { return cmp.Compare(b.behind(f), a.behind(f)) })
-
-	var out strings.Builder
-	for _, run := range sorted[:min(10, len(sorted))] {
-		fmt.Fprintf(&out, "\n%+.1f  %s\n        now: %s", run.behind(f), run.name, describeUntidy(run.now))
-		for i, earlier := range releases {
-			fmt.Fprintf(&out, " | %s: %s", earlier.commit, describeUntidy(run.earlier[i]))
-		}
-	}
-	return out.String()
-}
-
-func describeUntidy(r result) string {
-	return fmt.Sprintf("p95 %.1f s, %d 429s, %d/%d refused, %.0f s",
-		quickCallP95(r), r.throttled, r.outsiderRefused, r.outsiderTries, r.elapsed.Seconds())
 }

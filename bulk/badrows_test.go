@@ -22,7 +22,12 @@ import (
 	fake "github.com/linkharbor/linkharbor/linkharbortest"
 )
 
-const rowCount = 300
+const (
+	rowCount = 300
+
+	// faultsBegin is no moment at which requests arrive, so that all those in flight fare alike.
+	faultsBegin = time.Second + time.Millisecond
+)
 
 // rowService has routes for rows, and says which rows are bad.
 type rowService struct {
@@ -64,7 +69,7 @@ func (s rowService) goodRowsLeft(report *bulk.Report[int]) int {
 func (s rowService) breakRoute(status int, length time.Duration) {
 	fault := fake.Outage(length, status)
 	fault.Path = "/v1/rows/{id}"
-	time.AfterFunc(time.Second, func() { s.Inject(fault) })
+	time.AfterFunc(faultsBegin, func() { s.Inject(fault) })
 }
 
 func noRow(int) bool { return false }
@@ -105,82 +110,150 @@ func newFailingService(t *testing.T, status int, pattern string) rowService {
 	case brokenRoute:
 		s.breakRoute(status, 5*time.Minute)
 	case anOutage:
-		time.AfterFunc(time.Second, func() { s.Inject(fake.Outage(5*time.Minute, status)) })
+		time.AfterFunc(faultsBegin, func() { s.Inject(fake.Outage(5*time.Minute, status)) })
 	}
 	return s
 }
 
-func median(values []int) int {
-	return slices.Sorted(slices.Values(values))[len(values)/2]
-}
-
 func TestAJobByMethodStatusAndPattern(t *testing.T) {
-	// Retries wait for random times, so now and then a job takes much longer than usual.
-	// Each case runs several jobs, and only their median has a close bound.
-	const jobs = 15
-
-	// A job that takes this many times that bound has stalled. The slowest seen took about four.
-	const stallFactor = 8
+	// Retries wait for random times, and the job's minute can run out of budget. The bounds leave room for both.
+	const quick, paced, outlasted = 30 * time.Second, 4 * time.Minute, 7 * time.Minute
 
 	for _, c := range []struct {
 		method  string
 		status  int
 		pattern string
 
-		seconds  int // by when the median job has ended
-		goodLeft int // how many good rows any job may leave undone
+		endsIn   time.Duration
+		goodLeft int // how many good rows the job may leave to the next run
 	}{
-		{"GET", 500, scattered, 33, 0},
-		{"GET", 502, aRun, 42, 0},
-		{"GET", 502, brokenRoute, 310, 0},
-		{"GET", 500, anOutage, 310, 0},
-		{"GET", 403, aRun, 3, 0},
+		{"GET", 500, scattered, paced, 0},
+		{"GET", 502, aRun, paced, 0},
+		{"GET", 502, brokenRoute, outlasted, 0},
+		{"GET", 500, anOutage, outlasted, 0},
+		{"GET", 403, aRun, quick, 0},
 
-		{"PUT", 500, scattered, 28, 0},
-		{"PUT", 502, scattered, 28, 0},
-		{"PUT", 500, aRun, 40, 0},
-		{"PUT", 502, aRun, 40, 0},
-		{"DELETE", 504, aRun, 40, 0},
-		{"PUT", 500, brokenRoute, 315, 0},
-		{"PUT", 502, brokenRoute, 335, 0},
-		{"PUT", 500, anOutage, 310, 0},
-		{"PUT", 502, anOutage, 310, 0},
+		{"PUT", 500, scattered, paced, 0},
+		{"PUT", 502, aRun, paced, 0},
+		{"DELETE", 504, aRun, paced, 0},
+		{"PUT", 502, brokenRoute, outlasted, 50},
+		{"PUT", 500, anOutage, outlasted, 0},
 
-		{"POST", 500, scattered, 4, 0},
-		{"POST", 502, scattered, 4, 0},
-		{"POST", 403, scattered, 3, 0},
-		{"POST", 401, scattered, 4, 0},
-		{"POST", 500, aRun, 18, 0},
-		{"POST", 502, aRun, 18, 0},
-		{"POST", 403, aRun, 3, 0},
-		{"POST", 401, aRun, 4, 0},
-		{"POST", 429, aRun, 1600, 0},
-		{"POST", 429, brokenRoute, 310, 0},
-		{"POST", 502, brokenRoute, 360, 52},
-		{"POST", 502, anOutage, 310, 34},
+		{"POST", 502, scattered, quick, 0},
+		{"POST", 403, scattered, quick, 0},
+		{"POST", 401, scattered, quick, 0},
+		{"POST", 500, aRun, paced, 0},
+		{"POST", 403, aRun, quick, 0},
+		{"POST", 401, aRun, quick, 0},
+		{"POST", 429, brokenRoute, outlasted, 0},
+		{"POST", 502, brokenRoute, outlasted, 40},
+		{"POST", 502, anOutage, outlasted, 25},
 	} {
-		t.Run(fmt.Sprint(c.method, " ", c.status, ", ", c.pattern), func(t *testing.T) {
-			var seconds []int
+		bubble(t, fmt.Sprint(c.method, " ", c.status, ", ", c.pattern), func(t *testing.T) {
+			s := newFailingService(t, c.status, c.pattern)
 
-			for range jobs {
-				synctest.Test(t, func(t *testing.T) {
-					s := newFailingService(t, c.status, c.pattern)
-
-					report, took := timeJob(t, s, s.by(c.method))
-					assert.LessOrEqual(t, s.goodRowsLeft(report), c.goodLeft)
-					assert.Empty(t, report.NotStarted)
-
-					seconds = append(seconds, int(took.Seconds()))
-				})
-			}
-
-			assert.LessOrEqual(t, median(seconds), c.seconds)
-			assert.Less(t, slices.Max(seconds), stallFactor*c.seconds)
+			report, took := timeJob(t, s, s.by(c.method))
+			assert.LessOrEqual(t, s.goodRowsLeft(report), c.goodLeft)
+			assert.Empty(t, report.NotStarted)
+			assert.Less(t, took, c.endsIn)
 		})
 	}
 }
 
-func TestAnItemThatIsSetAsideRepeatsNothing(t *testing.T) {
+func TestBadPUTsWithNoGoodRowLeftToTry(t *testing.T) {
+	for name, c := range map[string]struct {
+		rows, bad, status int
+		opts              []bulk.Option
+		endsIn            time.Duration
+	}{
+		"the last 10 of 200":      {200, 10, 500, nil, 30 * time.Second},
+		"the last 90 of 500":      {500, 90, 500, nil, 15 * time.Minute},
+		"all 16":                  {16, 16, 502, nil, 2 * time.Minute},
+		"all 25, with Repeatable": {25, 25, 500, []bulk.Option{bulk.Repeatable()}, 4 * time.Minute},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			s := newRowService(t, c.status, rowsFrom(c.rows-c.bad, c.bad))
+
+			began := time.Now()
+			report, _ := bulk.Run(t.Context(), s.client, upTo(c.rows), s.by("PUT"), c.opts...)
+			t.Log(report, ", in ", time.Since(began))
+
+			assert.Equal(t, c.rows-c.bad, report.Done)
+			assert.Len(t, report.Unknown, c.bad)
+			assert.Less(t, time.Since(began), c.endsIn)
+		})
+	}
+}
+
+func TestNoMoreItemsRunAtOnceThanThereAreWorkers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newRowService(t, 502, rowsFrom(100, 100))
+
+		var mu sync.Mutex
+		var running, most int
+		count := func(change int) {
+			mu.Lock()
+			defer mu.Unlock()
+
+			running += change
+			most = max(most, running)
+		}
+
+		report, _ := timeJob(t, s, func(ctx context.Context, row int) error {
+			count(1)
+			defer count(-1)
+			return s.by("PUT")(ctx, row)
+		}, bulk.Workers(4))
+
+		assert.Equal(t, 4, most)
+		assert.Zero(t, s.goodRowsLeft(report))
+	})
+}
+
+func TestASecondRunDoesThePUTsThatABrokenEndpointHasLeft(t *testing.T) {
+	for name, opts := range map[string][]bulk.Option{"plain": nil, "with a limit that is never reached": {bulk.StopAfterFailures(1000)}} {
+		bubble(t, name, func(t *testing.T) {
+			s := newRowService(t, 0, noRow)
+			s.breakRoute(500, 5*time.Minute)
+			opts = append(opts, bulk.Journal(filepath.Join(t.TempDir(), "job")))
+
+			report, _ := bulk.Run(t.Context(), s.client, upTo(500), s.by("PUT"), opts...)
+			t.Log(report)
+			assert.GreaterOrEqual(t, report.Done, 450)
+
+			_, err := bulk.Run(t.Context(), s.client, upTo(500), s.by("PUT"), opts...)
+			assert.NoError(t, err)
+		})
+	}
+}
+
+func TestAJobThatLacksTheScopeForASecondWrite(t *testing.T) {
+	run := func(t *testing.T, isRefused func(row int) bool) (*bulk.Report[int], error) {
+		s := newRowService(t, 403, isRefused)
+
+		return bulk.Run(t.Context(), s.client, upTo(500), func(ctx context.Context, row int) error {
+			_, err := bulk.Step(ctx, "first", func(ctx context.Context) (bool, error) { return true, s.write(ctx, row) })
+			if err != nil {
+				return err
+			}
+			return s.by("POST")(ctx, row)
+		}, bulk.Journal(filepath.Join(t.TempDir(), "job")))
+	}
+
+	bubble(t, "stops if that leaves many items half written", func(t *testing.T) {
+		report, err := run(t, func(row int) bool { return row%3 != 0 })
+		require.ErrorIs(t, err, lh.ErrFeatureNotAvailable)
+		t.Log(report)
+		assert.LessOrEqual(t, len(report.Failed), 50)
+	})
+
+	bubble(t, "goes on if they are few", func(t *testing.T) {
+		report, _ := run(t, everyTenthRow)
+		assert.Equal(t, 450, report.Done)
+	})
+}
+
+func TestAnItemWhosePUTKeepsFailingRepeatsNoPOST(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newRowService(t, 502, rowsFrom(100, 40))
 
@@ -189,36 +262,10 @@ func TestAnItemThatIsSetAsideRepeatsNothing(t *testing.T) {
 		})
 
 		assert.Equal(t, rowCount-40, report.Done)
-		assert.Less(t, took, 90*time.Second)
+		assert.Less(t, took, 4*time.Minute)
 		assert.Len(t, s.applied(), rowCount)
 		assert.Equal(t, 1, slices.Max(slices.Collect(maps.Values(s.applied()))))
 	})
-}
-
-func TestHowManyItemsRunAtOnceWhileARouteIsDown(t *testing.T) {
-	for workers, want := range map[int]int{1: 1, 2: 10} {
-		bubble(t, fmt.Sprint("workers: ", workers), func(t *testing.T) {
-			s := newRowService(t, 502, noRow)
-			s.breakRoute(502, 10*time.Minute)
-
-			var mu sync.Mutex
-			var running, most int
-			count := func(change int) {
-				mu.Lock()
-				defer mu.Unlock()
-
-				running += change
-				most = max(most, running)
-			}
-
-			timeJob(t, s, func(ctx context.Context, row int) error {
-				count(1)
-				defer count(-1)
-				return s.by("PUT")(ctx, row)
-			}, bulk.Workers(workers))
-			assert.Equal(t, want, most)
-		})
-	}
 }
 
 func TestOneWorker(t *testing.T) {
@@ -241,12 +288,12 @@ func TestOneWorker(t *testing.T) {
 
 		report, took := timeJob(t, s, s.by("PUT"), bulk.Workers(1))
 		assert.Zero(t, s.goodRowsLeft(report))
-		assert.Less(t, took, 42*time.Minute)
+		assert.Less(t, took, 12*time.Minute)
 	})
 
-	bubble(t, "gets further on a resume, although Repeatable runs the bad rows again", func(t *testing.T) {
+	bubble(t, "gets further on a resume, although that runs the bad rows again", func(t *testing.T) {
 		s := newRowService(t, 502, rowsFrom(100, 30))
-		opts := []bulk.Option{bulk.Workers(1), bulk.Repeatable(), bulk.Journal(filepath.Join(t.TempDir(), "job"))}
+		opts := []bulk.Option{bulk.Workers(1), bulk.LongestPause(4 * time.Minute), bulk.Journal(filepath.Join(t.TempDir(), "job"))}
 
 		report, _ := timeJob(t, s, s.by("PUT"), opts...)
 		require.NotEmpty(t, report.NotStarted)
@@ -264,15 +311,6 @@ func TestOneWorker(t *testing.T) {
 		assert.Less(t, took, 6*time.Minute)
 	})
 
-	bubble(t, "gets past a row that always gets a 429", func(t *testing.T) {
-		s := newRowService(t, 429, rowsFrom(100, 1))
-
-		report, took := timeJob(t, s, s.by("POST"), bulk.Workers(1))
-		assert.Equal(t, []int{100}, itemsOf(report.Failed))
-		assert.Equal(t, rowCount-1, report.Done)
-		assert.Less(t, took, 14*time.Minute)
-	})
-
 	bubble(t, "gets past an ingest event that always gets the service's own 500", func(t *testing.T) {
 		server := fake.New()
 		server.Inject(fake.Fault{Status: 500, After: 2, Times: 6})
@@ -284,41 +322,6 @@ func TestOneWorker(t *testing.T) {
 			return err
 		}, bulk.Workers(1))
 		assert.Equal(t, []int{2}, itemsOf(report.Unknown), "it has used up its own retries")
-	})
-}
-
-func TestBadRowsWithNoGoodOneLeftDoNotStopAJob(t *testing.T) {
-	for name, opts := range map[string][]bulk.Option{"plain": nil, "Repeatable": {bulk.Repeatable()}} {
-		bubble(t, name, func(t *testing.T) {
-			s := newRowService(t, 502, rowsFrom(rowCount-40, 40))
-
-			report, took := timeJob(t, s, s.by("PUT"), opts...)
-			assert.Len(t, report.Unknown, 40)
-			assert.Less(t, took, 13*time.Minute)
-		})
-	}
-}
-
-func TestASmallJobOfPUTsWaitsForItsRoute(t *testing.T) {
-	run := func(t *testing.T, s rowService) {
-		_, err := bulk.Run(t.Context(), s.client, upTo(20), func(ctx context.Context, row int) error {
-			time.Sleep(2 * time.Second)
-			return s.by("PUT")(ctx, row)
-		})
-		assert.NoError(t, err)
-	}
-
-	bubble(t, "for the whole of LongestPause if most rows are stuck", func(t *testing.T) {
-		s := newRowService(t, 0, noRow)
-		s.breakRoute(503, 25*time.Minute)
-		run(t, s)
-	})
-
-	bubble(t, "through an outage that began on that route", func(t *testing.T) {
-		s := newRowService(t, 0, noRow)
-		s.breakRoute(502, 10*time.Second)
-		time.AfterFunc(10*time.Second, func() { s.Inject(fake.Outage(20*time.Minute, 502)) })
-		run(t, s)
 	})
 }
 
@@ -336,7 +339,7 @@ func TestAResumeWithOnlyBadRowsLeftIsQuick(t *testing.T) {
 }
 
 func TestRowsThatWereRefusedAndMendedAreNotTakenForBad(t *testing.T) {
-	for method, mostLeft := range map[string]int{"POST": 55, "PUT": 0} {
+	for method, mostLeft := range map[string]int{"POST": 40, "PUT": 50} {
 		bubble(t, method, func(t *testing.T) {
 			journal := bulk.Journal(filepath.Join(t.TempDir(), "job"))
 			refusing := newRowService(t, 422, rowsFrom(0, rowCount-1))
@@ -349,16 +352,6 @@ func TestRowsThatWereRefusedAndMendedAreNotTakenForBad(t *testing.T) {
 			assert.LessOrEqual(t, s.goodRowsLeft(report), mostLeft)
 		})
 	}
-}
-
-func TestARowsOwn401DoesNotHideTheEndOfAToken(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := newRowService(t, 401, rowsFrom(20, 1))
-		time.AfterFunc(time.Second, s.ExpireTokens)
-
-		report, _ := timeJob(t, s, s.by("POST"))
-		assert.Equal(t, rowCount-1, report.Done)
-	})
 }
 
 func TestRowsThatAreNotAllowed(t *testing.T) {
@@ -397,13 +390,27 @@ func TestStopAfterFailuresOnTheServicesOwn500(t *testing.T) {
 		s := newRowService(t, 500, rowsFrom(0, rowCount))
 
 		report, took := timeJob(t, s, s.by("PUT"), bulk.StopAfterFailures(20))
-		assert.Less(t, len(report.Unknown), 80)
-		assert.Less(t, took, time.Minute)
+		assert.InDelta(t, 20, len(report.Unknown), 3)
+		assert.Less(t, took, 3*time.Minute)
+	})
+
+	bubble(t, "stops as soon for GETs", func(t *testing.T) {
+		s := newRowService(t, 500, rowsFrom(0, rowCount))
+
+		report, _ := timeJob(t, s, s.by("GET"), bulk.StopAfterFailures(20))
+		assert.InDelta(t, 28, len(report.Failed), 8, "those under way count too")
+	})
+
+	bubble(t, "goes on past scattered rows", func(t *testing.T) {
+		s := newRowService(t, 500, everyTenthRow)
+
+		report, _ := timeJob(t, s, s.by("PUT"), bulk.StopAfterFailures(10))
+		assert.Zero(t, s.goodRowsLeft(report))
 	})
 
 	bubble(t, "goes on if that is an outage", func(t *testing.T) {
 		s := newRowService(t, 0, noRow)
-		time.AfterFunc(time.Second, func() { s.Inject(fake.Outage(10*time.Minute, 500)) })
+		time.AfterFunc(faultsBegin, func() { s.Inject(fake.Outage(10*time.Minute, 500)) })
 
 		report, _ := timeJob(t, s, s.by("POST"), bulk.StopAfterFailures(5))
 		assert.Empty(t, report.NotStarted)

@@ -27,19 +27,21 @@
 //
 // # Bad rows
 //
-// Bad rows come in runs, and a route that is down fails every row. The job tells the two apart by
-// trying other rows:
+// Bad rows come in runs, and an endpoint that is down fails every row. After three failures in a row
+// the client's circuit breaker sends a health check. If that fails, the job waits for the outage to end.
+// If it works:
 //
-//   - An item whose write gets a 5xx or no reply is set aside. Its call goes on trying where it is,
-//     while another item starts from anywhere in the list. If that gets through, the fault lies with
-//     the first, which uses up its retries.
-//   - Where no other item can be tried, as with one worker or at the end of the list, only time can
-//     tell. The job gives such items a fifth of [LongestPause], and then lets them fail. They get all
-//     of it if there are several workers, and more such items than are done.
-//   - An item that an earlier run gave up for that, and that [Repeatable] runs again, is taken to be
-//     bad if it fails again.
-//   - A 403 for scope or plan, or a 401 that other requests do not get, fails only its item. The job
-//     stops when 16 more new items than it has workers, or else 80, end so with none done between.
+//   - An item that has failed uses up its retries, and ends Failed, or Unknown if it is a write. The next
+//     run repeats an Unknown item if all its writes in doubt are PUTs, DELETEs or [linkharbor.Idempotent].
+//   - New writes to that endpoint go one at a time, from 2 s up to a minute apart, until one is answered.
+//     The worker of a failed item takes its next from elsewhere in the list, and that one is tried first.
+//     A lone worker keeps the order.
+//
+// A 403 for scope or plan fails only its item, and so does a 401 with a fresh token. The job stops when
+// 16 more new items than it has workers, or else 80, end so with none done between. It also stops when
+// that many have been refused after their first write, unless four are done for each of them.
+//
+// A 429 that shows budget left uses up the call's retries. The job waits out any other.
 //
 // # With a job queue
 //

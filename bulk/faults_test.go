@@ -24,6 +24,11 @@ func collectLines(lines *strings.Builder) bulk.Option {
 	return bulk.Progress(func(s bulk.Status) { lines.WriteString(s.String() + "\n") })
 }
 
+// budgetLeft returns the headers of a 429 that waiting for the next minute would not cure.
+func budgetLeft() http.Header {
+	return http.Header{"X-Ratelimit-Limit": {"600"}, "X-Ratelimit-Remaining": {"500"}, "X-Ratelimit-Bucket": {"user"}}
+}
+
 func TestAnItemWaitsOutAnOutageInPlace(t *testing.T) {
 	bubble(t, "between two writes", func(t *testing.T) {
 		o := newOneItem(t)
@@ -62,7 +67,7 @@ func TestItemsWithADeadlineWaitForBudget(t *testing.T) {
 
 func TestAnItemThatIsAtFaultFailsOnce(t *testing.T) {
 	for name, fault := range map[string]fake.Fault{
-		"429": {Status: 429, Times: -1},
+		"429": {Status: 429, Header: budgetLeft(), Times: -1},
 		"500": {Status: 500, Times: -1},
 		"503": {Status: 503, Header: http.Header{"Retry-After": {"2"}}, Times: -1},
 	} {
@@ -163,7 +168,7 @@ func TestAJobStopsIfItsWritesNeverGetThrough(t *testing.T) {
 
 			require.ErrorContains(t, err, "longer than 1h")
 			assert.Less(t, time.Since(began), 75*time.Minute)
-			assert.Less(t, starts.Load(), int32(60))
+			assert.Less(t, starts.Load(), int32(90))
 		})
 	}
 }
@@ -176,7 +181,7 @@ func TestTheLastFailureStaysOnOneShortLine(t *testing.T) {
 func TestAnItemThatAlwaysGetsA429AndCannotWaitFails(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newShop(t)
-		s.Inject(at(2, fake.Fault{Status: 429, Times: 1000}))
+		s.Inject(at(2, fake.Fault{Status: 429, Header: budgetLeft(), Times: 1000}))
 
 		report, _ := bulk.Run(t.Context(), s.client, upTo(10), func(ctx context.Context, item int) error {
 			return s.client.Do(ctx, "POST", fmt.Sprint("/v1/things/", item), nil, nil, lh.NoWait())

@@ -24,9 +24,6 @@ type verdict struct {
 	waitCause linkharbor.WaitCause
 	retryAt   time.Time
 
-	// isSuspect says that the item's request has failed, and nothing shows whether its route works.
-	isSuspect bool
-
 	// isForbidden says that the service does not allow the item, although it accepts the key.
 	isForbidden bool
 
@@ -159,20 +156,13 @@ func judgeRequestFault(err error, end ending.Ending) verdict {
 
 // judgeServiceFault judges a call that failed because of the service, or of one of its routes.
 func judgeServiceFault(end ending.Ending) verdict {
-	cause := linkharbor.WaitOutage
-	if end.Reason == ending.RateLimited {
-		cause = linkharbor.WaitRateLimited
-	}
-
 	// The call has had its tries. The client holds back the next calls if that is needed.
-	isOwnFailure := end.Reason != ending.Unavailable && end.Reason != ending.Interrupted && end.Reason != ending.RateLimited
+	isOwnFailure := end.Reason != ending.Unavailable && end.Reason != ending.Interrupted
 	if end.MayHaveRun && isOwnFailure {
 		return verdict{standing: failed, serviceFailed: true}
 	}
 
-	v := pauseFor(cause, end.RetryAt)
-	v.isSuspect = end.Fault == ending.Suspect
-	return v
+	return pauseFor(linkharbor.WaitOutage, end.RetryAt)
 }
 
 // budgetCause says which budget a call has run out of.

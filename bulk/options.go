@@ -39,12 +39,6 @@ type settings struct {
 	wrapDisk func(disk) disk
 }
 
-// mayLeaveOrder reports whether the job may take an item from anywhere in its list. StopAfterFailures
-// looks for a run of bad items, so it must not be led round one.
-func (s *settings) mayLeaveOrder() bool {
-	return s.workers > 1 && s.maxFailures == 0
-}
-
 // newSettings applies opts to the defaults. It stops at the first invalid one.
 func newSettings(opts []Option) (settings, error) {
 	s := settings{
@@ -67,8 +61,8 @@ func newSettings(opts []Option) (settings, error) {
 // Workers sets how many items run at once. The default is 16, which is as many requests as a
 // client has in flight by default. With 1, the items run in order, one at a time.
 //
-// With more, an item whose write gets a 5xx or no reply is set aside: it goes on trying, but
-// another item starts in its place. Up to 4n items can be aside, besides the n that run.
+// With more, they run in any order. After an item has ended in a 5xx, a lost reply or a 403, its
+// worker takes the next from elsewhere in the list, since bad items tend to be neighbours.
 //
 // [Run] returns an error if n is less than 1.
 func Workers(n int) Option {
@@ -111,11 +105,12 @@ func Grace(d time.Duration) Option {
 	}}
 }
 
-// StopAfterFailures stops the job once n items that are next to each other in the list have
-// failed, so that a mistake in all of them does not cost a request for each. An item that ends
-// Unknown counts too, unless a gateway or an outage is to blame. So a route that gives the service's
-// own 500 for a few seconds can stop a job with a small n. Items that are running by then
-// still finish, unless their route is down. By default, a job goes on however many items fail.
+// StopAfterFailures stops the job once n items in a row have failed, so that a mistake in all of them
+// does not cost a request for each. Items are in a row if they are next to each other in the list, or
+// got a 5xx or a 403 and no item that was started later is done. An item that ends Unknown counts too,
+// unless a gateway or an outage is to blame. So an endpoint that gives the service's own 500 for a few
+// seconds can stop a job with a small n. Items that are running by then still finish, unless their
+// endpoint is down. By default, a job goes on however many items fail.
 //
 // [Run] returns an error if n is less than 1.
 func StopAfterFailures(n int) Option {

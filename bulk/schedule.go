@@ -1,9 +1,11 @@
 package bulk
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"github.com/linkharbor/linkharbor"
@@ -54,8 +56,8 @@ func (r *runner) run(ctx context.Context) error {
 	graceful, release := linkharbor.Graceful(stoppable, r.grace)
 
 	// If the progress function panics, the workers must end before the journal is closed.
-	workers := newCrew(&r.settings)
-	defer workers.wait()
+	var workers sync.WaitGroup
+	defer workers.Wait()
 	defer stop(nil)
 	defer release()
 
@@ -64,7 +66,7 @@ func (r *runner) run(ctx context.Context) error {
 		ledger:         r.ledger,
 		journal:        r.journal,
 		stall:          new(stall),
-		crew:           workers,
+		failures:       newFailureCounts(),
 		stop:           stop,
 		lookupsWaiting: new(atomic.Int64),
 		enclosing:      job.ItemOf(ctx),
@@ -77,11 +79,12 @@ func (r *runner) run(ctx context.Context) error {
 	}
 
 	w := &worker{shared: shared, do: r.task.do}
-	workers.work = func(isRelief bool) { w.work(graceful, isRelief) }
-	workers.begin(r.ledger.size())
+	for range min(r.workers, r.ledger.size()) {
+		workers.Go(func() { w.work(graceful) })
+	}
 
 	wait := func() {
-		workers.wait()
+		workers.Wait()
 		if r.journal == nil && !r.repeatable {
 			r.ledger.loseSteps()
 		}
@@ -95,7 +98,7 @@ func (r *runner) run(ctx context.Context) error {
 	if graceful.Err() != nil {
 		return stopped{cause: causeOfStop(ctx, stoppable, graceful)}
 	}
-	if cause := r.ledger.whyClosed(); cause != nil {
+	if cause := cmp.Or(r.ledger.whyClosed(), shared.failures.keyRefusal()); cause != nil {
 		return stopped{cause: cause}
 	}
 	return nil

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"sync"
 
 	"github.com/linkharbor/linkharbor"
 	"github.com/linkharbor/linkharbor/internal/ending"
@@ -19,25 +21,122 @@ const (
 	mostForbidden          = 80
 )
 
-// countForbidden stops the job if the key or the plan seems to allow none of its items.
-func (s *shared) countForbidden(out outcome, h *history) {
-	// If the items that failed before counted again, each resume would stop at them.
-	if !out.verdict.isForbidden || h.isFromJournal {
+// doneForEachHalfWritten is how many done items make up for one that was refused after its first write.
+// Such items need mending by hand if the key stays as it is, so a job must not pile them up.
+const doneForEachHalfWritten = 4
+
+// failureCounts holds what stops a job whose items keep failing. It is safe for concurrent use.
+type failureCounts struct {
+	mu sync.Mutex
+
+	// forbidden counts the items that were not allowed, since the last that was done.
+	forbidden int
+
+	// doneOwed is how many items must yet be done to make up for those that were left half written.
+	doneOwed int
+
+	// lastForbidden is the error of the latest of those, or nil.
+	lastForbidden error
+
+	// failed holds the items that count toward StopAfterFailures.
+	failed map[int]bool
+
+	// newestDone is the sequence of the done item that was started last. failedSince holds the sequences
+	// of the items that were started later still, and made their worker leave the order of the list.
+	newestDone  int
+	failedSince []int
+}
+
+func newFailureCounts() *failureCounts {
+	return &failureCounts{failed: map[int]bool{}}
+}
+
+// addDone counts an item that is done.
+func (c *failureCounts) addDone(a *assignment) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	c.forbidden = 0
+	c.lastForbidden = nil
+	c.doneOwed = max(c.doneOwed-1, 0)
+
+	c.newestDone = max(c.newestDone, a.sequence)
+	c.failedSince = slices.DeleteFunc(c.failedSince, func(sequence int) bool { return sequence < c.newestDone })
+}
+
+// countEnd counts an item that has ended, and stops the job if too many have failed.
+func (s *shared) countEnd(a *assignment, out outcome, wasUnknown bool) {
+	if out.standing == done {
+		s.failures.addDone(a)
 		return
 	}
 
-	inARow := s.ledger.addForbidden()
-	if inARow >= min(s.workers+forbiddenBeyondWorkers, mostForbidden) {
-		s.stop(fmt.Errorf("%d items in a row were not allowed; the last: %w", inARow, out.err))
+	if out.verdict.isForbidden {
+		s.countForbidden(out, a.history)
+	}
+	if s.maxFailures > 0 {
+		s.countFailure(a, out, wasUnknown)
 	}
 }
 
-// countFailures carries out StopAfterFailures for an item that has ended.
-func (s *shared) countFailures(item int, out outcome, wasUnknown bool) {
-	if s.maxFailures == 0 || out.standing == done {
+// countForbidden stops the job if the key or the plan seems not to allow its items.
+func (s *shared) countForbidden(out outcome, h *history) {
+	counts := s.failures
+	counts.mu.Lock()
+	defer counts.mu.Unlock()
+
+	counts.lastForbidden = out.err
+
+	// If the items that failed before counted again, each resume would stop at them.
+	if h.isFromJournal {
 		return
 	}
 
+	counts.forbidden++
+	isHalfWritten := h.doubt.Landed > 0 || len(h.finishedSteps()) > 0
+	if isHalfWritten {
+		counts.doneOwed += doneForEachHalfWritten
+	}
+
+	limit := min(s.workers+forbiddenBeyondWorkers, mostForbidden)
+	switch {
+	case counts.forbidden >= limit:
+		s.stop(fmt.Errorf("%d items in a row were not allowed; the last: %w", counts.forbidden, keyError{out.err}))
+	case counts.doneOwed >= limit*doneForEachHalfWritten:
+		// To cut off the items under way would leave good ones half written too.
+		s.ledger.close(fmt.Errorf("many items are left half written, since a later write is not allowed; the last: %w", out.err))
+	}
+}
+
+// keyRefusal returns an error if an item has got a 401, and none has been done since. A job that is too
+// short to be stopped for that must still say that the key is refused.
+func (c *failureCounts) keyRefusal() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	if !errors.Is(c.lastForbidden, linkharbor.ErrUnauthorized) {
+		return nil
+	}
+	return keyError{c.lastForbidden}
+}
+
+// keyError is an item's refusal that has turned out to be about the whole key. It is an ending.Carrier.
+type keyError struct {
+	error
+}
+
+func (e keyError) Ending() ending.Ending {
+	end := endingOf(e.error)
+	end.Fault = ending.Setup
+	return end
+}
+
+func (e keyError) Unwrap() error {
+	return e.error
+}
+
+// countFailure carries out StopAfterFailures for an item that has failed or is unknown.
+func (s *shared) countFailure(a *assignment, out outcome, wasUnknown bool) {
 	// Neither a gateway's error nor an earlier run's doubt says that the items are wrong.
 	isGatewaysFault := out.verdict.serviceFailed && !isStatus500(out.err)
 	isOthersFault := isGatewaysFault || out.verdict.wait != noWait || wasUnknown
@@ -45,21 +144,48 @@ func (s *shared) countFailures(item int, out outcome, wasUnknown bool) {
 		return
 	}
 
-	inARow := s.ledger.blame(item)
-	cause := fmt.Errorf("%d items in a row have failed; the last: %w", s.maxFailures, out.err)
-
+	inARow := s.failures.addFailure(a, a.mayBeBad(out))
 	fault := endingOf(out.err).Fault
 	mayBeOutage := out.standing == unknown && fault == ending.Service
+	if inARow < s.maxFailures || mayBeOutage {
+		return
+	}
 
-	switch {
-	case fault == ending.Route && s.ledger.blamedPastDone() >= s.maxFailures:
-		// The items under way wait for the same route. They would fail one by one, in any order.
+	cause := fmt.Errorf("%d items in a row have failed; the last: %w", s.maxFailures, out.err)
+	if fault == ending.Route {
+		// The items under way wait for the same endpoint, and would fail one by one.
 		s.stop(cause)
-
-	case !mayBeOutage && inARow >= s.maxFailures:
+	} else {
 		// To cut off the items under way would leave good ones partly written.
 		s.ledger.close(cause)
 	}
+}
+
+// addFailure counts an item that has failed, and returns how many in a row have, with this one. The order
+// of ending does not count, because failures end sooner than successes.
+func (c *failureCounts) addFailure(a *assignment, leavesOrder bool) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	c.failed[a.item] = true
+
+	first := a.item
+	for c.failed[first-1] {
+		first--
+	}
+
+	last := a.item
+	for c.failed[last+1] {
+		last++
+	}
+
+	// Workers that leave the order never fail at neighbours. A resume starts the items that failed
+	// before one after the other, however far apart they are.
+	isNewest := a.sequence > c.newestDone
+	if leavesOrder && isNewest && !a.history.isFromJournal {
+		c.failedSince = append(c.failedSince, a.sequence)
+	}
+	return max(last-first+1, len(c.failedSince))
 }
 
 func isStatus500(err error) bool {

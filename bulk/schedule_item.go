@@ -2,7 +2,30 @@ package bulk
 
 // This file is what a call and the scheduler tell each other about an item.
 
-import "github.com/linkharbor/linkharbor/internal/job"
+import (
+	"sync/atomic"
+
+	"github.com/linkharbor/linkharbor/internal/job"
+)
+
+// assignment is an item that has been handed to a worker, for as long as it runs.
+type assignment struct {
+	item    int
+	history *history
+
+	// sequence counts the items in the order in which they were handed out.
+	sequence int
+
+	// hasFailed says that a request of the item has got a 5xx or no reply in this run.
+	hasFailed atomic.Bool
+
+	deadlines job.Deadlines
+}
+
+// mayBeBad reports whether the item has ended in a 5xx, a lost reply or a refusal of its scope.
+func (a *assignment) mayBeBad(last outcome) bool {
+	return last.standing != done && (a.hasFailed.Load() || last.verdict.isForbidden)
+}
 
 // GotThrough implements job.Item.
 func (s *scope) GotThrough() {
@@ -13,22 +36,17 @@ func (s *scope) GotThrough() {
 	}
 }
 
-// SetAside implements job.Item.
-func (s *scope) SetAside() {
-	s.crew.setAside(&s.seat)
+// NoteFailure implements job.Item.
+func (s *scope) NoteFailure() {
+	s.hasFailed.Store(true)
 }
 
-// Situation implements job.Item.
-func (s *scope) Situation() job.Situation {
-	return job.Situation{
-		InJob:      true,
-		IsAlone:    s.workers == 1,
-		CanMakeWay: s.mayLeaveOrder() && s.ledger.hasMore(),
-		IsKnownBad: s.history.hasFailed,
-	}
+// HasFailed implements job.Item.
+func (s *scope) HasFailed() bool {
+	return s.hasFailed.Load() || s.history.hasFailed
 }
 
-// Memory implements job.Item.
-func (s *scope) Memory() *job.Memory {
-	return &s.memory
+// Deadlines implements job.Item.
+func (s *scope) Deadlines() *job.Deadlines {
+	return &s.deadlines
 }

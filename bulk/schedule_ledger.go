@@ -39,14 +39,8 @@ type ledger struct {
 	takenEarly map[int]bool
 	jumps      int
 
-	// forbidden counts the items that were not allowed, since the last that was done.
-	forbidden int
-
-	// pastDone is the place in the list after the furthest item that this run has done.
-	pastDone int
-
-	// blamed holds the items that count toward StopAfterFailures.
-	blamed map[int]bool
+	// handedOut counts the items that next has returned.
+	handedOut int
 
 	// closedBy is why no further item is handed out, or nil.
 	closedBy error
@@ -57,7 +51,6 @@ func newLedger(items int) *ledger {
 		standings:  make([]standing, items),
 		errs:       map[int]error{},
 		takenEarly: map[int]bool{},
-		blamed:     map[int]bool{},
 		histories:  map[int]*history{},
 	}
 	l.counts[notStarted] = items
@@ -69,40 +62,40 @@ func (l *ledger) size() int {
 }
 
 // next hands out each item that is to be run, once. That is in the order of the list, or with
-// fromAnywhere from anywhere in the rest of it.
-func (l *ledger) next(repeatable, fromAnywhere bool) (item int, h *history, found bool) {
+// fromAnywhere from anywhere in the rest of it. It returns nil if there is none.
+func (l *ledger) next(repeatable, fromAnywhere bool) *assignment {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
 	if l.closedBy != nil {
-		return 0, nil, false
+		return nil
 	}
 
 	if fromAnywhere {
-		for item = l.jump(); item < len(l.standings); item++ {
+		for item := l.jump(); item < len(l.standings); item++ {
 			if l.isToRun(item, repeatable) {
 				l.takenEarly[item] = true
-				return item, l.takeHistory(item), true
+				return l.handOut(item)
 			}
 		}
 	}
 
 	for l.cursor < len(l.standings) {
-		item = l.cursor
+		item := l.cursor
 		l.cursor++
 
 		if l.isToRun(item, repeatable) {
-			return item, l.takeHistory(item), true
+			return l.handOut(item)
 		}
 	}
 
 	if len(l.later) == 0 {
-		return 0, nil, false
+		return nil
 	}
 
-	item = l.later[0]
+	item := l.later[0]
 	l.later = l.later[1:]
-	return item, l.takeHistory(item), true
+	return l.handOut(item)
 }
 
 // jump returns a place in the rest of the list. Steps of the golden ratio spread the places more
@@ -113,14 +106,6 @@ func (l *ledger) jump() int {
 
 	rest := len(l.standings) - l.cursor
 	return l.cursor + int(share*float64(rest))
-}
-
-// hasMore reports whether next may have another item.
-func (l *ledger) hasMore() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-
-	return l.closedBy == nil && (l.cursor < len(l.standings) || len(l.later) > 0)
 }
 
 func (l *ledger) isToRun(item int, repeatable bool) bool {
@@ -135,14 +120,16 @@ func (l *ledger) isToRun(item int, repeatable bool) bool {
 	return repeatable || l.histories[item].isSafeToStart()
 }
 
-func (l *ledger) takeHistory(item int) *history {
+// handOut gives the item's history to the worker that is to run it.
+func (l *ledger) handOut(item int) *assignment {
 	h := l.histories[item]
 	if h == nil {
-		return new(history)
+		h = new(history)
 	}
-
 	delete(l.histories, item)
-	return h
+
+	l.handedOut++
+	return &assignment{item: item, history: h, sequence: l.handedOut}
 }
 
 // keep stores the history of an item that has not ended.
@@ -168,20 +155,6 @@ func (l *ledger) note(item int, s standing, err error) {
 	defer l.mu.Unlock()
 
 	l.set(item, s, err)
-	if s == done {
-		l.forbidden = 0
-		l.pastDone = max(l.pastDone, item+1)
-	}
-}
-
-// addForbidden counts an item that was not allowed, and returns how many there have been since the
-// last that was done.
-func (l *ledger) addForbidden() int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-
-	l.forbidden++
-	return l.forbidden
 }
 
 func (l *ledger) set(item int, s standing, err error) {
@@ -194,40 +167,6 @@ func (l *ledger) set(item int, s standing, err error) {
 	} else {
 		delete(l.errs, item)
 	}
-}
-
-// blame counts an item's failure, and returns how many items in a row have failed, with this one.
-// Neighbours in the list count, and not the order of ending, because failures end sooner than successes.
-func (l *ledger) blame(item int) int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-
-	l.blamed[item] = true
-
-	first := item
-	for l.blamed[first-1] {
-		first--
-	}
-
-	last := item
-	for l.blamed[last+1] {
-		last++
-	}
-	return last - first + 1
-}
-
-// blamedPastDone counts the failures that no done item follows in the list.
-func (l *ledger) blamedPastDone() int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-
-	count := 0
-	for item := l.pastDone; item < l.cursor; item++ {
-		if l.blamed[item] {
-			count++
-		}
-	}
-	return count
 }
 
 // close has next hand out no further item. Those that are under way go on.

@@ -11,50 +11,17 @@ import (
 
 // This file decides for how long a whole job waits, while nothing gets through.
 
-const (
-	// queuePause is how long an item waits after its own deadline ran out in the queue.
-	queuePause = time.Second
-
-	// A job waits a fifth of its longest pause for items that keep failing, when it has no other
-	// item with which to try their route. Time alone then tells a route that is down from bad items.
-	suspectWaitDivisor = 5
-)
+// queuePause is how long an item waits after its own deadline ran out in the queue.
+const queuePause = time.Second
 
 // WaitLimit implements patience.Job. The job's calls ask it, and so does the job for its own pauses.
 // Asking starts the clock of a stall, unless that is running.
-func (s *shared) WaitLimit(w patience.Wait, heldSince time.Time) time.Time {
-	stalledSince := s.stall.noteHeldUp(heldSince)
-
-	// The next items in the list are tried too, so this holds even for a job that keeps their order.
-	canTryOthers := s.workers > 1 && s.ledger.hasMore()
-
-	// Bad rows are few. If more items are stuck at once than have been done, it is the route.
-	counts := s.ledger.tally()
-	isRouteToBlame := s.workers > 1 && counts[notStarted] > counts[done]
-
-	if w == patience.Suspect && !canTryOthers && !isRouteToBlame {
-		return stalledSince.Add(s.longestPause / suspectWaitDivisor)
-	}
-	return stalledSince.Add(s.longestPause)
-}
-
-// giveUpOnSuspect fails an item that may be a bad one, if the job has waited long enough for it. To
-// stop the job instead would stop each resume at the same item.
-func (s *shared) giveUpOnSuspect(v verdict) verdict {
-	if !v.isSuspect {
-		return v
-	}
-
-	now := time.Now()
-	nextStart := now.Add(job.PauseUntil(v.retryAt))
-	if nextStart.After(s.WaitLimit(patience.Suspect, now)) {
-		return verdict{standing: failed, serviceFailed: true, isSuspect: true}
-	}
-	return v
+func (s *shared) WaitLimit(heldSince time.Time) time.Time {
+	return s.stall.noteHeldUp(heldSince).Add(s.longestPause)
 }
 
 // applyToJob pauses or stops the whole job, or ends its stall, as an item's outcome demands.
-func (s *shared) applyToJob(ctx context.Context, out outcome) {
+func (s *shared) applyToJob(ctx context.Context, out outcome, h *history) {
 	v := out.verdict
 	now := time.Now()
 
@@ -68,7 +35,8 @@ func (s *shared) applyToJob(ctx context.Context, out outcome) {
 		s.stopUnlessItMayWait(ctx, now.Add(queuePause), out.err)
 
 	case v.serviceFailed:
-		if now.After(s.WaitLimit(patience.Outage, now)) {
+		// If the items that failed before counted again, each resume would stop at them.
+		if !h.isFromJournal && now.After(s.WaitLimit(now)) {
 			s.stop(fmt.Errorf("no item has got through for longer than %v: %w", s.longestPause, out.err))
 		}
 

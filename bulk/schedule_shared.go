@@ -10,11 +10,11 @@ import (
 // shared is what all items of a running job have in common.
 type shared struct {
 	settings
-	ledger  *ledger
-	journal *journal // nil for a job without one
-	stall   *stall
-	crew    *crew
-	stop    context.CancelCauseFunc
+	ledger   *ledger
+	journal  *journal // nil for a job without one
+	stall    *stall
+	failures *failureCounts
+	stop     context.CancelCauseFunc
 
 	// pulse is nil unless the job reports its progress.
 	pulse *pulse

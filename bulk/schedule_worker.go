@@ -1,6 +1,7 @@
 package bulk
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor"
+	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/job"
 )
 
@@ -27,24 +29,20 @@ type worker struct {
 	do func(ctx context.Context, item int, keepValue bool) (value []byte, err error)
 }
 
-// work runs items until there are none left, or the crew has a goroutine too many. With
-// fromAnywhere, the first is not the next in the list.
-func (w *worker) work(ctx context.Context, fromAnywhere bool) {
+// work runs items until there are none left, or the job stops.
+func (w *worker) work(ctx context.Context) {
+	fromAnywhere := false
+
 	for ctx.Err() == nil {
-		item, h, found := w.ledger.next(w.repeatable, fromAnywhere && w.mayLeaveOrder())
-		if !found {
-			w.crew.quit()
+		a := w.ledger.next(w.repeatable, fromAnywhere)
+		if a == nil {
 			return
 		}
 
-		a := &assignment{item: item, history: h}
 		last := w.finish(ctx, a)
-		if !w.crew.leave(&a.seat) {
-			return
-		}
 
-		// The neighbours of a bad item are likely to be bad too, and would show nothing.
-		fromAnywhere = a.seat.isAside || last.verdict.isForbidden
+		// The neighbours of a bad item are likely to be bad too, and would be poor trials of its endpoint.
+		fromAnywhere = a.mayBeBad(last) && w.workers > 1
 	}
 }
 
@@ -64,6 +62,9 @@ const (
 type restarts struct {
 	toLookUp int
 	repeats  int
+
+	// setupFailedAt is when a start first found the client's set-up at fault.
+	setupFailedAt time.Time
 }
 
 // finish starts an item as often as it takes to end it, unless the job stops. It returns how the
@@ -81,15 +82,15 @@ func (w *worker) finish(ctx context.Context, a *assignment) (out outcome) {
 		}
 
 		out = w.start(ctx, a)
-		w.applyToJob(ctx, out)
+		w.applyToJob(ctx, out, h)
+		w.stopIfSetupStaysWrong(out, &used)
 
 		switch w.sequelOf(out, h, used) {
 		case endItem:
 			if w.pulse != nil {
 				w.pulse.noteEnd(began, out.err)
 			}
-			w.countFailures(item, out, wasUnknown)
-			w.countForbidden(out, h)
+			w.countEnd(a, out, wasUnknown)
 			return out
 		case leaveItem:
 			w.ledger.keep(item, h)
@@ -109,6 +110,19 @@ func (w *worker) finish(ctx context.Context, a *assignment) (out outcome) {
 
 	w.ledger.keep(item, h)
 	return out
+}
+
+// stopIfSetupStaysWrong is for an item whose own deadline keeps its calls from waiting for the client's
+// set-up to mend. It is started again for as long as they would have waited.
+func (w *worker) stopIfSetupStaysWrong(out outcome, used *restarts) {
+	if end, _ := ending.Of(out.err); end.Reason != ending.Misconfigured {
+		return
+	}
+
+	used.setupFailedAt = cmp.Or(used.setupFailedAt, time.Now())
+	if time.Since(used.setupFailedAt) >= job.SetupWait {
+		w.stop(out.err)
+	}
 }
 
 // sequelOf decides what follows a start that ended in out. It changes nothing.
@@ -137,11 +151,10 @@ func (w *worker) sequelOf(out outcome, h *history, used restarts) sequel {
 }
 
 // isWorthRepeating reports whether a new start may clear up an Unknown item. It cannot if
-// the write is known to have succeeded, and only its result was of no use. Nor can it if the job
-// has given up waiting for the item's route.
+// the write is known to have succeeded, and only its result was of no use.
 func isWorthRepeating(out outcome) bool {
 	resultWasUseless := errors.Is(out.err, linkharbor.ErrDecode) || errors.Is(out.err, errNotKept)
-	return errors.Is(out.err, linkharbor.ErrOutcomeUnknown) && !resultWasUseless && !out.verdict.isSuspect
+	return errors.Is(out.err, linkharbor.ErrOutcomeUnknown) && !resultWasUseless
 }
 
 // start calls the item's function once, and records how that ended.
@@ -160,7 +173,7 @@ func (w *worker) start(ctx context.Context, a *assignment) (out outcome) {
 		}
 
 		out.err = err
-		out.verdict = w.giveUpOnSuspect(judge(err, ctx.Err() != nil))
+		out.verdict = judge(err, ctx.Err() != nil)
 		if out.verdict.stop {
 			w.stop(err)
 		}

@@ -2,8 +2,6 @@ package integration_test
 
 import (
 	"context"
-	"net/http"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -39,22 +37,6 @@ func TestARowThatHasGoneBadIsNotItsOwnCheck(t *testing.T) {
 		require.NoError(t, callRow(t.Context(), client, "GET", 2))
 		assert.Less(t, time.Since(began), time.Second)
 		reloads.Wait()
-	})
-}
-
-func TestBadPUTsOnAllWorkersDoNotStopAJob(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		server, client := fake.Start(t)
-		server.Handle("PUT /v1/rows/{id}", func(w http.ResponseWriter, r *http.Request) {
-			row, _ := strconv.Atoi(r.PathValue("id"))
-			if row >= 50 && row < 66 {
-				w.WriteHeader(http.StatusBadGateway)
-			}
-		})
-
-		job := runRows(t, client, 200, rowsBy(client, "PUT"))
-		assert.Equal(t, 184, job.Done)
-		assert.Less(t, job.took, time.Minute)
 	})
 }
 

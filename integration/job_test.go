@@ -127,10 +127,10 @@ func TestAJobGoesOnAfterARoutine401AndAnOutage(t *testing.T) {
 
 func TestOneItemThatIsAlwaysToldToWait(t *testing.T) {
 	for name, fault := range map[string]fake.Fault{
-		"429":                  throttle("5"),
-		"a long 429":           throttle("300"),
-		"503 with Retry-After": {Status: 503, Header: header("Retry-After", "5")},
-		"a long 503":           {Status: 503, Header: header("Retry-After", "300")},
+		"a 429 with budget left": {Status: 429, Header: rate(500, "Retry-After", "5")},
+		"a long one":             {Status: 429, Header: rate(500, "Retry-After", "300")},
+		"503 with Retry-After":   {Status: 503, Header: header("Retry-After", "5")},
+		"a long 503":             {Status: 503, Header: header("Retry-After", "300")},
 	} {
 		for _, workers := range []int{1, 8} {
 			bubble(t, name, func(t *testing.T) {
@@ -286,4 +286,20 @@ func TestItemsWithALimitOfTheirOwn(t *testing.T) {
 			require.NoError(t, runRows(t, client, 100, hurried(client)).err)
 		})
 	}
+}
+
+func TestATokenThatIsRevokedWhileItsCallWaitsForBudgetIsReplacedToo(t *testing.T) {
+	bubble(t, "after the one before it", func(t *testing.T) {
+		server, client := fake.Start(t)
+		serveRows(server, nil)
+		mustList(t, client, 1)
+
+		// The 401 shows an empty budget, so the call waits for the next minute with its new token.
+		server.Inject(fake.Fault{Status: 401, Header: rate(0)})
+		time.AfterFunc(30*time.Second, server.ExpireTokens)
+
+		job := runRows(t, client, 5, rowsBy(client, "POST"), bulk.Workers(1))
+		require.NoError(t, job.err)
+		assert.Equal(t, 3, server.Stats().Exchanges)
+	})
 }

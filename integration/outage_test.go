@@ -24,7 +24,7 @@ func startDown(t *testing.T, d time.Duration, opts ...lh.Option) (*fake.Server, 
 	server, client := fake.Start(t, opts...)
 	mustList(t, client, 1)
 	server.Inject(fake.Outage(d, 502))
-	for range 5 {
+	for range 3 {
 		require.NotErrorIs(t, listWithin(t, client, time.Millisecond), lh.ErrNotSent)
 	}
 	return server, client
@@ -86,7 +86,7 @@ func TestACallInAnOutage(t *testing.T) {
 		for _, want := range []error{lh.ErrUnavailable, lh.ErrNotSent, context.DeadlineExceeded} {
 			require.ErrorIs(t, err, want)
 		}
-		assert.Equal(t, 6+1, server.Stats().Calls, "one check")
+		assert.Equal(t, 4+1, server.Stats().Calls, "one check")
 	})
 	bubble(t, "with NoWait checks if that is due, and else fails at once", func(t *testing.T) {
 		server, client := startDown(t, 10*time.Second)
@@ -95,7 +95,7 @@ func TestACallInAnOutage(t *testing.T) {
 		require.ErrorIs(t, err, lh.ErrNotSent)
 		time.Sleep(10 * time.Second)
 		assert.Zero(t, mustList(t, client, 1, lh.NoWait()))
-		assert.Equal(t, 6+2+1, server.Stats().Calls, "two checks and the call")
+		assert.Equal(t, 4+2+1, server.Stats().Calls, "two checks and the call")
 	})
 	bubble(t, "with Urgent passes, on its own retries", func(t *testing.T) {
 		_, client := startDown(t, time.Hour)
@@ -198,12 +198,156 @@ func TestA503WithRetryAfterHoldsEveryCall(t *testing.T) {
 	})
 }
 
-func TestOnASmallBudgetTheRetriesOfOneCallDoNotHideAnOutage(t *testing.T) {
+func TestUrgentCallsAloneRaiseTheAlert(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		server, client := fake.Start(t, lh.WithDailySpread())
-		server.SetDailyQuota(fake.DailyQuota{Limit: 8640}) // a call every 10 s
+		const length = 10 * time.Minute
+		server, client := fake.Start(t)
+		server.SetLatency(80 * time.Millisecond)
+		alerts := watchAlerts(client)
 		mustList(t, client, 1)
-		server.Inject(fake.Outage(90*time.Second, 502))
+		server.Inject(fake.Outage(length, 502))
+
+		var calls sync.WaitGroup
+		callFor := func(d time.Duration) {
+			for range 5 * d / time.Second {
+				calls.Go(func() {
+					ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+					defer cancel()
+					_, _ = client.ListPages(ctx, lh.Urgent()) // Most fail.
+				})
+				time.Sleep(time.Second / 5)
+			}
+		}
+
+		for range length/(10*time.Second) - 1 {
+			callFor(10 * time.Second)
+			require.ErrorIs(t, client.Health().Err, lh.ErrUnavailable)
+		}
+		callFor(time.Minute)
+		calls.Wait()
+
+		assert.NoError(t, client.Health().Err)
+		ofOutage := slices.DeleteFunc(alerts.take(), func(a string) bool { return a[1:] != "outage" })
+		assert.Equal(t, []string{"+outage", "-outage"}, ofOutage)
+	})
+}
+
+func TestFailuresOnThreeEndpointsOfAPageDoNotHoldAFourth(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, client := fake.Start(t)
+		server.Handle("POST /v1/pages/{id}/stats", func(http.ResponseWriter, *http.Request) {})
+
+		server.Inject(fake.Fault{Method: "POST", Status: 502, Times: 3})
+		for _, part := range []string{"links", "blocks", "themes"} {
+			require.ErrorIs(t, client.Do(t.Context(), "POST", "/v1/pages/7/"+part, nil, nil), lh.ErrOutcomeUnknown)
+		}
+
+		began := time.Now()
+		require.NoError(t, client.Do(t.Context(), "POST", "/v1/pages/7/stats", nil, nil, lh.NoWait()))
+		assert.Zero(t, time.Since(began))
+	})
+}
+
+func TestTheNewestWriteIsTheTrialOfAnEndpointThatKeepsFailing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, client := fake.Start(t)
+		serveRows(server, func(id string) bool { return id == "1" })
+		for range 3 {
+			require.ErrorIs(t, callRow(t.Context(), client, "POST", 1), lh.ErrOutcomeUnknown)
+		}
+
+		var older sync.WaitGroup
+		defer older.Wait()
+		for range 2 {
+			older.Go(func() { assert.ErrorIs(t, callRow(t.Context(), client, "POST", 1), lh.ErrOutcomeUnknown) })
+		}
+		time.Sleep(time.Second)
+
+		began := time.Now()
+		require.NoError(t, callRow(t.Context(), client, "POST", 2))
+		assert.Equal(t, time.Second, time.Since(began), "the first trial is due two seconds after the third failure")
+	})
+}
+
+func TestTheGapsBetweenTrials(t *testing.T) {
+	for name, c := range map[string]struct {
+		method     string
+		fault      fake.Fault
+		firstGap   time.Duration
+		longestGap time.Duration
+	}{
+		"POSTs to a broken endpoint": {"POST", fake.Fault{Method: "POST", Status: 502, Times: always}, 2 * time.Second, time.Minute},
+		"PUTs to a broken endpoint":  {"PUT", fake.Fault{Method: "PUT", Status: 502, Times: always}, 2 * time.Second, 10 * time.Second},
+		"POSTs in an outage":         {"POST", fake.Fault{Status: 502, Times: always}, time.Minute, 4 * time.Minute},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			server, client := fake.Start(t, lh.WithMaxWait(10*time.Minute))
+			mustList(t, client, 1)
+			server.Inject(c.fault)
+
+			var calls sync.WaitGroup
+			for row := range 100 {
+				calls.Go(func() { assert.Error(t, callRow(t.Context(), client, c.method, row)) })
+				synctest.Wait()
+			}
+			calls.Wait()
+
+			var firstSent []time.Time
+			isSeen := map[string]bool{}
+			for _, r := range server.Requests() {
+				if r.Method == c.method && r.URI != tokenPath && !isSeen[r.URI] {
+					isSeen[r.URI] = true
+					firstSent = append(firstSent, r.At)
+				}
+			}
+
+			// The first three have tripped the breaker.
+			var gaps []time.Duration
+			for i := 3; i < len(firstSent); i++ {
+				gaps = append(gaps, firstSent[i].Sub(firstSent[i-1]))
+			}
+			assert.Equal(t, c.firstGap, gaps[0])
+			assert.Equal(t, c.longestGap, slices.Max(gaps))
+		})
+	}
+}
+
+func TestAnEndpointThatNobodyCallsAnyMoreStopsCountingAsDown(t *testing.T) {
+	for name, c := range map[string]struct {
+		othersAreAnswered bool
+		after             time.Duration
+	}{
+		"while others are answered": {true, 31 * time.Second},
+		"on an idle client":         {false, 3*time.Minute + time.Second},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			server, client := fake.Start(t)
+			server.Inject(fake.Fault{Method: "POST", Status: 502, Times: 3})
+			for row := range 3 {
+				require.Error(t, callRow(t.Context(), client, "POST", row))
+			}
+
+			time.Sleep(c.after - 2*time.Second)
+			if c.othersAreAnswered {
+				mustList(t, client, 1)
+			}
+			require.ErrorIs(t, client.Health().Err, lh.ErrUnavailable)
+
+			time.Sleep(2 * time.Second)
+			assert.NoError(t, client.Health().Err)
+		})
+	}
+}
+
+func TestOneFailedExchangeIsNoOutageHoweverManyCallsWaitForIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, client := fake.Start(t)
+		server.SetLatency(80 * time.Millisecond)
+		server.Inject(fake.Fault{Path: tokenPath, Status: 502})
+		alerts := watchAlerts(client)
+
 		listAtOnce(t, client, 16)
+		assert.Empty(t, alerts.take())
+		assert.Equal(t, 16, server.Stats().Calls, "no health check")
 	})
 }

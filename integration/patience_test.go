@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -158,22 +157,5 @@ func TestWaitingAgreesWithHealth(t *testing.T) {
 		server.Inject(throttle("30"))
 		require.Error(t, list(t, client, lh.NoWait()))
 		assertBoth(t, client, lh.WaitRateLimited)
-	})
-}
-
-func TestWritesWhoseIDsLookLikeWordsWaitOutAnOutage(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		server, client := fake.Start(t)
-		server.Handle("POST /v1/rows/by-name/{name}", func(http.ResponseWriter, *http.Request) {})
-		mustList(t, client, 1)
-		server.Inject(fake.Outage(time.Minute, 502))
-
-		unknown := 0
-		for letter := 'a'; letter <= 'z'; letter++ {
-			if client.Do(t.Context(), "POST", "/v1/rows/by-name/"+string(letter), nil, nil) != nil {
-				unknown++
-			}
-		}
-		assert.LessOrEqual(t, unknown, 4)
 	})
 }

@@ -342,7 +342,7 @@ func TestBulkExitCodes(t *testing.T) {
 		},
 		"a revoked key": {
 			fault:    fake.Fault{Status: 401, Times: -1},
-			outcomes: "failed done failed not_started", code: exitKey,
+			outcomes: "failed done failed failed", code: exitKey,
 		},
 		"-stop-after": {
 			flags:    []string{"-stop-after", "1"},

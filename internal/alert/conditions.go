@@ -31,7 +31,7 @@ const (
 	// SharedBudgetDown holds while the store of the shared budget cannot be used.
 	SharedBudgetDown Kind = "shared_budget_down"
 
-	// Outage holds while the outage gate reports trouble.
+	// Outage holds while a circuit breaker reports trouble.
 	Outage Kind = "outage"
 
 	// KeyRefused holds from when the key is refused until a request gets through.
@@ -60,7 +60,7 @@ type State struct {
 	// Known holds the best known figures.
 	pacer.Known
 
-	// OutageErr is the latest failure while the outage gate reports trouble, and otherwise nil.
+	// OutageErr is the latest failure while a circuit breaker reports trouble, and otherwise nil.
 	OutageErr error
 
 	// RefusalErr is nil unless the key is refused, and LockErr unless it is locked.

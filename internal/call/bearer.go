@@ -199,6 +199,11 @@ func (b *keyBearer) rejectToken(t *token.Token, at *attempt, res result) result 
 
 	res.Class = retry.Final
 
+	// The key has got a token, so a job takes this for its item's own fault, as it does a 403.
+	if at.item != nil {
+		res.fault = ending.Request
+	}
+
 	// With WithAuthRetries(0), no other token has been tried.
 	if replay.isReplay || !getsOtherToken {
 		res.err = fmt.Errorf("%w; a new token does not help, so check the API key", res.err)

@@ -29,7 +29,7 @@ const (
 
 // exchanger trades an API key for a token.
 //
-// It uses the send stage alone, and not the whole chain. At the outage gate or in the pacer, an
+// It uses the send stage alone, and not the whole chain. At the circuit breaker or in the pacer, an
 // exchange could wait behind the very call that is waiting for its token.
 type exchanger struct {
 	send    *sendStage

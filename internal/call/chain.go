@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/breaker"
 	"github.com/linkharbor/linkharbor/internal/job"
-	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer"
 	"github.com/linkharbor/linkharbor/internal/patience"
 	"github.com/linkharbor/linkharbor/internal/retry"
@@ -20,7 +20,7 @@ type Chain struct {
 
 	// The stages use these, and so do the methods that report on them.
 	pacer    *pacer.Pacer
-	gate     *outage.Gate
+	breakers *breaker.Set
 	audience *audience
 	activity *activity
 
@@ -66,23 +66,32 @@ func NewIngestChain(config Config, ingest Ingest) *Chain {
 func link(config *Config, send *sendStage, next stage, tokens bearer, pageList *roundtrip.Request) *Chain {
 	c := &Chain{
 		pacer:    pacer.New(config.Pacer, send.sender.Clock),
-		gate:     outage.New(outage.Config{Retries: config.Retry.Limits[retry.Transient], PageList: pageList}),
+		breakers: breaker.New(pageList),
 		audience: newAudience(config.Listeners, config.Thresholds),
 		activity: send.activity,
 		trips:    new(patience.Trips),
 		maxWait:  config.Retry.MaxWait,
 	}
-	holdUps := holdUps{gate: c.gate, pacer: c.pacer, pageList: pageList}
+	holdUps := holdUps{breakers: c.breakers, pacer: c.pacer, pageList: pageList}
 	waits := waitReporter{hooks: config.Listeners, activity: c.activity}
 
 	_, hasFixedKey := tokens.(*fixedBearer)
 
-	next = &admitStage{next: next, gate: c.gate, tokens: tokens, pacer: c.pacer, trips: c.trips, holdUps: holdUps, waits: waits}
+	next = &admitStage{
+		next:          next,
+		breakers:      c.breakers,
+		waitsInOutage: config.Retry.Limits[retry.Transient] > 0,
+		tokens:        tokens,
+		pacer:         c.pacer,
+		trips:         c.trips,
+		holdUps:       holdUps,
+		waits:         waits,
+	}
 	next = &decodeStage{next: next, errors: config.Errors}
 	next = &observeStage{
-		next: next, audience: c.audience, pacer: c.pacer, gate: c.gate, activity: c.activity, hasFixedKey: hasFixedKey,
+		next: next, audience: c.audience, pacer: c.pacer, breakers: c.breakers, activity: c.activity, hasFixedKey: hasFixedKey,
 	}
-	next = &checkStage{next: next, gate: c.gate}
+	next = &checkStage{next: next}
 
 	retries := &retryStage{next: next, policy: config.Retry, holdUps: holdUps, waits: waits}
 	c.first = &jobStage{next: &reuseStage{next: retries, holdUps: holdUps, errors: config.Errors}}
@@ -141,7 +150,7 @@ func (chain *Chain) patienceFor(ctx context.Context, req *Request) *patience.Pat
 		limits.Deadline = deadline
 		limits.Began = time.Now()
 		if req.item != nil {
-			limits.Began = req.item.Memory().Began(deadline)
+			limits.Began = req.item.Deadlines().Began(deadline)
 		}
 	}
 	return &patience.Patience{Limits: limits}

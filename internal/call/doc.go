@@ -13,7 +13,7 @@
 //	check      sends the GETs with which the client finds out what is wrong
 //	observe    tells hooks and subscribers about the attempt
 //	decode     reads a success into the caller's value
-//	admit      waits at the outage gate, for a token and for the pacer
+//	admit      waits at the circuit breaker, for a token and for the pacer
 //	supersede  puts the newest state into an event (only for ingest)
 //	sign       signs the body (only for ingest)
 //	send       makes one HTTP round trip

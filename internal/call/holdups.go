@@ -1,14 +1,13 @@
 package call
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/breaker"
 	"github.com/linkharbor/linkharbor/internal/ending"
-	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
@@ -17,36 +16,40 @@ import (
 // busyWait is when to come back for a call that only waited for other calls, or for a token.
 const busyWait = time.Second
 
+// shortestOutageWait keeps a caller who comes back at RetryAt from making a tight loop.
+const shortestOutageWait = 500 * time.Millisecond
+
 // holdUps makes the failures of calls that were held up for too long, by an outage or for budget.
 type holdUps struct {
-	gate  *outage.Gate
-	pacer *pacer.Pacer
+	breakers *breaker.Set
+	pacer    *pacer.Pacer
 
 	// pageList is nil if the client has no GET to check with.
 	pageList *roundtrip.Request
 }
 
 // outageFailure returns the failure of a call that an outage has ended. cause is how the call's own
-// deadline showed, or nil if the gate refused the call before that.
-func outageFailure(down *outage.Unavailable, cause error) failure {
+// deadline showed, or nil if the breaker refused the call before that.
+func outageFailure(down *breaker.Unavailable, cause error) failure {
 	err := ending.ErrUnavailable
-	if down.Fault != ending.Service {
-		err = fmt.Errorf("%w: the service answers, but one route keeps failing", err)
+	if down.IsOnlyEndpoint {
+		err = fmt.Errorf("%w: the service answers, but one endpoint keeps failing", err)
 	}
 	if cause != nil {
 		err = fmt.Errorf("%w: %w", err, cause)
 	}
 
-	lastRequest := cmp.Or(down.Request, "a request")
-	f := newFailure(ending.Unavailable, fmt.Errorf("%w, after %s failed: %w", err, lastRequest, down.Last))
-	f.retryAt = down.Until
-	f.fault = down.Fault
+	f := newFailure(ending.Unavailable, fmt.Errorf("%w; the last failure: %w", err, down.Last))
+	f.retryAt = time.Now().Add(max(time.Until(down.Until), shortestOutageWait))
+	if down.IsOnlyEndpoint {
+		f.fault = ending.Route
+	}
 	return f
 }
 
-// refusedAtGate returns the result of an attempt for which the gate gave err in place of a pass.
-func (h holdUps) refusedAtGate(err error, at *attempt) result {
-	var down *outage.Unavailable
+// refusedByBreaker returns the result of an attempt for which the breaker gave err in place of a permit.
+func (h holdUps) refusedByBreaker(err error, at *attempt) result {
+	var down *breaker.Unavailable
 	if !errors.As(err, &down) {
 		return interrupted(at.unsentFate(), err)
 	}
@@ -118,7 +121,7 @@ func (h holdUps) explain(at *attempt, res result) result {
 		return res
 	}
 
-	down := h.gate.TroubleFor(&at.gateCall)
+	down := h.breakers.TroubleFor(&at.breakerCall)
 	if down != nil && !down.Unconfirmed {
 		res.failure = outageFailure(down, res.err)
 		return res

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/alert"
+	"github.com/linkharbor/linkharbor/internal/breaker"
 	"github.com/linkharbor/linkharbor/internal/ending"
-	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 )
 
@@ -27,7 +27,7 @@ func (chain *Chain) Report() Report {
 	now := chain.activity.snapshot()
 	backlog := chain.pacer.Backlog()
 
-	down := chain.gate.Trouble()
+	down := chain.breakers.Trouble()
 
 	report := Report{
 		Err:          trouble(&now, down),
@@ -46,7 +46,7 @@ func (chain *Chain) Report() Report {
 
 	// In an outage, a wait for a token is that of a check.
 	if report.WaitingFor == "" || report.WaitingFor == CauseToken {
-		report.WaitingFor = cmp.Or(chain.standingHold(), report.WaitingFor)
+		report.WaitingFor = cmp.Or(chain.standingHold(down), report.WaitingFor)
 	}
 
 	// The calls that wait for an outage come and go, so their own waits say too little.
@@ -57,9 +57,9 @@ func (chain *Chain) Report() Report {
 }
 
 // standingHold returns what would hold up a call that came now, other than the budget.
-func (chain *Chain) standingHold() rule.Cause {
+func (chain *Chain) standingHold(down *breaker.Unavailable) rule.Cause {
 	switch {
-	case chain.gate.IsHolding():
+	case down != nil && time.Now().Before(down.Until):
 		return CauseOutage
 	case chain.pacer.IsOnHold():
 		return rule.Hold
@@ -69,7 +69,7 @@ func (chain *Chain) standingHold() rule.Cause {
 }
 
 // trouble returns what is wrong, or nil.
-func trouble(now *activitySnapshot, down *outage.Unavailable) error {
+func trouble(now *activitySnapshot, down *breaker.Unavailable) error {
 	if now.SetupErr != nil {
 		return now.SetupErr
 	}

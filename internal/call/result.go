@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/breaker"
 	"github.com/linkharbor/linkharbor/internal/ending"
-	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/token"
@@ -26,14 +26,8 @@ type result struct {
 	// setback is nil, unless the attempt ended for want of a token.
 	setback *token.Setback
 
-	// These are what the outage gate has found. isHeld says that it will space out the next attempt.
-	// isOutage says that the failure was part of an outage. outagesEnded is that of the attempt's pass.
-	isHeld       bool
-	isOutage     bool
-	outagesEnded int
-
-	// othersGotThrough says of a 429 that the call's route has served others since the call first failed.
-	othersGotThrough bool
+	// verdict is what the circuit breaker makes of a 5xx or a network failure.
+	verdict breaker.Verdict
 
 	// wantsCheck is nil, unless a check must be sent before the call's own request can be.
 	wantsCheck *check
@@ -83,7 +77,7 @@ type failure struct {
 	// retryAt is when to come back. It is zero if that is not known.
 	retryAt time.Time
 
-	// hasLasted is that of ending.Ending.
+	// hasLasted says that a job has waited in vain for a fault in the set-up to go away.
 	hasLasted bool
 
 	// answer is the server's answer that err is about, if there is one.
@@ -119,7 +113,7 @@ func interrupted(doing string, ctxErr error) result {
 type check struct {
 	get roundtrip.Request
 
-	// pass is what the outage gate has given for the check. It is zero if the gate has not
-	// asked for it.
-	pass outage.Pass
+	// permit is what the circuit breaker has given for a health check. It is zero for a check of the
+	// daily quota.
+	permit breaker.Permit
 }

@@ -2,8 +2,9 @@ package call
 
 import (
 	"context"
+	"time"
 
-	"github.com/linkharbor/linkharbor/internal/outage"
+	"github.com/linkharbor/linkharbor/internal/breaker"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
@@ -30,13 +31,10 @@ type attempt struct {
 	// number is the number that the request will have if it is sent. The first is 1.
 	number int
 
-	// These are what the outage gate, the pacer and the bearer need to know of the call so far.
-	gateCall outage.Call
-	pace     rule.Request
-	replay   replay
-
-	// isOftenThrottled says that a call of a job has had all the 429s that its retries allow.
-	isOftenThrottled bool
+	// These are what the circuit breaker, the pacer and the bearer need to know of the call so far.
+	breakerCall breaker.Call
+	pace        rule.Request
+	replay      replay
 
 	// check is nil, unless the client sends this GET by itself.
 	check *check
@@ -52,27 +50,41 @@ type replay struct {
 
 	// isLast says that another 401 would not be repeated.
 	isLast bool
+
+	// freshUntil is when the replay's token has been in use for so long that it may have been revoked
+	// too. It is zero if that would make no difference.
+	freshUntil time.Time
+}
+
+// at returns where the call stands if its request leaves at the given time. Only a 401 with a fresh
+// token shows that a new one does not help.
+func (r replay) at(now time.Time) replay {
+	if !r.freshUntil.IsZero() && now.After(r.freshUntil) {
+		return replay{}
+	}
+	return r
 }
 
 // firstAttempt describes the first attempt of req.
 func firstAttempt(req *Request) attempt {
-	at := attempt{
+	isInJob := req.item != nil
+
+	return attempt{
 		Request: req,
 		out:     req.HTTP,
 		number:  1,
 		pace:    rule.Request{Cost: req.Cost, Urgent: req.Urgent},
-		gateCall: outage.Call{
-			Route:      req.route,
-			Write:      !roundtrip.IsRead(req.HTTP.Method),
-			Repeatable: req.HTTP.Repeatable,
-			Urgent:     req.Urgent,
+		breakerCall: breaker.Call{
+			Endpoint:     req.route.Endpoint(),
+			IsWrite:      !roundtrip.IsRead(req.HTTP.Method),
+			IsRepeatable: req.HTTP.Repeatable,
+			IsUrgent:     req.Urgent,
+			IsRetry:      isInJob && req.item.HasFailed(),
+
+			// A job may have a single worker, whose item must not run out of retries in an outage.
+			CountsEachAttempt: isInJob,
 		},
 	}
-
-	if req.item != nil {
-		at.gateCall.Situation = req.item.Situation()
-	}
-	return at
 }
 
 // unsentFate says, for an error's text, what became of the call if this attempt does not leave.

@@ -4,11 +4,11 @@ import (
 	"context"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/outage"
+	"github.com/linkharbor/linkharbor/internal/breaker"
+	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/pacer"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 	"github.com/linkharbor/linkharbor/internal/patience"
-	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/token"
 )
 
@@ -24,38 +24,40 @@ type bearer interface {
 	answered(ctx context.Context, t *token.Token, at *attempt, res result) result
 }
 
-// admitStage holds a request until it has a pass from the outage gate, a token and budget, in that
-// order. So in an outage only checks and trials ask for a token and budget. Afterwards it tells the
-// gate, the pacer and the bearer what came back.
+// admitStage holds a request until it has a permit from the circuit breaker, a token and budget, in
+// that order. So in an outage only health checks and trials ask for a token and budget. Afterwards it
+// tells the breaker, the pacer and the bearer what came back.
 type admitStage struct {
-	next    stage
-	gate    *outage.Gate
-	tokens  bearer
-	pacer   *pacer.Pacer
-	trips   *patience.Trips
-	holdUps holdUps
-	waits   waitReporter
+	next     stage
+	breakers *breaker.Set
+	tokens   bearer
+	pacer    *pacer.Pacer
+	trips    *patience.Trips
+	holdUps  holdUps
+	waits    waitReporter
+
+	// waitsInOutage is false for a client without retries, whose user handles failures. Its breakers stay closed.
+	waitsInOutage bool
 }
 
 func (s *admitStage) do(ctx context.Context, at *attempt) result {
-	// A check that the gate asked for has its pass already. If it loses that, it is no longer needed.
-	if at.check != nil && at.check.pass.IsInquiry() {
-		res, _ := s.admit(ctx, at, at.check.pass)
+	// A health check has its permit already. If it loses that, it is no longer needed.
+	if at.check != nil && at.check.permit.IsTurn() {
+		res, _ := s.admit(ctx, at, at.check.permit)
 		return res
 	}
 
 	for {
-		pass, err := s.enter(ctx, at)
+		entry, err := s.enter(ctx, at)
 		if err != nil {
-			return s.holdUps.refusedAtGate(err, at)
+			return s.holdUps.refusedByBreaker(err, at)
 		}
-		if pass.Check != nil {
-			return result{wantsCheck: &check{get: *pass.Check, pass: pass}}
+		if entry.HealthCheck != nil {
+			return result{wantsCheck: &check{get: *entry.HealthCheck, permit: entry}}
 		}
 
-		res, wasTurnedBack := s.admit(ctx, at, pass)
+		res, wasTurnedBack := s.admit(ctx, at, entry)
 		if !wasTurnedBack {
-			res.outagesEnded = pass.Outages
 			return res
 		}
 
@@ -64,32 +66,24 @@ func (s *admitStage) do(ctx context.Context, at *attempt) result {
 	}
 }
 
-// enter waits for a pass, and reports the wait if there is one.
-func (s *admitStage) enter(ctx context.Context, at *attempt) (outage.Pass, error) {
+// enter waits at the circuit breaker, and reports the wait if there is one.
+func (s *admitStage) enter(ctx context.Context, at *attempt) (breaker.Permit, error) {
 	var waiting pause
-	pass, err := s.gate.Enter(ctx, &at.gateCall, at.patience, func(planned time.Duration) {
+	entry, err := s.breakers.Enter(ctx, &at.breakerCall, at.patience, func(planned time.Duration) {
 		waiting = s.waits.begin(ctx, CauseOutage, planned)
 	})
 
 	waiting.end(ctx, at.patience)
-	return pass, err
+	return entry, err
 }
 
-// admit gets a token and a permit for the request, and sends it. It is turned back if it has lost its pass,
-// its token or its time while it waited for budget.
-func (s *admitStage) admit(ctx context.Context, at *attempt, pass outage.Pass) (res result, wasTurnedBack bool) {
-	// If this was a check or a trial, and it has shown nothing, another call can make it.
-	defer func() {
-		neverTried := !res.Sent && res.Class == retry.Final
-		if neverTried {
-			s.gate.Unused(pass)
-		}
-	}()
-
+// admit gets a token and budget for a request that the breaker has let in, and sends it. The request is
+// turned back if it has lost its entry, its token or its time while it waited for budget.
+func (s *admitStage) admit(ctx context.Context, at *attempt, entry breaker.Permit) (res result, wasTurnedBack bool) {
 	if s.tokens.current(ctx) == nil {
 		res = s.tokens.await(ctx, at)
 		if res.err != nil {
-			s.tellGate(at, pass, &res)
+			s.tellBreaker(at, entry, &res)
 			return res, false
 		}
 	}
@@ -98,27 +92,27 @@ func (s *admitStage) admit(ctx context.Context, at *attempt, pass outage.Pass) (
 	var queued pause
 	defer queued.report(ctx)
 
-	permit, err := s.awaitPermit(ctx, at, pass, &queued)
+	permit, err := s.awaitPermit(ctx, at, entry, &queued)
 	if err != nil {
 		return s.holdUps.refusedByPacer(err, at), false
 	}
 
 	t := s.tokens.current(ctx)
-
-	var hasPass bool
-	pass, hasPass = s.gate.Confirm(&at.gateCall, pass)
-	if t == nil || !hasPass || at.patience.Err(ctx) != nil {
+	mayStillGo := s.breakers.Confirm(&at.breakerCall, entry)
+	if t == nil || !mayStillGo || at.patience.Err(ctx) != nil {
 		s.pacer.Return(permit)
 		return result{}, true
 	}
 
 	at.out.Authorization = t.Header
-	res = s.spend(ctx, at, pass, permit)
+	at.replay = at.replay.at(time.Now())
+
+	res = s.spend(ctx, at, entry, permit)
 	return s.tokens.answered(ctx, t, at, res), false
 }
 
 // awaitPermit waits in the pacer. If the hooks are told of a wait, queued is set to it, and stopped.
-func (s *admitStage) awaitPermit(ctx context.Context, at *attempt, pass outage.Pass, queued *pause) (pacer.Permit, error) {
+func (s *admitStage) awaitPermit(ctx context.Context, at *attempt, entry breaker.Permit, queued *pause) (pacer.Permit, error) {
 	var announce func(rule.Verdict)
 	if hooks := s.waits.hooks; len(hooks) > 0 {
 		announce = func(v rule.Verdict) {
@@ -129,8 +123,7 @@ func (s *admitStage) awaitPermit(ctx context.Context, at *attempt, pass outage.P
 
 	// A check or a trial goes ahead of the calls that have yet to learn of the outage.
 	pace := at.pace
-	pace.Retry = pace.Retry || pass.IsInquiry()
-	pace.Yields = pace.Yields || pass.Yield
+	pace.Retry = pace.Retry || entry.IsTurn()
 
 	permit, err := s.pacer.Acquire(ctx, at.route, pace, at.patience, announce)
 	queued.stop(ctx, at.patience)
@@ -138,7 +131,7 @@ func (s *admitStage) awaitPermit(ctx context.Context, at *attempt, pass outage.P
 }
 
 // spend sends the request with a permit, and gives the permit back even if the transport panics.
-func (s *admitStage) spend(ctx context.Context, at *attempt, pass outage.Pass, permit pacer.Permit) (res result) {
+func (s *admitStage) spend(ctx context.Context, at *attempt, entry breaker.Permit, permit pacer.Permit) (res result) {
 	reply := rule.Reply{Result: rule.Failed} // If the transport panics, the request may have been counted.
 	defer func() {
 		reply.Timeout = at.out.Timeout
@@ -160,25 +153,22 @@ func (s *admitStage) spend(ctx context.Context, at *attempt, pass outage.Pass, p
 		s.trips.Note(at.route.Endpoint(), time.Since(res.reply.Sent))
 	}
 
-	// The gate hears first. Otherwise the permit could go to another call, which would be sent into
+	// The breaker hears first. Otherwise the permit could go to another call, which would be sent into
 	// an outage that this reply has just shown.
-	s.tellGate(at, pass, &res)
+	s.tellBreaker(at, entry, &res)
 	return res
 }
 
-// tellGate passes on what res shows of the service, and adds the gate's finding to a failure.
-func (s *admitStage) tellGate(at *attempt, pass outage.Pass, res *result) {
+// tellBreaker passes on what res shows of the service, and adds the breaker's verdict to a failure.
+func (s *admitStage) tellBreaker(at *attempt, entry breaker.Permit, res *result) {
 	switch {
-	case res.Class == retry.Throttled:
-		res.othersGotThrough = s.gate.Throttled(&at.gateCall, pass)
-
 	case showsServiceUp(res):
-		s.gate.Answered(&at.gateCall, pass, cheapRead(at, res))
+		s.breakers.Answered(&at.breakerCall, entry, cheapRead(at, res))
 
-	case showsServiceDown(res):
-		finding := s.gate.Failed(&at.gateCall, pass, evidenceForGate(at, res))
-		res.fault = finding.Fault
-		res.isHeld = finding.Holds
-		res.isOutage = finding.Excused
+	case showsServiceDown(res) && s.waitsInOutage:
+		res.verdict = s.breakers.Failed(&at.breakerCall, entry, failureForBreaker(at, res))
+		if res.verdict.IsOnlyEndpoint {
+			res.fault = ending.Route
+		}
 	}
 }

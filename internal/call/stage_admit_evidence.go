@@ -5,15 +5,15 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/breaker"
 	"github.com/linkharbor/linkharbor/internal/ending"
-	"github.com/linkharbor/linkharbor/internal/outage"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// This file puts the result of a request into the terms of the outage gate and of the pacer.
+// This file puts the result of a request into the terms of the circuit breaker and of the pacer.
 
 // A GET is cheap enough to be repeated as a check if its reply was this small and this quick.
 const (
@@ -57,32 +57,29 @@ func cheapRead(at *attempt, res *result) *roundtrip.Request {
 	return &at.out
 }
 
-// evidenceForGate describes a 5xx or a network failure.
-func evidenceForGate(at *attempt, res *result) outage.Evidence {
-	const maxPathLength = 100
-
-	evidence := outage.Evidence{
+// failureForBreaker describes a 5xx or a network failure.
+func failureForBreaker(at *attempt, res *result) breaker.Failure {
+	failed := breaker.Failure{
 		// Other calls see only the text of a network error, or a timeout would pass for their own.
-		Err:        errors.New(res.err.Error()),
-		Request:    at.out.Method + " " + wire.Printable(at.out.URL.EscapedPath(), maxPathLength),
-		URL:        at.out.URL,
-		MayHaveRun: res.MayHaveRun,
+		Err:     errors.New(res.err.Error()),
+		URL:     at.out.URL,
+		WasSent: res.Sent,
 	}
 	if res.setback != nil {
-		evidence.Exchange = res.setback.Serial
+		failed.Exchange = res.setback.Serial
 	}
 	if res.answer == nil {
-		return evidence
+		return failed
 	}
 
 	answer := res.answer
-	evidence.Err = answer.err
-	evidence.FromService = answer.Status == http.StatusInternalServerError
+	failed.Err = answer.ErrorFor(nil) // Other calls must be told which request it was.
+	failed.Is500 = answer.Status == http.StatusInternalServerError
 
 	if answer.Status == http.StatusServiceUnavailable && answer.RetryAfter > 0 {
-		evidence.Wait = time.Until(answer.RetryAt())
+		failed.RetryAfter = time.Until(answer.RetryAt())
 	}
-	return evidence
+	return failed
 }
 
 // replyForPacer describes what came of a request that had a permit.

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/linkharbor/linkharbor/internal/outage"
+	"github.com/linkharbor/linkharbor/internal/breaker"
 	"github.com/linkharbor/linkharbor/internal/pacer"
 	"github.com/linkharbor/linkharbor/internal/patience"
 	"github.com/linkharbor/linkharbor/internal/serverclock"
@@ -41,19 +41,21 @@ func (b *fickleBearer) await(context.Context, *attempt) result {
 
 // admitting returns the check stage and the admit stage above next.
 func admitting(tokens bearer, next stage) stage {
-	gate := outage.New(outage.Config{Retries: 5, PageList: &requestTo("GET").out})
+	breakers := breaker.New(&requestTo("GET").out)
 	oneAtATime := pacer.New(pacer.Config{MaxInFlight: 1}, new(serverclock.Clock))
 
 	admit := &admitStage{
-		next:    next,
-		tokens:  tokens,
-		gate:    gate,
-		pacer:   oneAtATime,
-		trips:   new(patience.Trips),
-		holdUps: holdUps{gate: gate, pacer: oneAtATime},
-		waits:   waitReporter{activity: new(activity)},
+		waitsInOutage: true,
+
+		next:     next,
+		tokens:   tokens,
+		breakers: breakers,
+		pacer:    oneAtATime,
+		trips:    new(patience.Trips),
+		holdUps:  holdUps{breakers: breakers, pacer: oneAtATime},
+		waits:    waitReporter{activity: new(activity)},
 	}
-	return &checkStage{next: admit, gate: gate}
+	return &checkStage{next: admit}
 }
 
 func TestTheAdmitStageStartsOverIfItsTokenEndsInTheQueue(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/alert"
-	"github.com/linkharbor/linkharbor/internal/outage"
+	"github.com/linkharbor/linkharbor/internal/breaker"
 	"github.com/linkharbor/linkharbor/internal/pacer"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
@@ -17,7 +17,7 @@ type observeStage struct {
 	next     stage
 	audience *audience
 	pacer    *pacer.Pacer
-	gate     *outage.Gate
+	breakers *breaker.Set
 	activity *activity
 
 	// hasFixedKey says that requests carry the key itself, and not a token that it was exchanged for.
@@ -92,7 +92,7 @@ func (s *observeStage) updateAlerts(ctx context.Context, onReply wire.Figures) {
 // alertState returns what the client knows at this moment, for alerts to be judged by.
 func (s *observeStage) alertState() alert.State {
 	state := alert.State{Known: s.pacer.Known()}
-	if down := s.gate.Trouble(); down != nil {
+	if down := s.breakers.Trouble(); down != nil {
 		state.OutageErr = down.Last
 	}
 

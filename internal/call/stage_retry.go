@@ -3,13 +3,17 @@ package call
 import (
 	"cmp"
 	"context"
+	"errors"
+	"math"
 	"net/http"
 	"time"
 
+	"github.com/hashicorp/go-retryablehttp"
+
 	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/job"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 	"github.com/linkharbor/linkharbor/internal/retry"
-	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
 // retryStage repeats the stages below it, and makes the result of the whole call. They report what
@@ -34,100 +38,156 @@ type follower interface {
 }
 
 // run carries out c. shared is nil unless other calls may join it.
+//
+// go-retryablehttp makes the attempts and serves the waits between them. Its own policy knows nothing
+// of tokens, quotas, or writes that may have landed, so ours replaces it.
 func (s *retryStage) run(ctx context.Context, c *Call, shared follower) result {
 	first := firstAttempt(&c.Request)
-	a := retryLoop{stage: s, ctx: ctx, shared: shared}
-	a.attempts = attempts{policy: &s.policy, call: c, next: &first, began: time.Now()}
-	a.recallFromJob()
+	a := &attempts{stage: s, policy: &s.policy, call: c, shared: shared, next: &first, began: time.Now()}
 
-	status, wait, again := a.Next()
-	if again {
-		a = a.repeat(status, wait)
+	client := retryablehttp.Client{
+		HTTPClient:   &http.Client{Transport: a, CheckRedirect: keepRedirect},
+		CheckRetry:   a.checkRetry,
+		Backoff:      a.backoff,
+		RetryMax:     math.MaxInt, // Each kind of failure has a limit of its own.
+		ErrorHandler: retryablehttp.PassthroughErrorHandler,
+	}
+	req := &http.Request{Method: c.HTTP.Method, URL: &c.HTTP.URL}
+
+	// The library's error prints the query, and knows only the last attempt. The history has a better one.
+	resp, _ := client.Do(&retryablehttp.Request{Request: req.WithContext(ctx)})
+	if resp != nil {
+		_ = resp.Body.Close() // It is in memory.
+	}
+
+	a.waiting.end(ctx, c.patience)
+	if a.isWaiting {
+		a.history.add(&c.HTTP, interrupted("waiting to retry", ctx.Err()))
 	}
 
 	a.reportToJob()
 	return a.history.conclude(&c.HTTP)
 }
 
-// retryLoop drives one call's attempts, for retry.Loop.
-type retryLoop struct {
-	attempts
-
-	stage   *retryStage
-	ctx     context.Context
-	shared  follower // may be nil
-	waiting pause    // the wait before the next attempt
+func keepRedirect(*http.Request, []*http.Request) error {
+	return http.ErrUseLastResponse
 }
 
-// repeat makes the attempts after the first, and returns the state that they leave. It works on a
-// copy, so that a call with one attempt keeps its state off the heap.
-func (a retryLoop) repeat(status int, wait time.Duration) retryLoop {
-	ctxErr := retry.Loop(a.ctx, status, wait, &a)
-	a.waiting.end(a.ctx, a.call.patience)
-	if ctxErr != nil {
-		a.history.add(&a.call.HTTP, interrupted("waiting to retry", ctxErr))
-	}
-	return a
+// attempts is one call's state between its attempts. It is the library's transport, and has its
+// CheckRetry and Backoff.
+type attempts struct {
+	stage  *retryStage
+	policy *retry.Policy
+	call   *Call
+	shared follower // may be nil
+	began  time.Time
+
+	next    *attempt // what the stages below are given
+	latest  result   // what they returned last
+	history history
+	retries retry.Counts
+
+	// isWaiting says that another attempt is to follow, after wait. waiting is how the hooks see that.
+	isWaiting bool
+	wait      time.Duration
+	waiting   pause
+
+	// rejectedAt is when the call last got a 401.
+	rejectedAt time.Time
+
+	// setupFailedAt is when the client's set-up was first found at fault.
+	setupFailedAt time.Time
 }
 
-// Next makes an attempt, and decides on the one after it.
-func (a *retryLoop) Next() (status int, wait time.Duration, again bool) {
-	a.waiting.end(a.ctx, a.call.patience)
+// errNoResponse is for an attempt that has succeeded with no request, as when another has delivered its state.
+var errNoResponse = errors.New("no request was needed")
+
+// RoundTrip has the stages below make an attempt. They have read the reply's body already.
+func (a *attempts) RoundTrip(req *http.Request) (*http.Response, error) {
+	ctx := req.Context()
+	a.isWaiting = false
+	a.waiting.end(ctx, a.call.patience)
 
 	a.describeNextAttempt()
-	res := a.stage.next.do(a.ctx, a.next)
-	res = a.stage.holdUps.explain(a.next, res)
-	a.takeIn(&res)
+	res := a.stage.next.do(ctx, a.next)
+	a.latest = a.stage.holdUps.explain(a.next, res)
+	a.takeIn(&a.latest)
 
-	if res.Sent {
-		status = res.reply.Status
+	wasAnswered := res.Sent && res.reply.Status != 0
+	if !wasAnswered {
+		return nil, cmp.Or(res.err, errNoResponse)
 	}
+	return &http.Response{StatusCode: res.reply.Status, Header: res.reply.Header, Body: http.NoBody, Request: req}, nil
+}
+
+// checkRetry says whether another attempt follows. It goes by the attempt's result, which also knows what
+// a response cannot tell, such as whether a lost request has left.
+func (a *attempts) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool, error) {
+	res := &a.latest
 	if res.err == nil {
-		return status, 0, false
+		return false, nil
 	}
 
-	if ctxErr := a.ctx.Err(); ctxErr != nil {
-		a.noteInterruption(&res, ctxErr)
-		return status, 0, false
+	if ctxErr := ctx.Err(); ctxErr != nil {
+		a.noteInterruption(res, ctxErr)
+		return false, ctxErr
 	}
 
-	wait, again = a.decide(&res)
-	if again && a.shared != nil {
+	a.wait, a.isWaiting = a.decide(res)
+	if !a.isWaiting {
+		a.noteWhenToComeBack()
+		return false, nil
+	}
+
+	if a.shared != nil {
 		a.shared.between(a.history)
 	}
-	if wait > 0 {
-		a.waiting = a.stage.waits.begin(a.ctx, waitCause(&res), wait)
+	if a.wait > 0 {
+		a.waiting = a.stage.waits.begin(ctx, waitCause(res), a.wait)
 	}
-	return status, wait, again
+	return true, nil
+}
+
+// backoff returns the wait that checkRetry has planned. A call is repeated only if it has time for that.
+func (a *attempts) backoff(_, _ time.Duration, _ int, _ *http.Response) time.Duration {
+	return a.wait
 }
 
 // describeNextAttempt tells the stages below where the call stands.
-func (a *retryLoop) describeNextAttempt() {
+func (a *attempts) describeNextAttempt() {
 	next := a.next
-	limits := &a.policy.Limits
 
 	next.number = a.history.sent + 1
 	next.pace.Retry = a.history.sent > 0
 	next.pace.WasThrottled = a.retries[retry.Throttled] > 0
 	next.pace.Yields = a.history.last.leavesWaitToGuess() // Another call can find out if the guess was right.
-	next.isOftenThrottled = a.call.item != nil && a.throttles >= max(limits[retry.Throttled], 1)
-	next.replay = replay{
-		isReplay: a.retries[retry.Unauthorized] > 0,
-		isLast:   a.retries[retry.Unauthorized] >= limits[retry.Unauthorized],
-	}
+	next.replay = a.nextReplay()
 
 	if a.shared != nil {
-		next.gateCall.Joiners = a.shared.joiners()
+		next.breakerCall.Sharers = a.shared.joiners()
 		next.onLeave = a.shared.leaving
 	}
 }
 
-// takeIn brings the call's counts and its history up to date with an attempt.
+// nextReplay returns where the call stands with 401s.
+func (a *attempts) nextReplay() replay {
+	const tokenFreshness = 5 * time.Second
+
+	used := a.retries[retry.Unauthorized]
+	limit := a.policy.Limits[retry.Unauthorized]
+	next := replay{isReplay: used > 0, isLast: used >= limit}
+
+	// A call gets only one more try for a token that has aged, or a slow client would never give up.
+	if next.isReplay && used == limit {
+		next.freshUntil = a.rejectedAt.Add(tokenFreshness)
+	}
+	return next
+}
+
+// takeIn brings the call's counts, its history and its job up to date with an attempt.
 func (a *attempts) takeIn(res *result) {
-	// The failures so far belong to an outage, and not to this request.
-	if res.outagesEnded > a.outagesEnded {
-		a.outagesEnded = res.outagesEnded
-		a.retries = retry.Counts{}
+	if res.Class == retry.Unauthorized {
+		a.rejectedAt = time.Now()
 	}
 
 	// The request has got past the check of its token. If a later one gets a 401, that is a new
@@ -136,38 +196,22 @@ func (a *attempts) takeIn(res *result) {
 		a.retries[retry.Unauthorized] = 0
 	}
 
-	if res.Sent && res.Class == retry.Throttled {
-		a.throttles++
-		res.fault = a.faultOf429(res)
+	// Waiting for budget cannot cure this 429, so a job is not to wait it out.
+	if res.Sent && res.Class == retry.Throttled && res.answer.Figures.Rate.Remaining > 0 {
+		res.fault = ending.Request
 	}
 
 	if res.reason == ending.Misconfigured {
 		a.setupFailedAt = cmp.Or(a.setupFailedAt, time.Now())
-		res.hasLasted = time.Since(a.setupFailedAt) >= setupPatience
+		res.hasLasted = time.Since(a.setupFailedAt) >= job.SetupWait
 	}
 
-	isFailedWrite := res.MayHaveRun && res.Class == retry.Transient && !roundtrip.IsRead(a.call.HTTP.Method)
-	mayBeBadItem := isFailedWrite || res.fault == ending.Suspect
-	if mayBeBadItem && a.call.item != nil {
-		a.call.item.SetAside()
+	is5xxOrLostReply := res.MayHaveRun && res.Class == retry.Transient
+	if is5xxOrLostReply && a.call.item != nil {
+		a.call.item.NoteFailure()
 	}
 
 	a.history.add(&a.call.HTTP, *res)
-}
-
-// faultOf429 says whom a 429 to the call's own request is meant for. That matters only to a job,
-// which waits for budget, but not for a request that always gets one.
-func (a *attempts) faultOf429(res *result) ending.Fault {
-	// An attempt that is often throttled leaves only after a check has got through. So its 429 is
-	// not meant for all requests.
-	switch {
-	case !a.next.isOftenThrottled || res.answer.showsEmptyBudget():
-		return ending.Budget
-	case res.othersGotThrough:
-		return ending.Request
-	default:
-		return ending.Suspect
-	}
 }
 
 // noteInterruption makes the end of the context the reason why the call ends, unless the attempt
@@ -176,6 +220,29 @@ func (a *attempts) noteInterruption(res *result, ctxErr error) {
 	hasOwnReason := res.Class == retry.Final || res.reason == ending.Interrupted || res.reason == ending.Unavailable
 	if !hasOwnReason {
 		a.history.add(&a.call.HTTP, interrupted("not repeated", ctxErr))
+	}
+}
+
+// noteWhenToComeBack gives a time to a call that ends in a failure which may pass, if the server has
+// named none. Without one, the failure would read as one that has to be mended.
+func (a *attempts) noteWhenToComeBack() {
+	const comeBackAfter = 5 * time.Second
+
+	last := &a.history.last
+	mayPass := last.Class == retry.Transient || last.Class == retry.Stale
+	if mayPass && last.retryAt.IsZero() && !a.call.NoRetries {
+		last.retryAt = time.Now().Add(comeBackAfter)
+	}
+}
+
+// reportToJob tells a job that a call which was held up has been answered after all.
+func (a *attempts) reportToJob() {
+	last := &a.history.last
+	failedByOwnFault := last.answer != nil && last.fault == ending.Request
+	gotThrough := last.err == nil || failedByOwnFault
+
+	if gotThrough && a.call.patience.HasAskedJob() {
+		a.call.item.GotThrough()
 	}
 }
 

@@ -12,12 +12,9 @@ import (
 
 // This file says whether a failed attempt is repeated, and after how long.
 
-// A job waits this long for a fault in a client's set-up to go away, since a secret store can be down
-// for a moment. Each wait after the first doubles the time that has been waited.
-const (
-	setupPatience  = 2 * time.Minute
-	firstSetupWait = time.Second
-)
+// firstSetupWait is how long a job's call first waits for a fault in the client's set-up to go away.
+// Each later wait doubles the time that has been waited.
+const firstSetupWait = time.Second
 
 // plan is the wait before another attempt.
 type plan struct {
@@ -43,7 +40,9 @@ func (a *attempts) decide(res *result) (wait time.Duration, again bool) {
 	}
 
 	isFree := a.isFree(res)
-	hasRetry := a.retries[res.Class] < a.policy.Limits[res.Class]
+
+	// A 401 is final already if a new token cannot help.
+	hasRetry := res.Class == retry.Unauthorized || a.retries[res.Class] < a.policy.Limits[res.Class]
 
 	var next plan
 	switch {
@@ -64,7 +63,7 @@ func (a *attempts) decide(res *result) (wait time.Duration, again bool) {
 
 // isFree reports whether res says nothing about this request, and so uses up none of its retries.
 func (a *attempts) isFree(res *result) bool {
-	if res.isOutage {
+	if res.verdict.IsFree {
 		return true
 	}
 
@@ -75,8 +74,8 @@ func (a *attempts) isFree(res *result) bool {
 
 // planRetry returns the wait before a retry that the policy allows.
 func (a *attempts) planRetry(res *result) plan {
-	// The call will wait at the outage gate, so it needs no wait here.
-	if res.isHeld {
+	// The call will wait at the circuit breaker, so it needs no wait here.
+	if res.verdict.IsHeld {
 		return plan{}
 	}
 
@@ -132,20 +131,15 @@ func (a *attempts) planForJob(res *result) (plan, bool) {
 	}
 
 	wait := job.PauseUntil(res.retryAt)
-	next := plan{least: wait, kind: patience.Outage, ordered: wait}
-	if res.fault == ending.Suspect {
-		next.kind = patience.Suspect
-	}
-
 	a.call.patience.BeginOutageWait()
-	return next, true
+	return plan{least: wait, kind: patience.Outage, ordered: wait}, true
 }
 
 // planSetupTry returns the wait before a faulty set-up is tried again. It has no random part, so that
 // the calls of a job come back together and share one token exchange.
 func (a *attempts) planSetupTry() (plan, bool) {
 	waited := time.Since(a.setupFailedAt)
-	left := setupPatience - waited
+	left := job.SetupWait - waited
 	return plan{least: min(max(waited, firstSetupWait), left)}, left > 0
 }
 

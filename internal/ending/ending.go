@@ -102,10 +102,6 @@ const (
 	// wrong. Other calls are not affected.
 	Request Fault = iota
 
-	// Suspect means this call or its route. Its request has failed while the rest of the service
-	// works, and no other request has shown which of the two it is.
-	Suspect
-
 	// Route means all calls to the same endpoint. The rest of the service works.
 	Route
 

@@ -13,6 +13,10 @@ import (
 	"github.com/linkharbor/linkharbor/internal/patience"
 )
 
+// SetupWait is how long a job waits for a fault in a client's set-up to go away, since a secret store
+// can be down for a moment.
+const SetupWait = 2 * time.Minute
+
 // PauseUntil returns how long a job waits after an error that says to come back at retryAt, which may
 // be zero.
 func PauseUntil(retryAt time.Time) time.Duration {
@@ -37,15 +41,14 @@ type Item interface {
 	// GotThrough says that a call which had asked for the WaitLimit has been answered after all.
 	GotThrough()
 
-	// SetAside says that the item may be a bad one, as when a write has got a 5xx or no reply. The job
-	// is to go on with others meanwhile.
-	SetAside()
+	// NoteFailure says that a request of the item has got a 5xx or no reply.
+	NoteFailure()
 
-	// Situation says what the job can do, and knows, if a request of the item fails.
-	Situation() Situation
+	// HasFailed reports whether that has happened before, in this run or in an earlier one.
+	HasFailed() bool
 
-	// Memory returns what the item's calls pass on to each other.
-	Memory() *Memory
+	// Deadlines is shared by all of the item's calls.
+	Deadlines() *Deadlines
 
 	// BeforeWrite is called before the first attempt of each write. If it returns an error, the
 	// call fails with that error and sends nothing.
@@ -53,21 +56,6 @@ type Item interface {
 
 	// AfterWrite is called when a write that BeforeWrite allowed has ended.
 	AfterWrite(Write, Effect)
-}
-
-// Situation is what the outage gate needs to know of an item. It is zero outside a job.
-type Situation struct {
-	InJob bool
-
-	// IsAlone says that the job has one worker, so that all other items wait for this one.
-	IsAlone bool
-
-	// CanMakeWay says that the job would try the route with other items while this one waits.
-	CanMakeWay bool
-
-	// IsKnownBad says that an earlier run gave the item up, since its write kept failing. If it fails again,
-	// that says nothing about its route.
-	IsKnownBad bool
 }
 
 // Write describes a call that changes something on the server.

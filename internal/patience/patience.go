@@ -24,7 +24,6 @@ import (
 //	Hold        is refused    each wait            the job may allow more
 //	Outage      is refused    all waits together   the job may allow more
 //	FirstCheck  waits 1 s     as Outage            as Outage
-//	Suspect     is refused    as Outage            the job may allow less than for Outage
 type Wait int
 
 const (
@@ -45,10 +44,6 @@ const (
 
 	// FirstCheck is a wait to learn whether there is an outage at all.
 	FirstCheck
-
-	// Suspect is a wait for a route on which the call's own request has failed, while the rest of
-	// the service works. The request itself may be all that is wrong.
-	Suspect
 )
 
 // firstCheckWait is how long a call with NoWait waits for a first check.
@@ -58,7 +53,7 @@ const firstCheckWait = time.Second
 type Job interface {
 	// WaitLimit returns the time up to which a call that was first held up at heldSince may wait.
 	// It is asked only when the call's own limit is not enough.
-	WaitLimit(w Wait, heldSince time.Time) time.Time
+	WaitLimit(heldSince time.Time) time.Time
 }
 
 // Limits are what a call's patience is made from.
@@ -185,7 +180,7 @@ func (p *Patience) Limit(w Wait, wanted time.Time) time.Time {
 	}
 	p.hasAskedJob = true
 
-	ofJob := p.Job.WaitLimit(w, p.firstHeld)
+	ofJob := p.Job.WaitLimit(p.firstHeld)
 	if ofJob.After(own) {
 		return ofJob
 	}

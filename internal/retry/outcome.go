@@ -1,10 +1,8 @@
-// Package retry holds the settings for retries, and runs the loop of attempts.
+// Package retry holds the settings for retries.
 //
 // The stages of a call describe each attempt as an [Outcome], whose [Class] is the kind of
 // failure. A [Policy] says how many retries each Class gets, and how long to pause before one.
 // It reads no clock and changes nothing.
-//
-// [Loop] makes the attempts, and has go-retryablehttp serve the waits between them.
 package retry
 
 import "time"

@@ -55,11 +55,6 @@ func (r Route) Endpoint() uint64 {
 	return r[everyOtherIsID]
 }
 
-// Family returns the widest guess, such as /v1/pages/*/*.
-func (r Route) Family() uint64 {
-	return r[allAreIDs]
-}
-
 // cutAfterResource cuts /v1/pages/home/links into "/v1/pages" and "/home/links". The
 // resource is the segment after the version, or the first segment if there is no version.
 func cutAfterResource(path string) (resource, rest string) {

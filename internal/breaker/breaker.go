@@ -1,0 +1,270 @@
+package breaker
+
+import (
+	"container/list"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
+)
+
+const (
+	failuresToTrip = 3
+
+	// The gap between health checks doubles from the first to the longest.
+	firstCheckGap   = 500 * time.Millisecond
+	longestCheckGap = 5 * time.Second
+
+	// These bound the gaps between trials.
+	shortestOpenGap      = time.Minute
+	shortestHalfOpenGap  = 2 * time.Second
+	longestHalfOpenGap   = time.Minute
+	longestRepeatableGap = 10 * time.Second
+
+	// IdleLimit is how long a breaker that no call uses remembers its failures.
+	IdleLimit = 3 * time.Minute
+)
+
+// state is one of the states in the package's documentation.
+type state int
+
+const (
+	closed state = iota
+	checking
+	open
+	halfOpen
+)
+
+// breaker is the state machine of one endpoint. It reads no clock and takes no lock.
+type breaker struct {
+	state state
+
+	// goodGET is the endpoint's last cheap GET that worked. Its Method is empty if there is none.
+	goodGET roundtrip.Request
+
+	// pageList is the health check if there is no goodGET. It is nil for a client that has no GET.
+	pageList *roundtrip.Request
+
+	// streak is nil if nothing has failed since the last answer or change of state.
+	streak *streak
+
+	// failedWrites counts the writes that have failed since the breaker was last closed or answered.
+	failedWrites int
+
+	// lastCheckWorked says that the rest of the service is up, although the breaker is not closed.
+	lastCheckWorked bool
+
+	lastErr   error
+	trippedAt time.Time
+	usedAt    time.Time
+
+	checks turns
+	trials turns
+
+	// waiters holds a *waiter for each call that waits here, with the oldest first.
+	waiters list.List
+}
+
+// streak counts failures in a row.
+type streak struct {
+	failures int
+
+	// lastExchange is the serial number of the last failed token exchange that was counted.
+	lastExchange uint64
+}
+
+// add counts a failure of c, unless the streak has counted that call or that token exchange already.
+func (s *streak) add(c *Call, f Failure) {
+	if c.countedIn != s || c.CountsEachAttempt {
+		c.countedIn = s
+		c.counted = 0
+	}
+
+	uncounted := 1 + c.Sharers - c.counted
+	isCountedExchange := f.Exchange != 0 && f.Exchange == s.lastExchange
+	if uncounted == 0 || isCountedExchange {
+		return
+	}
+
+	s.failures += uncounted
+	s.lastExchange = f.Exchange
+	c.counted += uncounted
+}
+
+// turns spaces out the health checks or the trials of a breaker. A turn is due by the clock, whatever
+// has become of the one before, so a request that hangs holds up nobody.
+type turns struct {
+	// serial names the latest turn. A request that has an earlier one may not leave any more.
+	serial uint64
+
+	taken  int
+	lastAt time.Time
+}
+
+func (t *turns) restart(now time.Time) {
+	*t = turns{serial: t.serial + 1, lastAt: now}
+}
+
+func (b *breaker) setState(next state) {
+	b.state = next
+	b.streak = nil
+
+	for place := b.waiters.Front(); place != nil; place = place.Next() {
+		place.Value.(*waiter).wake()
+	}
+}
+
+// close lets all calls go, and forgets the failures.
+func (b *breaker) close() {
+	b.failedWrites = 0
+	b.lastCheckWorked = false
+	b.setState(closed)
+}
+
+// callFailed takes in a failure of the call's own request, or of the token exchange that it needed.
+func (b *breaker) callFailed(c *Call, f Failure, now time.Time) {
+	b.lastErr = f.Err
+
+	// Otherwise a row that has gone bad would be its own health check, and pass for an outage.
+	if f.URL == b.goodGET.URL {
+		b.goodGET = roundtrip.Request{}
+	}
+
+	if f.WasSent {
+		c.IsRetry = true
+	}
+	if f.WasSent && c.IsWrite {
+		b.failedWrites++
+	}
+
+	if b.state == checking || b.state == open {
+		return
+	}
+
+	if b.streak == nil {
+		b.streak = new(streak)
+	}
+	b.streak.add(c, f)
+
+	if b.streak.failures >= failuresToTrip {
+		b.trip(now)
+	}
+}
+
+// trip stops the calls of a breaker that is closed or half-open.
+func (b *breaker) trip(now time.Time) {
+	if b.state == closed {
+		b.trippedAt = now
+		b.trials.restart(now)
+	}
+	b.checks.restart(now)
+
+	if b.pageList == nil {
+		b.setState(open)
+	} else {
+		b.setState(checking)
+	}
+}
+
+func (b *breaker) checkWorked() {
+	switch {
+	case b.state == checking && b.failedWrites >= failuresToTrip:
+		// A read cannot show that writing works.
+		b.lastCheckWorked = true
+		b.setState(halfOpen)
+
+	case b.state == checking, b.state == open:
+		b.close()
+	}
+}
+
+func (b *breaker) checkFailed(f Failure) {
+	// A call has been answered while the health check was under way.
+	if b.state == closed {
+		return
+	}
+
+	b.lastErr = f.Err
+	b.lastCheckWorked = false
+	if b.state != open {
+		b.setState(open)
+	}
+}
+
+// healthCheck returns the request to check with.
+func (b *breaker) healthCheck() *roundtrip.Request {
+	if b.goodGET.Method == "" {
+		return b.pageList
+	}
+
+	check := b.goodGET
+	return &check
+}
+
+// letsPass reports whether c may go with no turn of its own.
+func (b *breaker) letsPass(c *Call) bool {
+	isRetryOnItsOwnCount := b.state == halfOpen && c.IsRetry
+	return b.state == closed || c.IsUrgent || isRetryOnItsOwnCount
+}
+
+// isDown reports whether something is known to be wrong. Before the first health check that is so
+// only for failed writes, which keep the breaker from closing whatever the check shows.
+func (b *breaker) isDown() bool {
+	if b.state == checking {
+		return b.failedWrites >= failuresToTrip
+	}
+	return b.state != closed
+}
+
+// isIdle reports whether no call has used the breaker for the given time.
+func (b *breaker) isIdle(d time.Duration, now time.Time) bool {
+	return b.waiters.Len() == 0 && now.Sub(b.usedAt) > d
+}
+
+// nextCheck returns when the next health check may go. It reports false if none is wanted.
+func (b *breaker) nextCheck() (time.Time, bool) {
+	wantsChecks := b.pageList != nil && (b.state == checking || b.state == open)
+	if b.checks.taken == 0 {
+		return b.checks.lastAt, wantsChecks
+	}
+	return b.checks.lastAt.Add(checkGap(b.checks.taken - 1)), wantsChecks
+}
+
+// nextTrial returns when c may go as a trial. It reports false if the state has no trials.
+//
+// Each trial can leave a write in doubt. The gaps grow, so that a long outage costs few more than a
+// short one.
+func (b *breaker) nextTrial(c *Call) (time.Time, bool) {
+	// The time so far includes the gap. So a half of it is all of the time before, and a quarter is a third.
+	timeBefore := b.trials.lastAt.Sub(b.trippedAt)
+
+	var gap time.Duration
+	switch {
+	case b.pageList == nil:
+		gap = checkGap(b.trials.taken)
+	case b.state == open:
+		gap = max(timeBefore, shortestOpenGap)
+	case c.IsRepeatable:
+		gap = min(max(timeBefore/3, shortestHalfOpenGap), longestRepeatableGap)
+	default:
+		gap = min(max(timeBefore/3, shortestHalfOpenGap), longestHalfOpenGap)
+	}
+	return b.trials.lastAt.Add(gap), b.state == open || b.state == halfOpen
+}
+
+// nextTurn returns when c may send a health check or go as a trial, and which. The breaker must not be closed.
+func (b *breaker) nextTurn(c *Call) (time.Time, *turns) {
+	checkAt, wantsChecks := b.nextCheck()
+	trialAt, hasTrials := b.nextTrial(c)
+
+	isTrialFirst := hasTrials && (!wantsChecks || trialAt.Before(checkAt))
+	if isTrialFirst {
+		return trialAt, &b.trials
+	}
+	return checkAt, &b.checks
+}
+
+// checkGap returns firstCheckGap, doubled as often as given, up to longestCheckGap.
+func checkGap(doublings int) time.Duration {
+	const enoughForLongest = 4
+	return min(firstCheckGap<<min(doublings, enoughForLongest), longestCheckGap)
+}

@@ -1,0 +1,22 @@
+package breaker
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestASetForgetsIdleBreakersWhenItIsFull(t *testing.T) {
+	s := New(nil)
+
+	var w waiter
+	awaited := s.use(&Call{Endpoint: 0}, s.answeredAt)
+	w.join(awaited)
+
+	for endpoint := range uint64(10 * maxBreakers) {
+		s.Answered(&Call{Endpoint: 1 + endpoint}, Permit{}, nil)
+	}
+
+	assert.LessOrEqual(t, len(s.breakers), maxBreakers)
+	assert.Same(t, awaited, s.breakers[0])
+}

@@ -1,0 +1,80 @@
+package breaker
+
+// This file says what is down, for errors, alerts and Health. It changes no breaker.
+
+import "time"
+
+// reportLimit is how long a breaker that no call uses still counts as down, once other endpoints answer.
+// It may be open only because no call has come to find out otherwise.
+const reportLimit = 30 * time.Second
+
+// Unavailable says why calls are held. It is also the error of a call that cannot wait.
+type Unavailable struct {
+	// Since is when the trouble began, and Until is when the next request may go. That can be past.
+	Since time.Time
+	Until time.Time
+
+	// Last is the latest failure.
+	Last error
+
+	// Unconfirmed says that no health check has been answered yet, so that nothing may be wrong at all.
+	Unconfirmed bool
+
+	// IsOnlyEndpoint says that a health check has shown the rest of the service to be working.
+	IsOnlyEndpoint bool
+}
+
+func (*Unavailable) Error() string {
+	return "the service is unavailable"
+}
+
+// Trouble returns what is known to be down, or nil. Of several endpoints, it returns the one that has
+// been down for longest.
+func (s *Set) Trouble() *Unavailable {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	now := time.Now()
+
+	var oldest *breaker
+	for _, b := range s.breakers {
+		othersWereAnswered := s.answeredAt.After(b.usedAt) && b.isIdle(reportLimit, now)
+		isOutdated := othersWereAnswered || b.isIdle(IdleLimit, now)
+		isOlder := oldest == nil || b.trippedAt.Before(oldest.trippedAt)
+
+		if b.isDown() && isOlder && !isOutdated {
+			oldest = b
+		}
+	}
+	return s.unavailable(oldest, new(Call), now)
+}
+
+// TroubleFor returns what holds up the calls to the endpoint of c, or nil.
+func (s *Set) TroubleFor(c *Call) *Unavailable {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	now := time.Now()
+	return s.unavailable(s.use(c, now), c, now)
+}
+
+// unavailable describes the hold of a 503, or else b, which may be nil. It returns nil if neither would
+// hold up a call.
+func (s *Set) unavailable(b *breaker, c *Call, now time.Time) *Unavailable {
+	if now.Before(s.hold.Until) {
+		hold := s.hold
+		return &hold
+	}
+	if b == nil || b.state == closed {
+		return nil
+	}
+
+	turnAt, _ := b.nextTurn(c)
+	return &Unavailable{
+		Since:          b.trippedAt,
+		Until:          turnAt,
+		Last:           b.lastErr,
+		Unconfirmed:    !b.isDown(),
+		IsOnlyEndpoint: b.lastCheckWorked,
+	}
+}
