@@ -60,7 +60,7 @@ import (
 	"reflect"
 
 	"github.com/linkharbor/linkharbor"
-	"github.com/linkharbor/linkharbor/internal/job"
+	"github.com/linkharbor/linkharbor/internal/keywatch"
 )
 
 // Run calls do for each item, on several goroutines, with a context for its calls to c.
@@ -87,7 +87,7 @@ func Run[T any](ctx context.Context, c *linkharbor.Client, items []T, do func(co
 
 // Map is [Run] for a function that returns a value. Each item's value is at the item's
 // index, also if the error is not nil. An item that is not done has the zero value, and so
-// has one that [Settle] declared Landed.
+// has one without steps that [Settle] declared Landed.
 //
 // With a [Journal], the values are kept in it as JSON, so they include those of the items
 // that an earlier run finished. An item whose value is not JSON, or is over 1 MiB, fails.
@@ -172,24 +172,27 @@ func resumeAndRun[T any](ctx context.Context, r *runner, items []T) (err error) 
 		return err
 	}
 
+	watch := keywatch.Of(r.client)
+	owner, err := awaitKey(ctx, watch, r.longestPause)
+	if err != nil {
+		return err
+	}
+
 	past := newPast(keys, r.task.restore)
-	r.journal, err = openJournal(r.journalPath, past, r.wrapDisk)
+	r.journal, err = openJournal(r.journalPath, past, newClaim(&r.settings, items, owner), watch, r.wrapDisk)
 	if err != nil {
 		return err
 	}
 	defer func() {
+		catchUpWithKey(ctx, watch, r.grace)
+
 		closeErr := r.journal.close()
 		if closeErr != nil {
 			err = fmt.Errorf("bulk: the journal may be incomplete: %w", closeErr)
 		}
 	}()
 
-	r.resume(past, func(item int) Finding {
-		if find == nil || ctx.Err() != nil {
-			return StillUnknown
-		}
-		return find(job.WithLookup(ctx), items[item])
-	})
+	r.resume(past, newSettler(ctx, items, find, r.task.hasValues()))
 	return r.run(ctx)
 }
 

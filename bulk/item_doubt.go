@@ -3,6 +3,7 @@ package bulk
 import (
 	"errors"
 	"fmt"
+	"net/http"
 
 	"github.com/linkharbor/linkharbor"
 	"github.com/linkharbor/linkharbor/internal/ending"
@@ -43,6 +44,7 @@ const (
 	causeAbandoned   cause = "abandoned"
 	causeNotKept     cause = "not-kept"
 	causeRepeatable  cause = "repeatable"
+	causeSettled     cause = "settled"
 	causeOther       cause = "other"
 	causeUnrecorded  cause = "unrecorded"
 )
@@ -56,9 +58,28 @@ func (d doubt) isHarmless() bool {
 	return d.Cause == causeRepeatable && d.Landed == 0
 }
 
+// forbidsRepeat reports whether a new start could double a write.
+func (d doubt) forbidsRepeat() bool {
+	return !d.isZero() && !d.isHarmless()
+}
+
 // isFromFailure reports whether a write got a 5xx or no reply, and was not just cut off by a crash.
 func (d doubt) isFromFailure() bool {
 	return d.Cause == causeBadReply || d.Cause == causeNoAnswer || d.Cause == causeRepeatable
+}
+
+// mayStillBeRunning reports whether the service may still be at work on the write, because someone
+// stopped waiting for it: the client, or a gateway.
+func (d doubt) mayStillBeRunning() bool {
+	switch d.Cause {
+	case causeNoAnswer, causeCutOff, causeCrash, causeOther:
+		return true
+	case causeBadReply:
+		// Gateways and the proxy give up with 504, or with codes of their own above it.
+		return d.Status >= http.StatusGatewayTimeout || d.Status == http.StatusRequestTimeout
+	default:
+		return false
+	}
 }
 
 // rulesOutRepeat reports whether running the step again could double a write even though a
@@ -90,6 +111,8 @@ func (d doubt) String() string {
 		return "it succeeded, but its value could not be kept"
 	case causeRepeatable:
 		return "a write that is safe to repeat may have landed"
+	case causeSettled:
+		return "it has landed, as Settle says, but its value is not known; give it a bulk.Lookup that returns that"
 	case causeUnrecorded:
 		return "it began, and was not seen to end well"
 	default:

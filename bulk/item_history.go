@@ -15,6 +15,10 @@ import (
 // client's default for an attempt.
 const assumedTimeout = 30 * time.Second
 
+// slowWriteTime is how long a service may go on with a write that nobody waits for any more. It is
+// longer than the 60 to 100 seconds after which gateways commonly give up.
+const slowWriteTime = 2 * time.Minute
+
 // history is what the earlier starts of an unfinished item have left behind, in this run
 // or before it. It decides whether the item may start again, and what that start skips.
 //
@@ -41,6 +45,9 @@ type history struct {
 
 	// hasFailed says that a write of the item got a 5xx or no reply in an earlier run.
 	hasFailed bool
+
+	// resends counts how often Settle has had the item run again in earlier runs.
+	resends int
 
 	steps map[string]*stepHistory
 }
@@ -151,6 +158,16 @@ func (h *history) isErrorOfStep(err error) bool {
 // isInDoubt reports whether the outcome of a step, or of a write outside the steps, is unknown.
 func (h *history) isInDoubt() bool {
 	return h.doubt.Cause != "" || len(h.stepsInDoubt()) > 0
+}
+
+// hasWritten reports whether a step, or a write that must not be repeated, has had an effect or may have.
+func (h *history) hasWritten() bool {
+	for _, step := range h.steps {
+		if step.value != nil || step.doubt.forbidsRepeat() {
+			return true
+		}
+	}
+	return h.doubt.forbidsRepeat()
 }
 
 // stepsInDoubt returns their names, sorted so that a report is the same each time.

@@ -30,6 +30,9 @@ type start struct {
 
 	// claimed holds the names of the steps that this start has reached.
 	claimed map[string]bool
+
+	// missingValueErr is nil unless the function has been given a stand-in for the value of a step.
+	missingValueErr error
 }
 
 // scope is the job.Item that a call finds in its context. The item's function has one, and
@@ -65,6 +68,10 @@ func (s *scope) newStepScope(name string) *scope {
 
 // BeforeWrite implements job.Item. It returns once the journal on disk tells of the write.
 func (s *scope) BeforeWrite(w job.Write) error {
+	if err := s.checkNoValueIsMissing(); err != nil {
+		return err
+	}
+
 	// The write is counted first, so that end sees it even if the function returns during the flush.
 	state, landed := s.addWrite(w)
 

@@ -6,6 +6,8 @@ import (
 	"io"
 	"sync"
 	"time"
+
+	"github.com/linkharbor/linkharbor/internal/keywatch"
 )
 
 // errJournal matches every error in writing or flushing a journal.
@@ -48,10 +50,14 @@ type journal struct {
 
 	longestTimeout time.Duration
 	timeoutRecord  int // the count of records when longestTimeout was written
+
+	// watch follows the client's API key, and owner is the one that was recorded last.
+	watch *keywatch.Watch
+	owner keywatch.Fingerprint
 }
 
-func newJournal(out disk, keys []key, longestTimeout time.Duration) *journal {
-	j := &journal{disk: out, keys: keys, longestTimeout: longestTimeout}
+func newJournal(out disk, p *past, owner keywatch.Fingerprint, watch *keywatch.Watch) *journal {
+	j := &journal{disk: out, keys: p.keys.own, longestTimeout: p.longestTimeout, watch: watch, owner: owner}
 	j.flushEnded = sync.NewCond(&j.mu)
 	return j
 }
@@ -64,6 +70,8 @@ func (j *journal) add(item int, r record) error {
 
 	j.mu.Lock()
 	defer j.mu.Unlock()
+
+	j.followKey()
 
 	r.key = j.keys[item]
 	j.write(r)
@@ -104,9 +112,24 @@ func (j *journal) announceTimeout(timeout time.Duration) error {
 
 // close flushes the journal and lets go of its file.
 func (j *journal) close() error {
+	j.mu.Lock()
+	j.followKey()
+	j.mu.Unlock()
+
 	flushErr := j.flush()
 	closeErr := j.disk.Close()
 	return errors.Join(flushErr, closeErr)
+}
+
+// followKey records that the client's API key has rotated, if it has. It needs j.mu.
+func (j *journal) followKey() {
+	latest := j.watch.Latest()
+	if latest == j.owner {
+		return
+	}
+
+	j.owner = latest
+	j.write(record{mark: markRotated, owner: latest})
 }
 
 // write needs j.mu.

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+
+	"github.com/linkharbor/linkharbor/internal/rowstate"
 )
 
 // Inspection is what a [Journal] says of a job of [Map] before that runs.
@@ -19,12 +21,18 @@ type Inspection[T, R any] struct {
 
 	// GoneUnknown counts the Unknown items that are no longer in the job.
 	GoneUnknown int
+
+	details
 }
+
+// details is what only the command reads of an Inspection.
+type details = rowstate.Holder
 
 // Inspect says where a job of [Map] with these items and options would begin. It runs no item,
 // does not call [Settle], and neither makes nor changes the journal.
 //
-// It returns an error if opts have no [Journal], and wherever Map would refuse the journal.
+// It returns an error if opts have no [Journal], and wherever Map would refuse the journal, except
+// that it has no API key to check.
 func Inspect[T, R any](items []T, opts ...Option) (*Inspection[T, R], error) {
 	s, err := newSettings(opts)
 	if err != nil {
@@ -43,60 +51,75 @@ func Inspect[T, R any](items []T, opts ...Option) (*Inspection[T, R], error) {
 		return nil, err
 	}
 
-	values := make([]R, len(items))
+	found := &Inspection[T, R]{Values: make([]R, len(items))}
 	restore := func(item int, kept []byte) (err error) {
-		values[item], err = decodeItemValue[R](kept)
+		found.Values[item], err = decodeItemValue[R](kept)
 		return err
 	}
-	gone := goneItems[R]{histories: map[key]*history{}}
 
 	past := newPast(keys, restore)
-	past.addOther = gone.add
-	if err := peekAtJournal(s.journalPath, past); err != nil {
+	past.addGoneValue = func(kept []byte) {
+		// A job does not read this value, so one that does not fit is no reason to refuse.
+		if value, err := decodeItemValue[R](kept); err == nil {
+			found.GoneValues = append(found.GoneValues, value)
+		}
+	}
+
+	const noKey = ""
+	c := newClaim(&s, items, noKey)
+	if err := peekAtJournal(s.journalPath, past, c); err != nil {
 		return nil, err
+	}
+
+	found.GoneUnknown = countGoneUnknown(past, s.repeatable)
+	if rowsOf(items) != nil {
+		found.details = rowstate.Hold(detailsOf(past, c))
 	}
 
 	// This is how a job begins. Having no journal to write to, it records nothing.
 	r := &runner{settings: s, task: task{restore: restore}, ledger: newLedger(len(items))}
-	r.resume(past, func(int) Finding { return StillUnknown })
+	r.resume(past, settler{find: func(int) Finding { return StillUnknown }})
 
-	return &Inspection[T, R]{
-		Report:      reportOf(r.ledger, items),
-		Values:      values,
-		GoneValues:  gone.values,
-		GoneUnknown: gone.countUnknown(s.repeatable),
-	}, nil
+	found.Report = reportOf(r.ledger, items)
+	return found, nil
 }
 
-// goneItems gathers what a journal says of the items that are not in the job.
-type goneItems[R any] struct {
-	values    []R              // of those that are done
-	histories map[key]*history // of the others
-}
-
-func (g *goneItems[R]) add(r record) {
-	if r.mark == markDone {
-		delete(g.histories, r.key)
-
-		// A job does not read this value, so one that does not fit is no reason to refuse.
-		if value, err := decodeItemValue[R](r.value); err == nil {
-			g.values = append(g.values, value)
-		}
-		return
-	}
-
-	if g.histories[r.key] == nil {
-		g.histories[r.key] = new(history)
-	}
-	replay(g.histories[r.key], r)
-}
-
-func (g *goneItems[R]) countUnknown(repeatable bool) int {
+func countGoneUnknown(p *past, repeatable bool) int {
 	count := 0
-	for _, h := range g.histories {
-		if h.whyUnknown(repeatable) != nil {
+	for _, e := range p.gone {
+		if e.history != nil && e.history.whyUnknown(repeatable) != nil {
 			count++
 		}
 	}
 	return count
+}
+
+// detailsOf must be called before the job is resumed, which drops the harmless doubts.
+func detailsOf(p *past, c claim) *rowstate.Journal {
+	journal := &rowstate.Journal{Rows: make([]rowstate.State, len(p.entries))}
+	if p.holdsWork() {
+		journal.Keys = p.owners
+	}
+
+	for item := range p.entries {
+		e, row := &p.entries[item], &journal.Rows[item]
+
+		row.IsNew = c.isNew(p, item)
+		if e.hasWritten() {
+			row.SentDigest = e.sentDigest
+		}
+		if h := e.history; h != nil {
+			row.Resends = h.resends
+			row.HasHarmlessDoubt = h.doubt.isHarmless()
+			row.LandingTime = p.landingTime(h.doubt)
+		}
+	}
+
+	for _, e := range p.gone {
+		if e.hasWritten() {
+			row := rowstate.GoneRow{SentDigest: e.sentDigest, HasValue: e.hasValue, IsDismissed: e.isDismissed}
+			journal.Gone = append(journal.Gone, row)
+		}
+	}
+	return journal
 }

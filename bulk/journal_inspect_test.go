@@ -16,7 +16,7 @@ func TestInspectTellsWhereAJobWouldBeginAndChangesNothing(t *testing.T) {
 	content := format2 + "d 12"
 	d.overwrite(content)
 
-	found, err := bulk.Inspect[string, string](strings.Fields("new doubtful a fails"), bulk.Journal(d.path))
+	found, err := bulk.Inspect[string, string](strings.Fields("new doubtful a fails"), bulk.Journal(d.path), bulk.AllowEdits())
 
 	require.NoError(t, err)
 	assert.Equal(t, []string{"", "", "first", ""}, found.Values)

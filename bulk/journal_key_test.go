@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"math"
-	"strings"
+	"regexp"
 	"testing"
 	"time"
 
@@ -95,8 +95,10 @@ func TestKeysAreTheSameOnEveryGo(t *testing.T) {
 	d := newJournalled(t)
 	runItems(d, items)
 
-	written := strings.Fields(d.content())
-	assert.Equal(t, strings.Fields(released(t, "format2", "go1.26.journal"))[:len(written)], written)
+	doneRecord := regexp.MustCompile(`(?m)^d \w+`)
+	want := doneRecord.FindAllString(released(t, "format2", "go1.26.journal"), len(items))
+	require.Len(t, want, len(items))
+	assert.Equal(t, want, doneRecord.FindAllString(d.content(), -1))
 }
 
 func TestABadByteIsNotTakenForARealMarkBesideIt(t *testing.T) {

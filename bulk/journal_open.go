@@ -1,25 +1,27 @@
 package bulk
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 
 	"github.com/linkharbor/linkharbor/internal/filelock"
+	"github.com/linkharbor/linkharbor/internal/keywatch"
 )
 
 // openJournal locks the file at path, reads it into p, and makes it ready for more records.
 // It changes no file that it refuses. wrap may be nil; see settings.wrapDisk.
-func openJournal(path string, p *past, wrap func(disk) disk) (*journal, error) {
+func openJournal(path string, p *past, c claim, watch *keywatch.Watch, wrap func(disk) disk) (*journal, error) {
 	file, err := lockJournal(path, filelock.Open)
 	if err != nil {
 		return nil, err
 	}
 
-	found, err := readFile(file, p)
+	found, err := readFile(file, p, c)
 	if err == nil {
-		err = prepare(file, found)
+		err = prepare(file, found, p, c)
 	}
 	if err != nil {
 		return nil, refuse(file, err)
@@ -29,12 +31,12 @@ func openJournal(path string, p *past, wrap func(disk) disk) (*journal, error) {
 	if wrap != nil {
 		out = wrap(out)
 	}
-	return newJournal(out, p.keys.own, p.longestTimeout), nil
+	return newJournal(out, p, c.owner, watch), nil
 }
 
 // peekAtJournal reads the file at path into p, and refuses what openJournal would. It makes no
 // file, and changes none.
-func peekAtJournal(path string, p *past) error {
+func peekAtJournal(path string, p *past, c claim) error {
 	file, err := lockJournal(path, filelock.OpenExisting)
 	if err != nil {
 		return err
@@ -43,7 +45,7 @@ func peekAtJournal(path string, p *past) error {
 		return nil
 	}
 
-	if _, err := readFile(file, p); err != nil {
+	if _, err := readFile(file, p, c); err != nil {
 		return refuse(file, err)
 	}
 	return filelock.Close(file)
@@ -71,7 +73,8 @@ func refuse(file *os.File, cause error) error {
 	return errors.Join(fmt.Errorf("bulk: cannot use %q as the journal: %w", file.Name(), cause), closeErr)
 }
 
-func readFile(file *os.File, p *past) (layout, error) {
+// readFile reads a journal into p, and checks that it is that of the job which makes the claim.
+func readFile(file *os.File, p *past, c claim) (layout, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return layout{}, err
@@ -80,11 +83,15 @@ func readFile(file *os.File, p *past) (layout, error) {
 		return layout{}, errors.New("it is not a regular file")
 	}
 
-	return readJournal(file, p)
+	found, err := readJournal(file, p)
+	if err != nil {
+		return layout{}, err
+	}
+	return found, c.check(p)
 }
 
 // prepare makes a file that has been read ready for more records.
-func prepare(file *os.File, found layout) error {
+func prepare(file *os.File, found layout, p *past, c claim) error {
 	// A file that was copied or checked out may be open to others, and is about to get values.
 	// Only its owner can change that, and not on every file system. The job goes on regardless,
 	// since someone has chosen to share the file, and a new journal would repeat its writes.
@@ -92,6 +99,9 @@ func prepare(file *os.File, found layout) error {
 	_ = file.Chmod(ownerOnly)
 
 	if err := prepareContent(file, found); err != nil {
+		return err
+	}
+	if err := writeClaim(file, p, c); err != nil {
 		return err
 	}
 
@@ -122,6 +132,16 @@ func prepareContent(file *os.File, found layout) error {
 		return err
 	}
 	return nil
+}
+
+// writeClaim appends the claim's records. It buffers them, since a new job has one for each item.
+func writeClaim(file *os.File, p *past, c claim) error {
+	buffered := bufio.NewWriterSize(file, 64<<10)
+
+	c.record(p, func(r record) {
+		_, _ = buffered.Write(r.appendTo(buffered.AvailableBuffer())) // Flush returns any error.
+	})
+	return buffered.Flush()
 }
 
 // lockedFile is a file from filelock.Open.

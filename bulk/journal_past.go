@@ -1,84 +1,99 @@
 package bulk
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"time"
+
+	"github.com/linkharbor/linkharbor/internal/keywatch"
 )
 
-// past is what a journal says of a job's items. It is built record by record, and keeps
-// nothing of an item once that is done, so a long journal takes little memory.
+// past is what a journal says of a job. It is built record by record, and keeps little of an item
+// once that is done, so a long journal takes little memory.
 type past struct {
-	keys      keyring
-	done      []bool // by item
-	histories map[int]*history
+	keys    keyring
+	entries []entry        // by item
+	gone    map[key]*entry // of the items that are not in the job
 
-	// hasSteps says that the job's function has been seen to use Step.
-	hasSteps bool
+	// owners are the API keys that the journal belongs to. Formats 1 and 2 name none.
+	owners []keywatch.Fingerprint
+
+	// hasSteps says that the job's function has been seen to use Step, and hasStepAfterWrite that it has
+	// done so after a write outside any step.
+	hasSteps          bool
+	hasStepAfterWrite bool
 
 	// longestTimeout is that of any step's write, or 0 if there was none.
 	longestTimeout time.Duration
 
 	restore func(item int, value []byte) error // nil unless the job wants values
 
-	// addOther takes the records of items that are not in the job. It is nil if they do not matter.
-	addOther func(record)
+	// addGoneValue takes the values of the done items that are not in the job. It is nil if they do not matter.
+	addGoneValue func(value []byte)
 
-	items         map[key]int // made at the first record, and dropped after the last
-	hasOwnItems   bool
-	hasOtherItems bool
+	items map[key]int // made at the first record, and dropped after the last
 }
 
 func newPast(keys keyring, restore func(item int, value []byte) error) *past {
 	return &past{
-		keys:      keys,
-		done:      make([]bool, len(keys.own)),
-		histories: map[int]*history{},
-		restore:   restore,
+		keys:    keys,
+		entries: make([]entry, len(keys.own)),
+		gone:    map[key]*entry{},
+		restore: restore,
 	}
 }
 
 // add takes the journal's next record.
 func (p *past) add(r record) error {
-	if r.mark == markTimeout {
+	switch r.mark {
+	case markTimeout:
 		p.longestTimeout = max(p.longestTimeout, r.timeout)
-		return nil
+	case markOwner:
+		p.owners = []keywatch.Fingerprint{r.owner}
+	case markRotated:
+		p.owners = append(p.owners, r.owner)
+	default:
+		return p.addOfItem(r)
 	}
-	if r.mark.isOfStep() {
-		p.hasSteps = true
-	}
-
-	item, found := p.itemOf(r.key)
-	if !found {
-		p.hasOtherItems = true
-		if p.addOther != nil {
-			p.addOther(r)
-		}
-		return nil
-	}
-	p.hasOwnItems = true
-
-	p.done[item] = r.mark == markDone
-	if p.done[item] {
-		delete(p.histories, item)
-		return p.restoreValue(item, r.value)
-	}
-
-	if p.histories[item] == nil {
-		p.histories[item] = new(history)
-	}
-	replay(p.histories[item], r)
 	return nil
 }
 
-func (p *past) itemOf(k key) (item int, found bool) {
+func (p *past) addOfItem(r record) error {
+	e, item, isInJob := p.entryOf(r.key)
+	e.add(r)
+
+	if r.mark.isOfStep() {
+		p.hasSteps = true
+	}
+	if r.mark == markStepBegun && e.history.doubt.Cause == causeCrash {
+		p.hasStepAfterWrite = true
+	}
+
+	if r.mark != markDone {
+		return nil
+	}
+	if isInJob {
+		return p.restoreValue(item, r.value)
+	}
+	if p.addGoneValue != nil {
+		p.addGoneValue(r.value)
+	}
+	return nil
+}
+
+func (p *past) entryOf(k key) (e *entry, item int, isInJob bool) {
 	if p.items == nil {
 		p.items = p.keys.index()
 	}
 
-	item, found = p.items[k]
-	return item, found
+	item, isInJob = p.items[k]
+	if isInJob {
+		return &p.entries[item], item, true
+	}
+
+	if p.gone[k] == nil {
+		p.gone[k] = new(entry)
+	}
+	return p.gone[k], 0, false
 }
 
 func (p *past) restoreValue(item int, value []byte) error {
@@ -96,52 +111,48 @@ func (p *past) restoreValue(item int, value []byte) error {
 	return nil
 }
 
-// replay applies a record to the history of an item that is not done. A record that
-// announces something counts as a crash, until a later one says how it ended.
-func replay(h *history, r record) {
-	h.hasFailed = h.hasFailed || r.doubt.isFromFailure()
-
-	switch r.mark {
-	case markStarted:
-		h.doubt.Cause = causeUnrecorded
-	case markAgain:
-		h.clearDoubts()
-	case markBegun:
-		h.underWay = true
-	case markWriting:
-		h.doubt.Cause = causeCrash
-	case markEnded:
-		h.underWay = false
-		h.doubt = r.doubt
-	case markStepBegun:
-		h.step(r.step).doubt.Cause = causeCrash
-	case markStepDone:
-		*h.step(r.step) = stepHistory{value: bytes.Clone(r.value)}
-	case markStepEnded:
-		h.step(r.step).doubt = r.doubt
-	}
-}
-
-// finish is called after the last record. It returns an error if the journal is not this job's.
-func (p *past) finish() error {
+// finish is called after the last record.
+func (p *past) finish() {
 	p.items = nil
-
-	if p.hasOtherItems && !p.hasOwnItems && len(p.keys.own) > 0 {
-		return errors.New("none of its items is in this job; it is another job's, or the items or their ID have changed")
-	}
 
 	// An earlier run's writes ended before now, since that run has let go of the file. Counting
 	// from now needs no trust in a clock that may have been set in between.
+	now := time.Now()
+
+	for i := range p.entries {
+		if h := p.entries[i].history; h != nil {
+			for _, step := range h.steps {
+				step.lateUntil = now.Add(p.landingTime(step.doubt))
+			}
+		}
+	}
+}
+
+// landingTime returns how long after an earlier run its write with the doubt d may still land.
+func (p *past) landingTime(d doubt) time.Duration {
 	timeout := p.longestTimeout
 	if timeout == 0 {
 		timeout = assumedTimeout
 	}
-	lateUntil := time.Now().Add(timeout)
 
-	for _, h := range p.histories {
-		for _, step := range h.steps {
-			step.lateUntil = lateUntil
+	if d.mayStillBeRunning() {
+		return max(timeout, slowWriteTime)
+	}
+	return timeout
+}
+
+// holdsWork reports whether a run would skip any item that the journal has, or a part of one.
+func (p *past) holdsWork() bool {
+	for i := range p.entries {
+		if p.entries[i].holdsWork() {
+			return true
 		}
 	}
-	return nil
+
+	for _, e := range p.gone {
+		if e.holdsWork() {
+			return true
+		}
+	}
+	return false
 }

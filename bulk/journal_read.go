@@ -24,7 +24,7 @@ type layout struct {
 	// not even the header is whole.
 	whole int64
 
-	// oldDigitAt is the offset of the header's digit in a file of format 1, and 0 in any other.
+	// oldDigitAt is the offset of the header's digit in a file of an earlier format, and 0 in any other.
 	oldDigitAt int64
 }
 
@@ -44,7 +44,8 @@ func readJournal(file io.Reader, p *past) (layout, error) {
 	for number := 2; ; number++ {
 		line, err := lines.next()
 		if errors.Is(err, io.EOF) {
-			return found, p.finish()
+			p.finish()
+			return found, nil
 		}
 		if err != nil {
 			return found, err
@@ -96,19 +97,19 @@ func readHeader(lines *lineReader) (layout, error) {
 		return layout{}, errNotAJournal
 	case format == currentFormat:
 		return layout{whole: lines.offset}, nil
-	case format == oldFormat:
-		digitAt := bytes.LastIndex(line, []byte(oldFormat))
+	case isKnownFormat(format):
+		digitAt := bytes.LastIndex(line, []byte(format))
 		return layout{whole: lines.offset, oldDigitAt: int64(digitAt)}, nil
 	default:
-		return layout{}, errors.New("its format is neither 1 nor 2; a later release may have written it")
+		return layout{}, errors.New("its format is not 1, 2 or 3; a later release may have written it")
 	}
 }
 
 // isTornHeader reports whether text is what a crash can leave of a new journal.
 func isTornHeader(text string) bool {
 	text = strings.TrimRight(text, "\x00\r")
-	wholeHeader := journalKind + currentFormat
-	return strings.HasPrefix(wholeHeader, text) || text == journalKind+oldFormat
+	format, hasKind := strings.CutPrefix(text, journalKind)
+	return strings.HasPrefix(journalKind, text) || hasKind && isKnownFormat(format)
 }
 
 // lineReader reads lines of any length in bounded memory.

@@ -1,7 +1,7 @@
 package bulk
 
 // This file holds the lines of a journal, which later releases must go on reading. The
-// formats are described in docs/reference.md. Every line of format 1 means the same in format 2,
+// formats are described in docs/reference.md. Every line of an earlier format means the same in this one,
 // so a file is carried forward by changing the digit in its header.
 
 import (
@@ -10,13 +10,19 @@ import (
 	"encoding/json"
 	"strconv"
 	"time"
+
+	"github.com/linkharbor/linkharbor/internal/keywatch"
 )
 
 const (
 	journalKind   = "linkharbor-journal "
-	oldFormat     = "1"
-	currentFormat = "2"
+	currentFormat = "3"
 )
+
+// isKnownFormat reports whether this release can read a journal with that digit in its header.
+func isKnownFormat(format string) bool {
+	return format == "1" || format == "2" || format == currentFormat
+}
 
 // key names an item without revealing it.
 type key [16]byte
@@ -25,7 +31,7 @@ type key [16]byte
 type mark byte
 
 const (
-	// Both formats have these. Only format 1 writes markStarted.
+	// All formats have these. Only format 1 writes markStarted.
 	markStarted mark = 's' // the item began, and may have done anything
 	markDone    mark = 'd' // the item is done; Map adds its value
 	markAgain   mark = 'a' // nothing of the item has landed but its finished steps
@@ -39,7 +45,17 @@ const (
 	markStepEnded mark = 'u' // a step is unfinished, with a doubt
 
 	markTimeout mark = 't' // the longest timeout of any step's write so far; it has no key
+
+	// Format 3 has added these. The last two have the fingerprint of an API key, and no item's key.
+	markListed    mark = 'n' // the item is in the job's list; a row of the command adds its digest
+	markDismissed mark = 'g' // the item is gone, and the user says that no new one is an edit of it
+	markOwner     mark = 'k' // the journal belongs to this API key
+	markRotated   mark = 'o' // and to this one too, which the client took up in mid-run
 )
+
+func (m mark) isOfOwner() bool {
+	return m == markOwner || m == markRotated
+}
 
 func (m mark) isOfStep() bool {
 	return m == markStepBegun || m == markStepDone || m == markStepEnded
@@ -57,6 +73,7 @@ type record struct {
 	value   []byte
 	doubt   doubt
 	timeout time.Duration
+	owner   keywatch.Fingerprint
 }
 
 // appendTo adds the record's line to line.
@@ -65,6 +82,11 @@ func (r record) appendTo(line []byte) []byte {
 
 	if r.mark == markTimeout {
 		line = append(line, r.timeout.String()...)
+		return append(line, '\n')
+	}
+
+	if r.mark.isOfOwner() {
+		line = append(line, r.owner...)
 		return append(line, '\n')
 	}
 
@@ -80,7 +102,7 @@ func (r record) appendTo(line []byte) []byte {
 		// A struct of a string and two numbers always encodes.
 		lastField, _ = json.Marshal(r.doubt)
 	}
-	if lastField != nil {
+	if len(lastField) > 0 {
 		line = append(line, ' ')
 		line = append(line, lastField...)
 	}
@@ -100,6 +122,12 @@ func parseRecord(line []byte) (r record, ok bool) {
 		timeout, err := time.ParseDuration(string(rest))
 		r.timeout = timeout
 		return r, err == nil
+	}
+
+	if r.mark.isOfOwner() {
+		r.owner = keywatch.Fingerprint(rest)
+		_, err := hex.DecodeString(string(rest))
+		return r, err == nil && len(rest) == keywatch.FingerprintDigits
 	}
 
 	digits, rest := cutField(rest)
@@ -123,8 +151,12 @@ func parseRecord(line []byte) (r record, ok bool) {
 // withLastField completes a record with what follows its key and step.
 func (r record) withLastField(field []byte) (result record, ok bool) {
 	switch r.mark {
-	case markStarted, markAgain, markBegun, markWriting, markStepBegun:
+	case markStarted, markAgain, markBegun, markWriting, markStepBegun, markDismissed:
 		return r, len(field) == 0
+
+	case markListed:
+		r.value = field
+		return r, !bytes.ContainsAny(field, " \x00")
 
 	case markDone, markStepDone:
 		if len(field) == 0 {

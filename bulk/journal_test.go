@@ -138,7 +138,7 @@ func TestFormat1IsCarriedForwardWhole(t *testing.T) {
 				assert.Equal(t, 2, report.Skipped)
 			}
 
-			assert.Contains(t, d.content(), "linkharbor-journal 2")
+			assert.Contains(t, d.content(), "linkharbor-journal 3")
 			assert.NotContains(t, d.content(), "\x00")
 
 			info, err := os.Stat(d.path)
@@ -227,13 +227,19 @@ func TestTheLockEndsWhileChildProcessesStart(t *testing.T) {
 }
 
 func TestAJournalCutAnywhereIsSurvived(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it flushes a journal a thousand times")
+	}
+
 	d := newJournalled(t)
 	_, _, err := d.run("a b")
 	require.NoError(t, err)
 	whole := d.content()
 	for size := range len(whole) {
 		d.overwrite(whole[:size])
-		records := max(strings.Count(whole[:size], "\n")-1, 0)
+
+		// The header, the key and the two items' listings come first.
+		records := max(strings.Count(whole[:size], "\n")-4, 0)
 		ran, report, _ := d.run("a b")
 		assert.Equal(t, []string{"a b", "b", "b", ""}[records], ran, size)
 		assert.Len(t, report.Unknown, records%2)
@@ -247,7 +253,7 @@ func TestAFileThatIsRefusedIsLeftAlone(t *testing.T) {
 	for want, content := range map[string]string{
 		"not a journal":     "id,name\n1,a\n",
 		"is not a journal":  strings.Repeat("x", 100_000),
-		"a later release":   "linkharbor-journal 3\n",
+		"a later release":   "linkharbor-journal 4\n",
 		"line 9 is damaged": format1(t, "ended.journal") + "\x00\x00\n" + "a 51ad8884883c3f43e0a217927d42922e\n",
 		"line 2 is damaged": "linkharbor-journal 1\nd 12\nd 34",
 		"none of its items": format1(t, "ended.journal") + "s 12",

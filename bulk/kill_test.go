@@ -2,11 +2,12 @@ package bulk_test
 
 import (
 	"math/rand/v2"
-	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"strconv"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -19,24 +20,26 @@ import (
 
 // The test runs itself as the victim, in a process of its own.
 func TestAKilledImportMakesEachThingOnce(t *testing.T) {
-	job := func(url, journal string) ([]string, error) {
-		// The timeout is short because a resumed job waits that long before it repeats a step.
-		client, err := lh.NewClient(
-			lh.WithBaseURL(url),
-			lh.WithAPIKey(fake.KeyID, fake.KeySecret),
-			lh.WithHTTPClient(&http.Client{Timeout: 2 * time.Second}),
-		)
-		require.NoError(t, err)
+	const rows, mostWorkers = 100, 32
 
+	job := func(t *testing.T, client *lh.Client, journal string, workers int) ([]string, error) {
 		im := importer{client: client, style: withLookup}
-		ids, _, err := bulk.Map(t.Context(), client, upTo(100), im.importRow, bulk.Journal(journal), bulk.Workers(32))
+		ids, _, err := bulk.Map(t.Context(), client, upTo(rows), im.importRow, bulk.Journal(journal), bulk.Workers(workers))
 		return ids, err
 	}
 
 	if url := os.Getenv("VICTIM_URL"); url != "" {
-		_, _ = job(url, os.Getenv("VICTIM_JOURNAL"))
+		client, err := lh.NewClient(lh.WithBaseURL(url), lh.WithAPIKey(fake.KeyID, fake.KeySecret))
+		require.NoError(t, err)
+		workers, err := strconv.Atoi(os.Getenv("VICTIM_WORKERS"))
+		require.NoError(t, err)
+
+		_, _ = job(t, client, os.Getenv("VICTIM_JOURNAL"), workers)
 		time.Sleep(time.Minute) // It must not end before it is killed.
 		return
+	}
+	if testing.Short() {
+		t.Skip("it starts processes")
 	}
 
 	s, journal := newSite(), newJournalled(t).path
@@ -46,10 +49,12 @@ func TestAKilledImportMakesEachThingOnce(t *testing.T) {
 	defer web.Close()
 
 	dice := rand.New(rand.NewPCG(1, 0))
-	for range 3 {
+
+	// The rows that a kill leaves in doubt can keep as many workers waiting, so each victim has more.
+	for _, workers := range []int{mostWorkers / 4, mostWorkers / 2, mostWorkers} {
 		victim := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
-		victim.Env = append(os.Environ(), "VICTIM_URL="+web.URL, "VICTIM_JOURNAL="+journal)
-		goal := min(len(s.links.Items())+1+dice.IntN(40), 100*linksPerPage)
+		victim.Env = append(os.Environ(), "VICTIM_URL="+web.URL, "VICTIM_JOURNAL="+journal, "VICTIM_WORKERS="+strconv.Itoa(workers))
+		goal := min(len(s.links.Items())+1+dice.IntN(40), (rows-mostWorkers)*linksPerPage)
 
 		require.NoError(t, victim.Start())
 		require.Eventually(t, func() bool { return len(s.links.Items()) >= goal }, time.Minute, time.Millisecond)
@@ -57,8 +62,15 @@ func TestAKilledImportMakesEachThingOnce(t *testing.T) {
 		require.Error(t, victim.Wait())
 	}
 
-	ids, err := job(web.URL, journal)
-	require.NoError(t, err)
-	assert.NotContains(t, ids, "")
-	s.check(t, ids)
+	// The last run waits for late writes, which takes no time in a bubble.
+	web.Close()
+	synctest.Test(t, func(t *testing.T) {
+		client, err := s.Client()
+		require.NoError(t, err)
+
+		ids, err := job(t, client, journal, mostWorkers)
+		require.NoError(t, err)
+		assert.NotContains(t, ids, "")
+		s.check(t, ids)
+	})
 }

@@ -25,6 +25,7 @@ type settings struct {
 	longestPause time.Duration
 	grace        time.Duration
 	repeatable   bool
+	allowEdits   bool
 	maxFailures  int          // 0 for no limit
 	progress     func(Status) // nil if nobody wants to know
 	journalPath  string       // empty for a job without a journal
@@ -163,15 +164,17 @@ func Progress(fn func(Status)) Option {
 // are Unknown, or go on from their last [Step]; see also [Settle]. The journal recognises an
 // item by its JSON, or by its [ID].
 //
-// The file holds the names and values of steps and the values of [Map], and no other content.
+// The file holds the names and values of steps, the values of [Map] and a fingerprint of the API
+// key's id, and no other content.
 // Only you can read it, unless it has another owner or is on Windows.
 //
-// A journal belongs to one job. Another job that had some of the same items would take
-// them to be done already.
+// A journal belongs to one job and one API key. Another job that had some of the same items would
+// take them to be done already. To learn the key, the job calls the function of
+// [linkharbor.WithCredentials] at its start and its end. A key that rotates meanwhile is taken along.
 //
 // [Run] returns an error, and runs no item, if path is empty or cannot be opened, if a
-// running job has the file, if the file is damaged or is no journal, or if it has records
-// but none for an item of this job.
+// running job has the file, if the file is damaged or is no journal, if it holds work but has
+// no item of this job, or in the cases that [AllowEdits] names.
 func Journal(path string) Option {
 	path = strings.TrimSpace(path)
 
@@ -184,8 +187,27 @@ func Journal(path string) Option {
 	}}
 }
 
+// AllowEdits lets a job go on with a [Journal] that it would otherwise refuse, for one of these reasons:
+//
+//   - The journal holds work that was done with another API key. With AllowEdits, that work counts as
+//     done, and the journal belongs to the new key. That is right for a key that was rotated, and wrong
+//     for another workspace or after a rehearsal.
+//   - The job has no [ID] and is not [Repeatable], items that have written are gone from the list, and
+//     new ones have come. With AllowEdits, the new items are run from their first write, even if they
+//     are edits of the old ones.
+//
+// The journal keeps the decision, so give the option for one run only.
+func AllowEdits() Option {
+	return Option{apply: func(s *settings) error {
+		s.allowEdits = true
+		return nil
+	}}
+}
+
 // ID tells a [Journal] what identifies an item, such as a row's id. By default that is the
-// item's JSON, so an item that has changed is a new one, and equal items are each run.
+// item's JSON, so equal items are each run, and an item that has written cannot be mended: it would be
+// a new one, and the job is refused. Give ID from a job's first run on, since it changes how all
+// items are known.
 //
 // [Run] returns an error if id is nil or T is not the type of its items. With a Journal,
 // it also returns one if two items have the same id.
@@ -206,8 +228,13 @@ type Finding int
 const (
 	// StillUnknown leaves the item Unknown. It is the zero Finding.
 	StillUnknown Finding = iota
-	// Landed says that the write took effect. The whole item counts as done, and is not run,
-	// so any steps that it had left are not run either. To go on with those, use [Lookup].
+	// Landed says that the writes which the item's error names took effect. An item without steps
+	// counts as done, and is not run.
+	//
+	// An item with steps is run again. A [Step] that was in doubt is skipped, and its value comes from
+	// its [Lookup]. Without one it returns an empty value, and the item is done only if it then has no
+	// step or write left, or if the value's type is struct{}. Otherwise the item stays Unknown, and so
+	// does one that is in doubt outside its steps.
 	Landed
 	// NotLanded says that none of the writes which the item's error names had an effect. The item
 	// is run again, and with it all its writes but those in steps that have succeeded.
@@ -217,6 +244,9 @@ const (
 // Settle lets you say what became of the items that the [Journal] has as Unknown. Before
 // any item runs, [Run] calls find for each of them in turn, and records the answer in the
 // journal. By default, such items stay Unknown.
+//
+// An item that is run again can end Unknown again, and find is then asked anew. So it must look each
+// time, and not repeat an earlier answer. A write may land up to two minutes after the run that made it.
 //
 // Run returns an error if find is nil, if T is not the type of its items, or if the job
 // has no Journal.

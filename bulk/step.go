@@ -86,8 +86,9 @@ type StepOption[R any] struct {
 // in doubt. By default, a step that is in doubt leaves its item Unknown.
 //
 // A write can land after its call has given up. So "not found" counts only when find is
-// asked an attempt's timeout or more after the write ended, or after the job was resumed.
-// A write that lands later than that, or that find cannot see by then, is made twice. The calls
+// asked an attempt's timeout or more after the write ended, or after the job was resumed. If the
+// service may still be at work on it, as after a timeout, a 504 or a crash, that wait is at least
+// two minutes. A write that lands later, or that find cannot see by then, is made twice. The calls
 // of find ignore [linkharbor.MaxAge], since an old reply could hide the write.
 //
 // Give such a step one write. It is not run again if one of its writes is known to have
@@ -136,6 +137,10 @@ func (s *step[R]) carryOut(ctx context.Context) (R, error) {
 			}
 		}
 
+		if s.history.doubt.Cause == causeSettled {
+			return s.passSettled()
+		}
+
 		// Repeatable allows one run in each start of the item, and the worker counts those. It
 		// does not overrule a Lookup that has left the step in doubt.
 		mayRepeat := s.outer.repeatable && s.lastRun == nil && s.find == nil
@@ -173,6 +178,11 @@ func (s *step[R]) keptValue() (R, error) {
 
 // run calls do once. If do fails, run notes what it has left behind.
 func (s *step[R]) run(ctx context.Context) (value R, err error) {
+	err = s.outer.checkNoValueIsMissing()
+	if err != nil {
+		return value, err
+	}
+
 	// do may have effects that the job does not see, so this cannot wait for its first write.
 	err = s.outer.announce(s.outer.item, record{mark: markStepBegun, step: s.name})
 	if err != nil {
@@ -208,6 +218,11 @@ func (s *step[R]) noteFailure(written writes, err error) {
 	if isNew && written.lateUntil.IsZero() {
 		written.lateUntil = time.Now().Add(assumedTimeout)
 	}
+	slowWriteEnd := time.Now().Add(slowWriteTime)
+	if isNew && after.mayStillBeRunning() && slowWriteEnd.After(written.lateUntil) {
+		written.lateUntil = slowWriteEnd
+	}
+
 	if written.lateUntil.After(s.history.lateUntil) {
 		s.history.lateUntil = written.lateUntil
 	}

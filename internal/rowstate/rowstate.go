@@ -1,8 +1,8 @@
-// Package batch is the seam between package bulk and the command "linkharbor bulk".
+// Package rowstate is the seam between package bulk and the command "linkharbor bulk".
 //
 // The command's rows have an id and a content, and it checks both against the journal before it
 // sends anything. That takes a closer look at the journal than other users of package bulk need.
-package batch
+package rowstate
 
 import (
 	"time"
@@ -18,7 +18,7 @@ type Row interface {
 	// JournalDigest returns what the journal is to keep of the row before it runs.
 	JournalDigest() Digest
 
-	// LandedValue returns the JSON to keep as the row's value if Settle says Landed, or nil.
+	// LandedValue returns the JSON to keep as the row's value if Settle says Landed. It may be null.
 	LandedValue() []byte
 }
 
@@ -29,14 +29,14 @@ type Journal struct {
 	Keys []keywatch.Fingerprint
 
 	// Rows has an element for each item of the job, at the item's index.
-	Rows []RowState
+	Rows []State
 
 	// Gone has the rows that have written, or may have, and are no longer in the job.
 	Gone []GoneRow
 }
 
-// RowState is what a journal says of a row of the job.
-type RowState struct {
+// State is what a journal says of a row of the job.
+type State struct {
 	// IsNew says that the last run with this row's id had other content for it, or that there was none.
 	IsNew bool
 
@@ -56,7 +56,7 @@ type RowState struct {
 
 // GoneRow is a row that has left the job.
 type GoneRow struct {
-	// SentDigest is as in RowState.
+	// SentDigest is as in State.
 	SentDigest Digest
 
 	// HasValue says that the row is done, and was not settled without a value.

@@ -1,0 +1,106 @@
+package bulk
+
+// This file adds up the records of one item.
+
+import (
+	"bytes"
+
+	"github.com/linkharbor/linkharbor/internal/rowstate"
+)
+
+// entry is what a journal says of one item, whether or not that is still in the job.
+type entry struct {
+	// history is nil unless the item has begun, and is not done.
+	history *history
+
+	// listedDigest is the latest that a run has listed the item with, and sentDigest the one that it last
+	// began with. Only the rows of the command have digests.
+	listedDigest rowstate.Digest
+	sentDigest   rowstate.Digest
+
+	// isKnown says that an earlier run had the item in its list.
+	isKnown bool
+
+	// isDismissed says that AllowEdits has let new items in while this one was gone.
+	isDismissed bool
+
+	isDone       bool
+	isDoneWriter bool // it is done, and has written
+	hasValue     bool // it is done, with another value than noValue
+}
+
+// add takes the item's next record.
+func (e *entry) add(r record) {
+	e.isKnown = true
+
+	switch r.mark {
+	case markListed:
+		e.isDismissed = false
+		e.listedDigest = rowstate.Digest(r.value)
+
+		// Earlier formats kept no digest, so the first one has to stand for what they sent.
+		if e.sentDigest == "" && e.hasWritten() {
+			e.sentDigest = e.listedDigest
+		}
+
+	case markDismissed:
+		e.isDismissed = true
+
+	case markDone:
+		e.isDoneWriter = e.hasWritten()
+		e.isDone = true
+		e.hasValue = r.value != nil && string(r.value) != noValue
+		e.history = nil
+
+	default:
+		if r.mark == markBegun {
+			e.sentDigest = e.listedDigest
+		}
+		if e.history == nil {
+			e.history = new(history)
+		}
+
+		e.isDone = false
+		replay(e.history, r)
+	}
+}
+
+// hasWritten reports whether running the item afresh could double a write.
+func (e *entry) hasWritten() bool {
+	return e.isDoneWriter || e.history != nil && e.history.hasWritten()
+}
+
+// holdsWork reports whether a later run would skip the item, or a part of it.
+func (e *entry) holdsWork() bool {
+	return e.isDone || e.hasWritten()
+}
+
+// replay applies a record to the history of an item that is not done. A record that
+// announces something counts as a crash, until a later one says how it ended.
+func replay(h *history, r record) {
+	h.hasFailed = h.hasFailed || r.doubt.isFromFailure()
+
+	switch r.mark {
+	case markStarted:
+		h.doubt.Cause = causeUnrecorded
+	case markAgain:
+		// After a start has ended, only Settle writes this record.
+		if !h.underWay {
+			h.resends++
+		}
+		h.clearDoubts()
+	case markBegun:
+		h.underWay = true
+	case markWriting:
+		h.doubt.Cause = causeCrash
+	case markEnded:
+		h.underWay = false
+		h.doubt = r.doubt
+	case markStepBegun:
+		h.step(r.step).doubt.Cause = causeCrash
+	case markStepDone:
+		*h.step(r.step) = stepHistory{value: bytes.Clone(r.value)}
+	case markStepEnded:
+		h.step(r.step).doubt = r.doubt
+	}
+}
