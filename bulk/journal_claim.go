@@ -9,8 +9,8 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/linkharbor/linkharbor/internal/rowstate"
 	"github.com/linkharbor/linkharbor/internal/keywatch"
+	"github.com/linkharbor/linkharbor/internal/rowstate"
 )
 
 var errOtherKey = errors.New("it holds work that was done with another API key. " +

@@ -104,6 +104,7 @@ func detailsOf(p *past, c claim) *rowstate.Journal {
 	for item := range p.entries {
 		e, row := &p.entries[item], &journal.Rows[item]
 
+		row.HasNewID = !e.isKnown
 		row.IsNew = c.isNew(p, item)
 		if e.hasWritten() {
 			row.SentDigest = e.sentDigest

@@ -8,6 +8,7 @@ package main
 //     bulk_csv.go, bulk_digest.go);
 //   - compares them with what earlier runs have done (bulk_plan.go, bulk_edits.go, bulk_account.go,
 //     bulk_settle.go), which is as far as a dry run goes (bulk_dryrun.go);
+//   - looks for the rows that are unknown, with -match (bulk_match.go, bulk_match_list.go);
 //   - sends them (bulk_job.go, bulk_reply.go), and prints what became of each (bulk_result.go).
 
 import (
@@ -30,6 +31,11 @@ func runBulk(ctx context.Context, args []string, std streams) error {
 	if err != nil {
 		return usageError{cause: err}
 	}
+	return runBatch(ctx, flags, client, std)
+}
+
+// runBatch is runBulk once that has its flags and its client.
+func runBatch(ctx context.Context, flags bulkFlags, client *linkharbor.Client, std streams) error {
 	data, err := readInput(ctx, flags.file, std.in, maxFileMiB)
 	if err != nil {
 		return usageError{cause: err}
@@ -58,7 +64,7 @@ func runBulk(ctx context.Context, args []string, std streams) error {
 		return p.show(ctx, std)
 	}
 
-	results, jobErr := p.batch.send(ctx, p.findings, std.err)
+	results, jobErr := p.batch.send(ctx, p.earlier, p.findings, std.err)
 	printErr := printResults(std.out, results)
 
 	return p.batch.conclude(results, jobErr, printErr)
@@ -89,8 +95,7 @@ func (b batch) conclude(results []result, jobErr, printErr error) error {
 		lines = append(lines, b.adviceToResume())
 	}
 	if len(unknown) > 0 {
-		lines = append(lines, "these rows may or may not have landed: "+listIDs(unknown),
-			"look each one up, and run the command again with -landed ID or -resend ID")
+		lines = append(lines, b.adviceToSettle(results)...)
 	}
 	if printErr != nil {
 		lines = append(lines, fmt.Sprintf("the results could not be printed: %v", printErr),
@@ -111,6 +116,38 @@ func (b batch) conclude(results []result, jobErr, printErr error) error {
 		code = exitLater
 	}
 	return codedError{code: code, text: strings.Join(lines, "\n")}
+}
+
+// adviceToSettle names the unknown rows, and says what to do about them.
+func (b batch) adviceToSettle(results []result) []string {
+	names := newAnswerNames(results)
+
+	var repeatable, others []string
+	for _, res := range results {
+		switch {
+		case res.outcome != outcomeUnknown:
+			continue
+		case res.row.isSafeToRepeat():
+			repeatable = append(repeatable, res.row.id)
+		default:
+			others = append(others, names.of(res.row))
+		}
+	}
+
+	lines := matchAdvice(results)
+	if len(repeatable) > 0 {
+		lines = append(lines, "these rows may or may not have landed, and are safe to repeat: "+listIDs(repeatable),
+			"run the command again to send them")
+	}
+	if len(others) == 0 {
+		return lines
+	}
+
+	advice := "look each one up, and run the command again with -landed ID or -resend ID"
+	if b.flags.match == "" {
+		advice += "; or add -match FIELD, which looks for POSTs by a field such as their slug"
+	}
+	return append(lines, "these rows may or may not have landed: "+listIDs(others), advice)
 }
 
 // adviceToResume says how to send the rows that are left.

@@ -1,108 +1,80 @@
 package main
 
-// This file notices a batch whose earlier rows went to another server, or were sent with another key.
+// This file refuses a journal whose rows were sent with another key. Package bulk would refuse it too,
+// but a dry run does not get that far, and only the command knows the fake's key and its own flags.
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
-	"net/url"
+	"errors"
 	"os"
 	"slices"
 	"strings"
 
-	"github.com/linkharbor/linkharbor/internal/address"
+	"github.com/linkharbor/linkharbor/internal/keywatch"
 	"github.com/linkharbor/linkharbor/linkharbortest"
 )
 
-// accountMark is what the journal keeps of where a row was sent.
-type accountMark struct {
-	// isLocal says that the client calls a server on this machine.
-	isLocal bool
-
-	// key is a fingerprint of the key's id. It is empty in a dry run that has no key.
-	key string
-}
-
-func currentAccount() accountMark {
-	base, err := url.Parse(strings.TrimSpace(os.Getenv("LH_BASE_URL")))
-	isLocal := err == nil && address.IsThisMachine(base.Hostname())
+// key returns the fingerprint of the batch's API key. It is empty in a dry run that has none.
+func (b batch) key() keywatch.Fingerprint {
+	if !b.flags.dryRun {
+		return keywatch.Of(b.client).Latest()
+	}
 
 	keyID := strings.TrimSpace(os.Getenv("LH_KEY_ID"))
-	return accountMark{isLocal: isLocal, key: fingerprintOf(keyID)}
-}
-
-// mayShareJournalWith reports whether a can be the workspace that an earlier run had.
-func (a accountMark) mayShareJournalWith(earlier accountMark) bool {
-	// A server on this machine that takes the same real key is a way to the service, such as the proxy.
-	hadRealKey := earlier.key != "" && !isFakesKey(earlier.key)
-	mayBeSameKey := a.key == earlier.key || a.key == ""
-
-	return a.isLocal == earlier.isLocal || hadRealKey && mayBeSameKey
-}
-
-func isFakesKey(fingerprint string) bool {
-	return fingerprint == fingerprintOf(linkharbortest.KeyID)
-}
-
-// fingerprintOf is stored in journals. It tells one key from another, and the secret has no part in it.
-func fingerprintOf(keyID string) string {
 	if keyID == "" {
 		return ""
 	}
-
-	sum := sha256.Sum256([]byte(keyID))
-	return hex.EncodeToString(sum[:4])
+	return keywatch.FingerprintOf(keyID)
 }
 
-// checkNotMixed keeps a rehearsal and a real run out of the same journal. Rows that only the fake
-// has had would count as done, and never reach the service.
-func (p *plan) checkNotMixed() error {
-	account := p.batch.account
-	journal := p.batch.flags.journal
-
-	wentElsewhere := slices.ContainsFunc(p.earlier, func(res result) bool {
-		return res.reply != nil && !account.mayShareJournalWith(accountMark{isLocal: res.reply.Local, key: res.reply.Key})
-	})
-	if !wentElsewhere {
+// checkSameKey refuses rows that are done in what may be another workspace. They would be skipped, and
+// never reach this one.
+func (p *plan) checkSameKey() error {
+	key := p.batch.key()
+	if key == "" {
 		return nil
 	}
 
-	if account.isLocal {
-		return fmt.Errorf("nothing was sent, because LH_BASE_URL names a server on this machine, and the rows "+
-			"in %s went to another\nto rehearse, give -journal another file", journal)
+	hadKey := func(k keywatch.Fingerprint) bool { return slices.Contains(p.journal.Keys, k) }
+	if len(p.journal.Keys) == 0 {
+		hadKey = p.mayHaveHadKey
 	}
-	return fmt.Errorf("nothing was sent, because the rows in %s went to a server on this machine, "+
-		"and LH_BASE_URL no longer names one\nif that was a rehearsal, delete the journal", journal)
+	if hadKey(key) {
+		return nil
+	}
+
+	journal := p.batch.flags.journal
+	lines := []string{"nothing was sent, because the rows in " + journal + " were sent with another key"}
+
+	switch {
+	case key == fakesKey():
+		lines = append(lines, "this run has the fake's key; to rehearse, give -journal another file")
+	case hadKey(fakesKey()):
+		lines = append(lines, "that key is the fake's; if that was a rehearsal, its rows have not reached the service: delete the journal")
+	}
+
+	lines = append(lines, "for another workspace, give -journal another file; if the key was only rotated, add -allow-edits once")
+	return errors.New(strings.Join(lines, "\n"))
 }
 
-// noteOtherKey tells of done rows that may be in another workspace. That is no reason to refuse,
-// since the key may only have been rotated.
-func (p *plan) noteOtherKey() {
-	key := p.batch.account.key
-	if key == "" {
-		return
-	}
-
-	count := 0
-	wasRehearsed := false
+// mayHaveHadKey is for a journal that names no key. It goes by what earlier releases kept with each reply.
+func (p *plan) mayHaveHadKey(key keywatch.Fingerprint) bool {
+	replies := slices.Clone(p.gone)
 	for _, res := range p.earlier {
-		hasKey := res.reply != nil && res.reply.Key != ""
-		if hasKey && res.reply.Key != key {
-			count++
-			wasRehearsed = wasRehearsed || isFakesKey(res.reply.Key)
+		replies = append(replies, res.reply)
+	}
+	replies = slices.DeleteFunc(replies, func(r *reply) bool { return r == nil })
+
+	fits := func(r *reply) bool {
+		if r.Key != "" {
+			return strings.HasPrefix(string(key), r.Key)
 		}
-	}
-	if count == 0 {
-		return
-	}
 
-	p.notices = append(p.notices, fmt.Sprintf("%d of the skipped rows were sent with another key; "+
-		"if this key is for another workspace, they are not there: to start afresh, give -journal another file, "+
-		"or delete %s", count, p.batch.flags.journal))
-
-	// The proxy runs on this machine too, so checkNotMixed cannot tell it from the fake.
-	if wasRehearsed {
-		p.notices = append(p.notices, "that key is the fake's: rows that were only rehearsed have NOT reached the service")
+		// The releases that kept no key had no proxy, so a server on this machine was the fake.
+		return r.Local == (key == fakesKey())
 	}
+	return len(replies) == 0 || slices.ContainsFunc(replies, fits)
+}
+
+func fakesKey() keywatch.Fingerprint {
+	return keywatch.FingerprintOf(linkharbortest.KeyID)
 }

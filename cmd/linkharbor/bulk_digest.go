@@ -8,6 +8,9 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"strings"
+
+	"github.com/linkharbor/linkharbor/internal/rowstate"
 )
 
 // digestOf is stored in journals. If it changed, every row that is done would seem edited.
@@ -32,14 +35,21 @@ func canonical(body []byte) []byte {
 	return encoded
 }
 
-// countCopies tells each row how many of rows have its request.
-func countCopies(rows []*row) {
-	copies := make(map[string]int, len(rows))
-	for _, r := range rows {
-		copies[r.digest]++
+// JournalDigest implements rowstate.Row. It is the digest of the request, and for an id that is all
+// digits, a hyphen and a digest of that number. A spreadsheet that saves the id 001 as 1 has most
+// likely changed the request too, so only the number gives such a row away.
+func (r *row) JournalDigest() rowstate.Digest {
+	isNumber := strings.Trim(r.id, "0123456789") == ""
+	if !isNumber {
+		return rowstate.Digest(r.digest)
 	}
 
-	for _, r := range rows {
-		r.copies = copies[r.digest]
-	}
+	sum := sha256.Sum256([]byte(strings.TrimLeft(r.id, "0")))
+	return rowstate.Digest(r.digest + "-" + hex.EncodeToString(sum[:8]))
+}
+
+// splitDigest returns the two parts of what JournalDigest has made.
+func splitDigest(digest rowstate.Digest) (request, number string) {
+	request, number, _ = strings.Cut(string(digest), "-")
+	return request, number
 }

@@ -38,12 +38,14 @@ func (p *plan) lineOf(res result) dryRunLine {
 	line := dryRunLine{ID: r.writtenID, Action: p.actionFor(res), Method: r.method, Path: r.path, Body: r.body}
 
 	switch {
+	case line.Action == actionHold && p.batch.flags.match != "":
+		line.Note = "it may or may not have landed; -match looks for it only in a real run"
 	case line.Action == actionHold:
-		line.Note = "it may or may not have landed; settle it with -landed or -resend"
-	case res.wasEdited():
+		line.Note = "it may or may not have landed; settle it with -match, -landed or -resend"
+	case line.Action != actionSend && res.wasEdited():
 		line.Note = "the row was edited after it was sent; this request is not sent"
 	case p.isRenamed[r.id]:
-		line.Note = "the same request is done under another id"
+		line.Note = "it may be done under another id"
 	}
 	return line
 }

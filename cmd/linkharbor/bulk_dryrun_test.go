@@ -67,7 +67,7 @@ func TestADryRunForetellsTheRealOne(t *testing.T) {
 	require.Equal(t, exitOK, dry.code, dry.err)
 	assert.Equal(t, "skip skip send send hold settle send send", actionsIn(t, dry.out))
 	assert.Contains(t, dry.out, `"new"},"note":"the row was edited`)
-	assert.Contains(t, dry.out, `"renamed"},"note":"the same request is done under another id`)
+	assert.Contains(t, dry.out, `"renamed"},"note":"it may be done under another id`)
 	assert.Contains(t, dry.err, "4 to send, 2 to skip, 1 to hold, 1 to settle")
 	assert.Equal(t, journal, contentOf(t, file.path+".journal"))
 	assert.Len(t, file.server.Requests(), requests)

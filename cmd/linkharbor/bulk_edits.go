@@ -4,7 +4,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 )
 
@@ -15,7 +14,10 @@ import (
 // It refuses renamed rows too. Renumbering causes both, and -allow-edits lets both pass,
 // so one message names them all.
 func (p *plan) checkNotEdited() error {
-	edited := p.idsWhere(result.wasEdited)
+	edited := p.idsWhere(func(res result) bool {
+		countsAsDone := p.actionFor(res) == actionSkip || p.actionFor(res) == actionSettle
+		return countsAsDone && res.wasEdited()
+	})
 	renamed := p.renamedIDs()
 
 	var lines []string
@@ -27,10 +29,10 @@ func (p *plan) checkNotEdited() error {
 	}
 	if len(renamed) > 0 {
 		lines = append(lines,
-			"nothing was sent, because rows that are done have gone, and the same requests are back under new ids: "+
+			"nothing was sent, because rows that are done or unknown have gone, and seem to be back under new ids: "+
 				listIDs(renamed),
 			"if the ids were changed by mistake, as when a spreadsheet saves 001 as 1, give the rows their earlier ids "+
-				"or take them out; to send these requests a second time, add -allow-edits")
+				"or take them out; to send these requests, perhaps a second time, add -allow-edits")
 	}
 
 	if len(edited) > 0 && len(renamed) > 0 {
@@ -43,43 +45,63 @@ func (p *plan) checkNotEdited() error {
 	return errors.New(strings.Join(lines, "\n"))
 }
 
-// tally is what the journal and the file say of one request. If row 001 is done and comes back as
-// row 1, made is 2 and meant is 1. If a second row with the same request is added, both are 2.
-type tally struct {
-	// made is how often it will have been made after this run, under whatever ids.
-	made int
+// goneWrites are the writes that were sent, and that no row of the file stands for any more.
+type goneWrites struct {
+	// These hold the two parts of their digests.
+	requests map[string]bool
+	numbers  map[string]bool
 
-	// meant is the most rows that had it at once, in this version of the file or an earlier one.
-	meant int
+	// hasUndescribed says that an earlier release has kept no digest of one, so any new id may be its.
+	hasUndescribed bool
 }
 
-// plusOne counts one more request, from a version of the file that had so many rows with it.
-func (t tally) plusOne(copies int) tally {
-	return tally{made: t.made + 1, meant: max(t.meant, copies)}
-}
+func (p *plan) findGoneWrites() goneWrites {
+	gone := goneWrites{requests: map[string]bool{}, numbers: map[string]bool{}}
 
-// findRenamed returns the rows that would make a write more often than any version of the file has
-// asked for it. That takes a done row to have gone, and its request to be back under another id.
-// Rows may come and go otherwise, and a file may well hold the same request many times.
-func (p *plan) findRenamed() map[string]bool {
-	tallies := p.tallyDone()
+	for _, r := range p.journal.Gone {
+		request, number := splitDigest(r.SentDigest)
+		gone.requests[request] = true
+		gone.numbers[number] = true
 
-	var repeats []*row
-	for _, res := range p.earlier {
-		t, wasMade := tallies[res.row.digest]
-		mayDouble := wasMade && p.actionFor(res) == actionSend && !res.row.isSafeToRepeat()
-		if !mayDouble {
-			continue
+		if request == "" && !r.HasValue && !r.IsDismissed {
+			gone.hasUndescribed = true
 		}
-
-		tallies[res.row.digest] = t.plusOne(res.row.copies)
-		repeats = append(repeats, res.row)
 	}
 
+	// Earlier releases kept a digest only with the reply.
+	for _, sent := range p.gone {
+		if sent != nil {
+			gone.requests[sent.Digest] = true
+		}
+	}
+
+	for _, res := range p.earlier {
+		if res.wasEdited() {
+			gone.requests[res.sentDigest()] = true
+		}
+	}
+	return gone
+}
+
+// mayInclude reports whether r may be one of the writes, under a new id.
+func (g goneWrites) mayInclude(r *row) bool {
+	request, number := splitDigest(r.JournalDigest())
+	hasSameNumber := number != "" && g.numbers[number]
+	mayBeUndescribed := g.hasUndescribed && r.past.HasNewID
+
+	return g.requests[request] || hasSameNumber || mayBeUndescribed
+}
+
+// findRenamed returns the new rows that may repeat a write whose own row has gone. Rows may come and go
+// otherwise, and a file may well hold the same request many times.
+func (p *plan) findRenamed() map[string]bool {
+	gone := p.findGoneWrites()
+
 	isRenamed := map[string]bool{}
-	for _, r := range repeats {
-		if t := tallies[r.digest]; t.made > t.meant {
-			isRenamed[r.id] = true
+	for _, res := range p.earlier {
+		isNewWrite := res.row.past.IsNew && p.actionFor(res) == actionSend && !res.row.isSafeToRepeat()
+		if isNewWrite && gone.mayInclude(res.row) {
+			isRenamed[res.row.id] = true
 		}
 	}
 	return isRenamed
@@ -87,25 +109,6 @@ func (p *plan) findRenamed() map[string]bool {
 
 func (p *plan) renamedIDs() []string {
 	return p.idsWhere(func(res result) bool { return p.isRenamed[res.row.id] })
-}
-
-// tallyDone returns a tally of each request that earlier runs have made, by its digest.
-func (p *plan) tallyDone() map[string]tally {
-	tallies := map[string]tally{}
-
-	add := func(sent *reply) {
-		if sent != nil {
-			tallies[sent.Digest] = tallies[sent.Digest].plusOne(sent.Copies)
-		}
-	}
-
-	for _, res := range p.earlier {
-		add(res.reply)
-	}
-	for _, sent := range p.gone {
-		add(sent)
-	}
-	return tallies
 }
 
 // noteRenamed tells what -allow-edits lets pass. It may have been given for another row's sake.
@@ -116,16 +119,5 @@ func (p *plan) noteRenamed() {
 	}
 
 	p.notices = append(p.notices,
-		"because of -allow-edits, these rows are sent although their requests are done under other ids: "+listIDs(renamed))
-}
-
-// noteGoneUnknown tells of unknown rows that have left the file. The journal does not have their
-// requests, so findRenamed cannot see whether they are back.
-func (p *plan) noteGoneUnknown(count int) {
-	if count == 0 || p.count(actionSend) == 0 {
-		return
-	}
-
-	p.notices = append(p.notices, fmt.Sprintf("%d of the journal's unknown rows are no longer in the file; "+
-		"one that is back under a new id is sent, although it may have landed", count))
+		"because of -allow-edits, these rows are sent although they may be done under other ids: "+listIDs(renamed))
 }

@@ -34,7 +34,7 @@ func TestBulkRefusesIDsThatASpreadsheetHasSavedAnew(t *testing.T) {
 	got := file.run()
 
 	assert.Equal(t, outcome{exitUsage, "", got.err}, got)
-	assert.Contains(t, got.err, `done have gone, and the same requests are back under new ids: "1", "2"`)
+	assert.Contains(t, got.err, `have gone, and seem to be back under new ids: "1", "2"`)
 	assert.Contains(t, got.err, "and 79 more")
 	assert.Contains(t, got.err, "a second time, add -allow-edits")
 	assert.Len(t, file.things.Items(), 120)
@@ -61,6 +61,8 @@ func TestBulkTellsRenamedRowsFromHonestChanges(t *testing.T) {
 		"an edited row gets a new id":       {first: "1=a 2=b", second: "1=a 3=B"},
 		"a row that was not sent is named":  {first: "1=a 2=b", stopAfter: 1, second: "1=a 02=b"},
 		"done rows of equal ones are taken": {first: "1=a 2=a 3=a 4=a", stopAfter: 2, second: "2=a 3=a 4=a"},
+
+		"a row takes the id of one that was not sent": {first: "1=a 2=b", stopAfter: 1, second: "2=a", renamed: `"2"`},
 
 		"one id is changed":            {first: "1=a 2=b", second: "1=a two=b", renamed: `"two"`},
 		"in a batch that was stopped":  {first: "x=x 01=a 02=b", stopAfter: 2, second: "x=x 1=a 2=b", renamed: `"1"`},
@@ -117,14 +119,36 @@ func TestBulkKnowsAnUnknownRowWhoseIDHasLostItsZeros(t *testing.T) {
 	assert.Contains(t, file.run().err, `back under new ids: "7"`)
 }
 
-func TestBulkSaysThatAnUnknownRowHasGone(t *testing.T) {
-	file := newBatchFile(t, post("a"), post("b"))
-	file.server.Inject(fake.Fault{Method: "POST", After: 1})
-	require.Equal(t, "done unknown", outcomesIn(t, file.run().out))
+func TestBulkRefusesAnUnknownRowUnderANewID(t *testing.T) {
+	for name, flags := range map[string][]string{"while it is unknown": nil, "after -landed": {"-landed", "b"}} {
+		t.Run(name, func(t *testing.T) {
+			file := newBatchFile(t, post("a"), post("b"))
+			file.server.Inject(fake.Fault{Method: "POST", After: 1, AfterHandling: true})
+			require.Equal(t, "done unknown", outcomesIn(t, file.run().out))
+			file.run(flags...)
 
-	file.write(post("a"))
-	assert.NotContains(t, file.run().err, "unknown", "nothing is to be sent")
+			file.write(posts("a=a c=c")...)
+			assert.Equal(t, exitOK, file.run().code, "another row is no danger")
 
-	file.write(posts("a=a B=b")...)
-	assert.Contains(t, file.run().err, "1 of the journal's unknown rows are no longer in the file")
+			file.write(posts("a=a c=c B=b")...)
+			got := file.run()
+
+			assert.Equal(t, outcome{exitUsage, "", got.err}, got)
+			assert.Contains(t, got.err, `back under new ids: "B"`+"\n")
+			assert.Len(t, file.things.Items(), 3)
+		})
+	}
+}
+
+func TestBulkNoticesThatAnUnknownRowWasEdited(t *testing.T) {
+	file := newBatchFile(t, posts("a=old")...)
+	file.server.Inject(fake.Fault{Method: "POST", Status: 500})
+	require.Equal(t, exitUnknown, file.run().code)
+
+	file.write(posts("a=mended")...)
+
+	assert.Contains(t, file.run("-landed", "a").err, `edited since they were done: "a"`)
+	assert.Equal(t, exitOK, file.run("-resend", "a").code)
+	assert.Equal(t, exitOK, file.run().code)
+	assert.Len(t, file.things.Items(), 1)
 }

@@ -97,7 +97,6 @@ func (l *rowList) err() error {
 }
 
 func (l *rowList) finish() ([]*row, error) {
-	countCopies(l.rows)
 	return l.rows, l.err()
 }
 

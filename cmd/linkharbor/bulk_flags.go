@@ -26,7 +26,9 @@ Without them, FILE is JSON Lines, with one request a line:
 
 It prints one JSON line for each request, in the file's order, with the outcome done,
 failed, unknown or not_started. Run the same command again to resume: a request that is
-done or unknown is not sent again. For standard input, give - as FILE, and -journal.
+done is not sent again, and nor is a POST or PATCH that is unknown. Add -match to have the
+unknown POSTs looked for, and sent again if they are surely not there. For standard input,
+give - as FILE, and -journal.
 
 With -dry-run, it prints each request and what a real run would do with it: send, skip,
 hold or settle. That needs no key, sends nothing, and leaves the journal as it is.
@@ -40,6 +42,7 @@ type bulkFlags struct {
 	stopAfter  int      // 0 for never
 	landed     []string // ids of unknown rows
 	resend     []string // ids of unknown rows
+	match      string   // the field by which unknown POSTs are looked for, or empty
 	allowEdits bool
 	dryRun     bool
 	csv        csvTemplate
@@ -54,12 +57,21 @@ func parseBulkFlags(args []string, std streams) (bulkFlags, error) {
 	flags.IntVar(&parsed.workers, "workers", 16, "how `many` requests are sent at once; 1 keeps the file's order")
 	flags.IntVar(&parsed.stopAfter, "stop-after", 0, "stop when this `many` requests in a row have failed (default never)")
 	flags.BoolVar(&parsed.allowEdits, "allow-edits", false,
-		"go on although rows that are done have been edited; one that kept its id is not sent again, one with a new id is")
+		"go on although the key was rotated, or rows that were sent have been edited; "+
+			"one that kept its id is not sent again, one with a new id is")
 	flags.BoolVar(&parsed.dryRun, "dry-run", false, "check FILE and the journal, and print what would be done with each request")
 	flags.Func("landed", "the unknown row with this `id` has landed, so count it as done; may be given several times",
 		appendTo(&parsed.landed))
 	flags.Func("resend", "the unknown row with this `id` has not landed, so send it again; may be given several times",
 		appendTo(&parsed.resend))
+	flags.Func("match", "settle each unknown POST: list its path, and look for a thing with the row's value in this `field`",
+		func(typed string) error {
+			parsed.match = strings.TrimSpace(typed)
+			if parsed.match == "" {
+				return errors.New("it needs the name of a field, such as slug")
+			}
+			return nil
+		})
 	parsed.csv.defineFlags(flags)
 	parsed.connection.defineFlags(flags)
 

@@ -5,43 +5,115 @@ package main
 import (
 	"context"
 	"io"
+	"net/http"
+	"slices"
 
 	"github.com/linkharbor/linkharbor"
 	"github.com/linkharbor/linkharbor/bulk"
+	"github.com/linkharbor/linkharbor/internal/rowstate"
 )
 
 // batch is a file of requests that has been checked, and the means to send them.
 type batch struct {
-	flags   bulkFlags
-	client  *linkharbor.Client
-	account accountMark
-	rows    []*row
+	flags  bulkFlags
+	client *linkharbor.Client
+	rows   []*row
 }
 
 // journalOptions say where the rows are recorded, and how they are known there.
 func (b batch) journalOptions() []bulk.Option {
-	return []bulk.Option{
+	opts := []bulk.Option{
 		bulk.Journal(b.flags.journal),
 		bulk.ID(func(r *row) string { return r.id }),
 	}
+	if b.flags.allowEdits {
+		opts = append(opts, bulk.AllowEdits())
+	}
+	return opts
 }
 
-// send runs the job, and shows its progress on stderr. findings settle unknown rows, by their id.
-// It returns a result for each row, in their order, and the error of bulk.Map.
-func (b batch) send(ctx context.Context, findings map[string]bulk.Finding, stderr io.Writer) ([]result, error) {
+// inspect reads the journal, and tells each row what that says of it.
+func (b batch) inspect() (*bulk.Inspection[*row, *reply], error) {
+	found, err := bulk.Inspect[*row, *reply](b.rows, b.journalOptions()...)
+	if err != nil {
+		return nil, err
+	}
+
+	for i, state := range rowstate.JournalOf(found).Rows {
+		b.rows[i].past = state
+	}
+	return found, nil
+}
+
+// send runs the job, and shows its progress on stderr. earlier is where each row stands, and findings
+// settle unknown rows, by their id. It returns a result for each row, in their order, and the error of bulk.Map.
+func (b batch) send(ctx context.Context, earlier []result, findings map[string]bulk.Finding, stderr io.Writer) ([]result, error) {
 	finished := announceStop(ctx, stderr)
 	defer finished()
+
+	results, err := b.runJob(ctx, b.rows, earlier, findings, stderr)
+
+	// -match gets one look at the rows that this run has left unknown, unless the batch has stopped.
+	hasStopped := ctx.Err() != nil || len(idsWith(results, outcomeNotStarted)) > 0
+	if b.flags.match == "" || hasStopped {
+		return results, err
+	}
+
+	var newDoubts []*row
+	for _, res := range results {
+		if res.outcome == outcomeUnknown && res.row.method == http.MethodPost && res.row.matchErr == nil {
+			newDoubts = append(newDoubts, res.row)
+		}
+	}
+	if len(newDoubts) == 0 {
+		return results, err
+	}
+
+	if _, err := b.inspect(); err != nil {
+		return results, err
+	}
+	return b.runJob(ctx, newDoubts, results, nil, stderr)
+}
+
+// runJob runs some or all of the rows. standing is where each row of the file stands, and it returns the same for afterwards.
+func (b batch) runJob(
+	ctx context.Context, rows []*row, standing []result, findings map[string]bulk.Finding, stderr io.Writer,
+) ([]result, error) {
+	match := &matcher{client: b.client, field: b.flags.match, stderr: stderr, standing: standing}
+
+	settle := func(ctx context.Context, r *row) bulk.Finding {
+		finding, isAnswered := findings[r.id]
+		if !isAnswered && b.flags.match != "" {
+			finding = match.find(ctx, r)
+		}
+
+		if finding == bulk.NotLanded {
+			r.past.Resends++
+		}
+		return finding
+	}
+
+	do := func(ctx context.Context, r *row) (*reply, error) {
+		// The job does not ask about a row that is safe to repeat, so -landed takes effect here.
+		if findings[r.id] == bulk.Landed {
+			return nil, nil
+		}
+		return b.sendRow(ctx, r)
+	}
 
 	opts := append(b.journalOptions(),
 		bulk.Workers(b.flags.workers),
 		bulk.Grace(gracePeriod),
 		bulk.Progress(bulk.Printer(stderr)),
-		bulk.Settle(func(_ context.Context, r *row) bulk.Finding { return findings[r.id] }),
+		bulk.Settle(settle),
 	)
 	if b.flags.stopAfter > 0 {
 		opts = append(opts, bulk.StopAfterFailures(b.flags.stopAfter))
 	}
 
-	replies, report, err := bulk.Map(ctx, b.client, b.rows, b.sendRow, opts...)
-	return resultsOf(b.rows, replies, report), err
+	replies, report, err := bulk.Map(ctx, b.client, rows, do, opts...)
+
+	results := slices.Clone(standing)
+	fillResults(results, rows, replies, report)
+	return results, err
 }

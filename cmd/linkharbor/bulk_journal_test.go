@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,96 +18,138 @@ func contentOf(t *testing.T, path string) string {
 	return string(data)
 }
 
-func TestBulkSaysThatRowsWereSentWithAnotherKey(t *testing.T) {
-	file := newBatchFile(t, post("a"), post("b"))
-	require.Equal(t, exitOK, file.run().code)
-
-	t.Setenv("LH_KEY_ID", " "+fake.KeyID+"\n")
-	assert.NotContains(t, file.run().err, "another key")
-
-	file.server.AddKey("second-id", "second-secret")
-	t.Setenv("LH_KEY_ID", "second-id")
-	t.Setenv("LH_KEY_SECRET", "second-secret")
-	file.write(post("a"), post("b"), post("c"))
-
-	for range 2 {
-		got := file.run()
-
-		assert.Equal(t, exitOK, got.code)
-		assert.Contains(t, got.err, "2 of the skipped rows were sent with another key")
-		assert.Contains(t, got.err, "to start afresh, give -journal another file")
-		assert.Contains(t, got.err, "that key is the fake's")
-		assert.Len(t, file.things.Items(), 3)
-
-		for _, private := range []string{fake.KeyID, fake.KeySecret, "second-id", "second-secret"} {
-			assert.NotContains(t, got.err+contentOf(t, file.path+".journal"), private)
-		}
-	}
+// useKey lets another key into the fake, and has the command use it.
+func (f batchFile) useKey(id string) {
+	f.server.AddKey(id, "secret-of-"+id)
+	f.t.Setenv("LH_KEY_ID", id)
+	f.t.Setenv("LH_KEY_SECRET", "secret-of-"+id)
 }
 
-func TestBulkDryRunWithoutAKeyTakesTheJournalOfARunThroughTheProxy(t *testing.T) {
-	file := newBatchFile(t, post("a"))
-	file.server.AddKey("real-id", "real-secret")
-	t.Setenv("LH_KEY_ID", "real-id")
-	t.Setenv("LH_KEY_SECRET", "real-secret")
+// expectRefusal checks that a dry run and a real one both refuse, and that neither sends anything.
+func (f batchFile) expectRefusal(text string, flags ...string) {
+	f.t.Helper()
+	before := f.server.Stats()
+
+	got := f.run(flags...)
+
+	assert.Equal(f.t, outcome{exitUsage, "", got.err}, got)
+	assert.Contains(f.t, got.err, text)
+	assert.Equal(f.t, got, f.run(append(flags, "-dry-run")...))
+	assert.Equal(f.t, before, f.server.Stats())
+}
+
+func TestBulkRefusesAnotherKey(t *testing.T) {
+	file := newBatchFile(t, post("a"), post("b"))
+	file.useKey("first-id")
 	require.Equal(t, exitOK, file.run().code)
+
+	t.Setenv("LH_KEY_ID", " first-id\n")
+	assert.Equal(t, exitOK, file.run().code)
+	assert.Equal(t, exitOK, file.run("-dry-run").code)
+
+	file.useKey("second-id")
+	file.write(post("a"), post("b"), post("c"))
+	file.expectRefusal("for another workspace, give -journal another file; if the key was only rotated, add -allow-edits")
+
+	assert.Equal(t, exitOK, file.run("-allow-edits").code)
+	assert.Equal(t, exitOK, file.run().code, "the flag is needed only once")
+	assert.Len(t, file.things.Items(), 3)
+	assert.NotRegexp(t, "first-id|second-id", contentOf(t, file.path+".journal"))
 
 	t.Setenv("LH_KEY_ID", "")
-	t.Setenv("LH_KEY_SECRET", "")
-	t.Setenv("LH_BASE_URL", fake.BaseURL)
-
-	got := file.run("-dry-run")
-	assert.Equal(t, exitOK, got.code, got.err)
-	assert.Contains(t, got.out, `"skip"`)
+	assert.Equal(t, "skip skip skip", actionsIn(t, file.run("-dry-run").out), "a dry run needs no key")
 }
 
-func TestBulkOpensTheJournalOfAnEarlierRelease(t *testing.T) {
-	rows := contentOf(t, filepath.Join("testdata", "rows.jsonl"))
-	journal := contentOf(t, filepath.Join("testdata", "rows.jsonl.journal"))
-	results := contentOf(t, filepath.Join("testdata", "results.jsonl"))
+func TestBulkKeepsARehearsalAndTheRealRunApart(t *testing.T) {
+	t.Run("the rehearsal comes first, and leaves only an unknown row", func(t *testing.T) {
+		file := newBatchFile(t, post("a"))
+		file.server.Inject(fake.Fault{Method: "POST", Status: 500})
+		require.Equal(t, exitUnknown, file.run().code)
 
-	file := newBatchFile(t, rows)
+		file.useKey("real-id")
+		file.expectRefusal("if that was a rehearsal")
+	})
+	t.Run("the real run comes first", func(t *testing.T) {
+		file := newBatchFile(t, post("a"))
+		file.useKey("real-id")
+		require.Equal(t, exitOK, file.run().code)
+
+		file.useKey(fake.KeyID)
+		file.expectRefusal("to rehearse, give -journal another file")
+	})
+}
+
+// storedBatch returns the batch in a folder of testdata, with its journal, beside an empty fake.
+func storedBatch(t *testing.T, folder string) (file batchFile, rows string) {
+	rows = contentOf(t, filepath.Join("testdata", folder, "rows.jsonl"))
+	journal := contentOf(t, filepath.Join("testdata", folder, "rows.jsonl.journal"))
+
+	file = newBatchFile(t, rows)
 	require.NoError(t, os.WriteFile(file.path+".journal", []byte(journal), 0o600))
-
-	got := file.run()
-
-	require.Equal(t, "done done failed done unknown done", outcomesIn(t, got.out))
-	for i, want := range parseResults(t, results) {
-		if want.Outcome == outcomeDone {
-			assert.Equal(t, want, parseResults(t, got.out)[i])
-		}
-	}
-	assert.NotContains(t, got.err, "another key")
-	assert.Empty(t, file.things.Items())
-
-	file.write(strings.Replace(rows, `"001"`, `1`, 1))
-	assert.Contains(t, file.run().err, `back under new ids: "1"`)
+	return file, rows
 }
 
-func TestAnEarlierReleaseCanReadWhatBulkKeeps(t *testing.T) {
-	// This is the type into which 520a50f decodes.
-	type earlierReply struct {
-		Status  int    `json:"status"`
-		Digest  string `json:"digest"`
-		Local   bool   `json:"local,omitempty"`
-		Body    string `json:"body,omitempty"`
-		Omitted string `json:"omitted,omitempty"`
+func TestBulkResumesTheJournalsOfEveryRelease(t *testing.T) {
+	for folder, c := range map[string]struct {
+		outcomes string
+		sent     int
+	}{
+		"520a50f": {outcomes: "done done failed done unknown done"},
+		"bdc1983": {outcomes: "done done done failed done unknown unknown done", sent: 1},
+		"format3": {outcomes: "done done done failed done unknown unknown done", sent: 1},
+	} {
+		t.Run(folder, func(t *testing.T) {
+			file, _ := storedBatch(t, folder)
+			stored := parseResults(t, contentOf(t, filepath.Join("testdata", folder, "results.jsonl")))
+
+			for range 2 {
+				got := file.run()
+
+				require.Equal(t, c.outcomes, outcomesIn(t, got.out), got.err)
+				for i, want := range stored {
+					if want.Outcome == outcomeDone {
+						assert.Equal(t, want, parseResults(t, got.out)[i])
+					}
+				}
+				assert.Len(t, file.things.Items(), c.sent)
+			}
+
+			file.run("-resend", "lost")
+			assert.Len(t, file.things.Items(), c.sent+1)
+		})
+
+		t.Run(folder+" keeps its guards", func(t *testing.T) {
+			file, rows := storedBatch(t, folder)
+
+			for _, id := range []string{"001", "lost", "landed"} {
+				file.write(strings.Replace(rows, `"id": "`+id+`"`, `"id": "renamed"`, 1))
+				file.expectRefusal(`back under new ids: "renamed"`)
+			}
+
+			file.write(strings.Replace(rows, `"title"`, `"name"`, 1))
+			file.expectRefusal(`edited since they were done: "001"`)
+
+			file.write(rows)
+			file.useKey("real-id")
+			file.expectRefusal("if that was a rehearsal")
+		})
 	}
-
-	kept := string(encode(reply{Copies: 2, Key: fingerprintOf("id"), Status: 201, Digest: "abc", Body: "{}"}))
-	assert.Equal(t, `{"STATUS":2,"DIGEST":"a5614527","status":201,"digest":"abc","body":"{}"}`, kept)
-
-	decoder := json.NewDecoder(strings.NewReader(kept))
-	decoder.DisallowUnknownFields()
-
-	var read earlierReply
-	require.NoError(t, decoder.Decode(&read))
-	assert.Equal(t, earlierReply{Status: 201, Digest: "abc", Body: "{}"}, read)
 }
 
-func TestARealKeyMayGoThroughTheProxyOneDayAndDirectTheNext(t *testing.T) {
-	realKey, fakesKey := fingerprintOf("a real key"), fingerprintOf(fake.KeyID)
+func TestBulkSeesAResendInAStoredJournal(t *testing.T) {
+	for _, folder := range []string{"bdc1983", "format3"} {
+		file, _ := storedBatch(t, folder)
+		file.expectRefusal(`"resent@2"`, "-resend", "resent")
+	}
+}
 
-	assert.True(t, accountMark{key: realKey}.mayShareJournalWith(accountMark{isLocal: true, key: realKey}))
-	assert.False(t, accountMark{key: realKey}.mayShareJournalWith(accountMark{isLocal: true, key: fakesKey}))
+func TestBulkAsksOnlyOnceAboutAGoneRowThatHasNoDigest(t *testing.T) {
+	file, rows := storedBatch(t, "bdc1983")
+	rows = strings.Replace(rows, `"lost"`, `"new"`, 2)
+	file.write(rows)
+	require.Equal(t, exitUnknown, file.run("-allow-edits").code)
+
+	file.write(rows, post("later"))
+
+	assert.Contains(t, file.run().out, `{"id":"later","outcome":"done"`)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/linkharbor/linkharbor"
 	"github.com/linkharbor/linkharbor/bulk"
+	"github.com/linkharbor/linkharbor/internal/rowstate"
 )
 
 // plan is a batch that fits its journal and its flags.
@@ -17,13 +18,16 @@ type plan struct {
 	// earlier is where each row stands before this run.
 	earlier []result
 
+	// journal has what the rows do not say of earlier runs.
+	journal *rowstate.Journal
+
 	// gone are the replies to done rows that are no longer in the file.
 	gone []*reply
 
 	// findings are what the flags say of unknown rows, by their id.
 	findings map[string]bulk.Finding
 
-	// isRenamed holds the ids of the rows to send whose requests are done under other ids.
+	// isRenamed holds the ids of the rows to send that may be done under other ids.
 	isRenamed map[string]bool
 
 	// notices are for the user, and are no reason to refuse.
@@ -50,30 +54,32 @@ func makePlan(flags bulkFlags, client *linkharbor.Client, data []byte) (plan, er
 	if len(rows) == 0 {
 		return plan{notices: []string{"the input holds no request"}}, nil
 	}
-	b := batch{flags: flags, client: client, account: currentAccount(), rows: rows}
+	if err := checkMatchField(flags.match, rows); err != nil {
+		return plan{}, err
+	}
+	b := batch{flags: flags, client: client, rows: rows}
 
-	journal, err := bulk.Inspect[*row, *reply](rows, b.journalOptions()...)
+	found, err := b.inspect()
 	if err != nil {
 		return plan{}, fmt.Errorf("%s\nnothing was sent; give another file with -journal only for a new batch, "+
 			"since rows that are done would be sent again", jobMessageOf(err))
 	}
-	p := plan{batch: b, earlier: resultsOf(rows, journal.Values, journal.Report), gone: journal.GoneValues}
 
-	if err := p.checkNotMixed(); err != nil {
-		return plan{}, err
+	p := plan{batch: b, earlier: make([]result, len(rows)), journal: rowstate.JournalOf(found), gone: found.GoneValues}
+	fillResults(p.earlier, rows, found.Values, found.Report)
+
+	if !flags.allowEdits {
+		if err := p.checkSameKey(); err != nil {
+			return plan{}, err
+		}
 	}
+
 	p.findings, err = b.findings(p.earlier)
 	if err != nil {
 		return plan{}, err
 	}
 
 	p.isRenamed = p.findRenamed()
-	if rowsHaveGone := len(journal.GoneValues)+journal.GoneUnknown > 0; rowsHaveGone {
-		for _, id := range p.findUnpadded() {
-			p.isRenamed[id] = true
-		}
-	}
-
 	if !flags.allowEdits {
 		if err := p.checkNotEdited(); err != nil {
 			return plan{}, err
@@ -81,9 +87,7 @@ func makePlan(flags bulkFlags, client *linkharbor.Client, data []byte) (plan, er
 	}
 
 	p.noteSkipped()
-	p.noteOtherKey()
 	p.noteRenamed()
-	p.noteGoneUnknown(journal.GoneUnknown)
 	return p, nil
 }
 
@@ -92,17 +96,15 @@ func (p *plan) actionFor(res result) action {
 	if res.outcome == outcomeDone {
 		return actionSkip
 	}
-	if res.outcome != outcomeUnknown {
-		return actionSend
-	}
 
-	switch p.findings[res.row.id] {
-	case bulk.Landed:
+	finding := p.findings[res.row.id]
+	switch {
+	case finding == bulk.Landed:
 		return actionSettle
-	case bulk.NotLanded:
-		return actionSend
-	default:
+	case finding == bulk.StillUnknown && res.outcome == outcomeUnknown:
 		return actionHold
+	default:
+		return actionSend
 	}
 }
 

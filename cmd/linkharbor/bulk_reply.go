@@ -17,29 +17,31 @@ const maxKeptBytes = 1 << 20
 
 // reply is the answer to a row that succeeded. Journals store it as JSON, so its keys must stay
 // as they are. A row that the user has settled as landed has none.
-//
-// Do not reorder the fields. Earlier releases refuse a key that they do not know, but ignore its case.
-// So they read STATUS into Status, and then overwrite it with status, and likewise DIGEST.
 type reply struct {
-	// Copies is how many rows of the file had this request, if it was more than one.
-	Copies int `json:"STATUS,omitempty"`
-
-	// Key is the fingerprint of the API key that the row was sent with. Earlier releases kept none.
-	Key string `json:"DIGEST,omitempty"`
-
-	Status int `json:"status"`
+	Status int `json:"status,omitempty"`
 
 	// Digest is that of the row when it was sent.
 	Digest string `json:"digest"`
 
-	// Local says that the row was sent to a server on this machine, such as the fake.
-	Local bool `json:"local,omitempty"`
+	// IsMatched says that the reply was lost, and that Body is the thing which -match has found.
+	IsMatched bool `json:"matched,omitempty"`
 
 	// Body is a string even if it is JSON, so that it comes back from the journal as it was.
 	Body string `json:"body,omitempty"`
 
 	// Omitted says why Body is empty although the reply was not.
 	Omitted string `json:"omitted,omitempty"`
+
+	// Only earlier releases wrote these. Copies is how many rows had the request, Key is the start of the
+	// API key's fingerprint, and Local says that the row went to a server on this machine.
+	Copies int    `json:"STATUS,omitempty"`
+	Key    string `json:"DIGEST,omitempty"`
+	Local  bool   `json:"local,omitempty"`
+}
+
+// LandedValue implements rowstate.Row.
+func (r *row) LandedValue() []byte {
+	return encode(r.found)
 }
 
 // sendRow makes the call of a row. If the call succeeds, so does sendRow, whatever the reply's
@@ -60,12 +62,7 @@ func (b batch) sendRow(ctx context.Context, r *row) (*reply, error) {
 		return nil, err
 	}
 
-	answer := reply{Status: response.StatusCode, Digest: r.digest, Local: b.account.isLocal, Key: b.account.key}
-	if r.copies > 1 {
-		answer.Copies = r.copies
-	}
-
-	answer = answer.withBody(body)
+	answer := reply{Status: response.StatusCode, Digest: r.digest}.withBody(body)
 	return &answer, nil
 }
 
@@ -87,7 +84,7 @@ func (r reply) withBody(body []byte) reply {
 }
 
 // encode returns value as JSON. Like bulk.Map, it does not escape the characters of HTML.
-func encode[T reply | string](value T) []byte {
+func encode[T reply | *reply | string](value T) []byte {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)

@@ -4,6 +4,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -40,11 +41,10 @@ type resultLine struct {
 	Note    string          `json:"note,omitempty"`
 }
 
-// resultsOf puts together what bulk.Map has returned for rows, in their order.
-func resultsOf(rows []*row, replies []*reply, report *bulk.Report[*row]) []result {
-	results := make([]result, len(rows))
+// fillResults enters what bulk.Map has returned for rows. results has a place for each row of the file.
+func fillResults(results []result, rows []*row, replies []*reply, report *bulk.Report[*row]) {
 	for i, r := range rows {
-		results[i] = result{row: r, outcome: outcomeDone, reply: replies[i]}
+		results[r.index] = result{row: r, outcome: outcomeDone, reply: cmp.Or(replies[i], r.found)}
 	}
 
 	for _, failure := range report.Failed {
@@ -56,7 +56,6 @@ func resultsOf(rows []*row, replies []*reply, report *bulk.Report[*row]) []resul
 	for _, r := range report.NotStarted {
 		results[r.index] = result{row: r, outcome: outcomeNotStarted}
 	}
-	return results
 }
 
 // idsWith returns the ids of the rows that have the given outcome.
@@ -79,9 +78,20 @@ func (r result) wasSettledAsLanded() bool {
 	return r.outcome == outcomeDone && r.reply == nil
 }
 
-// wasEdited reports whether the row is done, but as another request than the file has now.
+// sentDigest returns the digest of the request that has landed or may have, or "" if none is known.
+func (r result) sentDigest() string {
+	if r.reply != nil {
+		return r.reply.Digest
+	}
+
+	request, _ := splitDigest(r.row.past.SentDigest)
+	return request
+}
+
+// wasEdited reports whether the row was sent as another request than the file has now.
 func (r result) wasEdited() bool {
-	return r.reply != nil && r.reply.Digest != r.row.digest
+	sent := r.sentDigest()
+	return sent != "" && sent != r.row.digest
 }
 
 func (r result) line() resultLine {
@@ -94,13 +104,16 @@ func (r result) line() resultLine {
 		line.Error = jobMessageOf(r.err)
 	case r.wasSettledAsLanded():
 		line.Note = "settled with -landed, so there is no reply"
+	case r.reply.IsMatched:
+		line.Body = bodyAsJSON(r.reply.Body)
+		line.Note = cmp.Or(r.reply.Omitted, "found by -match; the body is the thing as it was listed")
 	default:
 		line.Status = r.reply.Status
 		line.Body = bodyAsJSON(r.reply.Body)
 		line.Note = r.reply.Omitted
 	}
 
-	if r.wasEdited() {
+	if r.reply != nil && r.wasEdited() {
 		line.Note = "the row was edited after it was sent; this is the reply to the earlier request"
 	}
 	return line

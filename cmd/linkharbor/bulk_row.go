@@ -12,6 +12,7 @@ import (
 
 	"github.com/linkharbor/linkharbor"
 	"github.com/linkharbor/linkharbor/internal/retry"
+	"github.com/linkharbor/linkharbor/internal/rowstate"
 )
 
 // The client takes any word for a method. In a file, an unusual one is a typing mistake that
@@ -40,8 +41,12 @@ type row struct {
 	// digest is a hash of the request, by which a later run can tell that the row was edited.
 	digest string
 
-	// copies is how many rows of the file have this very request.
-	copies int
+	// past is what the journal says of the row.
+	past rowstate.State
+
+	// found is what -match has found of an unknown row, and matchErr why it could not tell. Both may be nil.
+	found    *reply
+	matchErr error
 }
 
 func (r *row) call() call {

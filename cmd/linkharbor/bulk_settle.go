@@ -5,38 +5,70 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/linkharbor/linkharbor/bulk"
 )
 
-// findings returns what -landed and -resend say. Each must name a row that is unknown. Any other
-// id is a typing mistake or is left over from the last run, and to pass over it could double a write.
+// answerNames are the names by which -landed and -resend know the rows.
+//
+// A row's name is its id until it is sent again. It then gets a number, as in "row-17@2", so that the
+// answer for one sending cannot pass for that of the next.
+type answerNames map[string]result
+
+func newAnswerNames(results []result) answerNames {
+	names := make(answerNames, len(results))
+	for _, res := range results {
+		names[res.row.id] = res
+	}
+
+	for _, res := range results {
+		names[names.of(res.row)] = res
+	}
+	return names
+}
+
+// of returns the name of the latest sending of r.
+func (names answerNames) of(r *row) string {
+	if r.past.Resends == 0 {
+		return r.id
+	}
+
+	// Another row may have just that for its id.
+	for separator := "@"; ; separator += "@" {
+		name := r.id + separator + strconv.Itoa(r.past.Resends+1)
+		if other, isTaken := names[name]; !isTaken || other.row == r {
+			return name
+		}
+	}
+}
+
+// findings returns what -landed and -resend say, by the rows' ids. Each must name a row that is unknown.
+// Any other name is a typing mistake or is left over from the last run, and to pass over it could double a write.
 func (b batch) findings(earlier []result) (map[string]bulk.Finding, error) {
 	if len(b.flags.landed)+len(b.flags.resend) == 0 {
 		return nil, nil
 	}
-
-	outcomes := make(map[string]rowOutcome, len(earlier))
-	for _, res := range earlier {
-		outcomes[res.row.id] = res.outcome
-	}
+	names := newAnswerNames(earlier)
 
 	findings := map[string]bulk.Finding{}
 	for _, settle := range []struct {
 		flag    string
-		ids     []string
+		names   []string
 		finding bulk.Finding
 	}{
-		{flag: "-landed", ids: b.flags.landed, finding: bulk.Landed},
-		{flag: "-resend", ids: b.flags.resend, finding: bulk.NotLanded},
+		{flag: "-landed", names: b.flags.landed, finding: bulk.Landed},
+		{flag: "-resend", names: b.flags.resend, finding: bulk.NotLanded},
 	} {
-		for _, id := range settle.ids {
-			id = strings.TrimSpace(id)
+		for _, name := range settle.names {
+			name = strings.TrimSpace(name)
 
-			if err := checkUnknown(outcomes[id]); err != nil {
-				return nil, fmt.Errorf("nothing was sent, because of %s %q: %w", settle.flag, id, err)
+			if err := names.check(name, settle.finding); err != nil {
+				return nil, fmt.Errorf("nothing was sent, because of %s %q: %w", settle.flag, name, err)
 			}
+
+			id := names[name].row.id
 			if before, isNamed := findings[id]; isNamed && before != settle.finding {
 				return nil, fmt.Errorf("nothing was sent, because both -landed and -resend name %q", id)
 			}
@@ -46,16 +78,42 @@ func (b batch) findings(earlier []result) (map[string]bulk.Finding, error) {
 	return findings, nil
 }
 
-// checkUnknown says why a row cannot be settled. outcome is empty for a row that does not exist.
-func checkUnknown(outcome rowOutcome) error {
-	switch outcome {
-	case outcomeUnknown:
-		return nil
-	case "":
-		return errors.New("no row has that id; give the flag once for each id")
-	case outcomeDone:
-		return errors.New("that row is not unknown, but done; leave the flag out")
-	default:
-		return errors.New("that row is not unknown, but still to be sent; leave the flag out, or take the row out of the file")
+// check says why the row with that name cannot be settled with finding.
+func (names answerNames) check(name string, finding bulk.Finding) error {
+	res, exists := names[name]
+	if !exists {
+		return names.explainMissing(name)
 	}
+
+	switch {
+	case res.outcome == outcomeDone:
+		return errors.New("that row is not unknown, but done; leave the flag out")
+	case res.row.past.HasHarmlessDoubt:
+		// The last results had it as unknown, although this run would send it anyway.
+		return nil
+	case res.outcome != outcomeUnknown:
+		return errors.New("that row is not unknown, but still to be sent; leave the flag out, or take the row out of the file")
+	case finding == bulk.NotLanded && name != names.of(res.row):
+		return names.staleAnswerError(res.row)
+	default:
+		return nil
+	}
+}
+
+// explainMissing returns the error for a name that no row has now.
+func (names answerNames) explainMissing(name string) error {
+	beforeNumber := strings.TrimRight(name, "0123456789")
+	id := strings.TrimRight(beforeNumber, "@")
+
+	res := names[id]
+	isOfEarlierSending := id != beforeNumber && res.outcome == outcomeUnknown && res.row.past.Resends > 0
+	if isOfEarlierSending {
+		return names.staleAnswerError(res.row)
+	}
+	return errors.New("no row has that id; give the flag once for each id")
+}
+
+func (names answerNames) staleAnswerError(r *row) error {
+	return fmt.Errorf("that row has been sent again since, and may have landed this time\n"+
+		"look again, and then give -landed or -resend with %q", names.of(r))
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -248,51 +247,6 @@ func TestBulkNoticesThatADoneRowWasEdited(t *testing.T) {
 	assert.Equal(t, exitOK, got.code)
 	assert.Contains(t, parseResults(t, got.out)[1].Note, "edited")
 	assert.Len(t, file.things.Items(), 3)
-}
-
-func TestBulkDoesNotTakeARehearsalForTheRealRun(t *testing.T) {
-	file := newBatchFile(t, post("a"))
-	require.Equal(t, exitOK, file.run().code)
-
-	fakeURL := os.Getenv("LH_BASE_URL")
-
-	// The one row is done, so nothing would be sent there in any case.
-	t.Setenv("LH_BASE_URL", fake.BaseURL)
-
-	got := file.run()
-	assert.Equal(t, outcome{exitUsage, "", got.err}, got)
-	assert.Contains(t, got.err, "if that was a rehearsal")
-
-	// Make it the journal of a real run, and rehearse on it.
-	journal, err := os.ReadFile(file.path + ".journal")
-	require.NoError(t, err)
-	journal = bytes.ReplaceAll(journal, []byte(`,"local":true`), nil)
-	require.NoError(t, os.WriteFile(file.path+".journal", journal, 0o600))
-	t.Setenv("LH_BASE_URL", fakeURL)
-
-	got = file.run()
-	assert.Equal(t, outcome{exitUsage, "", got.err}, got)
-	assert.Contains(t, got.err, "to rehearse, give -journal another file")
-}
-
-func TestBulkKnowsARehearsalByAnyNameOfThisMachine(t *testing.T) {
-	for _, host := range []string{"localhost", "LOCALHOST", "LocalHost"} {
-		t.Run(host, func(t *testing.T) {
-			file := newBatchFile(t, post("a"))
-
-			fakeURL := strings.Replace(os.Getenv("LH_BASE_URL"), "127.0.0.1", host, 1)
-			require.Contains(t, fakeURL, host)
-			t.Setenv("LH_BASE_URL", fakeURL)
-			require.Equal(t, exitOK, file.run().code)
-
-			// The one row is done, so nothing would be sent there in any case.
-			t.Setenv("LH_BASE_URL", fake.BaseURL)
-
-			got := file.run()
-			assert.Equal(t, exitUsage, got.code)
-			assert.Contains(t, got.err, "if that was a rehearsal")
-		})
-	}
 }
 
 func TestBulkTakesAWriteWithAnOddReplyAsDone(t *testing.T) {

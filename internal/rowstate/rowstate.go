@@ -37,8 +37,10 @@ type Journal struct {
 
 // State is what a journal says of a row of the job.
 type State struct {
-	// IsNew says that the last run with this row's id had other content for it, or that there was none.
-	IsNew bool
+	// HasNewID says that the journal has no row with this id. IsNew says that it has none with both this id
+	// and this content.
+	HasNewID bool
+	IsNew    bool
 
 	// SentDigest is that of the content that has written, or may have. It is empty if there is none, or
 	// the journal is of a format that kept no digest.

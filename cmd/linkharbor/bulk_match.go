@@ -1,0 +1,192 @@
+package main
+
+// This file is the flag -match. It settles an unknown POST by looking for the row's thing in the list at
+// the row's path.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/linkharbor/linkharbor"
+	"github.com/linkharbor/linkharbor/bulk"
+)
+
+// checkMatchField refuses a field that no POST has, which must be a typing mistake.
+func checkMatchField(field string, rows []*row) error {
+	hasField := func(r *row) bool {
+		return r.method == http.MethodPost && matchValueOf(r.body, field) != ""
+	}
+	if field == "" || slices.ContainsFunc(rows, hasField) {
+		return nil
+	}
+
+	return fmt.Errorf("nothing was sent, because no POST has a value for -match %q in its body\n"+
+		"name a field that is sent, and whose text or number no two rows share, such as a slug", field)
+}
+
+// matcher settles the unknown rows of one job. The job asks it about each in turn, before it sends any.
+type matcher struct {
+	client *linkharbor.Client
+	field  string
+	stderr io.Writer
+
+	// standing is where each row of the file stands.
+	standing []result
+
+	// sent is by path. It is nil until the first row is looked for.
+	sent map[string]*sentRows
+
+	// lists are the latest that were read, by path.
+	lists map[string]*thingList
+
+	// began is when the first row was looked for. The job held the journal by then, so earlier runs had ended.
+	began time.Time
+}
+
+// sentRows are the POSTs to one path that have landed, or may have.
+type sentRows struct {
+	// countOf says how many of them have each value.
+	countOf map[string]int
+
+	// doneValues are the values of those that are done.
+	doneValues []string
+}
+
+// find says what became of the unknown row r. If it cannot tell, it leaves the reason in r.
+func (m *matcher) find(ctx context.Context, r *row) bulk.Finding {
+	finding, err := m.look(ctx, r)
+	if err != nil {
+		r.matchErr = err
+		return bulk.StillUnknown
+	}
+	return finding
+}
+
+func (m *matcher) look(ctx context.Context, r *row) (bulk.Finding, error) {
+	if m.sent == nil {
+		m.begin()
+	}
+
+	value := matchValueOf(r.body, m.field)
+	switch {
+	case r.method != http.MethodPost:
+		return bulk.StillUnknown, errors.New("it is not a POST")
+	case value == "":
+		return bulk.StillUnknown, fmt.Errorf("it has no text or number in %q", m.field)
+	case m.standing[r.index].wasEdited():
+		return bulk.StillUnknown, errors.New("it was edited after it was sent")
+	}
+
+	list, err := m.listFor(ctx, r, value)
+	if err != nil {
+		return bulk.StillUnknown, err
+	}
+
+	things := list.byValue[value]
+	switch {
+	case len(things) == 0:
+		return bulk.NotLanded, list.checkAbsence(value)
+	case m.sent[r.path].countOf[value] > 1:
+		return bulk.StillUnknown, fmt.Errorf("another row has the same %q, so what is there may be that row's", m.field)
+	case len(things) > 1:
+		return bulk.StillUnknown, fmt.Errorf("several things have its %q", m.field)
+	}
+
+	found := reply{Digest: r.digest, IsMatched: true}.withBody(things[0])
+	r.found = &found
+	return bulk.Landed, nil
+}
+
+func (m *matcher) begin() {
+	m.began = time.Now()
+	m.lists = map[string]*thingList{}
+	m.sent = map[string]*sentRows{}
+
+	for _, res := range m.standing {
+		if res.outcome == outcomeUnknown {
+			m.sent[res.row.path] = &sentRows{countOf: map[string]int{}}
+		}
+	}
+
+	for _, res := range m.standing {
+		sent := m.sent[res.row.path]
+		mayHaveLanded := res.outcome == outcomeDone || res.outcome == outcomeUnknown
+		if sent == nil || !mayHaveLanded || res.row.method != http.MethodPost {
+			continue
+		}
+
+		value := matchValueOf(res.row.body, m.field)
+		sent.countOf[value]++
+		if res.outcome == outcomeDone && value != "" && !res.wasEdited() {
+			sent.doneValues = append(sent.doneValues, value)
+		}
+	}
+}
+
+// listFor returns a list of r's path that has value, or that was read when r could no longer land.
+func (m *matcher) listFor(ctx context.Context, r *row, value string) (*thingList, error) {
+	landedBy := m.began.Add(r.past.LandingTime)
+
+	if m.lists[r.path] == nil {
+		m.lists[r.path] = readThingList(ctx, m.client, r.path, m.field, m.sent[r.path])
+	}
+	list := m.lists[r.path]
+
+	mayLandYet := list.err == nil && len(list.byValue[value]) == 0 && list.askedAt.Before(landedBy)
+	if !mayLandYet {
+		return list, list.err
+	}
+
+	if err := m.waitUntil(ctx, landedBy); err != nil {
+		return nil, err
+	}
+
+	list = readThingList(ctx, m.client, r.path, m.field, m.sent[r.path])
+	m.lists[r.path] = list
+	return list, list.err
+}
+
+func (m *matcher) waitUntil(ctx context.Context, end time.Time) error {
+	wait := time.Until(end)
+	if wait <= 0 {
+		return nil
+	}
+
+	say(m.stderr, fmt.Sprintf("linkharbor: -match: a row is not there; waiting %v to see whether it lands late\n", wait.Round(time.Second)))
+
+	select {
+	case <-time.After(wait):
+		return nil
+	case <-ctx.Done():
+		return errors.New("the batch stopped first")
+	}
+}
+
+// matchAdvice says why -match has left rows unknown, with a line for each reason.
+func matchAdvice(results []result) []string {
+	var reasons []string
+	idsOf := map[string][]string{}
+
+	for _, res := range results {
+		if res.outcome != outcomeUnknown || res.row.matchErr == nil {
+			continue
+		}
+
+		reason := messageOf(res.row.matchErr)
+		if idsOf[reason] == nil {
+			reasons = append(reasons, reason)
+		}
+		idsOf[reason] = append(idsOf[reason], res.row.id)
+	}
+
+	var lines []string
+	for _, reason := range reasons {
+		lines = append(lines, fmt.Sprintf("-match cannot settle %s: %s", listIDs(idsOf[reason]), reason))
+	}
+	return lines
+}
