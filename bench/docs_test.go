@@ -26,7 +26,8 @@ import ("context"; "errors"; "fmt"; "log"; "log/slog"; "net/http"; "os"; "os/sig
 	"github.com/linkharbor/linkharbor"; "github.com/linkharbor/linkharbor/bulk"
 	"github.com/linkharbor/linkharbor/contrib/otelharbor"
 	"github.com/linkharbor/linkharbor/contrib/redisbudget"; "github.com/linkharbor/linkharbor/linkharbortest")
-type Row struct{ ID string }
+type Row struct{ ID, Slug string }
+type Thing struct{ ID, Slug string }
 var (
 	ctx context.Context; t *testing.T; r *http.Request; rdb *redis.Client
 	client *linkharbor.Client; fake *linkharbortest.Server; store linkharbor.TokenStore

@@ -83,9 +83,8 @@ func ExampleStep() {
 		}
 
 		find := func(ctx context.Context) (id string, found bool, err error) {
-			var list struct{ Items []page }
-			err = client.Do(ctx, "GET", "/v1/example", nil, &list)
-			for _, listed := range list.Items {
+			pages, err := linkharbor.List[page](ctx, client, "/v1/example")
+			for _, listed := range pages {
 				if listed.Title == title {
 					return listed.ID, true, nil
 				}

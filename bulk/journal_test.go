@@ -206,6 +206,25 @@ func TestFormat2(t *testing.T) {
 	}
 }
 
+func TestFormat3(t *testing.T) {
+	stored := released(t, "format3", "rotated.journal")
+
+	for _, content := range []string{stored, "\uFEFF" + strings.ReplaceAll(stored, "\n", "\r\n")} {
+		bubble(t, "", func(t *testing.T) {
+			s := newScripted(t)
+			s.overwrite(content)
+			s.expectRefusal("done:p", "another API key")
+
+			s.useKey("new")
+			s.expectRefusal("half:ss", "bulk.ID")
+
+			report, _ := s.run("done:p half:sf lost:l waiting:p added:px later:p")
+			assert.Equal(t, "4 done, 1 failed, 1 unknown, 0 not started (2 skipped as done in an earlier run)", report.String())
+			assert.Equal(t, 3, s.Stats().Calls)
+		})
+	}
+}
+
 func TestTheLockEndsWhileChildProcessesStart(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var children sync.WaitGroup

@@ -32,7 +32,8 @@ const (
 // The step is in doubt if a write of do may have landed, if do fails after one has landed,
 // if its value is not JSON or is over 1 MiB, or if it was under way at a crash. The error
 // then names the step and matches [linkharbor.ErrOutcomeUnknown], and the item is Unknown.
-// Only [Lookup], [Settle] or [Repeatable] lets do run again.
+// Only [Lookup], [Settle] or [Repeatable] lets do run again, unless its writes are safe to repeat,
+// as a PUT is. The next run then runs it by itself.
 //
 // The name identifies the step, so keep it the same from run to run. Steps may run at the
 // same time or inside each other. Step returns an error, and does not call do, if the name

@@ -61,26 +61,19 @@ func createOnce(ctx context.Context, client *linkharbor.Client, path, name strin
 
 	// The job calls this only if it cannot tell whether the write landed.
 	find := func(ctx context.Context) (id string, found bool, err error) {
-		var list struct{ Items []thing }
-		err = client.Do(ctx, "GET", path, nil, &list)
-
-		// Only the service can say that a thing is not there. A gateway's 404 is another error,
-		// and so is a reply that holds no list. Those leave the write in doubt.
-		switch {
-		case errors.Is(err, linkharbor.ErrNotFound):
-			return "", false, nil
-		case err != nil:
-			return "", false, err
-		case list.Items == nil:
-			return "", false, errors.New(`the reply has no "items"`)
-		}
-
-		for _, listed := range list.Items {
+		things, err := linkharbor.List[thing](ctx, client, path)
+		for _, listed := range things {
 			if listed.Name == name {
 				return listed.ID, true, nil
 			}
 		}
-		return "", false, nil
+
+		// Only the service can say that a thing is not there. A gateway's 404 is another error,
+		// and so is a reply that holds no list, or a part of one. Those leave the write in doubt.
+		if errors.Is(err, linkharbor.ErrNotFound) {
+			return "", false, nil
+		}
+		return "", false, err
 	}
 
 	return bulk.Step(ctx, name, create, bulk.Lookup(find))

@@ -19,6 +19,7 @@ func TestALookupThatGetsNoAnswerDoublesNothing(t *testing.T) {
 		"a gateway's page":   linkharbortest.GatewayPage(http.StatusNotFound),
 		"a gateway's JSON":   {Status: http.StatusNotFound, Body: `{"message":"no Route matched"}`},
 		"a reply of no list": {Status: http.StatusOK, Body: `{}`},
+		"a partial list":     {Status: http.StatusOK, Body: `{"items":[],"has_more":true}`},
 	}
 
 	for name, nonAnswer := range nonAnswers {
