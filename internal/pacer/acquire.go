@@ -21,7 +21,9 @@ import (
 func (p *Pacer) Acquire(
 	ctx context.Context, route routes.Route, req rule.Request, limits *patience.Patience, announce func(rule.Verdict),
 ) (Permit, error) {
-	c := call{Request: req, route: route, patience: limits, wantsNews: announce != nil}
+	from := originOf(ctx)
+	req.Light = from.isLight
+	c := call{Request: req, route: route, program: from.program, patience: limits, wantsNews: announce != nil}
 
 	w, permit, err := p.arrive(c)
 	if w == nil {
@@ -98,12 +100,14 @@ func (p *Pacer) newWaiter(c call) *waiter {
 	lane := plainLane
 	if c.Urgent {
 		lane = urgentLane
+	} else if c.Light {
+		lane = lightLane
 	} else if c.Retry && !c.Yields {
 		lane = retryLane
 	}
 
 	isImpatient := c.patience.Declines(patience.Budget)
-	return &waiter{call: c, lane: lane, arrival: p.arrivals, isImpatient: isImpatient, weight: c.Cost}
+	return &waiter{call: c, lane: lane, program: c.program, arrival: p.arrivals, isImpatient: isImpatient, weight: c.Cost}
 }
 
 // rejoin puts w back in its place, once its caller has been told the news.

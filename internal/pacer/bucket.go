@@ -33,6 +33,7 @@ type Permit struct {
 type call struct {
 	rule.Request
 	route    routes.Route
+	program  *Program // nil outside the proxy
 	patience *patience.Patience
 
 	wantsNews bool       // its caller is to be told why it waits

@@ -38,11 +38,23 @@ func (d *dispatcher) admit(b *bucket, c *call, at rule.Moment) Permit {
 
 	permit := Permit{bucket: b, route: c.route, cost: c.Cost, serial: d.sends}
 	permit.ticket = b.member.Take()
-	permit.minuteBefore = b.minute.Send(c.Urgent, at)
+	permit.minuteBefore = b.minute.Send(c.Urgent || c.Light, at)
 	permit.dailyBefore = d.daily.Send(c.Cost, at.Now)
+
+	if c.program != nil {
+		d.endTurn(c.program)
+	}
 
 	d.retryStore(b, at)
 	return permit
+}
+
+// endTurn puts the waiters of a program that has just been served behind those of the others.
+func (d *dispatcher) endTurn(program *Program) {
+	program.lastSerial = d.sends
+	for _, b := range d.buckets.all {
+		b.queue.Reorder()
+	}
 }
 
 // dispatch admits every waiter that may go, and sets the one timer for the rest.

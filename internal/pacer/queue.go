@@ -1,7 +1,8 @@
 package pacer
 
-// This file orders the calls that wait: by lane, and within a lane by arrival. A waiter can leave
-// from any place, and get the same place back later. Nothing here is safe for concurrent use.
+// This file orders the calls that wait: by lane, then by their program's turn, and then by arrival. A
+// waiter can leave from any place, and get the same place back later. Nothing here is safe for
+// concurrent use.
 
 import (
 	"container/heap"
@@ -16,6 +17,7 @@ type lane int
 // The lanes.
 const (
 	urgentLane lane = iota
+	lightLane
 	retryLane
 	plainLane
 )
@@ -24,7 +26,8 @@ const (
 type place[T any] struct {
 	call    T
 	lane    lane
-	arrival uint64 // a count, which rises with each new waiter
+	program *Program // may be nil; see queue.Reorder
+	arrival uint64   // a count, which rises with each new waiter
 
 	isImpatient bool // see queue.Impatient
 	weight      int  // see queue.Weight
@@ -40,6 +43,9 @@ func (w *place[T]) Queued() bool { return w.queue != nil }
 func (w *place[T]) Before(other *place[T]) bool {
 	if w.lane != other.lane {
 		return w.lane < other.lane
+	}
+	if w.program.lastServed() != other.program.lastServed() {
+		return w.program.lastServed() < other.program.lastServed()
 	}
 	return w.arrival < other.arrival
 }
@@ -88,6 +94,9 @@ func (q *queue[T]) Push(w *place[T]) {
 		q.impatient[w] = struct{}{}
 	}
 }
+
+// Reorder must be called when a program has been served, since its waiters then go behind the others.
+func (q *queue[T]) Reorder() { heap.Init(&q.waiters) }
 
 // All yields the waiters, in no particular order. Each may leave when it is yielded.
 func (q *queue[T]) All() iter.Seq[*place[T]] { return slices.Values(slices.Clone(q.waiters)) }

@@ -79,7 +79,7 @@ type allowance struct {
 	sinceSend time.Duration
 	stintAge  time.Duration
 	newStint  bool // the stint began in this window
-	light     bool // the client has savings
+	light     bool // the client has savings, or the request is a light program's
 
 	others *others
 }

@@ -21,8 +21,8 @@
 //  3. Is a window just beginning, or a stint, which is a run of calls after a rest? Then
 //     one request, the probe, goes first to read the counter, and the rest wait a second
 //     at most (opening.go).
-//  4. Is this a light caller, which is idle most of the time? Then it goes, or waits a
-//     second at most if the room is nearly gone (savings.go).
+//  4. Is this a light caller, which is idle most of the time (savings.go), or a light program of
+//     the proxy? Then it goes, or waits a second at most if the room is nearly gone.
 //  5. Is the room so small that the crowd may take it before we land? Then leave it.
 //  6. Is the room below the line? The line is what we hold back for others. It falls to
 //     nothing as the window ends, so the whole limit still gets spent. Beside steady

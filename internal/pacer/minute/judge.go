@@ -86,7 +86,7 @@ func (m *Model) judgeByCounter(req rule.Request, inFleet bool, at rule.Moment) r
 		sinceSend:      at.Now.Sub(m.lastSend),
 		stintAge:       at.Now.Sub(m.stint.began),
 		newStint:       m.stint.inFirstWindow,
-		light:          m.savings.coverOne(),
+		light:          req.Light || m.savings.coverOne(),
 		others:         &m.others,
 	}
 	return a.judge(at.Now)

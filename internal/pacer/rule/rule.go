@@ -22,6 +22,7 @@ type Moment struct {
 type Request struct {
 	Cost   int // units of the daily quota
 	Urgent bool
+	Light  bool // it is from a program of the proxy that makes few calls
 
 	Retry        bool // the call has queued before, so it goes ahead of new calls
 	Yields       bool // it is a retry, but another call should go first
