@@ -29,10 +29,13 @@ type answer struct {
 }
 
 type details struct {
-	// These say what became of a write whose outcome is unknown. The last two are the service's.
-	Cause  string `json:"cause,omitempty"`
-	Status int    `json:"status,omitempty"`
-	Code   string `json:"error,omitempty"`
+	// Cause is a fixed word for a call that was not sent, and a sentence for a write of unknown outcome.
+	Cause string `json:"cause,omitempty"`
+
+	// These are what the service has answered to such a write.
+	Status   int    `json:"status,omitempty"`
+	Code     string `json:"error,omitempty"`
+	Location string `json:"location,omitempty"`
 
 	// These are as the service gives them for a request that is too large, and for a lock.
 	MaxBytes      int64 `json:"max_bytes,omitempty"`
@@ -73,9 +76,10 @@ func keyLocked(cause string, until time.Time) *answer {
 	return a
 }
 
-// notSent names a wait unless retryAt is zero.
-func notSent(message string, retryAt time.Time) *answer {
-	a := newAnswer(http.StatusServiceUnavailable, wire.CodeNotSent, message)
+// notSent names a wait unless retryAt is zero. cause is one of the words in package wire.
+func notSent(cause, reason string, retryAt time.Time) *answer {
+	a := newAnswer(http.StatusServiceUnavailable, wire.CodeNotSent, "Not sent: "+reason)
+	a.Details.Cause = cause
 	if !retryAt.IsZero() {
 		a.RetryAfterSec = secondsUntil(retryAt)
 	}
@@ -83,7 +87,12 @@ func notSent(message string, retryAt time.Time) *answer {
 }
 
 func stopping() *answer {
-	return notSent("Not sent: the proxy is stopping", time.Time{})
+	return notSent(wire.CauseStopping, "the proxy is stopping", time.Time{})
+}
+
+// noAnswer is for a call that may have reached the service, and is safe to repeat.
+func noAnswer(reason string) *answer {
+	return newAnswer(http.StatusBadGateway, "no_answer", "The service gave no usable answer: "+reason)
 }
 
 // secondsUntil rounds up and is at least 1, so that no caller comes back early or in a tight loop.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -15,7 +16,12 @@ import (
 
 // call is what the proxy sees of one call while the client makes it.
 type call struct {
+	caller
 	method string
+	target *url.URL
+
+	// onToken is called when a wait for a token ends. It may be nil.
+	onToken func()
 
 	// mu guards the rest, since net/http writes a request on a goroutine of its own.
 	mu       sync.Mutex
@@ -43,6 +49,10 @@ func noteWait(ctx context.Context, wait linkharbor.Wait) {
 	c, found := ctx.Value(callKey{}).(*call)
 	if !found {
 		return
+	}
+
+	if wait.Cause == linkharbor.WaitToken && c.onToken != nil {
+		c.onToken()
 	}
 
 	c.mu.Lock()

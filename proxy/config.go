@@ -3,6 +3,7 @@ package proxy
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/url"
@@ -25,6 +26,11 @@ type Config struct {
 	KeyID     string
 	KeySecret string
 
+	// Keys are several API keys of one workspace, in place of KeyID and KeySecret. A caller's calls are
+	// made with the key that it has shown, and so have that key's scopes. The log, the page and
+	// /-/health name a key by its place in this list, from 1.
+	Keys []Key
+
 	// BaseURL is where calls go. The default is LH_BASE_URL, or else the service's own address.
 	BaseURL string
 
@@ -35,40 +41,99 @@ type Config struct {
 	// under a second has the effect of "Prefer: wait=0".
 	MaxWait time.Duration
 
+	// Timeout is how long the service has to answer one request. The default is the client's, 30 s.
+	Timeout time.Duration
+
 	// Logger gets a line for each minute with traffic, and for each alert, failed token exchange and
 	// write of unknown outcome. By default nothing is logged.
 	Logger *slog.Logger
 
-	// ClientOptions are further options for the proxy's client, such as [linkharbor.WithReserve]. The
+	// ClientOptions are further options for the client of each key, such as [linkharbor.WithReserve]. The
 	// key, the base URL and the longest wait always come from the fields above.
 	ClientOptions []linkharbor.Option
 }
 
-// completed returns c with its defaults filled in, and its key as the client will send it.
+// Key is an API key.
+type Key struct {
+	ID     string
+	Secret string
+}
+
+// completed returns c with its defaults filled in, and all its keys in Keys.
 func (c Config) completed() (Config, error) {
-	idName, secretName := "the key id", "the key secret"
-	if c.KeyID == "" && c.KeySecret == "" {
-		idName, secretName = "LH_KEY_ID", "LH_KEY_SECRET"
-		c.KeyID, c.KeySecret = os.Getenv(idName), os.Getenv(secretName)
+	if c.Timeout < 0 {
+		return Config{}, errors.New("linkharbor: the proxy's Timeout takes no negative time")
 	}
 
-	var err error
-	if c.KeyID, err = secret.Clean(idName, c.KeyID); err != nil {
-		return Config{}, err
-	}
-	if c.KeySecret, err = secret.Clean(secretName, c.KeySecret); err != nil {
+	keys, err := c.cleanKeys()
+	if err != nil {
 		return Config{}, err
 	}
 
+	c.Keys = keys
 	c.BaseURL = cmp.Or(c.BaseURL, strings.TrimSpace(os.Getenv("LH_BASE_URL")), address.DefaultBaseURL)
 	c.MaxWait = cmp.Or(c.MaxWait, defaultMaxWait)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	return c, nil
 }
 
-func (c Config) newClient(hooks linkharbor.Hooks) (*linkharbor.Client, error) {
+// cleanKeys returns the keys as the clients will send them, from wherever c has them.
+func (c Config) cleanKeys() ([]Key, error) {
+	hasOneKey := c.KeyID != "" || c.KeySecret != ""
+	hasList := len(c.Keys) > 0
+
+	switch {
+	case hasOneKey && hasList:
+		return nil, errors.New("linkharbor: give the proxy either KeyID and KeySecret, or Keys")
+
+	case hasList:
+		return cleanList(c.Keys)
+
+	case hasOneKey:
+		key, err := Key{ID: c.KeyID, Secret: c.KeySecret}.clean("the key id", "the key secret")
+		return []Key{key}, err
+
+	default:
+		key, err := Key{ID: os.Getenv("LH_KEY_ID"), Secret: os.Getenv("LH_KEY_SECRET")}.clean("LH_KEY_ID", "LH_KEY_SECRET")
+		return []Key{key}, err
+	}
+}
+
+func cleanList(typed []Key) ([]Key, error) {
+	var keys []Key
+	for i, key := range typed {
+		name := fmt.Sprint("key ", i+1)
+
+		key, err := key.clean("the id of "+name, "the secret of "+name)
+		if err != nil {
+			return nil, err
+		}
+		if slices.Contains(keys, key) {
+			return nil, fmt.Errorf("linkharbor: %s repeats an earlier key", name)
+		}
+
+		keys = append(keys, key)
+	}
+	return keys, nil
+}
+
+// clean drops the spaces around a key's parts. Its errors call those by the given names.
+func (k Key) clean(idName, secretName string) (Key, error) {
+	id, err := secret.Clean(idName, k.ID)
+	if err != nil {
+		return Key{}, err
+	}
+
+	keySecret, err := secret.Clean(secretName, k.Secret)
+	if err != nil {
+		return Key{}, err
+	}
+	return Key{ID: id, Secret: keySecret}, nil
+}
+
+func (c Config) newClient(key Key, hooks linkharbor.Hooks) (*linkharbor.Client, error) {
 	own := []linkharbor.Option{
-		linkharbor.WithAPIKey(c.KeyID, c.KeySecret),
+		linkharbor.WithAPIKey(key.ID, key.Secret),
 		linkharbor.WithBaseURL(c.BaseURL),
 		linkharbor.WithMaxWait(c.MaxWait),
 		linkharbor.WithHooks(hooks),

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"crypto/hmac"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -22,12 +23,18 @@ const (
 	byteOrderMark    = "\ufeff"
 )
 
-// doorkeeper gives tokens to callers who have the proxy's key, and knows those tokens again.
+// doorkeeper gives tokens to callers who have one of the proxy's keys, and knows those tokens again.
 type doorkeeper struct {
-	baseURL string
+	baseURL   string
+	upstreams []*upstream
+}
 
-	// keyDigest stands for the key, and signs the tokens.
-	keyDigest []byte
+// caller is who has sent a request with a good token.
+type caller struct {
+	upstream *upstream
+
+	// programID is different for each token.
+	programID string
 }
 
 // exchangeRequest and exchangeReply are the bodies of POST /v1/token.
@@ -39,10 +46,6 @@ type exchangeRequest struct {
 type exchangeReply struct {
 	Token     string `json:"token"`
 	ExpiresIn int    `json:"expires_in"`
-}
-
-func newDoorkeeper(keyID, keySecret, baseURL string) *doorkeeper {
-	return &doorkeeper{baseURL: baseURL, keyDigest: sign([]byte(keySecret), keyID)}
 }
 
 func (k *doorkeeper) serveExchange(w http.ResponseWriter, r *http.Request) {
@@ -63,38 +66,61 @@ func (k *doorkeeper) serveExchange(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	// Digests have one length, so the time that this takes tells nothing about the key.
-	digest := sign([]byte(tidy(key.KeySecret)), tidy(key.KeyID))
-	if !hmac.Equal(digest, k.keyDigest) {
-		unauthorized("This is not the key that the proxy was started with.").write(w)
+	up := k.upstreamOf(Key{ID: tidy(key.KeyID), Secret: tidy(key.KeySecret)})
+	if up == nil {
+		unauthorized("This is not a key that the proxy was started with.").write(w)
 		return
 	}
 
-	expiry := time.Now().Add(tokenLife).UnixMilli()
-	writeJSON(w, http.StatusOK, exchangeReply{Token: k.tokenUntil(expiry), ExpiresIn: int(tokenLife / time.Second)})
+	token := k.token(up, time.Now().Add(tokenLife).UnixMilli(), rand.Text())
+	writeJSON(w, http.StatusOK, exchangeReply{Token: token, ExpiresIn: int(tokenLife / time.Second)})
 }
 
-// admits reports whether r has a token of this proxy that has not ended.
-func (k *doorkeeper) admits(r *http.Request) bool {
+// upstreamOf returns nil if the proxy does not have key.
+func (k *doorkeeper) upstreamOf(key Key) *upstream {
+	// Digests have one length, so the time that this takes tells nothing about a key.
+	digest := digestOf(key)
+	for _, up := range k.upstreams {
+		if hmac.Equal(digest, up.keyDigest) {
+			return up
+		}
+	}
+	return nil
+}
+
+// identify says who has sent r. It reports false unless r has a token of this proxy that has not ended.
+func (k *doorkeeper) identify(r *http.Request) (caller, bool) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return false
+		return caller{}, false
 	}
 	token = strings.TrimSpace(token)
 
-	expiryText, _, _ := strings.Cut(strings.TrimPrefix(token, wire.ProxyTokenPrefix), "_")
+	expiryText, rest, _ := strings.Cut(strings.TrimPrefix(token, wire.ProxyTokenPrefix), "_")
+	programID, _, _ := strings.Cut(rest, "_")
+
 	expiry, err := strconv.ParseInt(expiryText, 10, 64)
 	if err != nil || expiry <= time.Now().UnixMilli() {
-		return false
+		return caller{}, false
 	}
-	return hmac.Equal([]byte(token), []byte(k.tokenUntil(expiry)))
+
+	for _, up := range k.upstreams {
+		if hmac.Equal([]byte(token), []byte(k.token(up, expiry, programID))) {
+			return caller{upstream: up, programID: programID}, true
+		}
+	}
+	return caller{}, false
 }
 
-// tokenUntil returns the token that ends at expiry, in Unix milliseconds.
-func (k *doorkeeper) tokenUntil(expiry int64) string {
-	claim := wire.ProxyTokenPrefix + strconv.FormatInt(expiry, 10)
-	signature := sign(k.keyDigest, claim+" "+k.baseURL)
+// token returns a program's token for the key of up. It ends at expiry, in Unix milliseconds.
+func (k *doorkeeper) token(up *upstream, expiry int64, programID string) string {
+	claim := wire.ProxyTokenPrefix + strconv.FormatInt(expiry, 10) + "_" + programID
+	signature := sign(up.keyDigest, claim+" "+k.baseURL)
 	return claim + "_" + hex.EncodeToString(signature)
+}
+
+func digestOf(key Key) []byte {
+	return sign([]byte(key.Secret), key.ID)
 }
 
 func sign(key []byte, text string) []byte {

@@ -7,15 +7,17 @@ package proxy
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/linkharbor/linkharbor"
 	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/roundtrip"
+	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 const (
@@ -27,7 +29,6 @@ const (
 
 // endings answers the calls that have failed, and keeps a record of them.
 type endings struct {
-	client  *linkharbor.Client
 	logger  *slog.Logger
 	minutes *minuteLog
 
@@ -47,16 +48,24 @@ func wouldMislead(c *call, status int, err error) bool {
 		return true
 	}
 
-	mayHaveLanded := errors.Is(err, linkharbor.ErrOutcomeUnknown)
-	return status >= http.StatusInternalServerError && mayHaveLanded && !c.isSafeToRepeat()
-}
-
-// answerFor returns the proxy's own answer to a call to target that failed with err.
-func (e *endings) answerFor(c *call, target *url.URL, err error) *answer {
-	if errors.Is(err, errFull) {
-		return e.turnAway()
+	// Callers would take this for the proxy's own word.
+	var reply *linkharbor.APIError
+	if errors.As(err, &reply) && reply.Code == wire.CodeNotSent {
+		return true
 	}
 
+	if !errors.Is(err, linkharbor.ErrOutcomeUnknown) {
+		return false
+	}
+
+	// A write may have landed. A 4xx would say that it has not, though that is true only of the last
+	// attempt. After a 5xx or a redirect callers send again, which is fine if that does no harm.
+	isRefusal := status >= http.StatusBadRequest && status < http.StatusInternalServerError
+	return isRefusal || !c.isSafeToRepeat()
+}
+
+// answerFor returns the proxy's own answer to a call that failed with err.
+func (e *endings) answerFor(c *call, err error) *answer {
 	end, isOfCall := ending.Of(err)
 	cause := causeOf(err)
 
@@ -64,13 +73,13 @@ func (e *endings) answerFor(c *call, target *url.URL, err error) *answer {
 	wasTurnedAway := isOfCall && !end.MayHaveRun && !c.isSafeToRepeat()
 	hadNoEffect := wasTurnedAway || errors.Is(err, linkharbor.ErrNotSent)
 	mayHaveRun := !hadNoEffect
-	lackedBudget := end.Fault == ending.Budget || ranOutInQueue(c, end, err)
 
 	switch {
 	case mayHaveRun && !c.isSafeToRepeat():
-		e.logger.Warn("outcome unknown",
-			slog.String("method", c.method), slog.String("path", target.EscapedPath()), slog.String("error", cause))
-		return outcomeUnknown(err)
+		return e.unknown(c, err)
+
+	case errors.Is(err, linkharbor.ErrOutcomeUnknown):
+		return noAnswer(cause)
 
 	case end.Reason == ending.Invalid && errors.Is(err, linkharbor.ErrTooLarge):
 		return tooLarge(http.StatusRequestURITooLong, "path and query", maxURIBytes)
@@ -85,27 +94,31 @@ func (e *endings) answerFor(c *call, target *url.URL, err error) *answer {
 		return keyLocked(cause, end.RetryAt)
 
 	case mayHaveRun:
-		return newAnswer(http.StatusBadGateway, "no_answer", "The service gave no usable answer: "+cause)
+		return noAnswer(cause)
 
 	case e.isStopping():
 		return stopping()
 
-	case lackedBudget:
-		return e.rateLimited("Not sent, for lack of budget: "+cause, end.RetryAt)
+	case end.Fault == ending.Budget:
+		return rateLimited(c, cause, end.RetryAt)
+
+	case ranOutBehindOthers(c, end, err):
+		return notSent(wire.CauseInFlight, "the proxy's places in flight are taken by requests that await their replies", end.RetryAt)
 
 	default:
-		return notSent("Not sent: "+cause, end.RetryAt)
+		return notSent(wire.CauseUnavailable, cause, end.RetryAt)
 	}
 }
 
 // rateLimited shows that nothing is left, as the service's own 429 does. A caller's client could
 // otherwise take the refusal to be meant for that one request. It always names a wait, which is a
 // second if retryAt is zero.
-func (e *endings) rateLimited(message string, retryAt time.Time) *answer {
-	a := newAnswer(http.StatusTooManyRequests, "rate_limited", message)
+func rateLimited(c *call, reason string, retryAt time.Time) *answer {
+	a := newAnswer(http.StatusTooManyRequests, "rate_limited", "Not sent, for lack of budget: "+reason)
+	a.Details.Cause = wire.CauseBudget
 	a.RetryAfterSec = secondsUntil(retryAt)
 
-	if quota, _ := e.client.Quota(); quota.Rate != nil {
+	if quota, _ := c.upstream.client.Quota(); quota.Rate != nil {
 		a.header.Set("X-RateLimit-Limit", strconv.Itoa(quota.Rate.Limit))
 		a.header.Set("X-RateLimit-Remaining", "0")
 		a.header.Set("X-RateLimit-Bucket", quota.Rate.Bucket)
@@ -113,8 +126,8 @@ func (e *endings) rateLimited(message string, retryAt time.Time) *answer {
 	return a
 }
 
-// ranOutInQueue reports whether a call's patience ended behind other calls, with nothing else wrong.
-func ranOutInQueue(c *call, end ending.Ending, err error) bool {
+// ranOutBehindOthers reports whether a call's patience ended behind other calls, with nothing else wrong.
+func ranOutBehindOthers(c *call, end ending.Ending, err error) bool {
 	ranOut := end.Fault == ending.Request && errors.Is(err, context.DeadlineExceeded)
 
 	_, lastWait := c.waits()
@@ -123,25 +136,45 @@ func ranOutInQueue(c *call, end ending.Ending, err error) bool {
 	return ranOut && !waitedForService
 }
 
-// turnAway counts a call that the proxy cannot take, and returns its answer. That is a 503 in an
-// outage, and otherwise a 429.
-func (e *endings) turnAway() *answer {
+// turnAway counts a call that the proxy has no room for, and returns its answer. full says what is full.
+func (e *endings) turnAway(full error) *answer {
 	if e.isStopping() {
 		return stopping()
 	}
 
 	e.minutes.noteCall(0, true)
+	return noRoom(full)
+}
 
-	message := "Not sent: " + errFull.Error()
-	if e.client.Waiting() == linkharbor.WaitOutage {
-		return notSent(message, time.Time{})
+// noRoom names a short wait, since room comes free whenever a call ends.
+func noRoom(full error) *answer {
+	return notSent(wire.CauseFull, full.Error(), time.Now().Add(time.Second))
+}
+
+// dropReply returns the answer to a call whose reply, with this status, the proxy has no room to hold.
+func (e *endings) dropReply(c *call, status int, full error) *answer {
+	// A read has changed nothing, so it is as good as not sent.
+	if roundtrip.IsRead(c.method) {
+		return noRoom(full)
 	}
 
-	var nextMinute time.Time
-	if quota, _ := e.client.Quota(); quota.Rate != nil {
-		nextMinute = quota.Rate.ResetAt
+	dropped := fmt.Errorf("its %d was dropped, as %w", status, full)
+	if c.isSafeToRepeat() {
+		return noAnswer(dropped.Error())
 	}
-	return e.rateLimited(message, nextMinute)
+
+	a := e.unknown(c, dropped)
+	a.Details.Status = status
+	return a
+}
+
+// unknown records a write that may have landed, and returns its answer.
+func (e *endings) unknown(c *call, err error) *answer {
+	e.minutes.noteUnknown()
+	e.logger.Warn("outcome unknown",
+		slog.String("method", c.method), slog.String("path", c.target.EscapedPath()), slog.String("error", causeOf(err)))
+
+	return outcomeUnknown(err)
 }
 
 // outcomeUnknown returns the answer to a write that may have landed. It names no time to come back.

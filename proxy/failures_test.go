@@ -42,6 +42,44 @@ func TestAWriteThatMayHaveLandedGets520(t *testing.T) {
 	}
 }
 
+func TestAWriteThatIsRedirectedToItsOutcomeGets520(t *testing.T) {
+	for _, method := range []string{http.MethodPost, http.MethodPatch} {
+		for _, status := range []int{http.StatusFound, http.StatusSeeOther} {
+			inVirtualTime(t, func(t *testing.T, r *rig) {
+				location := http.Header{"Location": {linkharbortest.BaseURL + "/v1/example/1?private-query"}}
+				r.fake.Inject(linkharbortest.Fault{Status: status, Header: location})
+
+				got := r.call(method, thingsPath, "{}")
+
+				assert.Equal(t, 520, got.status)
+				assert.Equal(t, status, got.Details.Status)
+				assert.Equal(t, "http://example.com/v1/example/1?private-query", got.Details.Location)
+				assert.NotContains(t, got.header, "Location")
+				assert.Empty(t, r.logs.after("private-query"))
+			})
+		}
+	}
+}
+
+func TestARefusalDoesNotHideAnEarlierAttemptThatMayHaveLanded(t *testing.T) {
+	for _, refusal := range []linkharbortest.Fault{
+		{Status: 429, Header: http.Header{"Retry-After": {"600"}}},
+		{Status: 401, Times: -1},
+		{Status: 412},
+		{Status: 503, Body: `{"error":"not_sent"}`, Times: -1},
+	} {
+		inVirtualTime(t, func(t *testing.T, r *rig) {
+			refusal.Method = http.MethodPut
+			r.fake.Inject(linkharbortest.GatewayPage(502), refusal)
+
+			got := r.call(http.MethodPut, thingsPath+"/1", "{}")
+
+			assert.Equal(t, http.StatusBadGateway, got.status, refusal.Status)
+			assert.Equal(t, "no_answer", got.Code)
+		})
+	}
+}
+
 func TestA520KeepsWhatTheServiceSaid(t *testing.T) {
 	inVirtualTime(t, func(t *testing.T, r *rig) {
 		r.fake.Handle("POST /v1/broken", func(w http.ResponseWriter, _ *http.Request) {

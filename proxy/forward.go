@@ -3,6 +3,7 @@ package proxy
 // This file makes a caller's request a call of the client, and passes the service's answer back.
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -23,12 +24,13 @@ const endlessGrace = 24 * time.Hour
 
 // forwarder makes the calls of the callers that have been let in.
 type forwarder struct {
-	client  *linkharbor.Client
+	baseURL *url.URL
 	maxWait time.Duration
+	timeout time.Duration // 0 leaves it to the client
 	minutes *minuteLog
 	endings *endings
 
-	// calls counts the calls that are in the client, and bytes their headers and bodies.
+	// calls counts the calls that are in the clients, and bytes their requests and replies.
 	calls *semaphore.Weighted
 	bytes *semaphore.Weighted
 
@@ -36,13 +38,25 @@ type forwarder struct {
 	running context.Context
 }
 
-// awaitCalls returns when no call is in the client. It leaves no room for another.
+// response is what a call's caller is sent: an answer of the proxy, or a reply of the service.
+type response interface {
+	write(http.ResponseWriter)
+}
+
+// awaitCalls returns when no call is in a client. It leaves no room for another.
 func (f *forwarder) awaitCalls() {
 	// This cannot fail, since its context never ends.
 	_ = f.calls.Acquire(context.Background(), maxCalls)
 }
 
-func (f *forwarder) forward(w http.ResponseWriter, r *http.Request, target *url.URL) {
+// endKeepAliveIfStopping tells the caller to send nothing more on a connection that is soon to be closed.
+func (f *forwarder) endKeepAliveIfStopping(w http.ResponseWriter) {
+	if f.endings.isStopping() {
+		w.Header().Set("Connection", "close")
+	}
+}
+
+func (f *forwarder) forward(w http.ResponseWriter, r *http.Request, c *call) {
 	held := holding{all: f.bytes}
 	defer held.release()
 
@@ -52,21 +66,14 @@ func (f *forwarder) forward(w http.ResponseWriter, r *http.Request, target *url.
 		return
 	}
 
-	c := &call{method: methodOf(r)}
-	resp, err := f.send(r.Context(), c, outbound(r, target, body))
-	if err != nil {
-		f.endings.answerFor(c, target, err).write(w)
-		return
-	}
+	res := f.call(r, c, body, &held)
 
-	// The body is in memory, so closing it cannot fail.
-	defer func() { _ = resp.Body.Close() }()
+	// The proxy may have begun to stop while the call waited.
+	f.endKeepAliveIfStopping(w)
 
-	if err := linkharbor.CheckResponse(resp); wouldMislead(c, resp.StatusCode, err) {
-		f.endings.answerFor(c, target, err).write(w)
-		return
-	}
-	relay(w, c, resp)
+	// A writer that takes no deadline has no connection that could stall.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(replyTimeout))
+	res.write(w)
 }
 
 // receive reads the body of r into held, or returns the answer that refuses r.
@@ -78,13 +85,13 @@ func (f *forwarder) receive(r *http.Request, held *holding) ([]byte, *answer) {
 	if r.ContentLength > maxBodyBytes {
 		return nil, tooLarge(http.StatusRequestEntityTooLarge, "body", maxBodyBytes)
 	}
-	if held.grow(headerBytes+len(r.RequestURI)) != nil {
-		return nil, f.endings.turnAway()
+	if err := held.grow(headerBytes + len(r.RequestURI)); err != nil {
+		return nil, f.endings.turnAway(err)
 	}
 
 	body, err := io.ReadAll(io.TeeReader(http.MaxBytesReader(nil, r.Body, maxBodyBytes), held))
-	if errors.Is(err, errFull) {
-		return nil, f.endings.turnAway()
+	if errors.Is(err, errMemoryFull) {
+		return nil, f.endings.turnAway(err)
 	}
 	if err != nil {
 		return nil, unreadBody(err)
@@ -92,10 +99,45 @@ func (f *forwarder) receive(r *http.Request, held *holding) ([]byte, *answer) {
 	return body, nil
 }
 
+// call makes the call, and returns what its caller is to be sent. The client's copy of the reply can be
+// freed once it has returned.
+func (f *forwarder) call(r *http.Request, c *call, body []byte, held *holding) response {
+	hasRoom := !f.endings.isStopping() && f.calls.TryAcquire(1)
+	if !hasRoom {
+		return f.endings.turnAway(errTooManyCalls)
+	}
+	defer f.calls.Release(1)
+
+	resp, err := f.send(r.Context(), c, outbound(r, c.target, body))
+	if err != nil {
+		return f.endings.answerFor(c, err)
+	}
+
+	// The body is in memory, so closing it cannot fail.
+	defer func() { _ = resp.Body.Close() }()
+
+	links{base: f.baseURL, target: c.target, proxy: originOf(r)}.rewrite(resp.Header)
+
+	if err := linkharbor.CheckResponse(resp); wouldMislead(c, resp.StatusCode, err) {
+		c.hideTokens(resp.Header, nil)
+
+		a := f.endings.answerFor(c, err)
+		a.Details.Location = resp.Header.Get("Location")
+		return a
+	}
+
+	passed := readReply(c, resp)
+	if err := held.growForReply(len(passed.body)); err != nil {
+		return f.endings.dropReply(c, resp.StatusCode, err)
+	}
+	return passed
+}
+
 // outbound returns the request for the client, which puts in its own token.
 func outbound(r *http.Request, target *url.URL, body []byte) *http.Request {
 	header := r.Header.Clone()
 	dropHopByHop(header)
+	dropForwarding(header)
 
 	// The body is here already, so the caller's wish to be asked for it has been met.
 	header.Del("Expect")
@@ -105,68 +147,60 @@ func outbound(r *http.Request, target *url.URL, body []byte) *http.Request {
 	return &http.Request{Method: r.Method, URL: target, Header: header, Body: io.NopCloser(&net.Buffers{body})}
 }
 
-// send makes the call. Its waiting ends when its patience does, when the caller hangs up, or when the
-// proxy stops. None of those cuts off a request that has left.
-func (f *forwarder) send(caller context.Context, c *call, req *http.Request) (*http.Response, error) {
-	// A proxy that is stopping has room for no call.
-	if f.endings.isStopping() {
-		return nil, errFull
-	}
-
-	hasRoom := f.calls.TryAcquire(1)
-	if !hasRoom {
-		return nil, errFull
-	}
-	defer f.calls.Release(1)
-
+// send hands req to the client. Its waiting ends when its patience does, when the caller hangs up, or
+// when the proxy stops. None of those cuts off a request that has left.
+func (f *forwarder) send(ctx context.Context, c *call, req *http.Request) (*http.Response, error) {
 	patience, opts := wishesOf(req.Header, f.maxWait)
-	waiting, stopWaiting := context.WithTimeout(c.observedIn(caller), patience)
+	if f.timeout > 0 {
+		opts = append(opts, linkharbor.AttemptTimeout(f.timeout))
+	}
+
+	ctx = c.observedIn(ctx)
+	ctx = c.upstream.programs.noteCall(ctx, c.programID)
+
+	waiting, stopWaiting := context.WithTimeout(ctx, patience)
 	defer stopWaiting()
 
 	stopWatching := context.AfterFunc(f.running, stopWaiting)
 	defer stopWatching()
 
-	ctx, release := linkharbor.Graceful(waiting, endlessGrace)
+	graceful, release := linkharbor.Graceful(waiting, endlessGrace)
 	defer release()
 
 	// Call the transport directly. An http.Client would put the query, which may hold secrets, into its errors.
-	resp, err := f.client.HTTPClient(opts...).Transport.RoundTrip(req.WithContext(ctx))
+	resp, err := c.upstream.client.HTTPClient(opts...).Transport.RoundTrip(req.WithContext(graceful))
 
 	waited, _ := c.waits()
 	f.minutes.noteCall(waited, errors.Is(err, linkharbor.ErrNotSent))
 	return resp, err
 }
 
-// relay writes the service's answer to the caller.
-func relay(w http.ResponseWriter, c *call, resp *http.Response) {
+// reply is an answer of the service, ready to be passed on.
+type reply struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
+func readReply(c *call, resp *http.Response) *reply {
 	// Only the body of a failure can be cut short, and then the status is still the answer.
-	body, _ := io.ReadAll(resp.Body)
-	body = c.hideTokens(resp.Header, body)
+	var whole bytes.Buffer
+	_, _ = io.Copy(&whole, resp.Body)
+	body := c.hideTokens(resp.Header, whole.Bytes())
 
 	dropHopByHop(resp.Header)
 	if c.method != http.MethodHead {
 		resp.Header.Set("Content-Length", strconv.Itoa(len(body)))
 	}
-
-	// An entry without a value keeps net/http from guessing a type where the service gave none.
-	w.Header()["Content-Type"] = nil
-	maps.Copy(w.Header(), resp.Header)
-	w.WriteHeader(resp.StatusCode)
-
-	// If this fails, the caller has gone.
-	_, _ = w.Write(body)
+	return &reply{status: resp.StatusCode, header: resp.Header, body: body}
 }
 
-// dropHopByHop removes the headers that are about one connection, and not about the message.
-func dropHopByHop(header http.Header) {
-	for _, name := range members(header, "Connection") {
-		header.Del(name)
-	}
+func (r *reply) write(w http.ResponseWriter) {
+	// An entry without a value keeps net/http from guessing a type where the service gave none.
+	w.Header()["Content-Type"] = nil
+	maps.Copy(w.Header(), r.header)
+	w.WriteHeader(r.status)
 
-	for _, name := range []string{
-		"Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Proxy-Connection",
-		"Te", "Trailer", "Transfer-Encoding", "Upgrade",
-	} {
-		header.Del(name)
-	}
+	// If this fails, the caller has gone, or has stopped reading.
+	_, _ = w.Write(r.body)
 }

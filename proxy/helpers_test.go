@@ -3,6 +3,7 @@ package proxy_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -26,6 +27,8 @@ const (
 	thingsPath = "/v1/example"
 	goodKey    = `{"key_id":"` + linkharbortest.KeyID + `","key_secret":"` + linkharbortest.KeySecret + `"}`
 )
+
+var firstKey = proxy.Key{ID: linkharbortest.KeyID, Secret: linkharbortest.KeySecret}
 
 // rig is a proxy in front of a fake, and a caller who has a token of that proxy.
 type rig struct {
@@ -70,8 +73,10 @@ func onLoopback(t *testing.T) (*rig, string) {
 func newRig(t *testing.T, fake *linkharbortest.Server, config proxy.Config) *rig {
 	r := &rig{t: t, fake: fake, things: fake.AddCollection(thingsPath), logs: new(logBook)}
 
-	config.KeyID = linkharbortest.KeyID
-	config.KeySecret = linkharbortest.KeySecret
+	if config.Keys == nil {
+		config.KeyID = linkharbortest.KeyID
+		config.KeySecret = linkharbortest.KeySecret
+	}
 	config.Logger = slog.New(slog.NewTextHandler(r.logs, nil))
 
 	var err error
@@ -81,6 +86,12 @@ func newRig(t *testing.T, fake *linkharbortest.Server, config proxy.Config) *rig
 
 	r.renewToken()
 	return r
+}
+
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a while, or needs another program")
+	}
 }
 
 func inMemory(fake *linkharbortest.Server) linkharbor.Option {
@@ -97,6 +108,15 @@ func (r *rig) renewToken() {
 	got := r.call(http.MethodPost, "/v1/token", goodKey)
 	require.Equal(r.t, http.StatusOK, got.status)
 	r.token = got.Token
+}
+
+// program returns another caller of the rig's proxy, with a token of its own for key.
+func (r *rig) program(key proxy.Key) *rig {
+	got := r.call(http.MethodPost, "/v1/token", fmt.Sprintf(`{"key_id":%q,"key_secret":%q}`, key.ID, key.Secret))
+
+	other := *r
+	other.token = got.Token
+	return &other
 }
 
 // reply is an answer of the proxy, with the fields that its body may have.
@@ -116,6 +136,7 @@ type reply struct {
 		Cause         string `json:"cause"`
 		Status        int    `json:"status"`
 		Code          string `json:"error"`
+		Location      string `json:"location"`
 		MaxBytes      int    `json:"max_bytes"`
 		RetryAfterSec int    `json:"retry_after_sec"`
 	} `json:"details"`

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -17,10 +18,19 @@ const (
 	// These are for all calls together.
 	maxCalls     = 10_000
 	maxHeldBytes = 256 << 20
+
+	// replyTimeout is how long a caller has to read its answer.
+	replyTimeout = time.Minute
+
+	// smallReplyBytes is about what a connection takes at once, whether or not the caller reads.
+	smallReplyBytes = 16 << 10
 )
 
-// errFull says that a call does not fit beside those that the proxy holds.
-var errFull = fmt.Errorf("the proxy holds as many calls as it can, which is %d or %d MiB", maxCalls, maxHeldBytes>>20)
+// These say that a call does not fit beside those that the proxy holds.
+var (
+	errTooManyCalls = fmt.Errorf("the proxy holds as many calls as it can, which is %d", maxCalls)
+	errMemoryFull   = fmt.Errorf("the proxy's memory for requests and replies is full, at %d MiB", maxHeldBytes>>20)
+)
 
 // holding is one call's part of maxHeldBytes.
 type holding struct {
@@ -30,11 +40,20 @@ type holding struct {
 
 func (h *holding) grow(n int) error {
 	if !h.all.TryAcquire(int64(n)) {
-		return errFull
+		return errMemoryFull
 	}
 
 	h.size += int64(n)
 	return nil
+}
+
+// growForReply counts a reply until it has been written. A small one is not held for long, and always
+// passes, so that a full memory does not hide what became of a write.
+func (h *holding) growForReply(n int) error {
+	if n <= smallReplyBytes {
+		return nil
+	}
+	return h.grow(n)
 }
 
 // Write counts p as held. A body is counted as it comes, because its length need not be declared.

@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"os"
 	"strings"
 	"sync"
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -53,9 +56,14 @@ func TestHalfABodyIsNotSent(t *testing.T) {
 }
 
 func TestACallThatDoesNotFitIsRefusedAtOnce(t *testing.T) {
-	for name, c := range map[string]struct{ fit, bodyBytes int }{
-		"many calls":   {fit: 10_000},
-		"large bodies": {fit: 7, bodyBytes: maxBodyBytes}, // The headers take the room of an eighth.
+	skipIfShort(t)
+
+	for name, c := range map[string]struct {
+		fit, bodyBytes int
+		named          string
+	}{
+		"many calls":   {fit: 10_000, named: "as many calls"},
+		"large bodies": {fit: 7, bodyBytes: maxBodyBytes, named: "memory"}, // The headers take the room of an eighth.
 	} {
 		t.Run(name, func(t *testing.T) {
 			inVirtualTime(t, func(t *testing.T, r *rig) {
@@ -74,8 +82,12 @@ func TestACallThatDoesNotFitIsRefusedAtOnce(t *testing.T) {
 				require.Equal(t, c.fit, r.health().Health.Queued)
 
 				got := upload(t.Context())
-				assert.Equal(t, "rate_limited", got.Code)
-				assert.InDelta(t, secondsLeftInMinute, got.RetryAfterSec, 1)
+				assert.Equal(t, http.StatusServiceUnavailable, got.status)
+				assert.Equal(t, "not_sent", got.Code)
+				assert.Equal(t, "full", got.Details.Cause)
+				assert.Contains(t, got.Message, c.named)
+				assert.Equal(t, 1, got.RetryAfterSec)
+				assert.NotContains(t, got.header, "X-Ratelimit-Remaining")
 				assert.Zero(t, got.took)
 
 				hangUp()
@@ -86,4 +98,60 @@ func TestACallThatDoesNotFitIsRefusedAtOnce(t *testing.T) {
 			})
 		})
 	}
+}
+
+// stalledReader is a caller who never reads the body of a success. As on a connection, a write to it
+// ends only at its deadline.
+type stalledReader struct {
+	*httptest.ResponseRecorder
+	deadline time.Time
+}
+
+func (s *stalledReader) SetWriteDeadline(deadline time.Time) error {
+	s.deadline = deadline
+	return nil
+}
+
+func (s *stalledReader) Write(p []byte) (int, error) {
+	if s.Code != http.StatusOK {
+		return s.ResponseRecorder.Write(p)
+	}
+
+	if s.deadline.IsZero() {
+		s.deadline = time.Now().Add(time.Hour)
+	}
+	time.Sleep(time.Until(s.deadline))
+	return 0, os.ErrDeadlineExceeded
+}
+
+func TestRepliesThatNobodyReadsCountTowardTheMemoryForAMinute(t *testing.T) {
+	skipIfShort(t)
+
+	inVirtualTime(t, func(t *testing.T, r *rig) {
+		const repliesThatFit = 31 // The requests take the room of another.
+
+		large := make([]byte, 8<<20)
+		r.fake.Handle("/v1/large", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(large) })
+
+		began := time.Now()
+		var stalled sync.WaitGroup
+		for range repliesThatFit {
+			stalled.Go(func() {
+				r.handler.ServeHTTP(&stalledReader{ResponseRecorder: httptest.NewRecorder()},
+					r.request(t.Context(), http.MethodGet, "/v1/large", nil))
+			})
+			synctest.Wait()
+		}
+
+		for method, want := range map[string]string{"GET": "not_sent", "PUT": "no_answer", "POST": "outcome_unknown"} {
+			got := r.call(method, "/v1/large", "")
+			assert.Equal(t, want, got.Code)
+			assert.Contains(t, got.Message+got.Details.Cause, "memory")
+		}
+		assert.Equal(t, http.StatusCreated, r.create().status, "a small reply passes")
+
+		stalled.Wait()
+		assert.Equal(t, time.Minute, time.Since(began))
+		assert.Equal(t, http.StatusOK, r.call(http.MethodGet, "/v1/large", "").status)
+	})
 }

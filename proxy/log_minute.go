@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,8 +13,16 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// minuteLog logs one line for each of the server's minutes in which the proxy had traffic. It is safe
-// for concurrent use.
+const (
+	// keptMinutes is how many minutes with traffic are kept for the page.
+	keptMinutes = 180
+
+	// noticeableWait is the shortest wait for which a call counts as having waited.
+	noticeableWait = time.Second
+)
+
+// minuteLog logs one line for each of the server's minutes in which the proxy had traffic, and keeps the
+// latest of those minutes. It is safe for concurrent use.
 type minuteLog struct {
 	logger *slog.Logger
 
@@ -25,15 +34,23 @@ type minuteLog struct {
 
 	// lastEnd is when the last minute that had figures ended.
 	lastEnd time.Time
+
+	// past holds the minutes that have been logged, oldest first.
+	past []minute
 }
 
-// minute is what one line says.
+// minute is what one line says, and one column of the page.
 type minute struct {
 	end time.Time
 
 	calls       int
+	waited      int
 	notSent     int
+	unknown     int
 	longestWait time.Duration
+
+	// failures counts the requests to the service that got a 5xx or no answer.
+	failures int
 
 	// limit is 0 until a reply has had figures. used is the whole workspace's, and own the proxy's.
 	limit int
@@ -49,10 +66,30 @@ func (l *minuteLog) noteCall(waited time.Duration, wasNotSent bool) {
 	l.update(time.Time{}, func(m *minute) {
 		m.calls++
 		m.longestWait = max(m.longestWait, waited)
+
 		if wasNotSent {
 			m.notSent++
+		} else if waited >= noticeableWait {
+			m.waited++
 		}
 	})
+}
+
+// noteUnknown counts a write that may have landed.
+func (l *minuteLog) noteUnknown() {
+	l.update(time.Time{}, func(m *minute) { m.unknown++ })
+}
+
+// noteExchange is the client's hook for each token exchange. In an outage it may send nothing else.
+func (l *minuteLog) noteExchange(exchange linkharbor.Exchange) {
+	if isServiceFailure(exchange.StatusCode) {
+		l.update(time.Time{}, func(m *minute) { m.failures++ })
+	}
+}
+
+// isServiceFailure reports whether a request got a 5xx, or no answer, for which status is 0.
+func isServiceFailure(status int) bool {
+	return status == 0 || status >= http.StatusInternalServerError
 }
 
 // noteAttempt is the client's hook for each request.
@@ -72,6 +109,9 @@ func (l *minuteLog) noteAttempt(_ context.Context, attempt linkharbor.Attempt) {
 
 	l.update(end, func(m *minute) {
 		m.noteAccount(attempt.Quota)
+		if isServiceFailure(attempt.StatusCode) {
+			m.failures++
+		}
 		if !isCurrent {
 			return
 		}
@@ -159,9 +199,26 @@ func (l *minuteLog) close() {
 	}
 }
 
-// logOpen logs the open minute, and forgets it. l.mu must be held.
+// recent returns the minutes that are kept, oldest first, and when the present one ends.
+func (l *minuteLog) recent() (minutes []minute, presentEnd time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	minutes = slices.Clone(l.past)
+	if l.open == nil {
+		return minutes, l.guessEnd(time.Now())
+	}
+	return append(minutes, *l.open), l.open.end
+}
+
+// logOpen logs the open minute, and moves it to the past ones. l.mu must be held.
 func (l *minuteLog) logOpen() {
 	l.logger.LogAttrs(context.Background(), slog.LevelInfo, "minute", l.open.attrs()...)
+
+	if len(l.past) == keptMinutes {
+		l.past = slices.Delete(l.past, 0, 1)
+	}
+	l.past = append(l.past, *l.open)
 
 	if l.open.limit > 0 {
 		l.lastEnd = l.open.end

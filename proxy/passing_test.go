@@ -3,7 +3,9 @@ package proxy_test
 import (
 	"compress/gzip"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linkharbor/linkharbor/linkharbortest"
+	"github.com/linkharbor/linkharbor/proxy"
 )
 
 func TestARequestAndItsAnswerPassUnchanged(t *testing.T) {
@@ -60,7 +63,7 @@ func TestAnEscapedSlashStaysBesideAnUnescapedCharacter(t *testing.T) {
 }
 
 func TestTheServicesRefusalsAndRedirectsPass(t *testing.T) {
-	for _, status := range []int{302, 303, 307, 400, 403, 404, 413, 422, 429, 501} {
+	for _, status := range []int{301, 307, 308, 400, 403, 404, 413, 422, 429, 501} {
 		inVirtualTime(t, func(t *testing.T, r *rig) {
 			const body = `{"error":"its_own","message":"Nein"}`
 			header := http.Header{"Location": {"/v1/there?a=b"}, "Retry-After": {"600"}}
@@ -115,4 +118,66 @@ func TestLengthsAndTypesAreTrueOnTheWire(t *testing.T) {
 
 	header, _ = fetch(http.MethodHead, "/v1/sized")
 	assert.Equal(t, "1234", header.Get("Content-Length"))
+}
+
+func TestHeadersOfGatewaysAreDropped(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, r *rig) {
+		headers := []string{"X-Request-Id: kept"}
+		for _, name := range []string{
+			"Forwarded", "X-Forwarded-For", "x-forwarded-host", "X-Forwarded-Proto", "X_Forwarded_For", "X-Real-IP", "Via",
+			"True-Client-IP", "CF-Connecting-IP", "X-Cluster-Client-Ip", "X-Original-URL", "X-Envoy-External-Address",
+		} {
+			headers = append(headers, name+": 10.0.0.7")
+		}
+
+		r.list(headers...)
+
+		sent := r.fake.Requests()[1].Header
+		assert.ElementsMatch(t, []string{"Accept", "Authorization", "User-Agent", "X-Request-Id"}, slices.Collect(maps.Keys(sent)))
+	})
+}
+
+func TestLinksUnderTheBaseURLLeadBackToTheProxy(t *testing.T) {
+	const (
+		service = linkharbortest.BaseURL
+		atProxy = "http://example.com" // the host of httptest's requests
+		foreign = "https://other.test/v1/a"
+	)
+
+	for _, c := range []struct{ basePath, link, want string }{
+		{"", service + "/v1/a%2Fb?z=%7e&a=1#top", atProxy + "/v1/a%2Fb?z=%7e&a=1#top"},
+		{"", "https://LinkHarbor.test:443/v1/a", atProxy + "/v1/a"},
+		{"", "//linkharbor.test/v1/a", atProxy + "/v1/a"},
+		{"", "?page=2", "/v1/pages?page=2"},
+		{"", foreign, foreign},
+		{"", service + ".other.test/v1/a", service + ".other.test/v1/a"},
+		{"/api", service + "/api/v1/a", atProxy + "/v1/a"},
+		{"/api", "/api/v1/a", "/v1/a"},
+		{"/api", "/apis/login", service + "/apis/login"},
+		{"/api/v1", service + "/api/v1/a", atProxy + "/v1/a"},
+	} {
+		inVirtualTime(t, func(t *testing.T, r *rig) {
+			linkTo := func(target string) string {
+				return "<" + target + `>; rel="next"; title="<` + service + `/v1/a>", <` + foreign + ">; rel=help"
+			}
+			r.fake.Inject(
+				linkharbortest.Fault{Method: "POST", Path: strings.TrimSuffix(c.basePath, "/v1") + "/v1/token", Status: 200, Body: `{"token":"granted"}`},
+				linkharbortest.Fault{Status: 302, Header: http.Header{"Location": {c.link}, "Link": {linkTo(c.link)}}},
+			)
+
+			got := r.list()
+
+			assert.Equal(t, http.StatusFound, got.status)
+			assert.Equal(t, c.want, got.header.Get("Location"))
+			assert.Equal(t, linkTo(c.want), got.header.Get("Link"))
+		}, func(config *proxy.Config) { config.BaseURL += c.basePath })
+	}
+}
+
+func TestLinksKeepTheHTTPSOfAGatewayInFront(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, r *rig) {
+		r.fake.Inject(linkharbortest.Fault{Status: 201, Header: http.Header{"Location": {linkharbortest.BaseURL + "/v1/a"}}})
+
+		assert.Equal(t, "https://example.com/v1/a", r.create("X-Forwarded-Proto: https").header.Get("Location"))
+	})
 }

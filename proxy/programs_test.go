@@ -4,6 +4,7 @@ package proxy_test
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,13 +22,19 @@ import (
 
 // runProgram returns what a program prints when it is pointed at proxyURL.
 func runProgram(t *testing.T, proxyURL, name string, args ...string) (string, error) {
+	return runWithEnv(t, []string{"no_proxy=*", "NO_PROXY=*", "LH_BASE_URL=" + proxyURL}, name, args...)
+}
+
+// runWithEnv returns what a program prints when it has the fake's key, and env.
+func runWithEnv(t *testing.T, env []string, name string, args ...string) (string, error) {
+	skipIfShort(t)
 	if _, err := exec.LookPath(name); err != nil {
 		t.Skipf("%s is not installed", name)
 	}
 
 	program := exec.CommandContext(t.Context(), name, args...)
-	program.Env = append(os.Environ(), "no_proxy=*", "NO_PROXY=*",
-		"LH_BASE_URL="+proxyURL, "LH_KEY_ID="+linkharbortest.KeyID, "LH_KEY_SECRET="+linkharbortest.KeySecret)
+	program.Env = append(os.Environ(), "LH_KEY_ID="+linkharbortest.KeyID, "LH_KEY_SECRET="+linkharbortest.KeySecret)
+	program.Env = append(program.Env, env...)
 
 	printed, err := program.CombinedOutput()
 	return string(printed), err
@@ -116,17 +123,35 @@ func TestTheManualsSnippetsRun(t *testing.T) {
 			r, proxyURL := onLoopback(t)
 			r.fake.SetPages(linkharbor.Page{ID: "1", Title: "My links"})
 
-			printed, err := runProgram(t, proxyURL, c.program, file)
-			require.NoError(t, err, printed)
+			officeProxy := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+				t.Error("a request has gone to the proxy in http_proxy")
+			}))
+			defer officeProxy.Close()
+
+			run := func() string {
+				env := []string{
+					"LH_BASE_URL=" + proxyURL, "http_proxy=" + officeProxy.URL, "HTTP_PROXY=" + officeProxy.URL, "no_proxy=", "NO_PROXY=",
+				}
+				printed, err := runWithEnv(t, env, c.program, file)
+				require.NoError(t, err, printed)
+				return printed
+			}
+
+			printed := run()
 			assert.Contains(t, printed, "My links")
 			assert.Contains(t, printed, "created")
 
 			r.fake.Inject(linkharbortest.Fault{Method: "POST", AfterHandling: true})
-			printed, err = runProgram(t, proxyURL, c.program, file)
-			require.NoError(t, err, printed)
-			assert.Contains(t, printed, "may have landed")
+			assert.Contains(t, run(), "may have landed")
 
-			assert.Len(t, r.things.Items(), 2)
+			r.fake.Inject(linkharbortest.Fault{Method: "POST", AfterHandling: true, Status: http.StatusNoContent})
+			assert.Contains(t, run(), "created")
+
+			r.fake.Inject(linkharbortest.Fault{Method: "POST", AfterHandling: true, Status: http.StatusSeeOther,
+				Header: http.Header{"Location": {"/v1/example/1"}}})
+			assert.Contains(t, run(), "/v1/example/1")
+
+			assert.Len(t, r.things.Items(), 4)
 			assert.Equal(t, 1, r.fake.Stats().Exchanges)
 		})
 	}

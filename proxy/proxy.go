@@ -2,23 +2,25 @@ package proxy
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"net/url"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
-
-	"github.com/linkharbor/linkharbor"
 )
 
-const healthPath = "/-/health"
+const (
+	pagePath   = "/-/"
+	healthPath = "/-/health"
+)
 
 // Handler is the proxy. Make one with [New], and give it to an [http.Server] with a ReadTimeout. The
 // server must have no WriteTimeout, which would count the time that a call waits.
 type Handler struct {
-	client  *linkharbor.Client
-	baseURL *url.URL
+	upstreams []*upstream
+	baseURL   *url.URL
+	started   time.Time
 
 	keeper    *doorkeeper
 	forwarder *forwarder
@@ -30,8 +32,8 @@ type Handler struct {
 	closing sync.Once
 }
 
-// New returns a proxy with a client of its own. It does no I/O. It returns an error if the key, the
-// base URL or an option is missing or invalid.
+// New returns a proxy with a client for each key. It does no I/O; see [Handler.CheckKeys]. It returns an
+// error if a key, the base URL or an option is missing or invalid.
 func New(config Config) (*Handler, error) {
 	config, err := config.completed()
 	if err != nil {
@@ -39,14 +41,13 @@ func New(config Config) (*Handler, error) {
 	}
 
 	minutes := &minuteLog{logger: config.Logger}
-	client, err := config.newClient(linkharbor.Hooks{
-		Attempt:  minutes.noteAttempt,
-		WaitEnd:  noteWait,
-		Exchange: troubleLog{config.Logger}.exchange,
-		Alert:    troubleLog{config.Logger}.alert,
-	})
-	if err != nil {
-		return nil, err
+
+	upstreams := make([]*upstream, len(config.Keys))
+	for i := range upstreams {
+		upstreams[i], err = newUpstream(config, i, minutes)
+		if err != nil {
+			return nil, err
+		}
 	}
 
 	baseURL, err := config.parseBaseURL()
@@ -56,19 +57,21 @@ func New(config Config) (*Handler, error) {
 
 	running, stop := context.WithCancel(context.Background())
 	forwarder := &forwarder{
-		client:  client,
+		baseURL: baseURL,
 		maxWait: config.MaxWait,
+		timeout: config.Timeout,
 		minutes: minutes,
-		endings: &endings{client: client, logger: config.Logger, minutes: minutes, running: running},
+		endings: &endings{logger: config.Logger, minutes: minutes, running: running},
 		calls:   semaphore.NewWeighted(maxCalls),
 		bytes:   semaphore.NewWeighted(maxHeldBytes),
 		running: running,
 	}
 
 	return &Handler{
-		client:    client,
+		upstreams: upstreams,
 		baseURL:   baseURL,
-		keeper:    newDoorkeeper(config.KeyID, config.KeySecret, baseURL.String()),
+		started:   time.Now(),
+		keeper:    &doorkeeper{baseURL: baseURL.String(), upstreams: upstreams},
 		forwarder: forwarder,
 		minutes:   minutes,
 		running:   running,
@@ -77,8 +80,12 @@ func New(config Config) (*Handler, error) {
 }
 
 // Close answers the calls that are waiting, and all later ones, as not sent. It returns once the
-// requests in flight have finished and the last minute has been logged. Call it before
-// [http.Server.Shutdown], which then only has to wait for the answers to be written.
+// requests in flight have finished and the last minute has been logged. From then on, each answer
+// closes its connection.
+//
+// A caller cannot tell what became of a write that it sent just as its connection was closed. So close
+// the listener first, then call Close, and let a second pass before [http.Server.Shutdown]. Busy callers
+// have all had such an answer by then.
 func (h *Handler) Close() {
 	h.closing.Do(func() {
 		h.stop()
@@ -87,18 +94,38 @@ func (h *Handler) Close() {
 	})
 }
 
-// ServeHTTP answers a token exchange or GET /-/health by itself, and makes any other request a call.
+// ServeHTTP answers a token exchange, GET /-/ and GET /-/health by itself, and makes any other request
+// a call.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if r.URL.Path == healthPath {
-		h.serveHealth(w, r)
+	h.forwarder.endKeepAliveIfStopping(w)
+
+	switch r.URL.Path {
+	case pagePath:
+		serveReadOnly(w, r, h.servePage)
+	case healthPath:
+		serveReadOnly(w, r, h.serveHealth)
+	default:
+		h.serveAPI(w, r)
+	}
+}
+
+func serveReadOnly(w http.ResponseWriter, r *http.Request, serve func(http.ResponseWriter)) {
+	if r.Method != http.MethodGet && r.Method != http.MethodHead {
+		refuse(w, r, wrongMethod(http.MethodGet, http.MethodHead))
 		return
 	}
+	serve(w)
+}
 
+// serveAPI answers a request that is meant for the service.
+func (h *Handler) serveAPI(w http.ResponseWriter, r *http.Request) {
 	target, refusal := targetOf(h.baseURL, r)
 	if refusal != nil {
 		refuse(w, r, refusal)
 		return
 	}
+
+	from, hasToken := h.keeper.identify(r)
 
 	switch {
 	case leadsTo(target, "token"):
@@ -106,34 +133,10 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case leadsTo(target, "ingest"):
 		refuse(w, r, notForwarded(http.StatusBadRequest,
 			"Ingest has a secret of its own. Send it straight to the URL that the dashboard gives."))
-	case !h.keeper.admits(r):
-		refuse(w, r, unauthorized("The token is missing, wrong or has ended. Get one from this proxy, at POST /v1/token."))
+	case !hasToken:
+		refuse(w, r, unauthorized("The token is missing, wrong or has ended. Get one from this proxy, at POST /v1/token. "+
+			"Its status page, at "+pagePath+", needs none."))
 	default:
-		h.forwarder.forward(w, r, target)
+		h.forwarder.forward(w, r, &call{caller: from, method: methodOf(r), target: target})
 	}
-}
-
-// healthReport is the body of GET /-/health.
-type healthReport struct {
-	Health linkharbor.Health        `json:"health"`
-	Quota  linkharbor.QuotaSnapshot `json:"quota"`
-}
-
-func (h *Handler) serveHealth(w http.ResponseWriter, r *http.Request) {
-	if r.Method != http.MethodGet && r.Method != http.MethodHead {
-		refuse(w, r, wrongMethod(http.MethodGet, http.MethodHead))
-		return
-	}
-
-	report := healthReport{Health: h.client.Health()}
-	report.Quota, _ = h.client.Quota()
-	if h.running.Err() != nil {
-		report.Health.Err = errors.New("linkharbor: the proxy is stopping")
-	}
-
-	status := http.StatusOK
-	if report.Health.Err != nil {
-		status = http.StatusServiceUnavailable
-	}
-	writeJSON(w, status, report)
 }

@@ -94,7 +94,7 @@ func TestWaitZeroDoesNotWaitForTheBrake(t *testing.T) {
 	})
 }
 
-func TestACallThatRunsOutBehindOthersGets429(t *testing.T) {
+func TestACallThatRunsOutBehindOthersGets503ThatSaysSo(t *testing.T) {
 	inVirtualTime(t, func(t *testing.T, r *rig) {
 		r.slowRoute()
 		r.list()
@@ -102,8 +102,12 @@ func TestACallThatRunsOutBehindOthersGets429(t *testing.T) {
 
 		got := r.create("Prefer: wait=5")
 
-		assert.Equal(t, "rate_limited", got.Code)
-		assert.Positive(t, got.RetryAfterSec)
+		assert.Equal(t, http.StatusServiceUnavailable, got.status)
+		assert.Equal(t, "not_sent", got.Code)
+		assert.Equal(t, "in_flight", got.Details.Cause)
+		assert.Contains(t, got.Message, "places in flight")
+		assert.Equal(t, 1, got.RetryAfterSec)
+		assert.NotContains(t, got.header, "X-Ratelimit-Remaining")
 		assert.InDelta(t, 3.75, got.took.Seconds(), 1.25)
 		assert.Equal(t, http.StatusCreated, (<-ahead).status)
 		assert.Empty(t, r.things.Items())
@@ -189,9 +193,27 @@ func TestCloseRefusesWaitingCallsAndFinishesThoseInFlight(t *testing.T) {
 		assert.Equal(t, "not_sent", refused.Code)
 		assert.Zero(t, refused.took)
 
-		assert.Equal(t, http.StatusCreated, (<-inFlight).status)
-		assert.Equal(t, "not_sent", r.create().Code)
+		finished := <-inFlight
+		assert.Equal(t, http.StatusCreated, finished.status)
+
+		late := r.create()
+		assert.Equal(t, "not_sent", late.Code)
+
+		for _, got := range []reply{refused, finished, late} {
+			assert.Equal(t, "close", got.header.Get("Connection"))
+		}
 		assert.Equal(t, http.StatusServiceUnavailable, r.call(http.MethodGet, "/-/health", "").status)
 		assert.Empty(t, r.things.Items())
 	}, withOptions(linkharbor.WithMaxInFlight(1)))
+}
+
+func TestASlowRequestWorksWithALongerTimeout(t *testing.T) {
+	for timeout, want := range map[time.Duration]int{0: http.StatusBadGateway, 40 * time.Second: http.StatusOK} {
+		inVirtualTime(t, func(t *testing.T, r *rig) {
+			r.list()
+			r.fake.SetLatency(35 * time.Second)
+
+			assert.Equal(t, want, r.call(http.MethodGet, thingsPath, "").status)
+		}, func(config *proxy.Config) { config.Timeout = timeout })
+	}
 }

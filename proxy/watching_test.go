@@ -25,6 +25,7 @@ type healthReport struct {
 		Queued int    `json:"queued"`
 	} `json:"health"`
 	Quota linkharbor.QuotaSnapshot `json:"quota"`
+	Keys  []healthReport           `json:"keys"`
 }
 
 func (r *rig) health() healthReport {

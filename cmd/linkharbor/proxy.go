@@ -19,20 +19,32 @@ import (
 
 const proxyHelp = `Usage: linkharbor proxy [flags]
 
-Serves this client to programs in any language, and prints the line that points them
-at it. They keep their key and change their base URL. They then share one token and
-one paced queue, with safe retries. A write that may have landed gets the status 520.
+Serves this client to programs in any language, and prints the lines that point them
+at it. They keep their key and change their base URL. They then take turns at one
+budget, with safe retries. A write that may have landed gets the status 520.
 
 A call may have the headers "Prefer: wait=SECONDS" and "Priority: u=0", for urgent.
-GET /-/health tells how the proxy is doing, and stderr gets a line for each minute.
+The page at /-/ shows how the proxy is doing, and so does /-/health, as JSON.
 After Ctrl-C or SIGTERM, waiting calls get a 503, and those in flight finish.
 `
 
+// proxyEnvironment is the format of the lines that point a shell at the proxy. Without the last two,
+// curl and Python would send the key's secret to any proxy that http_proxy names, in clear text.
+const proxyEnvironment = `export LH_BASE_URL=http://%[1]s
+export no_proxy="%[2]s,${no_proxy:-${NO_PROXY-}}"
+export NO_PROXY="$no_proxy"
+`
+
+// drainPeriod is how long kept connections are still served once the last call has ended.
+const drainPeriod = time.Second
+
 // proxyFlags is the command line of "linkharbor proxy".
 type proxyFlags struct {
-	address string
-	reserve float64
-	maxWait time.Duration
+	address  string
+	keysFile string // empty if the key comes from the environment
+	reserve  float64
+	maxWait  time.Duration
+	timeout  time.Duration
 }
 
 // runProxy serves the proxy until ctx ends.
@@ -42,19 +54,29 @@ func runProxy(ctx context.Context, args []string, std streams) error {
 		return err
 	}
 
+	var keys []proxy.Key
+	if flags.keysFile != "" {
+		keys, err = readKeys(ctx, flags.keysFile, std.in)
+		if err != nil {
+			return usageError{cause: fmt.Errorf("-keys: %w", err)}
+		}
+	}
+
 	listener, err := net.Listen("tcp", flags.address)
 	if err != nil {
 		return err
 	}
 
-	// This is needed only if we return before Serve, which closes it too.
+	// This is needed only if we return before serving.
 	defer func() { _ = listener.Close() }()
 
-	logs := slog.NewTextHandler(std.err, nil)
+	logger := slog.New(slog.NewTextHandler(std.err, nil))
 	handler, err := proxy.New(proxy.Config{
+		Keys:          keys,
 		Addr:          listener.Addr(),
 		MaxWait:       max(flags.maxWait, time.Nanosecond), // To Config, 0 would mean the default.
-		Logger:        slog.New(logs),
+		Timeout:       flags.timeout,
+		Logger:        logger,
 		ClientOptions: proxyClientOptions(flags),
 	})
 	if err != nil {
@@ -63,26 +85,42 @@ func runProxy(ctx context.Context, args []string, std streams) error {
 
 	// A script may read the first line and close the pipe.
 	outliveClosedPipes()
-	say(std.out, fmt.Sprintf("export LH_BASE_URL=http://%s\n", reachableAt(listener.Addr())))
+	handler.CheckKeys(ctx)
 
-	// A caller whose write meets an idle connection just as it is closed cannot tell what became of
-	// that write. So callers are left to close theirs first.
+	address := reachableAt(listener.Addr())
+	host, _, _ := net.SplitHostPort(address.String())
+	say(std.out, fmt.Sprintf(proxyEnvironment, address, host))
+	logger.Info("serving", slog.String("page", "http://"+address.String()+"/-/"))
+
+	return serveUntilStopped(ctx, listener, handler, logger)
+}
+
+// serveUntilStopped serves until ctx ends, and then stops so that no write is left in doubt.
+//
+// A caller whose write meets a connection just as it is closed cannot tell what became of that write.
+// So callers are left to close theirs first, both when idle and at the stop.
+func serveUntilStopped(ctx context.Context, listener net.Listener, handler *proxy.Handler, logger *slog.Logger) error {
 	server := &http.Server{
 		Handler:     handler,
 		ReadTimeout: time.Minute,
 		IdleTimeout: time.Hour,
-		ErrorLog:    slog.NewLogLogger(logs, slog.LevelError),
+		ErrorLog:    slog.NewLogLogger(logger.Handler(), slog.LevelError),
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 
+	var err error
 	select {
 	case err = <-failed:
 	case <-ctx.Done():
 	}
+	logger.Info("stopping; requests that have left will finish")
 
-	slog.New(logs).Info("stopping; requests that have left will finish")
+	// The port goes first, so that a caller who is told to close its connection gets no new one.
+	_ = listener.Close()
 	handler.Close()
+	time.Sleep(drainPeriod)
+
 	shutDown(server)
 	return err
 }
@@ -94,9 +132,17 @@ func parseProxyFlags(args []string, std streams) (proxyFlags, error) {
 	addr := flags.String("addr", "127.0.0.1:0", "the `address` to listen on; port 0 takes a free one")
 	allowUnencrypted := flags.Bool("allow-unencrypted", false,
 		"allow an -addr beyond loopback, although the key and all calls then cross the network unencrypted")
+	flags.Func("keys", "a `file` with id:secret on each line, in place of LH_KEY_ID and LH_KEY_SECRET", func(name string) error {
+		parsed.keysFile = strings.TrimSpace(name)
+		if parsed.keysFile == "" {
+			return errors.New("the file's name is empty")
+		}
+		return nil
+	})
 	flags.Float64Var(&parsed.reserve, "reserve", 0,
 		"the `share` of each minute's limit, such as 0.1, that is left to urgent calls and other programs")
 	flags.DurationVar(&parsed.maxWait, "max-wait", 2*time.Minute, "the longest `time` that a call waits")
+	flags.DurationVar(&parsed.timeout, "timeout", 30*time.Second, "the `time` that the service has to answer a request")
 	if err := parseOnlyFlags(flags, proxyHelp, args, std); err != nil {
 		return proxyFlags{}, err
 	}
@@ -107,6 +153,9 @@ func parseProxyFlags(args []string, std streams) (proxyFlags, error) {
 	}
 	if parsed.maxWait < 0 {
 		return proxyFlags{}, usageError{cause: errors.New("-max-wait takes no negative time")}
+	}
+	if parsed.timeout <= 0 {
+		return proxyFlags{}, usageError{cause: errors.New("-timeout needs a time above 0, such as 90s")}
 	}
 
 	address, err := proxyAddress(strings.TrimSpace(*addr), *allowUnencrypted)

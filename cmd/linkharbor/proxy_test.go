@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -20,6 +21,10 @@ import (
 
 // serveProxy runs "linkharbor proxy" until the test ends, and points the environment at it.
 func serveProxy(t *testing.T, flags ...string) {
+	if testing.Short() {
+		t.Skip("the proxy takes a second to stop")
+	}
+
 	printed, out := io.Pipe()
 	code := make(chan int, 1)
 	go func() {
@@ -54,6 +59,8 @@ func TestProxyUsage(t *testing.T) {
 		"-addr 127.0.0.1:99999": "a host and a port",
 		"-reserve 10":           "-reserve must be a share",
 		"-max-wait -1s":         "negative",
+		"-timeout 0":            "above 0",
+		"-keys=":                "name is empty",
 		"now":                   "only flags",
 	} {
 		got := command(t, "", strings.Fields("proxy "+args)...)
@@ -99,6 +106,82 @@ func TestProxyKeepsItsReserveAndItsLongestWait(t *testing.T) {
 	assert.Equal(t, 1, server.Stats().Calls)
 }
 
+func TestProxyGivesTheServiceItsTimeout(t *testing.T) {
+	server := account(t, nil)
+	server.Handle("POST /v1/slow", func(_ http.ResponseWriter, r *http.Request) {
+		select {
+		case <-time.After(20 * time.Second): // This is within the default.
+		case <-r.Context().Done():
+		}
+	})
+	serveProxy(t, "-timeout", "1s")
+
+	assert.Equal(t, "520 outcome_unknown", newProxyCaller(t, os.Getenv("LH_BASE_URL")).send("POST", "/v1/slow"))
+}
+
+func TestProxyServesTheKeysInAFileAndNoOther(t *testing.T) {
+	server := account(t, nil)
+	server.AddKey("reader", "first:secret")
+	server.AddKey("writer", "second-secret")
+
+	serveProxy(t, "-keys", keysFile(t, "\ufeff# The site\r\n reader : first:secret \r\n\r\nwriter:second-secret"))
+	baseURL := os.Getenv("LH_BASE_URL")
+
+	assert.Equal(t, "200", newProxyCallerWith(t, baseURL, "reader", "first:secret").send("GET", "/v1/pages"))
+	assert.Equal(t, "200", newProxyCallerWith(t, baseURL, "writer", "second-secret").send("GET", "/v1/pages"))
+	assert.Equal(t, "401 unauthorized", newProxyCaller(t, baseURL).send("GET", "/v1/pages"), "the key in the environment")
+	assert.Equal(t, linkharbortest.Stats{Exchanges: 2, Calls: 2}, server.Stats())
+}
+
+func TestProxyRefusesABadLineOfKeysByItsNumber(t *testing.T) {
+	server := account(t, nil)
+
+	var tooMany strings.Builder
+	for i := range maxKeys + 1 {
+		fmt.Fprintf(&tooMany, "id-%d:hunter2\n", i)
+	}
+
+	for text, want := range map[string]string{
+		"a:b\n\nhunter2\n":         "line 3: it has no colon",
+		"a:b\n:hunter2":            "line 2: the id is empty",
+		"hunter2:":                 "line 1: the secret is empty",
+		`a:"hunter2"`:              "line 1: the secret is inside quotes",
+		`"a:hunter2"`:              "line 1: it is inside quotes",
+		"a:hunter2 # the site":     "line 1: it has more than id:secret",
+		"a:hunter2\rb:hunter2":     "line 1: it holds a line break",
+		"a:hunter2\n#\na:hunter2b": "line 3: an earlier line has the same id",
+		"a:b\nc:hunter2\xe9":       "line 2 is not UTF-8",
+		"\xff\xfea\x00:\x00b\x00":  "UTF-16",
+		"# hunter2\n":              "no key",
+		tooMany.String():           "line 101: the proxy takes 100 keys at most",
+	} {
+		got := command(t, "", "proxy", "-keys", keysFile(t, text))
+
+		assert.Equal(t, outcome{exitUsage, "", got.err}, got)
+		assert.Contains(t, got.err, want)
+		assert.NotContains(t, got.err, "hunter2")
+	}
+
+	inPlaceOfAFile := command(t, "", "proxy", "-keys", "id:hunter2")
+	assert.Contains(t, inPlaceOfAFile.err, "the file cannot be read")
+	assert.NotContains(t, inPlaceOfAFile.err, "hunter2")
+	assert.Empty(t, server.Requests())
+}
+
+func keysFile(t *testing.T, text string) string {
+	name := filepath.Join(t.TempDir(), "keys")
+	require.NoError(t, os.WriteFile(name, []byte(text), 0o600))
+	return name
+}
+
+func TestProxyWithAWrongSecretIsNotHealthy(t *testing.T) {
+	account(t, nil)
+	t.Setenv("LH_KEY_SECRET", "wrong-secret")
+	serveProxy(t)
+
+	assert.Equal(t, "503", newProxyCaller(t, os.Getenv("LH_BASE_URL")).send("GET", "/-/health"))
+}
+
 func TestBulkThroughTheProxyDoublesNothing(t *testing.T) {
 	var rows []string
 	for i := range 40 {
@@ -137,7 +220,11 @@ type proxyReply struct {
 }
 
 func newProxyCaller(t *testing.T, baseURL string) proxyCaller {
-	key := fmt.Sprintf(`{"key_id":%q,"key_secret":%q}`, linkharbortest.KeyID, linkharbortest.KeySecret)
+	return newProxyCallerWith(t, baseURL, linkharbortest.KeyID, linkharbortest.KeySecret)
+}
+
+func newProxyCallerWith(t *testing.T, baseURL, keyID, keySecret string) proxyCaller {
+	key := fmt.Sprintf(`{"key_id":%q,"key_secret":%q}`, keyID, keySecret)
 
 	caller := proxyCaller{t: t, baseURL: baseURL}
 	caller.token = caller.fetch("POST", "/v1/token", key).Token

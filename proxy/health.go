@@ -1,0 +1,96 @@
+package proxy
+
+// This file adds the health of all keys up to the proxy's, and serves GET /-/health.
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/linkharbor/linkharbor"
+)
+
+var errStopping = errors.New("linkharbor: the proxy is stopping")
+
+// healthReport is the body of GET /-/health.
+type healthReport struct {
+	Health linkharbor.Health        `json:"health"`
+	Quota  linkharbor.QuotaSnapshot `json:"quota"`
+	Keys   []keyReport              `json:"keys"`
+}
+
+type keyReport struct {
+	Number int                      `json:"key"`
+	Health linkharbor.Health        `json:"health"`
+	Quota  linkharbor.QuotaSnapshot `json:"quota"`
+}
+
+func (h *Handler) serveHealth(w http.ResponseWriter) {
+	report := h.report()
+
+	status := http.StatusOK
+	if report.Health.Err != nil {
+		status = http.StatusServiceUnavailable
+	}
+	writeJSON(w, status, report)
+}
+
+// report says how the proxy is doing. It sends nothing.
+func (h *Handler) report() healthReport {
+	var report healthReport
+	for _, up := range h.upstreams {
+		quota, _ := up.client.Quota()
+		report.add(keyReport{Number: up.number, Health: up.health(), Quota: quota})
+	}
+
+	report.Health.Err = troubleOf(report.Keys)
+	if h.running.Err() != nil {
+		report.Health.Err = errStopping
+	}
+	return report
+}
+
+// add counts a key's calls in the proxy's. The proxy's quota is the one that was seen last.
+func (r *healthReport) add(key keyReport) {
+	r.Keys = append(r.Keys, key)
+	if key.Quota.ObservedAt.After(r.Quota.ObservedAt) {
+		r.Quota = key.Quota
+	}
+
+	all, one := &r.Health, key.Health
+	all.Queued += one.Queued
+	all.InFlight += one.InFlight
+	if one.LastAnswer.After(all.LastAnswer) {
+		all.LastAnswer = one.LastAnswer
+	}
+
+	isFirstWait := all.WaitingSince.IsZero() && one.WaitingFor != ""
+	hasWaitedLonger := !one.WaitingSince.IsZero() && one.WaitingSince.Before(all.WaitingSince)
+	if isFirstWait || hasWaitedLonger {
+		all.WaitingFor = one.WaitingFor
+		all.WaitingSince = one.WaitingSince
+	}
+}
+
+// troubleOf returns what is wrong with the proxy as a whole, or nil. A refused key counts only if all
+// keys are refused. Otherwise a load balancer would take the proxy away from the other keys' programs.
+func troubleOf(keys []keyReport) error {
+	refused := 0
+	for _, key := range keys {
+		switch err := key.Health.Err; {
+		case isAboutKey(err):
+			refused++
+		case err != nil:
+			return err
+		}
+	}
+
+	if refused == len(keys) {
+		return keys[0].Health.Err
+	}
+	return nil
+}
+
+// isAboutKey reports whether err says that the service has refused or locked a key.
+func isAboutKey(err error) bool {
+	return errors.Is(err, linkharbor.ErrUnauthorized) || errors.Is(err, linkharbor.ErrKeyLocked)
+}

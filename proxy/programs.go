@@ -1,0 +1,94 @@
+package proxy
+
+// This file tells the programs apart, and says which of them are light. The client's queue does the rest.
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/pacer"
+)
+
+const (
+	// lightCalls is the most calls that a light program has made in the last minute.
+	lightCalls = 30
+
+	// maxPrograms bounds the memory. Further programs count as one.
+	maxPrograms = 10_000
+)
+
+// programs holds the programs that have lately called with one key. It is safe for concurrent use.
+type programs struct {
+	mu      sync.Mutex
+	byID    map[string]*program
+	sweptAt time.Time
+
+	// newcomers has the first call of every token. A script that gets a new token for each call is
+	// then one busy program, and not a great many light ones.
+	newcomers program
+}
+
+type program struct {
+	turn pacer.Program
+
+	// recent holds the times of its latest calls, oldest first.
+	recent []time.Time
+}
+
+// noteCall counts a call, and returns a context that tells the client whose it is.
+func (p *programs) noteCall(ctx context.Context, id string) context.Context {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	now := time.Now()
+	p.forgetIdle(now)
+
+	prog, isKnown := p.byID[id]
+	if !isKnown {
+		p.add(id, now)
+		prog = &p.newcomers
+	}
+
+	prog.noteCall(now)
+	return pacer.WithProgram(ctx, &prog.turn, prog.isLight(now))
+}
+
+func (p *programs) add(id string, now time.Time) {
+	if p.byID == nil {
+		p.byID = map[string]*program{}
+	}
+
+	// The id is part of a header, which a plain copy would keep in memory.
+	if len(p.byID) < maxPrograms {
+		p.byID[strings.Clone(id)] = &program{recent: []time.Time{now}}
+	}
+}
+
+// forgetIdle drops the programs whose tokens must have ended. It looks once a minute at most.
+func (p *programs) forgetIdle(now time.Time) {
+	if now.Sub(p.sweptAt) < time.Minute {
+		return
+	}
+
+	p.sweptAt = now
+	maps.DeleteFunc(p.byID, func(_ string, prog *program) bool {
+		lastCall := prog.recent[len(prog.recent)-1]
+		return now.Sub(lastCall) > tokenLife
+	})
+}
+
+// noteCall keeps one call more than a light program may make.
+func (p *program) noteCall(now time.Time) {
+	if len(p.recent) > lightCalls {
+		p.recent = slices.Delete(p.recent, 0, 1)
+	}
+	p.recent = append(p.recent, now)
+}
+
+func (p *program) isLight(now time.Time) bool {
+	return len(p.recent) <= lightCalls || now.Sub(p.recent[0]) >= time.Minute
+}

@@ -1,0 +1,114 @@
+package proxy
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/linkharbor/linkharbor"
+)
+
+// upstream is the way to the service for one key. Each key has a client of its own, and so its own token
+// and scopes. The clients share the budget by the quota headers, as separate programs do.
+type upstream struct {
+	// number is the key's place in the list, from 1. It names the key wherever others can read.
+	number int
+
+	// keyDigest stands for the key, and signs its callers' tokens.
+	keyDigest []byte
+
+	client   *linkharbor.Client
+	programs programs
+
+	// refusal holds the reason from when the service refuses the key until the key has worked. The
+	// client's Health forgets it sooner, in the hope of a new key, but the proxy's keys never change.
+	refusal atomic.Pointer[error]
+}
+
+// newUpstream returns the upstream for config.Keys[i].
+func newUpstream(config Config, i int, minutes *minuteLog) (*upstream, error) {
+	up := &upstream{number: i + 1, keyDigest: digestOf(config.Keys[i])}
+
+	trouble := troubleLog{logger: config.Logger}
+	if len(config.Keys) > 1 {
+		trouble.logger = config.Logger.With(slog.Int("key", up.number))
+	}
+
+	client, err := config.newClient(config.Keys[i], linkharbor.Hooks{
+		Attempt: minutes.noteAttempt,
+		WaitEnd: noteWait,
+		Exchange: func(ctx context.Context, exchange linkharbor.Exchange) {
+			minutes.noteExchange(exchange)
+			trouble.exchange(ctx, exchange)
+		},
+		Alert: func(ctx context.Context, alert linkharbor.Alert) {
+			up.noteAlert(alert)
+			trouble.alert(ctx, alert)
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	up.client = client
+	return up, nil
+}
+
+func (up *upstream) noteAlert(alert linkharbor.Alert) {
+	if alert.Kind != linkharbor.AlertKeyRefused {
+		return
+	}
+
+	if alert.Active {
+		up.refusal.Store(&alert.Err)
+	} else {
+		up.refusal.Store(nil)
+	}
+}
+
+// health is the client's, with a refusal of the key that still stands.
+func (up *upstream) health() linkharbor.Health {
+	health := up.client.Health()
+	if refusal := up.refusal.Load(); refusal != nil {
+		health.Err = *refusal
+	}
+	return health
+}
+
+// CheckKeys gets the service's token for each key, so that a wrong one shows in the log, on the page and
+// at /-/health before any program calls. It spends none of the budget, and takes 5 s at most. Call it
+// once, before the proxy has had a call.
+//
+// Failed exchanges lock the whole address, so it leaves the rest unchecked once two keys are refused.
+func (h *Handler) CheckKeys(ctx context.Context) {
+	const (
+		timeLimit   = 5 * time.Second
+		maxRefusals = 2
+	)
+
+	ctx, cancel := context.WithTimeout(ctx, timeLimit)
+	defer cancel()
+
+	refusals := 0
+	for _, up := range h.upstreams {
+		up.fetchToken(ctx)
+
+		if isAboutKey(up.health().Err) {
+			refusals++
+		}
+		if refusals == maxRefusals {
+			return
+		}
+	}
+}
+
+// fetchToken begins a call, and cancels it as soon as it has waited for its token. So it is never sent.
+func (up *upstream) fetchToken(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	// The hooks hear of a failed exchange, and no other error matters here.
+	c := &call{onToken: cancel}
+	_, _ = up.client.ListPages(c.observedIn(ctx))
+}
