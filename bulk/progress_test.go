@@ -77,7 +77,7 @@ func TestThePrinterWritesPlainLinesToALog(t *testing.T) {
 		_, err := bulk.Run(t.Context(), s.client, upTo(700), s.write, bulk.Progress(bulk.Printer(out)))
 		require.Error(t, err)
 		const pace = `(\d+ a minute, \S+ each|nothing has finished for \S+)`
-		const failure = `, commonest failure \(1\): 404\n`
+		const failure = `, commonest failure \(1\): POST /v1/things/5: 404\n`
 		assert.Regexp(t, `^(\d+/700 done, 1 failed, `+pace+`, \S+ left(, [a-z ]+)?`+failure+`){6}699/700 done, 1 failed, took 1m\S+`+failure+`$`, out.String())
 		assert.Contains(t, out.String(), "little budget left this minute")
 	})
@@ -131,7 +131,7 @@ func TestTheProgressLineSaysWhetherAJobIsSlowStuckOrFailing(t *testing.T) {
 				s.Inject(fake.Fault{Status: 404}, fake.Fault{Status: 422, Body: `{"error":"validation_failed"}`, Times: 300})
 			},
 			do:   shop.write,
-			want: `301 failed, .*commonest failure \(300\): 422 validation_failed`,
+			want: `301 failed, .*commonest failure \(300\): POST /v1/things/\d+: 422 validation_failed`,
 		},
 		"failing in its own function": {
 			do:   func(_ shop, _ context.Context, item int) error { return fmt.Errorf("row %d has no title", item) },

@@ -264,7 +264,7 @@ func TestAStepRunsOnce(t *testing.T) {
 func TestAStepInDoubt(t *testing.T) {
 	bubble(t, "keeps its name and reason, and no content", func(t *testing.T) {
 		o := newOneItem(t)
-		o.Inject(at(2, fake.Fault{Status: 500, Body: `{"message":"private"}`}))
+		o.Inject(at(2, fake.Fault{Status: 500, Body: `{"error":"failed","message":"private"}`}))
 		o.expect("unknown", o.makeAll, `step "thing 2"`, "private")
 		o.expect("unknown", o.makeAll, `step "thing 2"`, "status 500")
 
