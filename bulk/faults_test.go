@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -189,5 +190,22 @@ func TestAnItemThatAlwaysGetsA429AndCannotWaitFails(t *testing.T) {
 
 		assert.Equal(t, []int{2}, itemsOf(report.Failed))
 		assert.Equal(t, 9, report.Done)
+	})
+}
+
+func TestSlowRepliesFromBeforeAnOutageLetNoWriteIntoIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newShop(t)
+		s.Handle("POST /v1/slow/{id}", func(_ http.ResponseWriter, r *http.Request) {
+			row, _ := strconv.Atoi(r.PathValue("id"))
+			time.Sleep(time.Second + time.Duration(row%16)*100*time.Millisecond)
+		})
+		time.AfterFunc(5*time.Second, func() { s.Inject(fake.Outage(50*time.Second, 502)) })
+
+		report, _ := bulk.Run(t.Context(), s.client, upTo(300), func(ctx context.Context, row int) error {
+			return s.client.Do(ctx, "POST", fmt.Sprint("/v1/slow/", row), nil, nil)
+		})
+		t.Log(report)
+		assert.LessOrEqual(t, len(report.Unknown), 30)
 	})
 }

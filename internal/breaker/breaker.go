@@ -10,10 +10,6 @@ import (
 const (
 	failuresToTrip = 3
 
-	// The gap between health checks doubles from the first to the longest.
-	firstCheckGap   = 500 * time.Millisecond
-	longestCheckGap = 5 * time.Second
-
 	// These bound the gaps between trials.
 	shortestOpenGap      = time.Minute
 	shortestHalfOpenGap  = 2 * time.Second
@@ -223,10 +219,7 @@ func (b *breaker) isIdle(d time.Duration, now time.Time) bool {
 // nextCheck returns when the next health check may go. It reports false if none is wanted.
 func (b *breaker) nextCheck() (time.Time, bool) {
 	wantsChecks := b.pageList != nil && (b.state == checking || b.state == open)
-	if b.checks.taken == 0 {
-		return b.checks.lastAt, wantsChecks
-	}
-	return b.checks.lastAt.Add(checkGap(b.checks.taken - 1)), wantsChecks
+	return b.checks.lastAt.Add(checkGap(b.checks.taken)), wantsChecks
 }
 
 // nextTrial returns when c may go as a trial. It reports false if the state has no trials.
@@ -240,7 +233,7 @@ func (b *breaker) nextTrial(c *Call) (time.Time, bool) {
 	var gap time.Duration
 	switch {
 	case b.pageList == nil:
-		gap = checkGap(b.trials.taken)
+		gap = checkGap(b.trials.taken + 1)
 	case b.state == open:
 		gap = max(timeBefore, shortestOpenGap)
 	case c.IsRepeatable:
@@ -263,8 +256,8 @@ func (b *breaker) nextTurn(c *Call) (time.Time, *turns) {
 	return checkAt, &b.checks
 }
 
-// checkGap returns firstCheckGap, doubled as often as given, up to longestCheckGap.
-func checkGap(doublings int) time.Duration {
-	const enoughForLongest = 4
-	return min(firstCheckGap<<min(doublings, enoughForLongest), longestCheckGap)
+// checkGap returns the gap that follows so many health checks. The first goes at once.
+func checkGap(checks int) time.Duration {
+	gaps := [...]time.Duration{0, time.Second / 2, time.Second, 2 * time.Second, 4 * time.Second, 5 * time.Second}
+	return gaps[min(checks, len(gaps)-1)]
 }

@@ -25,8 +25,9 @@
 //	           most a minute, or 10 s for writes that
 //	           can be repeated
 //
-// Any answer to a call closes its breaker. A 503 with a Retry-After holds the calls of all endpoints.
-// Apart from that an urgent call never waits, but it sends the health check if one is due.
+// Any answer to a call closes its breaker, unless the request had left before that tripped. A 503 with
+// a Retry-After holds the calls of all endpoints. Apart from that an urgent call never waits, but it
+// sends the health check if one is due.
 //
 // A client that has no GET, such as one for ingest, opens at once, and its trials take the place of
 // health checks. Nothing else can show it that a request is bad, so there a 500 does use up a retry.

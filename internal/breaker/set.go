@@ -99,9 +99,9 @@ func (s *Set) use(c *Call, now time.Time) *breaker {
 	return b
 }
 
-// Answered takes in a reply that shows the service to be working. goodGET is nil, unless the request
-// was a cheap GET that succeeded.
-func (s *Set) Answered(c *Call, permit Permit, goodGET *roundtrip.Request) {
+// Answered takes in a reply that shows the service to be working, to a request that left at sentAt.
+// goodGET is nil, unless that was a cheap GET which succeeded.
+func (s *Set) Answered(c *Call, permit Permit, sentAt time.Time, goodGET *roundtrip.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
@@ -113,8 +113,13 @@ func (s *Set) Answered(c *Call, permit Permit, goodGET *roundtrip.Request) {
 		return
 	}
 
+	// A gateway's 502 is often quicker than a success. Each of the slow replies from before an outage would
+	// otherwise let all waiting writes into it.
 	b := s.use(c, now)
-	b.close()
+	if b.state == closed || !sentAt.Before(b.trippedAt) {
+		b.close()
+	}
+
 	if goodGET != nil {
 		b.goodGET = *goodGET
 	}

@@ -2,6 +2,7 @@ package breaker
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -10,11 +11,11 @@ func TestASetForgetsIdleBreakersWhenItIsFull(t *testing.T) {
 	s := New(nil)
 
 	var w waiter
-	awaited := s.use(&Call{Endpoint: 0}, s.answeredAt)
+	awaited := s.use(&Call{Endpoint: 0}, time.Now())
 	w.join(awaited)
 
 	for endpoint := range uint64(10 * maxBreakers) {
-		s.Answered(&Call{Endpoint: 1 + endpoint}, Permit{}, nil)
+		s.Answered(&Call{Endpoint: 1 + endpoint}, Permit{}, time.Now(), nil)
 	}
 
 	assert.LessOrEqual(t, len(s.breakers), maxBreakers)

@@ -163,7 +163,12 @@ func (s *admitStage) spend(ctx context.Context, at *attempt, entry breaker.Permi
 func (s *admitStage) tellBreaker(at *attempt, entry breaker.Permit, res *result) {
 	switch {
 	case showsServiceUp(res):
-		s.breakers.Answered(&at.breakerCall, entry, cheapRead(at, res))
+		// The answer to a token exchange comes with no reply.
+		sentAt := time.Now()
+		if res.Sent {
+			sentAt = res.reply.Sent
+		}
+		s.breakers.Answered(&at.breakerCall, entry, sentAt, cheapRead(at, res))
 
 	case showsServiceDown(res) && s.waitsInOutage:
 		res.verdict = s.breakers.Failed(&at.breakerCall, entry, failureForBreaker(at, res))
