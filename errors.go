@@ -50,7 +50,7 @@ var (
 	// does not match it, because that does not show that the thing is missing.
 	ErrNotFound = ending.ErrNotFound
 
-	// ErrUnavailable means that the service, or the call's route, was down for longer than the call
+	// ErrUnavailable means that the service, or the call's endpoint, was down for longer than the call
 	// could wait. [RetryAt] says when to come back.
 	ErrUnavailable = ending.ErrUnavailable
 

@@ -15,7 +15,7 @@ import (
 type Health struct {
 	// Err is nil unless something is wrong. Waiting for budget is not.
 	//
-	// It matches [ErrUnavailable] in an outage, while a route is down, and when all requests have
+	// It matches [ErrUnavailable] in an outage, while an endpoint is down, and when all requests have
 	// gone unanswered for 10 s, even if their callers gave up first. It matches [ErrUnauthorized]
 	// or [ErrKeyLocked] while the key is refused or locked. It is also set if the client cannot work
 	// as it is set up, as when its credentials cannot be read.

@@ -70,7 +70,7 @@ type Attempt struct {
 	URL string
 
 	// Check says that this is not the call's own request. It is a GET that the client sent by itself,
-	// to tell an outage or a lack of budget from a bad request, or to read the daily quota.
+	// as a health check in an outage, or to read the daily quota.
 	Check bool
 
 	// Number counts the requests of the call. The first is 1.

@@ -120,7 +120,7 @@ func AttemptTimeout(d time.Duration) CallOption {
 }
 
 // RetryAt returns the time, on the local clock, at which to try again the call that failed with err.
-// It works whether the server refused the call or the client did.
+// It works whether the server refused the call, the client did, or the call ran out of retries.
 //
 // It reports false if no time is known. It also does for a write that may have taken effect and is
 // not safe to repeat, even if the server named a time.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
 	"time"
 
@@ -123,15 +122,11 @@ func (s Status) describePace() []string {
 	}
 }
 
-var htmlTag = regexp.MustCompile(`<[^<>]*>`)
-
-// describeFailure makes an error fit into the progress line. Its text may have several lines,
-// and may quote a gateway's web page.
+// describeFailure makes an error fit into the progress line. Its text may have several lines.
 func describeFailure(err error) string {
 	const maxLength = 160
 
 	text := strings.ReplaceAll(err.Error(), "linkharbor: ", "")
-	text = htmlTag.ReplaceAllString(text, " ")
 	text = strings.Join(strings.Fields(text), " ")
 	return wire.Printable(text, maxLength)
 }
