@@ -15,7 +15,8 @@
 //
 //   - in the same job, if a call that could not wait was refused for now or never sent;
 //   - in a later job on the same [Journal], if the item was Failed or NotStarted, or has
-//     only steps in doubt. Those steps are not run again; see [Step].
+//     only steps in doubt. Those steps are not run again; see [Step];
+//   - in a later job, if all its writes in doubt are safe to repeat, as a PUT is.
 //
 // That is not done if it would repeat a POST or PATCH that has landed, or may have. The
 // item is Unknown instead, unless [Repeatable] or [Settle] says otherwise. For the same

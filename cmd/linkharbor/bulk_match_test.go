@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -40,7 +41,8 @@ func (v virtualBatch) run(flags ...string) outcome {
 }
 
 func (v virtualBatch) runIn(ctx context.Context, more ...string) outcome {
-	var out, errOut strings.Builder
+	var out strings.Builder
+	var errOut sharedText
 	std := streams{out: &out, err: &errOut}
 
 	flags, err := parseBulkFlags(append([]string{"-X", "POST", "-path", "/v1/example", "-workers", "1", v.path}, more...), std)
@@ -50,6 +52,26 @@ func (v virtualBatch) runIn(ctx context.Context, more ...string) outcome {
 
 	code := finish(runBatch(ctx, flags, client, std), std)
 	return outcome{code, out.String(), errOut.String()}
+}
+
+// sharedText takes writes from several goroutines, as standard error must.
+type sharedText struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (s *sharedText) String() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	return s.text.String()
+}
+
+func (s *sharedText) Write(data []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	return s.text.Write(data)
 }
 
 // create makes a thing as another program would.

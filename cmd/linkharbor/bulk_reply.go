@@ -15,8 +15,8 @@ import (
 // maxKeptBytes is the limit that bulk.Map sets for a value, as JSON.
 const maxKeptBytes = 1 << 20
 
-// reply is the answer to a row that succeeded. Journals store it as JSON, so its keys must stay
-// as they are. A row that the user has settled as landed has none.
+// reply is the answer to a row that succeeded, or what -match has found of it. Journals store it as
+// JSON, so its keys must stay as they are. A row that the user has settled as landed has none.
 type reply struct {
 	Status int `json:"status,omitempty"`
 
