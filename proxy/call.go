@@ -3,15 +3,18 @@ package proxy
 import (
 	"bytes"
 	"context"
+	"errors"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/linkharbor/linkharbor"
 	"github.com/linkharbor/linkharbor/internal/retry"
+	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 // call is what the proxy sees of one call while the client makes it.
@@ -27,6 +30,7 @@ type call struct {
 	mu       sync.Mutex
 	waited   time.Duration
 	lastWait linkharbor.WaitCause
+	failures int      // its own requests that got a 5xx or no answer
 	tokens   []string // the service's, which this call's requests have carried
 }
 
@@ -60,6 +64,31 @@ func noteWait(ctx context.Context, wait linkharbor.Wait) {
 
 	c.waited += wait.Waited
 	c.lastWait = wait.Cause
+}
+
+// noteAttempt is the client's hook for each request.
+func noteAttempt(ctx context.Context, attempt linkharbor.Attempt) {
+	c, found := ctx.Value(callKey{}).(*call)
+	if !found || attempt.Check || !isServiceFailure(attempt.StatusCode) {
+		return
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	c.failures++
+}
+
+// tellRepeats says in header how often a call that has ended with err was repeated, so that a Go caller
+// does not make the same retries again. Failures in an outage use up no retries, and are not told.
+func (c *call) tellRepeats(header http.Header, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	header.Del(wire.HeaderRepeats)
+	if err != nil && c.failures > 1 && !errors.Is(err, linkharbor.ErrUnavailable) {
+		header.Set(wire.HeaderRepeats, strconv.Itoa(c.failures-1))
+	}
 }
 
 // waits returns how long the call has waited in all, and what for at the last.

@@ -79,7 +79,7 @@ func (e *endings) answerFor(c *call, err error) *answer {
 		return e.unknown(c, err)
 
 	case errors.Is(err, linkharbor.ErrOutcomeUnknown):
-		return noAnswer(cause)
+		return repeatedInVain(c, err)
 
 	case end.Reason == ending.Invalid && errors.Is(err, linkharbor.ErrTooLarge):
 		return tooLarge(http.StatusRequestURITooLong, "path and query", maxURIBytes)
@@ -94,7 +94,7 @@ func (e *endings) answerFor(c *call, err error) *answer {
 		return keyLocked(cause, end.RetryAt)
 
 	case mayHaveRun:
-		return noAnswer(cause)
+		return repeatedInVain(c, err)
 
 	case e.isStopping():
 		return stopping()
@@ -108,6 +108,13 @@ func (e *endings) answerFor(c *call, err error) *answer {
 	default:
 		return notSent(wire.CauseUnavailable, cause, end.RetryAt)
 	}
+}
+
+// repeatedInVain returns the answer to a call that may have reached the service, and is safe to repeat.
+func repeatedInVain(c *call, err error) *answer {
+	a := noAnswer(causeOf(err))
+	c.tellRepeats(a.header, err)
+	return a
 }
 
 // rateLimited shows that nothing is left, as the service's own 429 does. A caller's client could

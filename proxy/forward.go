@@ -118,13 +118,16 @@ func (f *forwarder) call(r *http.Request, c *call, body []byte, held *holding) r
 
 	links{base: f.baseURL, target: c.target, proxy: originOf(r)}.rewrite(resp.Header)
 
-	if err := linkharbor.CheckResponse(resp); wouldMislead(c, resp.StatusCode, err) {
+	err = linkharbor.CheckResponse(resp)
+	if wouldMislead(c, resp.StatusCode, err) {
 		c.hideTokens(resp.Header, nil)
 
 		a := f.endings.answerFor(c, err)
 		a.Details.Location = resp.Header.Get("Location")
 		return a
 	}
+
+	c.tellRepeats(resp.Header, err)
 
 	passed := readReply(c, resp)
 	if err := held.growForReply(len(passed.body)); err != nil {
@@ -150,15 +153,20 @@ func outbound(r *http.Request, target *url.URL, body []byte) *http.Request {
 // send hands req to the client. Its waiting ends when its patience does, when the caller hangs up, or
 // when the proxy stops. None of those cuts off a request that has left.
 func (f *forwarder) send(ctx context.Context, c *call, req *http.Request) (*http.Response, error) {
-	patience, opts := wishesOf(req.Header, f.maxWait)
+	wished := takeWishes(req.Header, f.maxWait)
+
+	opts := wished.opts
 	if f.timeout > 0 {
 		opts = append(opts, linkharbor.AttemptTimeout(f.timeout))
 	}
+	if wished.isAskingAgain {
+		f.minutes.takeBackRefusal()
+	}
 
-	ctx = c.observedIn(ctx)
-	ctx = c.upstream.programs.noteCall(ctx, c.programID)
+	ctx, end := c.upstream.programs.begin(c.observedIn(ctx), c.programID)
+	defer end()
 
-	waiting, stopWaiting := context.WithTimeout(ctx, patience)
+	waiting, stopWaiting := context.WithTimeout(ctx, wished.patience)
 	defer stopWaiting()
 
 	stopWatching := context.AfterFunc(f.running, stopWaiting)
@@ -171,6 +179,10 @@ func (f *forwarder) send(ctx context.Context, c *call, req *http.Request) (*http
 	resp, err := c.upstream.client.HTTPClient(opts...).Transport.RoundTrip(req.WithContext(graceful))
 
 	waited, _ := c.waits()
+	if wished.isAskingAgain {
+		waited = max(waited, noticeableWait)
+	}
+
 	f.minutes.noteCall(waited, errors.Is(err, linkharbor.ErrNotSent))
 	return resp, err
 }

@@ -75,6 +75,16 @@ func (l *minuteLog) noteCall(waited time.Duration, wasNotSent bool) {
 	})
 }
 
+// takeBackRefusal forgets a call that was not sent, since its caller has asked again.
+func (l *minuteLog) takeBackRefusal() {
+	l.update(time.Time{}, func(m *minute) {
+		if m.notSent > 0 {
+			m.notSent--
+			m.calls--
+		}
+	})
+}
+
 // noteUnknown counts a write that may have landed.
 func (l *minuteLog) noteUnknown() {
 	l.update(time.Time{}, func(m *minute) { m.unknown++ })
@@ -93,7 +103,7 @@ func isServiceFailure(status int) bool {
 }
 
 // noteAttempt is the client's hook for each request.
-func (l *minuteLog) noteAttempt(_ context.Context, attempt linkharbor.Attempt) {
+func (l *minuteLog) noteAttempt(attempt linkharbor.Attempt) {
 	rate := attempt.Quota.Rate
 	isOfWorkspace := rate != nil && (rate.Bucket == "user" || rate.Bucket == "")
 	wasRefused := attempt.StatusCode == http.StatusTooManyRequests

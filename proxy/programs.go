@@ -17,6 +17,10 @@ const (
 	// lightCalls is the most calls that a light program has made in the last minute.
 	lightCalls = 30
 
+	// A light program also pauses for leastPause, at least once in longestRun.
+	leastPause = time.Second
+	longestRun = 30 * time.Second
+
 	// maxPrograms bounds the memory. Further programs count as one.
 	maxPrograms = 10_000
 )
@@ -37,10 +41,16 @@ type program struct {
 
 	// recent holds the times of its latest calls, oldest first.
 	recent []time.Time
+
+	// underWay counts its calls that have not ended, and lastEnd is when one last did. runStart is when
+	// its last pause ended.
+	underWay int
+	lastEnd  time.Time
+	runStart time.Time
 }
 
-// noteCall counts a call, and returns a context that tells the client whose it is.
-func (p *programs) noteCall(ctx context.Context, id string) context.Context {
+// begin counts a call, and returns a context that tells the client whose it is. Call end when the call has ended.
+func (p *programs) begin(ctx context.Context, id string) (_ context.Context, end func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
@@ -53,8 +63,16 @@ func (p *programs) noteCall(ctx context.Context, id string) context.Context {
 		prog = &p.newcomers
 	}
 
-	prog.noteCall(now)
-	return pacer.WithProgram(ctx, &prog.turn, prog.isLight(now))
+	prog.begin(now)
+	return pacer.WithProgram(ctx, &prog.turn, prog.isLight(now)), func() { p.end(prog) }
+}
+
+func (p *programs) end(prog *program) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	prog.underWay--
+	prog.lastEnd = time.Now()
 }
 
 func (p *programs) add(id string, now time.Time) {
@@ -81,14 +99,23 @@ func (p *programs) forgetIdle(now time.Time) {
 	})
 }
 
-// noteCall keeps one call more than a light program may make.
-func (p *program) noteCall(now time.Time) {
+func (p *program) begin(now time.Time) {
+	hasPaused := p.underWay == 0 && now.Sub(p.lastEnd) >= leastPause
+	if hasPaused {
+		p.runStart = now
+	}
+	p.underWay++
+
+	// It takes one call more than a light program may make to show that this is none.
 	if len(p.recent) > lightCalls {
 		p.recent = slices.Delete(p.recent, 0, 1)
 	}
 	p.recent = append(p.recent, now)
 }
 
+// isLight reports whether the program makes few calls by its own choice. One that never pauses makes few
+// only for lack of budget, as each does when dozens are busy.
 func (p *program) isLight(now time.Time) bool {
-	return len(p.recent) <= lightCalls || now.Sub(p.recent[0]) >= time.Minute
+	makesFewCalls := len(p.recent) <= lightCalls || now.Sub(p.recent[0]) >= time.Minute
+	return makesFewCalls && now.Sub(p.runStart) < longestRun
 }

@@ -36,7 +36,10 @@ func newUpstream(config Config, i int, minutes *minuteLog) (*upstream, error) {
 	}
 
 	client, err := config.newClient(config.Keys[i], linkharbor.Hooks{
-		Attempt: minutes.noteAttempt,
+		Attempt: func(ctx context.Context, attempt linkharbor.Attempt) {
+			noteAttempt(ctx, attempt)
+			minutes.noteAttempt(attempt)
+		},
 		WaitEnd: noteWait,
 		Exchange: func(ctx context.Context, exchange linkharbor.Exchange) {
 			minutes.noteExchange(exchange)

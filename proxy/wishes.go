@@ -4,49 +4,78 @@ package proxy
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/linkharbor/linkharbor"
+	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 // leastPatience is what a call that will not wait still gets. It may need a token, or the reply that
 // shows whether there is budget, and without those it could never be the first to be sent.
 const leastPatience = time.Second
 
-// wishesOf returns how long a call with this header may wait, and its options.
-func wishesOf(header http.Header, maxWait time.Duration) (time.Duration, []linkharbor.CallOption) {
-	var opts []linkharbor.CallOption
-	if listedValue(header, "Priority", "u") == "0" {
-		opts = append(opts, linkharbor.Urgent())
-	}
+// wishes says how a call is to wait.
+type wishes struct {
+	patience time.Duration
+	opts     []linkharbor.CallOption
 
-	// RFC 7240 has a server ignore a preference that it cannot read.
-	patience := maxWait
-	seconds, err := strconv.ParseFloat(listedValue(header, "Prefer", "wait"), 64)
-	if err == nil && seconds >= 0 && seconds < maxWait.Seconds() {
-		patience = time.Duration(seconds * float64(time.Second))
-	}
-
-	if patience < leastPatience {
-		return leastPatience, append(opts, linkharbor.NoWait())
-	}
-	return patience, opts
+	// isAskingAgain says that the call's patience has run out before, and its caller has come back.
+	isAskingAgain bool
 }
 
-// listedValue returns the first value of key in a header such as "Prefer: return=minimal, wait=5".
-// It is empty if there is none.
-func listedValue(header http.Header, name, key string) string {
-	for _, member := range members(header, name) {
-		withoutParameters, _, _ := strings.Cut(member, ";")
-		memberKey, value, _ := strings.Cut(withoutParameters, "=")
+// takeWishes reads a call's header, and removes the preferences that are meant for the proxy alone.
+func takeWishes(header http.Header, maxWait time.Duration) wishes {
+	w := wishes{patience: maxWait}
 
-		if strings.EqualFold(strings.TrimSpace(memberKey), key) {
-			return strings.Trim(value, " \t\"")
+	var forService []string
+	for _, preference := range members(header, "Prefer") {
+		switch name, value := splitMember(preference); name {
+		case "wait":
+			w.shortenPatience(value)
+		case wire.PreferAgain:
+			w.isAskingAgain = true
+		default:
+			forService = append(forService, preference)
 		}
 	}
-	return ""
+
+	header.Del("Prefer")
+	if len(forService) > 0 {
+		header.Set("Prefer", strings.Join(forService, ", "))
+	}
+
+	if slices.ContainsFunc(members(header, "Priority"), isTopPriority) {
+		w.opts = append(w.opts, linkharbor.Urgent())
+	}
+	if w.patience < leastPatience {
+		w.patience = leastPatience
+		w.opts = append(w.opts, linkharbor.NoWait())
+	}
+	return w
+}
+
+// shortenPatience ignores a wait that it cannot read, as RFC 7240 asks.
+func (w *wishes) shortenPatience(text string) {
+	seconds, err := strconv.ParseFloat(text, 64)
+	if err == nil && seconds >= 0 && seconds < w.patience.Seconds() {
+		w.patience = time.Duration(seconds * float64(time.Second))
+	}
+}
+
+func isTopPriority(member string) bool {
+	name, value := splitMember(member)
+	return name == "u" && value == "0"
+}
+
+// splitMember reads a member such as `Wait = "5"; x=y`. The name is in lower case.
+func splitMember(member string) (name, value string) {
+	withoutParameters, _, _ := strings.Cut(member, ";")
+	name, value, _ = strings.Cut(withoutParameters, "=")
+
+	return strings.ToLower(strings.TrimSpace(name)), strings.Trim(value, " \t\"")
 }
 
 // members returns the items of a header that is a list with commas, on one line or several.

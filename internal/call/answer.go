@@ -97,7 +97,7 @@ func (s outgoing) credentials() []string {
 // isToProxy reports whether the request went to "linkharbor proxy", whose tokens have a prefix of their
 // own. Another server may use the proxy's error codes and mean something else.
 func (s outgoing) isToProxy() bool {
-	return strings.HasPrefix(s.request.Authorization, "Bearer "+wire.ProxyTokenPrefix)
+	return isProxyToken(s.request.Authorization)
 }
 
 // newAnswer reads the reply to a request.
@@ -118,7 +118,7 @@ func newAnswer(to outgoing, reply *roundtrip.Reply, errors Errors) *Answer {
 		errors:     errors,
 
 		isOfExchange:   to.keySecret != "",
-		wasKeptByProxy: to.isToProxy() && reply.Status == http.StatusServiceUnavailable && body.Code == wire.CodeNotSent,
+		wasKeptByProxy: to.isToProxy() && isKeptByProxy(reply.Status, body),
 	}
 
 	// A spent quota stays spent until its reset, whatever wait the reply names.

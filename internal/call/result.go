@@ -29,6 +29,9 @@ type result struct {
 	// verdict is what the circuit breaker makes of a 5xx or a network failure.
 	verdict breaker.Verdict
 
+	// proxy is what "linkharbor proxy" has said of the request.
+	proxy proxyNote
+
 	// wantsCheck is nil, unless a check must be sent before the call's own request can be.
 	wantsCheck *check
 

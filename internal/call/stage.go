@@ -36,6 +36,9 @@ type attempt struct {
 	pace        rule.Request
 	replay      replay
 
+	// hasWaitedAtProxy says that the call's last request has run out of time at "linkharbor proxy".
+	hasWaitedAtProxy bool
+
 	// check is nil, unless the client sends this GET by itself.
 	check *check
 

@@ -80,13 +80,18 @@ func (s *admitStage) enter(ctx context.Context, at *attempt) (breaker.Permit, er
 // admit gets a token and budget for a request that the breaker has let in, and sends it. The request is
 // turned back if it has lost its entry, its token or its time while it waited for budget.
 func (s *admitStage) admit(ctx context.Context, at *attempt, entry breaker.Permit) (res result, wasTurnedBack bool) {
-	if s.tokens.current(ctx) == nil {
+	t := s.tokens.current(ctx)
+	if t == nil {
 		res = s.tokens.await(ctx, at)
 		if res.err != nil {
 			s.tellBreaker(at, entry, &res)
 			return res, false
 		}
+		t = s.tokens.current(ctx)
 	}
+
+	// The proxy paces its callers, and knows more of the budget than any one of them.
+	at.pace.Unpaced = t != nil && isProxyToken(t.Header)
 
 	// No hook may run while the call holds a permit, so the end of this wait is reported last of all.
 	var queued pause
@@ -97,7 +102,7 @@ func (s *admitStage) admit(ctx context.Context, at *attempt, entry breaker.Permi
 		return s.holdUps.refusedByPacer(err, at), false
 	}
 
-	t := s.tokens.current(ctx)
+	t = s.tokens.current(ctx)
 	mayStillGo := s.breakers.Confirm(&at.breakerCall, entry)
 	if t == nil || !mayStillGo || at.patience.Err(ctx) != nil {
 		s.pacer.Return(permit)
@@ -171,7 +176,10 @@ func (s *admitStage) tellBreaker(at *attempt, entry breaker.Permit, res *result)
 		s.breakers.Answered(&at.breakerCall, entry, sentAt, cheapRead(at, res))
 
 	case showsServiceDown(res) && s.waitsInOutage:
-		res.verdict = s.breakers.Failed(&at.breakerCall, entry, failureForBreaker(at, res))
+		// The attempts that the proxy has made count as our own would.
+		for range 1 + res.proxy.repeats {
+			res.verdict = s.breakers.Failed(&at.breakerCall, entry, failureForBreaker(at, res))
+		}
 		if res.verdict.IsOnlyEndpoint {
 			res.fault = ending.Route
 		}

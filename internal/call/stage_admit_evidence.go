@@ -76,7 +76,9 @@ func failureForBreaker(at *attempt, res *result) breaker.Failure {
 	failed.Err = answer.ErrorFor(nil) // Other calls must be told which request it was.
 	failed.Is500 = answer.Status == http.StatusInternalServerError
 
-	if answer.Status == http.StatusServiceUnavailable && answer.RetryAfter > 0 {
+	// The proxy's wait may be for this endpoint alone, and it holds the other calls itself.
+	holdsAllCalls := answer.Status == http.StatusServiceUnavailable && res.proxy.waitedFor == ""
+	if holdsAllCalls && answer.RetryAfter > 0 {
 		failed.RetryAfter = time.Until(answer.RetryAt())
 	}
 	return failed
@@ -84,8 +86,8 @@ func failureForBreaker(at *attempt, res *result) breaker.Failure {
 
 // replyForPacer describes what came of a request that had a permit.
 func replyForPacer(res *result) rule.Reply {
-	// A stage below gave up before it sent anything.
-	if !res.Sent {
+	// A stage below gave up before it sent anything, or the proxy did.
+	if !res.Sent || res.proxy.waitedFor != "" {
 		return rule.Reply{Result: rule.Uncounted}
 	}
 

@@ -61,7 +61,7 @@ func admitting(tokens bearer, next stage) stage {
 func TestTheAdmitStageStartsOverIfItsTokenEndsInTheQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		req := requestTo("GET")
-		res := admitting(&fickleBearer{has: []bool{true, false, false, true}}, script(answered(200, ""))).do(t.Context(), req)
+		res := admitting(&fickleBearer{has: []bool{true, false, false, true, true}}, script(answered(200, ""))).do(t.Context(), req)
 		require.NoError(t, res.err, "the one permit was given back")
 		assert.Equal(t, "Bearer 1", req.out.Authorization)
 	})

@@ -14,6 +14,7 @@ import (
 	"github.com/linkharbor/linkharbor/internal/job"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 	"github.com/linkharbor/linkharbor/internal/retry"
+	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 // retryStage repeats the stages below it, and makes the result of the whole call. They report what
@@ -211,6 +212,7 @@ func (a *attempts) takeIn(res *result) {
 		a.call.item.NoteFailure()
 	}
 
+	a.takeInProxyNote(res)
 	a.history.add(&a.call.HTTP, *res)
 }
 
@@ -251,6 +253,10 @@ func waitCause(res *result) rule.Cause {
 	switch {
 	case res.setback != nil:
 		return CauseToken
+	case res.proxy.waitedForService():
+		return CauseOutage
+	case res.proxy.waitedFor == wire.CauseInFlight:
+		return rule.InFlight
 	case res.reason == ending.RateLimited:
 		return rule.Hold
 	case res.reason == ending.QuotaExhausted:

@@ -39,6 +39,10 @@ func (a *attempts) decide(res *result) (wait time.Duration, again bool) {
 		return 0, false
 	}
 
+	if res.proxy.waitedFor != "" {
+		return a.askAgain(res)
+	}
+
 	isFree := a.isFree(res)
 
 	// A 401 is final already if a new token cannot help.

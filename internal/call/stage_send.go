@@ -40,11 +40,10 @@ func newSendStage(config *Config) *sendStage {
 }
 
 func (s *sendStage) do(ctx context.Context, at *attempt) result {
-	req := &at.out
-	if isBehindProxy(at) {
-		req = withWishes(at)
+	if isProxyToken(at.out.Authorization) {
+		return s.sendToProxy(ctx, at)
 	}
-	return s.sendAndJudge(ctx, outgoing{request: req, number: at.number})
+	return s.sendAndJudge(ctx, outgoing{request: &at.out, number: at.number})
 }
 
 // sendAndJudge makes the round trip of an attempt, or of a token exchange.

@@ -1,45 +1,133 @@
 package call
 
+// This file tells "linkharbor proxy" how a call is to wait there, and reads what the proxy says back.
+//
+// Behind the proxy a client is thin. The proxy paces and repeats, so the client does neither a second
+// time. But a write that is cut off while it waits there ends unknown. So it waits there only for a short
+// time, and then asks again (stage_retry_proxy.go).
+
 import (
+	"context"
 	"fmt"
-	"maps"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// This file tells "linkharbor proxy" how a call is to wait there.
+// gracefulWait is the longest wait at the proxy of a call that may be stopped gracefully, as a job's may.
+// It has room for only some of the proxy's retries, so a job can still find out if there is an outage.
+const gracefulWait = 2 * time.Second
 
-func isBehindProxy(at *attempt) bool {
-	return strings.HasPrefix(at.out.Authorization, "Bearer "+wire.ProxyTokenPrefix)
+// proxyNote is what the proxy has said of a request. It is zero for the answers of any other server.
+type proxyNote struct {
+	// repeats is how often the proxy has repeated the request, after a 5xx or a network failure.
+	repeats int
+
+	// waitedFor is empty, unless the request's wait at the proxy has run out. It is then one of the
+	// causes in package wire, and askAgainAt is when to send the request again.
+	waitedFor  string
+	askAgainAt time.Time
 }
 
-// withWishes returns the attempt's request with the proxy's headers. The caller's own replace them.
-func withWishes(at *attempt) *roundtrip.Request {
-	header := http.Header{"Prefer": {fmt.Sprint("wait=", int(waitAtProxy(at).Seconds()))}}
-	if at.Urgent {
-		header.Set("Priority", "u=0")
+func isProxyToken(authorization string) bool {
+	return strings.HasPrefix(authorization, "Bearer "+wire.ProxyTokenPrefix)
+}
+
+// sendToProxy makes the round trip of an attempt that has a token of the proxy.
+func (s *sendStage) sendToProxy(ctx context.Context, at *attempt) result {
+	wait := waitAtProxy(ctx, at)
+
+	res := s.sendAndJudge(ctx, outgoing{request: withPreferences(at, wait), number: at.number})
+	if res.answer == nil {
+		return res
 	}
-	maps.Copy(header, at.out.Header)
 
-	req := at.out
-	req.Header = header
-	return &req
+	res.proxy = readProxyNote(&res, wait)
+	if res.proxy.waitedFor == "" {
+		return res
+	}
+
+	// The proxy's 429 shows no budget left, but that means only that none was left for this request.
+	res.reply.Figures = wire.Figures{}
+
+	// Other calls go on, as they would if this one were waiting for a place in flight here.
+	if res.proxy.waitedFor == wire.CauseInFlight {
+		res.fault = ending.Budget
+	}
+	return res
 }
 
-// waitAtProxy returns half of the time that the request has. The proxy must answer before the request
-// is cut off, or a write that was only waiting there would end unknown.
-func waitAtProxy(at *attempt) time.Duration {
+// waitAtProxy returns how long the request may wait there, in whole seconds. That is half of the time
+// before it could be cut off, which leaves the other half for the service to answer.
+func waitAtProxy(ctx context.Context, at *attempt) time.Duration {
 	if at.patience.NoWait {
 		return 0
 	}
 
-	left := at.out.Timeout
+	wait := at.out.Timeout / 2
 	if deadline := at.patience.Deadline; !deadline.IsZero() {
-		left = min(left, time.Until(deadline))
+		wait = min(wait, time.Until(deadline)/2)
 	}
-	return max(left/2, 0)
+	if grace, isGraceful := roundtrip.PromisedGrace(ctx); isGraceful {
+		wait = min(wait, grace/2, gracefulWait)
+	}
+	return max(wait, 0).Truncate(time.Second)
+}
+
+// withPreferences returns the attempt's request, with what the proxy must know added to the caller's headers.
+func withPreferences(at *attempt, wait time.Duration) *roundtrip.Request {
+	req := at.out
+	req.Header = at.out.Header.Clone()
+
+	addToList(&req, "Prefer", fmt.Sprint("wait=", int(wait.Seconds())))
+	if at.hasWaitedAtProxy {
+		addToList(&req, "Prefer", wire.PreferAgain)
+	}
+	if at.Urgent {
+		req.SetHeader("Priority", "u=0")
+	}
+	return &req
+}
+
+// addToList adds a member to a header that is a list with commas.
+func addToList(req *roundtrip.Request, name, member string) {
+	members := append(req.Header.Values(name), member)
+	req.SetHeader(name, strings.Join(members, ", "))
+}
+
+// readProxyNote reads a failure that the proxy has answered with. wait is what the request asked for.
+func readProxyNote(res *result, wait time.Duration) proxyNote {
+	answer := res.answer
+
+	// A header that is missing reads as 0.
+	repeats, _ := strconv.Atoi(answer.Header.Get(wire.HeaderRepeats))
+	note := proxyNote{repeats: min(max(repeats, 0), wire.MaxRepeats)}
+
+	cause := wire.ParseObject(answer.Details).String("cause")
+	waitHasRunOut := answer.wasKeptByProxy && cause != "" && cause != wire.CauseFull
+	if !waitHasRunOut {
+		return note
+	}
+
+	// The proxy refuses at once if it knows that the wait is too short. The request then comes back in
+	// time to be waiting there when its turn comes, but not in a tight loop.
+	note.waitedFor = cause
+	note.askAgainAt = res.reply.Sent.Add(time.Second)
+	if inTime := answer.RetryAt().Add(-wait / 2); inTime.After(note.askAgainAt) {
+		note.askAgainAt = inTime
+	}
+	return note
+}
+
+// isKeptByProxy reports whether an answer of the proxy says that it has not passed the request on.
+func isKeptByProxy(status int, body wire.ErrorBody) bool {
+	if status == http.StatusTooManyRequests {
+		return wire.ParseObject(body.Details).String("cause") == wire.CauseBudget
+	}
+	return status == http.StatusServiceUnavailable && body.Code == wire.CodeNotSent
 }

@@ -64,6 +64,8 @@ func (p *Pacer) arrive(c call) (*waiter, Permit, error) {
 		b.minute.Arrive(at)
 	}
 
+	c.expectsMore = expectsMore(&c, b, at.Now)
+
 	v := p.judge(b, c.Request, at)
 	if v.PerUnit > 0 && !c.Retry {
 		queuedAhead := float64(v.PerUnit) * float64(b.queue.Weight())

@@ -36,6 +36,9 @@ type call struct {
 	program  *Program // nil outside the proxy
 	patience *patience.Patience
 
+	// expectsMore says that room is to be left for more calls like it.
+	expectsMore bool
+
 	wantsNews bool       // its caller is to be told why it waits
 	told      rule.Cause // what the caller was told last
 

@@ -38,11 +38,11 @@ func (d *dispatcher) admit(b *bucket, c *call, at rule.Moment) Permit {
 
 	permit := Permit{bucket: b, route: c.route, cost: c.Cost, serial: d.sends}
 	permit.ticket = b.member.Take()
-	permit.minuteBefore = b.minute.Send(c.Urgent || c.Light, at)
+	permit.minuteBefore = b.minute.Send(c.Urgent || c.expectsMore, at)
 	permit.dailyBefore = d.daily.Send(c.Cost, at.Now)
 
 	if c.program != nil {
-		d.endTurn(c.program)
+		d.endTurn(c.program, at.Now)
 	}
 
 	d.retryStore(b, at)
@@ -50,8 +50,10 @@ func (d *dispatcher) admit(b *bucket, c *call, at rule.Moment) Permit {
 }
 
 // endTurn puts the waiters of a program that has just been served behind those of the others.
-func (d *dispatcher) endTurn(program *Program) {
+func (d *dispatcher) endTurn(program *Program, now time.Time) {
 	program.lastSerial = d.sends
+	program.lastSent = now
+
 	for _, b := range d.buckets.all {
 		b.queue.Reorder()
 	}

@@ -2,7 +2,10 @@ package pacer
 
 // This file lets the proxy say which of its programs a call is from, so that they take turns.
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Program is one of several that share a Pacer. Of the calls that wait in one lane, those of the
 // program that was served longest ago go first. The turn is the program's and not the call's, so a call
@@ -10,8 +13,20 @@ import "context"
 //
 // The zero Program is ready for use. It must be used with one Pacer only, whose lock guards it.
 type Program struct {
-	// lastSerial is that of its latest request.
+	// lastSerial is that of its latest request, and lastSent is when that left.
 	lastSerial uint64
+	lastSent   time.Time
+}
+
+// expectsMore reports whether room is to be left for more calls like c, as it is for urgent ones. That is
+// so for a light program's, but not for a burst that holds up nobody, which is how a busy program begins.
+func expectsMore(c *call, b *bucket, now time.Time) bool {
+	if !c.Light {
+		return false
+	}
+
+	isInBurst := now.Sub(c.program.lastSent) < time.Second
+	return !isInBurst || b.verdict.ForBudget()
 }
 
 // lastServed is 0 for a nil Program, so calls that have none keep their order of arrival.

@@ -36,7 +36,11 @@ func (r *rules) judge(b *bucket, req rule.Request, at rule.Moment) rule.Verdict 
 	}
 
 	b.minute.Advance(at)
-	minute := b.minute.Judge(req, r.inFleet(), at)
+
+	var minute rule.Verdict
+	if !req.Unpaced {
+		minute = b.minute.Judge(req, r.inFleet(), at)
+	}
 	if minute.Waits() || day.Waits() {
 		return weightier(minute, day)
 	}
@@ -46,7 +50,7 @@ func (r *rules) judge(b *bucket, req rule.Request, at rule.Moment) rule.Verdict 
 	}
 
 	// The store comes last, since a ticket that has to wait for anything else gets out of date.
-	if !r.inFleet() {
+	if !r.inFleet() || req.Unpaced {
 		return rule.Verdict{}
 	}
 	status := b.minute.Status(at)

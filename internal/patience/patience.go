@@ -221,6 +221,11 @@ func (p *Patience) BeginOutageWait() bool {
 	return true
 }
 
+// AddOutageWait counts a wait for an outage that was served elsewhere, such as at the proxy.
+func (p *Patience) AddOutageWait(waited time.Duration) {
+	p.heldBefore += waited
+}
+
 // EndOutageWait stops that clock, if it is running.
 func (p *Patience) EndOutageWait() {
 	if p.heldSince.IsZero() {

@@ -16,6 +16,7 @@ func WithGrace(parent context.Context, period time.Duration) (ctx context.Contex
 	// An ordinary child would end with parent's cause, which holds no period. So the context is
 	// cut loose from parent, and is then given parent's deadline and made to follow its end.
 	ctx = context.WithoutCancel(parent)
+	ctx = context.WithValue(ctx, graceKey{}, period)
 
 	releaseDeadline := func() {}
 	if deadline, ok := parent.Deadline(); ok {
@@ -33,6 +34,15 @@ func WithGrace(parent context.Context, period time.Duration) (ctx context.Contex
 		releaseDeadline()
 	}
 	return graceful, stop
+}
+
+type graceKey struct{}
+
+// PromisedGrace returns the period of the [WithGrace] that ctx derives from, before ctx has ended. It
+// reports false if there is none.
+func PromisedGrace(ctx context.Context) (time.Duration, bool) {
+	period, isGraceful := ctx.Value(graceKey{}).(time.Duration)
+	return period, isGraceful
 }
 
 // graceCause is the cause with which a context from WithGrace ends. It wraps the real cause.

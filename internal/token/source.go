@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/secret"
 	"github.com/linkharbor/linkharbor/internal/timebox"
+	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 // Exchange makes one request for a token, and returns either the token or a Setback.
@@ -212,6 +214,11 @@ func (s *Source) exchangeAndRecord(ctx context.Context, key Key, keyEntry entry,
 func (s *Source) recordToken(ctx context.Context, t *Token) {
 	s.refused = nil
 	s.backoff.reset()
+
+	// The proxy's tokens cost nothing, and it tells programs apart by them.
+	if strings.HasPrefix(t.value(), wire.ProxyTokenPrefix) {
+		return
+	}
 
 	keyEntry := entry{
 		Token:     t.value(),

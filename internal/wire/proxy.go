@@ -7,6 +7,15 @@ const (
 
 	// CodeNotSent is the code of the proxy's 503 for a request that it has not passed on.
 	CodeNotSent = "not_sent"
+
+	// HeaderRepeats says, with a failure, how often the proxy has repeated the request. A client believes
+	// no more than MaxRepeats.
+	HeaderRepeats = "Linkharbor-Repeats"
+	MaxRepeats    = 100
+
+	// PreferAgain, in a Prefer header, says that the call has run out of time at the proxy before. The
+	// proxy then counts one call that has waited, and not several that were refused.
+	PreferAgain = "asking-again"
 )
 
 // The proxy says in details.cause why it has not passed a request on.

@@ -24,6 +24,9 @@ type Request struct {
 	Urgent bool
 	Light  bool // it is from a program of the proxy that makes few calls
 
+	// Unpaced says that the request goes to the proxy, which keeps to the minute's limit for it.
+	Unpaced bool
+
 	Retry        bool // the call has queued before, so it goes ahead of new calls
 	Yields       bool // it is a retry, but another call should go first
 	WasThrottled bool // an earlier attempt got a 429

@@ -1,0 +1,66 @@
+package call
+
+// This file is what the retry stage makes of the answers of "linkharbor proxy".
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/patience"
+	"github.com/linkharbor/linkharbor/internal/retry"
+	"github.com/linkharbor/linkharbor/internal/wire"
+)
+
+// waitedForService reports whether the proxy has kept the request because of an outage, or its own stop.
+func (n proxyNote) waitedForService() bool {
+	return n.waitedFor == wire.CauseUnavailable || n.waitedFor == wire.CauseStopping
+}
+
+// takeInProxyNote counts what the proxy has done for the call as the call's own doing.
+func (a *attempts) takeInProxyNote(res *result) {
+	if !res.verdict.IsFree {
+		a.retries[retry.Transient] += res.proxy.repeats
+	}
+
+	if !res.Sent {
+		return
+	}
+	a.next.hasWaitedAtProxy = res.proxy.waitedFor != ""
+
+	if res.proxy.waitedForService() {
+		a.call.patience.AddOutageWait(time.Since(res.reply.Sent))
+		res.reason = ending.Unavailable
+		res.err = fmt.Errorf("%w: %w", ending.ErrUnavailable, res.err)
+	}
+}
+
+// askAgain returns the wait before a request whose time at the proxy has run out is sent again. That
+// uses up no retry. It reports false if the call would not have waited here for the same thing.
+func (a *attempts) askAgain(res *result) (wait time.Duration, again bool) {
+	wait = max(time.Until(res.proxy.askAgainAt), 0)
+
+	var kind patience.Wait
+	switch {
+	case res.proxy.waitedFor == wire.CauseInFlight:
+		kind = patience.Brief
+
+	case res.proxy.waitedForService():
+		kind = patience.Outage
+		a.call.patience.BeginOutageWait()
+
+	case wait > time.Minute:
+		// It is not the minute that is spent, but the day, or else the service has ordered this wait.
+		kind = patience.Hold
+
+	default:
+		kind = patience.Budget
+	}
+
+	// A client without retries waits out no outage.
+	leavesOutageToUser := kind == patience.Outage && a.policy.Limits[retry.Transient] == 0
+	if leavesOutageToUser || !a.call.patience.Allows(kind, time.Now().Add(wait)) {
+		return 0, false
+	}
+	return wait, true
+}
