@@ -25,7 +25,7 @@ var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{"co
 type page struct {
 	Status status
 
-	// Rate is nil until a reply has shown the minute's budget.
+	// Rate is nil until a reply has shown this minute's budget.
 	Rate     *gauge
 	Queued   int
 	InFlight int
@@ -82,7 +82,9 @@ func (h *Handler) servePage(w http.ResponseWriter) {
 		Now:      time.Now().UTC().Format(time.TimeOnly),
 		Started:  h.started.UTC().Format("2 Jan, 15:04"),
 	}
-	if rate := report.Quota.Rate; rate != nil {
+
+	// A minute that has ended shows as unspent, though other programs may well be using the new one.
+	if rate := report.Quota.Rate; rate != nil && !rate.ResetAt.IsZero() {
 		view.Rate = &gauge{Used: rate.Limit - rate.Remaining, Limit: rate.Limit}
 	}
 
@@ -120,7 +122,7 @@ func statusOf(report healthReport) status {
 	case health.Queued > 0 && (waitsForReplies || waitsForService):
 		return status{levelBusy, callsWaiting(health.Queued) + " for the service to answer."}
 	case health.Queued > 0:
-		return status{levelBusy, "The workspace is at its limit, and " + callsWaiting(health.Queued) + " for budget."}
+		return status{levelBusy, "The budget is tight, and " + callsWaiting(health.Queued) + " for it."}
 	case health.LastAnswer.IsZero():
 		return status{levelWell, "The proxy is ready for its first call."}
 	default:

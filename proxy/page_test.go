@@ -48,11 +48,12 @@ func TestThePageChartsEachMinute(t *testing.T) {
 		r.list()
 		r.list()
 		time.Sleep(5 * time.Minute)
+		assert.Contains(t, r.page(), "Used this minute not seen yet")
 
 		r.emptyTheBudget()
 		r.list("Prefer: wait=0")
 		waiting := begin(func() reply { return r.list() })
-		assert.Contains(t, r.page(), "The workspace is at its limit, and 1 call is waiting for budget.")
+		assert.Contains(t, r.page(), "The budget is tight, and 1 call is waiting for it.")
 		assert.Contains(t, r.page(), "Used this minute 600 of 600")
 		<-waiting
 
@@ -96,7 +97,7 @@ func TestThePageShowsTheDailyFiguresIfTheServerSendsThem(t *testing.T) {
 	inVirtualTime(t, func(t *testing.T, r *rig) {
 		r.fake.SetDailyQuota(linkharbortest.DailyQuota{Limit: 2500, Used: 1839, PaidRequests: 42_000, IPsUsed: 1, IPsLimit: 3})
 		r.list()
-		assert.Regexp(t, `Daily quota 1,840 of 2,500 resets at 00:00 UTC Credits 4.20* IP slots 1 of 3`, r.page())
+		assert.Regexp(t, `Daily quota, until 00:00 UTC 1,840 of 2,500 Credits 4.20* IP slots 1 of 3`, r.page())
 
 		r.fake.SetDailyQuota(linkharbortest.DailyQuota{Limit: 2500, Used: 2499})
 		r.list()
@@ -113,6 +114,6 @@ func TestThePageKeepsThreeHours(t *testing.T) {
 		}
 
 		assert.Equal(t, 180, strings.Count(r.page(), "1 by the proxy"))
-		assert.Contains(t, r.page(), "Calls in 3 hours 180")
+		assert.Contains(t, r.page(), "Calls 180 in 3 hours")
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/go-retryablehttp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -104,6 +105,30 @@ except urllib.error.HTTPError as refusal:
 
 	require.NoError(t, err, printed)
 	assert.Equal(t, "401", strings.TrimSpace(printed))
+}
+
+func TestTheManualNamesTheLibrariesThatCanDoubleAWrite(t *testing.T) {
+	manual, err := os.ReadFile("../docs/proxy.md")
+	require.NoError(t, err)
+	assert.Contains(t, string(manual), "| axios-retry | Yes")
+	assert.Contains(t, string(manual), "| go-retryablehttp | Yes")
+
+	// This shows that the warning is true of the one that we can run.
+	r, proxyURL := onLoopback(t)
+	r.fake.Inject(linkharbortest.Fault{Method: "POST", AfterHandling: true})
+
+	req, err := retryablehttp.NewRequestWithContext(t.Context(), http.MethodPost, proxyURL+thingsPath, []byte("{}"))
+	require.NoError(t, err)
+	req.Header.Set("Authorization", "Bearer "+r.token)
+
+	client := retryablehttp.NewClient()
+	client.Logger = nil
+	client.RetryWaitMin = 0
+
+	resp, err := client.Do(req)
+	require.NoError(t, err)
+	require.NoError(t, resp.Body.Close())
+	assert.Len(t, r.things.Items(), 2)
 }
 
 func TestTheManualsSnippetsRun(t *testing.T) {

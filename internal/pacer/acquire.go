@@ -100,11 +100,12 @@ func (p *Pacer) newWaiter(c call) *waiter {
 	c.done = make(chan struct{})
 
 	lane := plainLane
-	if c.Urgent {
+	switch {
+	case c.Urgent:
 		lane = urgentLane
-	} else if c.Light {
+	case c.Light:
 		lane = lightLane
-	} else if c.Retry && !c.Yields {
+	case c.Retry && !c.Yields:
 		lane = retryLane
 	}
 
