@@ -67,7 +67,7 @@ const (
 	// until it works again.
 	AlertSharedBudgetDown = AlertKind(alert.SharedBudgetDown)
 
-	// AlertOutage means that the service is down, and calls wait for it to come back.
+	// AlertOutage means that the service or one of its endpoints is down, and calls wait for it to come back.
 	AlertOutage = AlertKind(alert.Outage)
 
 	// AlertKeyRefused means that the service refuses the key itself, or the ingest secret. It clears

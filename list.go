@@ -18,9 +18,9 @@ import (
 // it holds. [List] and [Client.ListPages] return the items that came together with this error. Do not
 // conclude from them that something is missing.
 //
-// A reply says so with a flag such as has_more, a total above the list's length, a cursor that is not
-// empty, or a Link header with rel="next". The fields count beside "items", and in an object such as
-// "meta" or "pagination".
+// A reply says so with a flag such as has_more, a total above the list's length, a count of pages, a
+// cursor that is not empty, or a Link header with rel="next". The fields count beside "items", and in an
+// object such as "meta" or "pagination".
 var ErrPartialList = errors.New("the reply holds only part of the list")
 
 // List sends a GET to path, and returns the "items" of the reply, each decoded into a T. path is as

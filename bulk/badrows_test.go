@@ -65,9 +65,9 @@ func (s rowService) goodRowsLeft(report *bulk.Report[int]) int {
 	return len(slices.DeleteFunc(notDone, s.isBad))
 }
 
-// breakRoute has the route of the rows answer with status for a while, from a second into the job.
-func (s rowService) breakRoute(status int, length time.Duration) {
-	fault := fake.Outage(length, status)
+// breakRoute has the route of the rows answer with status for five minutes, from a second into the job.
+func (s rowService) breakRoute(status int) {
+	fault := fake.Outage(5*time.Minute, status)
 	fault.Path = "/v1/rows/{id}"
 	time.AfterFunc(faultsBegin, func() { s.Inject(fault) })
 }
@@ -108,7 +108,7 @@ func newFailingService(t *testing.T, status int, pattern string) rowService {
 	s := newRowService(t, status, isBad)
 	switch pattern {
 	case brokenRoute:
-		s.breakRoute(status, 5*time.Minute)
+		s.breakRoute(status)
 	case anOutage:
 		time.AfterFunc(faultsBegin, func() { s.Inject(fake.Outage(5*time.Minute, status)) })
 	}
@@ -214,7 +214,7 @@ func TestASecondRunDoesThePUTsThatABrokenEndpointHasLeft(t *testing.T) {
 	for name, opts := range map[string][]bulk.Option{"plain": nil, "with a limit that is never reached": {bulk.StopAfterFailures(1000)}} {
 		bubble(t, name, func(t *testing.T) {
 			s := newRowService(t, 0, noRow)
-			s.breakRoute(500, 5*time.Minute)
+			s.breakRoute(500)
 			opts = append(opts, bulk.Journal(filepath.Join(t.TempDir(), "job")))
 
 			report, _ := bulk.Run(t.Context(), s.client, upTo(500), s.by("PUT"), opts...)
@@ -304,7 +304,7 @@ func TestOneWorker(t *testing.T) {
 
 	bubble(t, "fails no row while its route gives 429", func(t *testing.T) {
 		s := newRowService(t, 0, noRow)
-		s.breakRoute(429, 5*time.Minute)
+		s.breakRoute(429)
 
 		report, took := timeJob(t, s, s.by("POST"), bulk.Workers(1))
 		assert.Equal(t, rowCount, report.Done)
@@ -346,7 +346,7 @@ func TestRowsThatWereRefusedAndMendedAreNotTakenForBad(t *testing.T) {
 			timeJob(t, refusing, refusing.by(method), journal)
 
 			s := newRowService(t, 0, noRow)
-			s.breakRoute(503, 5*time.Minute)
+			s.breakRoute(503)
 
 			report, _ := timeJob(t, s, s.by(method), journal)
 			assert.LessOrEqual(t, s.goodRowsLeft(report), mostLeft)
@@ -398,7 +398,7 @@ func TestStopAfterFailuresOnTheServicesOwn500(t *testing.T) {
 		s := newRowService(t, 500, rowsFrom(0, rowCount))
 
 		report, _ := timeJob(t, s, s.by("GET"), bulk.StopAfterFailures(20))
-		assert.InDelta(t, 28, len(report.Failed), 8, "those under way count too")
+		assert.InDelta(t, 20+16, len(report.Failed), 16, "those that overtake, and those under way, count too")
 	})
 
 	bubble(t, "goes on past scattered rows", func(t *testing.T) {
@@ -414,6 +414,20 @@ func TestStopAfterFailuresOnTheServicesOwn500(t *testing.T) {
 
 		report, _ := timeJob(t, s, s.by("POST"), bulk.StopAfterFailures(5))
 		assert.Empty(t, report.NotStarted)
+	})
+}
+
+func TestQuickRefusalsAmongSlowSuccessesAreNotInARow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newRowService(t, 403, func(row int) bool { return row == 50 || row == 55 || row == 60 })
+
+		report, _ := timeJob(t, s, func(ctx context.Context, row int) error {
+			if err := s.by("POST")(ctx, row); err != nil {
+				return err
+			}
+			return s.read(ctx, row)
+		}, bulk.StopAfterFailures(3))
+		assert.Equal(t, rowCount-3, report.Done)
 	})
 }
 

@@ -108,7 +108,7 @@ func Grace(d time.Duration) Option {
 
 // StopAfterFailures stops the job once n items in a row have failed, so that a mistake in all of them
 // does not cost a request for each. Items are in a row if they are next to each other in the list, or
-// got a 5xx or a 403 and no item that was started later is done. An item that ends Unknown counts too,
+// were started one after the other and got a 5xx or a 403. An item that ends Unknown counts too,
 // unless a gateway or an outage is to blame. So an endpoint that gives the service's own 500 for a few
 // seconds can stop a job with a small n. Items that are running by then still finish, unless their
 // endpoint is down. By default, a job goes on however many items fail.

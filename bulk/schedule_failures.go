@@ -3,8 +3,8 @@ package bulk
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
-	"slices"
 	"sync"
 
 	"github.com/linkharbor/linkharbor"
@@ -32,23 +32,42 @@ type failureCounts struct {
 	// forbidden counts the items that were not allowed, since the last that was done.
 	forbidden int
 
-	// doneOwed is how many items must yet be done to make up for those that were left half written.
-	doneOwed int
-
 	// lastForbidden is the error of the latest of those, or nil.
 	lastForbidden error
 
-	// failed holds the items that count toward StopAfterFailures.
-	failed map[int]bool
+	// doneOwed is how many items must yet be done to make up for those that were left half written.
+	doneOwed int
 
-	// newestDone is the sequence of the done item that was started last. failedSince holds the sequences
-	// of the items that were started later still, and made their worker leave the order of the list.
-	newestDone  int
-	failedSince []int
+	// byPlace holds the places in the list of the items that count toward StopAfterFailures.
+	byPlace failureRuns
+
+	// bySequence holds the sequence numbers of those that made their worker leave the order of the list.
+	// It keeps only the ones above newestDone, which is the highest of any done item.
+	bySequence failureRuns
+	newestDone int
 }
 
 func newFailureCounts() *failureCounts {
-	return &failureCounts{failed: map[int]bool{}}
+	return &failureCounts{byPlace: failureRuns{}, bySequence: failureRuns{}}
+}
+
+// failureRuns is a set of numbers in which runs can be found.
+type failureRuns map[int]bool
+
+// add adds a number, and returns the length of the run that it is part of.
+func (r failureRuns) add(number int) int {
+	r[number] = true
+
+	first := number
+	for r[first-1] {
+		first--
+	}
+
+	last := number
+	for r[last+1] {
+		last++
+	}
+	return last - first + 1
 }
 
 // addDone counts an item that is done.
@@ -61,7 +80,7 @@ func (c *failureCounts) addDone(a *assignment) {
 	c.doneOwed = max(c.doneOwed-1, 0)
 
 	c.newestDone = max(c.newestDone, a.sequence)
-	c.failedSince = slices.DeleteFunc(c.failedSince, func(sequence int) bool { return sequence < c.newestDone })
+	maps.DeleteFunc(c.bySequence, func(sequence int, _ bool) bool { return sequence < c.newestDone })
 }
 
 // countEnd counts an item that has ended, and stops the job if too many have failed.
@@ -144,7 +163,7 @@ func (s *shared) countFailure(a *assignment, out outcome, wasUnknown bool) {
 		return
 	}
 
-	inARow := s.failures.addFailure(a, a.mayBeBad(out))
+	inARow := s.failures.addFailure(a, out)
 	fault := endingOf(out.err).Fault
 	mayBeOutage := out.standing == unknown && fault == ending.Service
 	if inARow < s.maxFailures || mayBeOutage {
@@ -163,29 +182,25 @@ func (s *shared) countFailure(a *assignment, out outcome, wasUnknown bool) {
 
 // addFailure counts an item that has failed, and returns how many in a row have, with this one. The order
 // of ending does not count, because failures end sooner than successes.
-func (c *failureCounts) addFailure(a *assignment, leavesOrder bool) int {
+func (c *failureCounts) addFailure(a *assignment, out outcome) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
-	c.failed[a.item] = true
+	inTheList := c.byPlace.add(a.item)
 
-	first := a.item
-	for c.failed[first-1] {
-		first--
+	// After some failures a worker jumps to another part of the list. If all items fail so, few of them
+	// are neighbours there, so the order of their starts counts too. A resume is left out, since it starts
+	// the items that failed before one after the other, however far apart they are.
+	if !a.mayBeBad(out) || a.sequence < c.newestDone || a.history.isFromJournal {
+		return inTheList
 	}
+	asStarted := c.bySequence.add(a.sequence)
 
-	last := a.item
-	for c.failed[last+1] {
-		last++
+	// While the endpoint is down, the items that were started in between only wait for it.
+	if endingOf(out.err).Fault == ending.Route {
+		asStarted = len(c.bySequence)
 	}
-
-	// Workers that leave the order never fail at neighbours. A resume starts the items that failed
-	// before one after the other, however far apart they are.
-	isNewest := a.sequence > c.newestDone
-	if leavesOrder && isNewest && !a.history.isFromJournal {
-		c.failedSince = append(c.failedSince, a.sequence)
-	}
-	return max(last-first+1, len(c.failedSince))
+	return max(inTheList, asStarted)
 }
 
 func isStatus500(err error) bool {

@@ -67,7 +67,7 @@ func TestACallThatIsRefusedUnsentNamesItsMethodAndPath(t *testing.T) {
 	cancel()
 
 	assertNames(t, client.Do(t.Context(), " put", "/v1/x?key=private", []byte("{}"), nil), "PUT /v1/x")
-	assertNames(t, client.Do(t.Context(), "GET", "https://me:private@other.test/x", nil, nil), "GET other.test/x")
+	assertNames(t, client.Do(t.Context(), "GET", "https://me:private@other.test/x", nil, nil), "GET \\(a whole URL\\)")
 	assertNames(t, client.Do(cancelled, "GET", "/v1/x", nil, nil), "GET /v1/x")
 	assertNames(t, list(t, client, lh.Cost(0)), "GET /v1/pages")
 

@@ -56,8 +56,15 @@ func TestHealthSaysWhatIsWrongAndClearsByItself(t *testing.T) {
 		},
 		"silence, with callers that give up first": {
 			stage: func(s *fake.Server) { s.Inject(fake.Fault{Hang: true, Times: always}) },
-			want:  lh.ErrUnavailable,
-			text:  "no request has been answered",
+			call: func(ctx context.Context, c *lh.Client) error {
+				ctx, cancel := context.WithTimeout(ctx, time.Second/2)
+				defer cancel()
+
+				_, err := c.ListPages(ctx)
+				return err
+			},
+			want: lh.ErrUnavailable,
+			text: "no request has been answered",
 		},
 	} {
 		bubble(t, name, func(t *testing.T) {

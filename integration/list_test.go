@@ -37,6 +37,8 @@ func TestAListThatSaysThereIsMoreIsPartial(t *testing.T) {
 		reply fake.Fault
 		sign  string
 	}{
+		{twoLinks(`"page":1,"total_pages":3`), `"total_pages"`},
+		{twoLinks(`"meta":{"current_page":2,"last_page":3}`), `"meta.last_page"`},
 		{twoLinks(`"has_more":1`), `"has_more"`},
 		{twoLinks(`"hasMore":"True"`), `"hasMore"`},
 		{twoLinks(`"total":3`), `"total"`},
@@ -76,6 +78,8 @@ func TestAListThatSaysThereIsMoreIsPartial(t *testing.T) {
 
 func TestOtherExtrasLeaveAListWhole(t *testing.T) {
 	for _, reply := range []fake.Fault{
+		twoLinks(`"page":3,"pages":3`),
+		twoLinks(`"total_pages":1`),
 		twoLinks(`"has_more":false,"total":2,"next_cursor":null,"cursor":"","next_page":0`),
 		twoLinks(`"request_id":"r1","limit":50,"total_views":900,"max_pages":10,"next_billing":"2027-01-01"`),
 		twoLinks(`"prev_cursor":"c","previous":"/v1/links"`),

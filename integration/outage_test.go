@@ -3,11 +3,13 @@ package integration_test
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -143,7 +145,7 @@ func TestWhatIsNoOutage(t *testing.T) {
 		"a bad certificate": func(*http.Request) (*http.Response, error) {
 			return nil, &tls.CertificateVerificationError{Err: io.EOF}
 		},
-		"a caller that leaves": func(r *http.Request) (*http.Response, error) {
+		"a caller that leaves at once": func(r *http.Request) (*http.Response, error) {
 			<-r.Context().Done()
 			return nil, r.Context().Err()
 		},
@@ -152,7 +154,7 @@ func TestWhatIsNoOutage(t *testing.T) {
 			client := scripted(t, fail)
 			alerts := watchAlerts(client)
 			for range 20 {
-				require.NotErrorIs(t, listWithin(t, client, time.Second), lh.ErrUnavailable)
+				require.NotErrorIs(t, listWithin(t, client, time.Second/2), lh.ErrUnavailable)
 			}
 			assert.Empty(t, alerts.take())
 		})
@@ -349,5 +351,87 @@ func TestOneFailedExchangeIsNoOutageHoweverManyCallsWaitForIt(t *testing.T) {
 		listAtOnce(t, client, 16)
 		assert.Empty(t, alerts.take())
 		assert.Equal(t, 16, server.Stats().Calls, "no health check")
+	})
+}
+
+func TestAServiceThatHangsIsAnOutageForCallersWithShortDeadlines(t *testing.T) {
+	for _, deadline := range []time.Duration{2 * time.Second, 10 * time.Second} {
+		bubble(t, deadline.String(), func(t *testing.T) {
+			server, client := fake.Start(t)
+			serveRows(server, nil)
+			alerts := watchAlerts(client)
+			mustList(t, client, 1)
+			server.Inject(fake.Fault{Hang: true, For: 5 * time.Minute})
+
+			var calls sync.WaitGroup
+			var unknown atomic.Int32
+			for row := range 6 * 60 {
+				calls.Go(func() {
+					ctx, cancel := context.WithTimeout(t.Context(), deadline)
+					defer cancel()
+
+					if errors.Is(callRow(ctx, client, "POST", row), lh.ErrOutcomeUnknown) {
+						unknown.Add(1)
+					}
+				})
+				time.Sleep(time.Second)
+			}
+			calls.Wait()
+
+			assert.Less(t, unknown.Load(), int32(20))
+			assert.Equal(t, []string{"+outage", "-outage"}, alerts.take())
+		})
+	}
+}
+
+func TestAReadThatTimesOutSaysWhenToComeBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, client := fake.Start(t)
+		server.Inject(fake.Fault{Hang: true})
+
+		assertRetryIn(t, listWithin(t, client, 2*time.Second), time.Second)
+	})
+}
+
+func TestAClientThatCallsRarelyNoticesAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, client := fake.Start(t)
+		alerts := watchAlerts(client)
+		mustList(t, client, 1)
+		server.Inject(fake.Outage(time.Hour, 502))
+
+		for range 6 {
+			require.Error(t, list(t, client))
+			time.Sleep(5 * time.Minute)
+		}
+		assert.Equal(t, []string{"+outage"}, alerts.take())
+
+		time.Sleep(time.Hour)
+		assert.Zero(t, mustList(t, client, 1))
+		assert.Equal(t, []string{"-outage"}, alerts.take())
+	})
+}
+
+func TestAHealthCheckThatWasOvertakenLetsNoWriteThrough(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, client := fake.Start(t, lh.WithMaxWait(50*time.Second))
+		mustList(t, client, 1)
+
+		// The first check hangs until its timeout, and the later ones work.
+		server.Inject(fake.Fault{Method: "GET", Hang: true}, fake.Fault{Method: "POST", Status: 502, Times: always})
+
+		var calls sync.WaitGroup
+		var unknown atomic.Int32
+		for row := range 60 {
+			calls.Go(func() {
+				if errors.Is(callRow(t.Context(), client, "POST", row), lh.ErrOutcomeUnknown) {
+					unknown.Add(1)
+				}
+			})
+			synctest.Wait()
+		}
+		calls.Wait()
+
+		assert.Less(t, unknown.Load(), int32(15), "three, and the trials")
 	})
 }

@@ -16,8 +16,10 @@ const (
 	longestHalfOpenGap   = time.Minute
 	longestRepeatableGap = 10 * time.Second
 
-	// IdleLimit is how long a breaker that no call uses remembers its failures.
-	IdleLimit = 3 * time.Minute
+	// A breaker that no call uses may be open only because none has come to find out otherwise. It counts
+	// as down for idleLimit, or for idleLimitIfOthersWork once other endpoints have answered.
+	idleLimit             = 3 * time.Minute
+	idleLimitIfOthersWork = 30 * time.Second
 )
 
 // state is one of the states in the package's documentation.
@@ -33,6 +35,9 @@ const (
 // breaker is the state machine of one endpoint. It reads no clock and takes no lock.
 type breaker struct {
 	state state
+
+	// generation counts the changes of state. A health check from an earlier generation decides nothing.
+	generation uint64
 
 	// goodGET is the endpoint's last cheap GET that worked. Its Method is empty if there is none.
 	goodGET roundtrip.Request
@@ -50,6 +55,7 @@ type breaker struct {
 	lastCheckWorked bool
 
 	lastErr   error
+	failedAt  time.Time
 	trippedAt time.Time
 	usedAt    time.Time
 
@@ -75,7 +81,8 @@ func (s *streak) add(c *Call, f Failure) {
 		c.counted = 0
 	}
 
-	uncounted := 1 + c.Sharers - c.counted
+	callers := 1 + c.Sharers
+	uncounted := callers - c.counted
 	isCountedExchange := f.Exchange != 0 && f.Exchange == s.lastExchange
 	if uncounted == 0 || isCountedExchange {
 		return
@@ -102,6 +109,7 @@ func (t *turns) restart(now time.Time) {
 
 func (b *breaker) setState(next state) {
 	b.state = next
+	b.generation++
 	b.streak = nil
 
 	for place := b.waiters.Front(); place != nil; place = place.Next() {
@@ -119,9 +127,10 @@ func (b *breaker) close() {
 // callFailed takes in a failure of the call's own request, or of the token exchange that it needed.
 func (b *breaker) callFailed(c *Call, f Failure, now time.Time) {
 	b.lastErr = f.Err
+	b.failedAt = now
 
 	// Otherwise a row that has gone bad would be its own health check, and pass for an outage.
-	if f.URL == b.goodGET.URL {
+	if f.WasSent && f.URL == b.goodGET.URL {
 		b.goodGET = roundtrip.Request{}
 	}
 
@@ -146,7 +155,7 @@ func (b *breaker) callFailed(c *Call, f Failure, now time.Time) {
 	}
 }
 
-// trip stops the calls of a breaker that is closed or half-open.
+// trip holds the calls until a health check has decided.
 func (b *breaker) trip(now time.Time) {
 	if b.state == closed {
 		b.trippedAt = now
@@ -162,24 +171,18 @@ func (b *breaker) trip(now time.Time) {
 }
 
 func (b *breaker) checkWorked() {
-	switch {
-	case b.state == checking && b.failedWrites >= failuresToTrip:
-		// A read cannot show that writing works.
+	// A read cannot show that writing works.
+	if b.state == checking && b.failedWrites >= failuresToTrip {
 		b.lastCheckWorked = true
 		b.setState(halfOpen)
-
-	case b.state == checking, b.state == open:
-		b.close()
-	}
-}
-
-func (b *breaker) checkFailed(f Failure) {
-	// A call has been answered while the health check was under way.
-	if b.state == closed {
 		return
 	}
+	b.close()
+}
 
+func (b *breaker) checkFailed(f Failure, now time.Time) {
 	b.lastErr = f.Err
+	b.failedAt = now
 	b.lastCheckWorked = false
 	if b.state != open {
 		b.setState(open)
@@ -227,7 +230,8 @@ func (b *breaker) nextCheck() (time.Time, bool) {
 // Each trial can leave a write in doubt. The gaps grow, so that a long outage costs few more than a
 // short one.
 func (b *breaker) nextTrial(c *Call) (time.Time, bool) {
-	// The time so far includes the gap. So a half of it is all of the time before, and a quarter is a third.
+	// A gap is a share of the time from the trip to the gap's end. For a half, it is as long as the time
+	// before it. For a quarter, it is a third of that time.
 	timeBefore := b.trials.lastAt.Sub(b.trippedAt)
 
 	var gap time.Duration

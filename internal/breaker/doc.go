@@ -1,8 +1,8 @@
 // Package breaker has a circuit breaker for each endpoint. It holds calls, unsent, while that is down.
 //
-// A failure is a 5xx or a network failure. It does not say whether the service is down or the request
-// is bad, so a breaker asks with a health check. That is the endpoint's last cheap GET that worked, or
-// else the page list. A GET is forgotten when a call fails with it.
+// A failure is a 5xx or a network failure, such as a timeout. It does not say whether the service is down
+// or the request is bad, so a breaker asks with a health check. That is the endpoint's last cheap GET that
+// worked, or else the page list. A GET is forgotten when a call fails with it.
 //
 //	State      Calls                                    Ends
 //
@@ -32,6 +32,5 @@
 // A client that has no GET, such as one for ingest, opens at once, and its trials take the place of
 // health checks. Nothing else can show it that a request is bad, so there a 500 does use up a retry.
 //
-// A breaker that no call has used for three minutes starts afresh. The package has no goroutine and no
-// timer of its own: the waiting calls send the health checks.
+// The package has no goroutine and no timer of its own: the waiting calls send the health checks.
 package breaker

@@ -33,7 +33,7 @@ type Call struct {
 	counted   int
 	countedIn *streak
 
-	// hasChecked says that an urgent call has just sent a health check, and goes next.
+	// hasChecked says that an urgent call has sent a health check. One is all that it can spare time for.
 	hasChecked bool
 }
 
@@ -92,9 +92,6 @@ func (s *Set) use(c *Call, now time.Time) *breaker {
 		s.breakers[c.Endpoint] = b
 	}
 
-	if b.isIdle(IdleLimit, now) {
-		b.close()
-	}
 	b.usedAt = now
 	return b
 }
@@ -109,12 +106,14 @@ func (s *Set) Answered(c *Call, permit Permit, sentAt time.Time, goodGET *roundt
 	s.answeredAt = now
 
 	if permit.HealthCheck != nil {
-		permit.breaker.checkWorked()
+		if permit.isOfThisGeneration() {
+			permit.breaker.checkWorked()
+		}
 		return
 	}
 
-	// A gateway's 502 is often quicker than a success. Each of the slow replies from before an outage would
-	// otherwise let all waiting writes into it.
+	// A request that left before the trip does not close the breaker. A success is often slower than a
+	// gateway's 502, and each late one would let all the waiting writes into the outage.
 	b := s.use(c, now)
 	if b.state == closed || !sentAt.Before(b.trippedAt) {
 		b.close()
@@ -147,7 +146,9 @@ func (s *Set) Failed(c *Call, permit Permit, f Failure) Verdict {
 
 	if permit.HealthCheck != nil {
 		permit.breaker.usedAt = now
-		permit.breaker.checkFailed(f)
+		if permit.isOfThisGeneration() {
+			permit.breaker.checkFailed(f, now)
+		}
 		return Verdict{IsHeld: true, IsFree: true}
 	}
 
@@ -156,11 +157,8 @@ func (s *Set) Failed(c *Call, permit Permit, f Failure) Verdict {
 
 	waitsForOutage := b.state == open && !c.IsUrgent
 	mayBeBadRequest := b.pageList == nil && f.Is500
-	return Verdict{
-		IsHeld:         waitsForOutage || f.RetryAfter > 0,
-		IsFree:         waitsForOutage && !mayBeBadRequest,
-		IsOnlyEndpoint: b.lastCheckWorked,
-	}
+	isFree := waitsForOutage && !mayBeBadRequest
+	return Verdict{IsHeld: waitsForOutage || f.RetryAfter > 0, IsFree: isFree, IsOnlyEndpoint: b.lastCheckWorked}
 }
 
 // extendHold holds all calls for as long as a 503 has said.
@@ -170,7 +168,7 @@ func (s *Set) extendHold(f Failure, now time.Time) {
 		return
 	}
 
-	isSameOutage := !s.hold.Since.Before(s.answeredAt) && now.Sub(s.hold.Until) < IdleLimit
+	isSameOutage := !s.hold.Since.Before(s.answeredAt) && now.Sub(s.hold.Until) < idleLimit
 	if !isSameOutage {
 		s.hold.Since = now
 	}

@@ -1,12 +1,8 @@
 package breaker
 
-// This file says what is down, for errors, alerts and Health. It changes no breaker.
+// This file says what is down, for errors, alerts and Health.
 
 import "time"
-
-// reportLimit is how long a breaker that no call uses still counts as down, once other endpoints answer.
-// It may be open only because no call has come to find out otherwise.
-const reportLimit = 30 * time.Second
 
 // Unavailable says why calls are held. It is also the error of a call that cannot wait.
 type Unavailable struct {
@@ -38,8 +34,8 @@ func (s *Set) Trouble() *Unavailable {
 
 	var oldest *breaker
 	for _, b := range s.breakers {
-		othersWereAnswered := s.answeredAt.After(b.usedAt) && b.isIdle(reportLimit, now)
-		isOutdated := othersWereAnswered || b.isIdle(IdleLimit, now)
+		othersWereAnswered := s.answeredAt.After(b.usedAt) && b.isIdle(idleLimitIfOthersWork, now)
+		isOutdated := othersWereAnswered || b.isIdle(idleLimit, now)
 		isOlder := oldest == nil || b.trippedAt.Before(oldest.trippedAt)
 
 		if b.isDown() && isOlder && !isOutdated {
@@ -62,8 +58,7 @@ func (s *Set) TroubleFor(c *Call) *Unavailable {
 // hold up a call.
 func (s *Set) unavailable(b *breaker, c *Call, now time.Time) *Unavailable {
 	if now.Before(s.hold.Until) {
-		hold := s.hold
-		return &hold
+		return &Unavailable{Since: s.hold.Since, Until: s.hold.Until, Last: s.hold.Last}
 	}
 	if b == nil || b.state == closed {
 		return nil

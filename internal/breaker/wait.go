@@ -16,7 +16,8 @@ type Permit struct {
 	// HealthCheck is nil, unless the call is to send this request in place of its own, and then enter again.
 	HealthCheck *roundtrip.Request
 
-	breaker *breaker
+	breaker    *breaker
+	generation uint64
 
 	// turns is the breaker's checks or trials, and serial names this one among them.
 	turns  *turns
@@ -26,6 +27,10 @@ type Permit struct {
 // IsTurn reports whether p is for a health check or a trial, which other calls are waiting for.
 func (p Permit) IsTurn() bool {
 	return p.turns != nil
+}
+
+func (p Permit) isOfThisGeneration() bool {
+	return p.generation == p.breaker.generation
 }
 
 func (p Permit) isLatestTurn() bool {
@@ -38,7 +43,7 @@ func (b *breaker) takeTurn(t *turns, now time.Time) Permit {
 	t.taken++
 	t.lastAt = now
 
-	permit := Permit{breaker: b, turns: t, serial: t.serial}
+	permit := Permit{breaker: b, generation: b.generation, turns: t, serial: t.serial}
 	if t == &b.checks {
 		permit.HealthCheck = b.healthCheck()
 	}
@@ -163,8 +168,9 @@ func (s *Set) tryEnter(c *Call, w *waiter, limits *patience.Patience) (permit Pe
 		return Permit{}, s.hold.Until, nil
 	}
 
+	// If the last failure is long ago, it is not known whether there still is an outage.
 	waitsFor := patience.Outage
-	if b.state == checking {
+	if b.state == checking || now.Sub(b.failedAt) > idleLimit {
 		waitsFor = patience.FirstCheck
 	}
 	giveUpAt := limits.Limit(waitsFor, now)
@@ -193,11 +199,12 @@ func (b *breaker) pass(c *Call, now time.Time) Permit {
 	checkAt, wantsChecks := b.nextCheck()
 	isCheckDue := wantsChecks && !now.Before(checkAt)
 
-	c.hasChecked = isCheckDue && !c.hasChecked
-	if c.hasChecked {
-		return b.takeTurn(&b.checks, now)
+	if !isCheckDue || c.hasChecked {
+		return Permit{}
 	}
-	return Permit{}
+
+	c.hasChecked = true
+	return b.takeTurn(&b.checks, now)
 }
 
 // Confirm reports, without waiting, whether c may still send with permit.
@@ -210,8 +217,7 @@ func (s *Set) Confirm(c *Call, permit Permit) bool {
 	case now.Before(s.hold.Until):
 		return false
 	case permit.HealthCheck != nil:
-		_, wantsChecks := permit.breaker.nextCheck()
-		return wantsChecks && permit.isLatestTurn()
+		return permit.isOfThisGeneration() && permit.isLatestTurn()
 	default:
 		return permit.isLatestTurn() || s.use(c, now).letsPass(c)
 	}

@@ -13,7 +13,7 @@ import (
 const errorPrefix = "linkharbor: "
 
 // Name returns what errors call a request, such as "GET /v1/pages". The arguments may be just as the
-// user gave them. It leaves out a query, and the user and password of a whole URL.
+// user gave them. It leaves out a query, and does not quote a whole URL.
 func Name(method, path string) string {
 	const maxLength = 200
 
@@ -25,8 +25,10 @@ func withoutSecrets(target string) string {
 	target, _, _ = strings.Cut(target, "?")
 	target, _, _ = strings.Cut(target, "#")
 
-	if strings.Contains(target, "//") {
-		return target[strings.LastIndex(target, "@")+1:]
+	// A password may hold any character, so no part of a whole URL is sure to be free of it.
+	isWholeURL := strings.Contains(target, "://") || strings.HasPrefix(target, "//")
+	if isWholeURL {
+		return "(a whole URL)"
 	}
 	return target
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
-// busyWait is when to come back for a call that only waited for other calls, or for a token.
+// busyWait is when to come back for a call that only waited for other calls, for a token or for its reply.
 const busyWait = time.Second
 
 // shortestOutageWait keeps a caller who comes back at RetryAt from making a tight loop.
@@ -127,8 +127,14 @@ func (h holdUps) explain(at *attempt, res result) result {
 		return res
 	}
 
-	// It was in flight, or the pacer has given its own reason already.
-	if res.Sent || res.fault == ending.Budget {
+	// The reply was too slow, which may well pass.
+	if res.Sent {
+		res.retryAt = time.Now().Add(busyWait)
+		return res
+	}
+
+	// The pacer has given its own reason already.
+	if res.fault == ending.Budget {
 		return res
 	}
 

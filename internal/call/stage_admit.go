@@ -41,7 +41,7 @@ type admitStage struct {
 }
 
 func (s *admitStage) do(ctx context.Context, at *attempt) result {
-	// A health check has its permit already. If it loses that, it is no longer needed.
+	// A health check has its permit already. If it loses that, it is no longer needed, and its result is empty.
 	if at.check != nil && at.check.permit.IsTurn() {
 		res, _ := s.admit(ctx, at, at.check.permit)
 		return res
@@ -180,7 +180,7 @@ func (s *admitStage) tellBreaker(at *attempt, entry breaker.Permit, res *result)
 		for range 1 + res.proxy.repeats {
 			res.verdict = s.breakers.Failed(&at.breakerCall, entry, failureForBreaker(at, res))
 		}
-		if res.verdict.IsOnlyEndpoint {
+		if res.verdict.IsOnlyEndpoint && res.fault == ending.Service {
 			res.fault = ending.Route
 		}
 	}

@@ -36,7 +36,17 @@ func showsServiceUp(res *result) bool {
 
 // showsServiceDown reports whether res is a 5xx or a network failure that could be part of an outage.
 func showsServiceDown(res *result) bool {
-	return res.Class == retry.Transient && res.fault == ending.Service && !showsServiceUp(res)
+	isPassingFailure := res.Class == retry.Transient && res.fault == ending.Service
+	return (isPassingFailure || hasHung(res)) && !showsServiceUp(res)
+}
+
+// hasHung reports whether a request has waited in vain for its reply until the call's own deadline. A
+// service that hangs gives no other sign to callers whose deadline is shorter than an attempt's timeout.
+func hasHung(res *result) bool {
+	// A request that had less time than this may have been cut off by a healthy service's usual delay.
+	const shortestHang = time.Second
+
+	return res.Sent && ranOutOfTime(res) && time.Since(res.reply.Sent) >= shortestHang
 }
 
 // cheapRead returns the request if it is a GET that has just worked and costs little, and

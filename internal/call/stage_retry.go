@@ -178,8 +178,10 @@ func (a *attempts) nextReplay() replay {
 	limit := a.policy.Limits[retry.Unauthorized]
 	next := replay{isReplay: used > 0, isLast: used >= limit}
 
-	// A call gets only one more try for a token that has aged, or a slow client would never give up.
-	if next.isReplay && used == limit {
+	// If the last replay's token has aged before it leaves, one more replay follows. There is no second
+	// such extra, or a slow client would never give up.
+	hasHadExtra := used > limit
+	if next.isReplay && next.isLast && !hasHadExtra {
 		next.freshUntil = a.rejectedAt.Add(tokenFreshness)
 	}
 	return next

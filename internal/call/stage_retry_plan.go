@@ -45,7 +45,7 @@ func (a *attempts) decide(res *result) (wait time.Duration, again bool) {
 
 	isFree := a.isFree(res)
 
-	// A 401 is final already if a new token cannot help.
+	// The bearer keeps the limit for 401s: it gives the last one the class Final.
 	hasRetry := res.Class == retry.Unauthorized || a.retries[res.Class] < a.policy.Limits[res.Class]
 
 	var next plan

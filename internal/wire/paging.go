@@ -45,12 +45,16 @@ func fieldShowingMore(fields Object, length int) string {
 			total, err := strconv.ParseFloat(scalarText(value), 64)
 			showsMore = err == nil && total > float64(length)
 
+		case pageCount:
+			pages, err := strconv.ParseFloat(scalarText(value), 64)
+			showsMore = err == nil && pages > max(pageNumber(fields), 1)
+
 		case pagingGroup:
 			if inner := fieldShowingMore(ParseObject(value), length); inner != "" {
 				return name + "." + inner
 			}
 
-		case notPaging:
+		case thisPage, notPaging:
 		}
 
 		if showsMore {
@@ -69,6 +73,8 @@ const (
 	nextCursor             // leads to the next part
 	plainCursor            // marks a place in the list
 	totalCount             // is the length of the whole list
+	pageCount              // is the number of parts
+	thisPage               // is the number of this part
 	pagingGroup            // is an object that holds such fields
 )
 
@@ -88,11 +94,26 @@ func pagingRoleOf(name string) pagingRole {
 		return plainCursor
 	case "total", "totalcount", "totalitems", "totalresults", "totalsize", "count":
 		return totalCount
+	case "pages", "totalpages", "pagecount", "numpages", "lastpage":
+		return pageCount
+	case "page", "currentpage", "pagenumber":
+		return thisPage
 	case "meta", "metadata", "responsemetadata", "pagination", "paging", "pageinfo", "links", "cursors":
 		return pagingGroup
 	default:
 		return notPaging
 	}
+}
+
+// pageNumber returns the number of the part that fields come with, or 0 if they do not say.
+func pageNumber(fields Object) float64 {
+	for name, value := range fields {
+		number, err := strconv.ParseFloat(scalarText(value), 64)
+		if pagingRoleOf(name) == thisPage && err == nil {
+			return number
+		}
+	}
+	return 0
 }
 
 // hasFalseFlag reports whether a field such as has_more says that nothing follows.

@@ -1,6 +1,7 @@
 package workspaces
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -47,7 +48,7 @@ func (p *Pool) Add(name, keyID, keySecret string) error {
 	)
 
 	own := []linkharbor.Option{linkharbor.WithAPIKey(keyID, keySecret), instrument}
-	client, err := linkharbor.NewClient(append(own, p.common...)...)
+	client, err := linkharbor.NewClient(slices.Concat(p.common, own)...)
 	if err != nil {
 		return err
 	}
