@@ -5,6 +5,7 @@ package proxy
 import (
 	"errors"
 	"net/http"
+	"slices"
 
 	"github.com/linkharbor/linkharbor"
 )
@@ -79,7 +80,7 @@ func troubleOf(keys []keyReport) error {
 		switch err := key.Health.Err; {
 		case isAboutKey(err):
 			refused++
-		case err != nil:
+		case err != nil && !isOutdated(key.Health, keys):
 			return err
 		}
 	}
@@ -88,6 +89,16 @@ func troubleOf(keys []keyReport) error {
 		return keys[0].Health.Err
 	}
 	return nil
+}
+
+// isOutdated reports whether a key's client knows of trouble only because it has had no call since, while
+// that of another key has been answered.
+func isOutdated(health linkharbor.Health, keys []keyReport) bool {
+	isIdle := health.Queued == 0 && health.InFlight == 0
+
+	return isIdle && slices.ContainsFunc(keys, func(other keyReport) bool {
+		return other.Health.Err == nil && other.Health.LastAnswer.After(health.LastAnswer)
+	})
 }
 
 // isAboutKey reports whether err says that the service has refused or locked a key.

@@ -96,12 +96,17 @@ func TestOneRevokedKeyDoesNotDisturbTheOther(t *testing.T) {
 	})
 }
 
-func TestAnOutageThatOneKeyMeetsIsTheProxys(t *testing.T) {
+func TestAnOutageThatOneKeyMeetsIsTheProxysUntilAnyKeyGetsThrough(t *testing.T) {
 	withSecondKey(t, func(t *testing.T, first, second *rig) {
 		first.fake.Inject(linkharbortest.Outage(time.Hour, 503))
 		together(8, func() reply { return second.list() })
 
 		assert.Equal(t, http.StatusServiceUnavailable, first.health().status)
+
+		time.Sleep(time.Second)
+		first.fake.ClearFaults()
+		first.list()
+		assert.Equal(t, http.StatusOK, first.health().status)
 	})
 }
 
