@@ -120,6 +120,7 @@ func TestAGoCallWaitsForBudgetAtTheProxyAsItWouldByItself(t *testing.T) {
 		assert.InDelta(t, secondsLeftInMinute, time.Until(retryAt).Seconds(), 1.5)
 		assert.Zero(t, time.Since(began))
 
+		time.AfterFunc(5*time.Second, func() { assert.Equal(t, linkharbor.WaitBudgetEmpty, client.Waiting()) })
 		require.NoError(t, client.Do(t.Context(), http.MethodPost, thingsPath, nil, nil))
 		assert.InDelta(t, secondsLeftInMinute, time.Since(began).Seconds(), 1.5)
 		assert.Contains(t, r.page(), "1 waited a second or more 2 refused unsent", "asking again is no refusal")

@@ -209,6 +209,14 @@ func TestProgramsOfTwoKeysShareTheBudget(t *testing.T) {
 		assert.Greater(t, first.stop()+second.stop(), 8*550)
 		assert.Equal(t, 2, r.fake.Stats().Exchanges)
 	}, withKeys(firstKey, secondKey))
+
+	inWorkload(t, "one light", func(t *testing.T, r *rig) {
+		r.fake.AddKey(secondKey.ID, secondKey.Secret)
+		busy := r.busyProgram(firstKey, 16)
+		defer busy.stop()
+
+		assert.LessOrEqual(t, r.lightCallerP95(secondKey, 7*time.Minute), 500*time.Millisecond)
+	}, withKeys(firstKey, secondKey))
 }
 
 // runJob has 16 workers create things, until ctx ends or all are done.

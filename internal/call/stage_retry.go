@@ -14,7 +14,6 @@ import (
 	"github.com/linkharbor/linkharbor/internal/job"
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 	"github.com/linkharbor/linkharbor/internal/retry"
-	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
 // retryStage repeats the stages below it, and makes the result of the whole call. They report what
@@ -255,10 +254,8 @@ func waitCause(res *result) rule.Cause {
 	switch {
 	case res.setback != nil:
 		return CauseToken
-	case res.proxy.waitedForService():
-		return CauseOutage
-	case res.proxy.waitedFor == wire.CauseInFlight:
-		return rule.InFlight
+	case res.proxy.waitedFor != "":
+		return res.proxy.waitCause()
 	case res.reason == ending.RateLimited:
 		return rule.Hold
 	case res.reason == ending.QuotaExhausted:

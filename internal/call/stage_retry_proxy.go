@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 	"github.com/linkharbor/linkharbor/internal/patience"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/wire"
@@ -15,6 +16,18 @@ import (
 // waitedForService reports whether the proxy has kept the request because of an outage, or its own stop.
 func (n proxyNote) waitedForService() bool {
 	return n.waitedFor == wire.CauseUnavailable || n.waitedFor == wire.CauseStopping
+}
+
+// waitCause names the wait before a request that the proxy has kept is sent again.
+func (n proxyNote) waitCause() rule.Cause {
+	switch n.waitedFor {
+	case wire.CauseBudget:
+		return rule.Empty
+	case wire.CauseInFlight:
+		return rule.InFlight
+	default:
+		return CauseOutage
+	}
 }
 
 // takeInProxyNote counts what the proxy has done for the call as the call's own doing.
