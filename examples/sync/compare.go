@@ -48,10 +48,14 @@ func (s schema) differences(wanted, held object) object {
 	for name, inner := range s {
 		value, isWanted := wanted[name]
 
-		// An object that the row lacks may still be there, with only the service's fields in it.
-		hasOnlyServiceFields := !isWanted && len(inner) > 0 && inner.matches(json.RawMessage("{}"), held[name])
+		// The row may lack an object that the thing has. That is no difference if only the service's
+		// fields are in it, in which case it matches an empty object.
+		lacksObject := !isWanted && len(inner) > 0
+		if lacksObject && inner.matches(json.RawMessage("{}"), held[name]) {
+			continue
+		}
 
-		if !hasOnlyServiceFields && !inner.matches(orNull(value), orNull(held[name])) {
+		if !inner.matches(orNull(value), orNull(held[name])) {
 			fields[name] = orNull(value)
 		}
 	}

@@ -17,7 +17,10 @@ import (
 	"github.com/linkharbor/linkharbor/linkharbortest"
 )
 
-var simulations = flag.Uint64("simulations", 15, "how many seeds to run")
+var (
+	simulations = flag.Uint64("simulations", 15, "how many seeds to run")
+	firstSeed   = flag.Uint64("seed", 0, "the first seed")
+)
 
 // page is a row of the simulated file, or the thing that was made of it.
 type page struct {
@@ -37,7 +40,7 @@ type simulation struct {
 
 func TestSimulationConvergesThroughLostRepliesOutagesAndStops(t *testing.T) {
 	cut := 0
-	for seed := range *simulations {
+	for seed := *firstSeed; seed < *firstSeed+*simulations; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			withAccount(t, nil, func(_ *testing.T, a *account) {
 				s := &simulation{account: a, random: rand.New(rand.NewPCG(seed, 0)), idOf: map[string]string{}}
