@@ -62,6 +62,7 @@ import (
 
 	"github.com/linkharbor/linkharbor"
 	"github.com/linkharbor/linkharbor/internal/keywatch"
+	"github.com/linkharbor/linkharbor/internal/rowstate"
 )
 
 // Run calls do for each item, on several goroutines, with a context for its calls to c.
@@ -88,7 +89,7 @@ func Run[T any](ctx context.Context, c *linkharbor.Client, items []T, do func(co
 
 // Map is [Run] for a function that returns a value. Each item's value is at the item's
 // index, also if the error is not nil. An item that is not done has the zero value, and so
-// has one without steps that [Settle] declared Landed.
+// has one that counts as done because [Settle] declared it [Landed].
 //
 // With a [Journal], the values are kept in it as JSON, so they include those of the items
 // that an earlier run finished. An item whose value is not JSON, or is over 1 MiB, fails.
@@ -122,10 +123,7 @@ func Map[T, R any](ctx context.Context, c *linkharbor.Client, items []T, do func
 			return kept, nil
 		},
 
-		restore: func(item int, kept []byte) (err error) {
-			values[item], err = decodeItemValue[R](kept)
-			return err
-		},
+		restore: restoreInto(values),
 	}
 
 	report, err := runJob(ctx, c, items, work, opts)
@@ -134,6 +132,23 @@ func Map[T, R any](ctx context.Context, c *linkharbor.Client, items []T, do func
 		clear(values)
 	}
 	return values, report, err
+}
+
+// restoreInto returns a function that puts the value which a journal has kept for an item into values.
+func restoreInto[R any](values []R) func(item int, kept []byte) error {
+	return func(item int, kept []byte) (err error) {
+		values[item], err = decodeItemValue[R](kept)
+		return err
+	}
+}
+
+// idFuncOf returns the function that was given to ID, or nil if there is none.
+func idFuncOf[T any](s *settings) (func(T) string, error) {
+	id, fits := s.identify.(func(T) string)
+	if s.identify != nil && !fits {
+		return nil, fmt.Errorf("bulk: the function given to ID must take the items' type, %v", reflect.TypeFor[T]())
+	}
+	return id, nil
 }
 
 // runJob is what Run and Map have in common.
@@ -152,13 +167,14 @@ func runJob[T any](ctx context.Context, c *linkharbor.Client, items []T, work ta
 
 // resumeAndRun reads the job's journal, if it has one, and then runs the items that are left.
 func resumeAndRun[T any](ctx context.Context, r *runner, items []T) (err error) {
-	id, idFits := r.identify.(func(T) string)
-	find, findFits := r.settle.(func(context.Context, T) Finding)
+	id, err := idFuncOf[T](&r.settings)
+	if err != nil {
+		return err
+	}
 
-	idHasWrongType := r.identify != nil && !idFits
-	findHasWrongType := r.settle != nil && !findFits
-	if idHasWrongType || findHasWrongType {
-		return fmt.Errorf("bulk: the functions given to ID and Settle must take the items' type, %v", reflect.TypeFor[T]())
+	find, findFits := r.settle.(func(context.Context, T) Finding)
+	if r.settle != nil && !findFits {
+		return fmt.Errorf("bulk: the function given to Settle must take the items' type, %v", reflect.TypeFor[T]())
 	}
 
 	if r.journalPath == "" {
@@ -209,9 +225,9 @@ func errorOfJob[T any](report *Report[T], runErr error) error {
 	case runErr != nil:
 		return runErr
 	case len(report.Unknown) > 0:
-		return fmt.Errorf("bulk: %v; the first unknown item: %w", report, report.Unknown[0].Err)
+		return rowstate.SummaryError{Err: fmt.Errorf("bulk: %v; the first unknown item: %w", report, report.Unknown[0].Err)}
 	case len(report.Failed) > 0:
-		return fmt.Errorf("bulk: %v; the first failure: %w", report, report.Failed[0].Err)
+		return rowstate.SummaryError{Err: fmt.Errorf("bulk: %v; the first failure: %w", report, report.Failed[0].Err)}
 	default:
 		return nil
 	}

@@ -112,7 +112,7 @@ func (d doubt) String() string {
 	case causeRepeatable:
 		return "a write that is safe to repeat may have landed"
 	case causeSettled:
-		return "it has landed, as Settle says, but its value is not known; give it a bulk.Lookup that returns that"
+		return "it has landed, as Settle says, but the item cannot go on without its result; give that step a bulk.Lookup"
 	case causeUnrecorded:
 		return "it began, and was not seen to end well"
 	default:

@@ -46,6 +46,12 @@ type history struct {
 	// hasFailed says that a write of the item got a 5xx or no reply in an earlier run.
 	hasFailed bool
 
+	// wasCutShort says that the journal has a start of the item with no end, and another after it.
+	wasCutShort bool
+
+	// lastStep is the name of the step that began last in earlier runs, or empty.
+	lastStep string
+
 	// resends counts how often Settle has had the item run again in earlier runs.
 	resends int
 
@@ -63,6 +69,9 @@ type stepHistory struct {
 
 	// The journal keeps none of the remaining fields.
 
+	// hasInnerSteps says that earlier runs have seen other steps begin while one of this name ran.
+	hasInnerSteps bool
+
 	// err is the error that Step last returned for the doubt.
 	err error
 
@@ -78,8 +87,8 @@ type stepHistory struct {
 	// stuck says that no further start in this run can settle the doubt.
 	stuck bool
 
-	// repeatRuledOut says that the step's Lookup has left it in doubt. The item then does not
-	// start again in this run, even with Repeatable.
+	// repeatRuledOut says that the step's Lookup, or the answer Landed, has left it in doubt. The item
+	// then does not start again in this run, even with Repeatable.
 	repeatRuledOut bool
 }
 
@@ -264,6 +273,11 @@ func (h *history) whyUnknownOutsideSteps() error {
 	return &unknownError{text: text, err: h.err}
 }
 
+// isSettled reports whether Settle has declared the step Landed. It must then never run again.
+func (s *stepHistory) isSettled() bool {
+	return s.doubt.Cause == causeSettled
+}
+
 func (s *stepHistory) whyUnknown(name string) error {
 	if s.err != nil {
 		return s.err
@@ -284,14 +298,14 @@ func (h *history) dropHarmlessDoubts() {
 	}
 }
 
-// clearDoubts says that nothing landed but the steps that have succeeded.
+// clearDoubts says that nothing landed but the steps that have succeeded, or were declared Landed.
 func (h *history) clearDoubts() {
 	h.doubt = doubt{}
 	h.err = nil
 	h.underWay = false
 
 	maps.DeleteFunc(h.steps, func(_ string, step *stepHistory) bool {
-		return step.value == nil
+		return step.value == nil && !step.isSettled()
 	})
 }
 

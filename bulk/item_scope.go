@@ -30,9 +30,6 @@ type start struct {
 
 	// claimed holds the names of the steps that this start has reached.
 	claimed map[string]bool
-
-	// missingValueErr is nil unless the function has been given a stand-in for the value of a step.
-	missingValueErr error
 }
 
 // scope is the job.Item that a call finds in its context. The item's function has one, and
@@ -68,10 +65,6 @@ func (s *scope) newStepScope(name string) *scope {
 
 // BeforeWrite implements job.Item. It returns once the journal on disk tells of the write.
 func (s *scope) BeforeWrite(w job.Write) error {
-	if err := s.checkNoValueIsMissing(); err != nil {
-		return err
-	}
-
 	// The write is counted first, so that end sees it even if the function returns during the flush.
 	state, landed := s.addWrite(w)
 
@@ -112,7 +105,7 @@ func (s *scope) announceWrite(w job.Write, state scopeState, landed int) error {
 
 	if s.outer == nil {
 		if w.Idempotent {
-			return nil
+			return s.noteRepeatableWrite()
 		}
 		return s.announce(s.item, record{mark: markWriting})
 	}
@@ -127,6 +120,19 @@ func (s *scope) announceWrite(w job.Write, state scopeState, landed int) error {
 	// whatever a Lookup finds.
 	afterCrash := doubt{Cause: causeCrash, Landed: landed}
 	return s.announce(s.item, record{mark: markStepEnded, step: s.stepName, doubt: afterCrash})
+}
+
+// noteRepeatableWrite lets the journal show that the step before this write was not the item's last
+// piece of work. A crash may forget the write itself, so the record needs no flush.
+func (s *scope) noteRepeatableWrite() error {
+	s.mu.Lock()
+	followsStep := len(s.claimed) > 0
+	s.mu.Unlock()
+
+	if !followsStep {
+		return nil
+	}
+	return s.record(s.item, record{mark: markRepeatable})
 }
 
 // AfterWrite implements job.Item.

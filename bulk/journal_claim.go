@@ -4,6 +4,7 @@ package bulk
 // run needs to decide the same.
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -17,7 +18,8 @@ var errOtherKey = errors.New("it holds work that was done with another API key. 
 	"If the key was only rotated, add bulk.AllowEdits() for one run. " +
 	"If this is another workspace, or one of the runs is a rehearsal, give each a journal of its own")
 
-var errNoItemInCommon = errors.New("none of its items is in this job; it is another job's, or the items or their ID have changed")
+var errNoItemInCommon = errors.New("none of its items is in this job; it is another job's, or the items or their ID have changed. " +
+	"If every id has changed, as when a spreadsheet saves 001 as 1, put the earlier ids back")
 
 // claim is what a job says of itself when it opens a journal.
 type claim struct {
@@ -27,6 +29,7 @@ type claim struct {
 	// digestOf returns an item's digest, which is empty unless the item is a row of the command.
 	digestOf func(item int) rowstate.Digest
 
+	hasRows    bool // the items are rows of the command
 	hasID      bool
 	repeatable bool
 	allowEdits bool
@@ -34,13 +37,15 @@ type claim struct {
 
 func newClaim[T any](s *settings, items []T, owner keywatch.Fingerprint) claim {
 	digestOf := func(int) rowstate.Digest { return "" }
-	if rowOf := rowsOf(items); rowOf != nil {
+	rowOf := rowsOf(items)
+	if rowOf != nil {
 		digestOf = func(item int) rowstate.Digest { return rowOf(item).JournalDigest() }
 	}
 
 	return claim{
 		owner:      owner,
 		digestOf:   digestOf,
+		hasRows:    rowOf != nil,
 		hasID:      s.identify != nil,
 		repeatable: s.repeatable,
 		allowEdits: s.allowEdits,
@@ -63,62 +68,91 @@ func (c claim) check(p *past) error {
 	}
 
 	// AllowEdits does not let this pass. With a new ID on an old journal, it would run every item again.
-	hasNoItemInCommon := len(p.entries) > 0 && !slices.ContainsFunc(p.entries, func(e entry) bool { return e.isKnown })
-	if hasNoItemInCommon && c.hasID {
+	if c.hasID && p.hasNoItemInCommon() {
 		return errNoItemInCommon
 	}
 	if c.allowEdits {
 		return nil
 	}
 
+	// AllowEdits lets both pass, so neither may hide the other.
+	itemsErr := c.checkItems(p)
+	keyErr := c.checkKey(p)
+	if itemsErr != nil && keyErr != nil {
+		return fmt.Errorf("%w. See to the items first, because bulk.AllowEdits() lets them pass along with the key: %w", itemsErr, keyErr)
+	}
+	return cmp.Or(itemsErr, keyErr)
+}
+
+func (c claim) checkKey(p *past) error {
 	hasOtherKey := c.owner != "" && len(p.owners) > 0 && !slices.Contains(p.owners, c.owner)
 	if hasOtherKey {
 		return errOtherKey
 	}
-
-	editErr := c.checkNotEdited(p)
-	switch {
-	case hasNoItemInCommon && editErr != nil:
-		return fmt.Errorf("%w: %w", errNoItemInCommon, editErr)
-	case hasNoItemInCommon:
-		return errNoItemInCommon
-	default:
-		return editErr
-	}
+	return nil
 }
 
-// checkNotEdited refuses new items if others that have written are gone. Without an ID, that is how an
-// edit looks.
-func (c claim) checkNotEdited(p *past) error {
-	if c.hasID || c.repeatable {
+// checkItems refuses new items if others that have written are gone. That is how an edit looks without an
+// ID, and a changed id with one.
+func (c claim) checkItems(p *past) error {
+	missing := c.countMissingWriters(p)
+	firstNew := p.firstNewItem()
+
+	if missing == 0 || firstNew < 0 {
+		if p.hasNoItemInCommon() {
+			return errNoItemInCommon
+		}
 		return nil
 	}
 
-	goneWriters := len(slices.Collect(p.goneWriters()))
-	firstNew := c.firstNewItem(p)
-	if goneWriters == 0 || firstNew < 0 {
-		return nil
+	advice := "Without bulk.ID, a mended item is a new one, and would make its writes again. " +
+		"To go on with it, put it back as it was, and mend it inside your function. " +
+		"A job that has bulk.ID from its first run can have its items mended freely"
+	if c.hasID {
+		advice = "An item whose id has changed, as when a spreadsheet saves 001 as 1, would make its writes again. " +
+			"Give it its earlier id"
 	}
 
 	return fmt.Errorf("%d of the items that have written are gone from the list, and new ones have come, the first at index %d. "+
-		"Without bulk.ID, a mended item is a new one, and would make its writes again. "+
-		"To go on with it, put it back as it was, and mend it inside your function. "+
-		"If the new items are really new, add bulk.AllowEdits() for one run. "+
-		"A job that has bulk.ID from its first run can have its items mended freely",
-		goneWriters, firstNew)
+		"%s. If the new items are really new, add bulk.AllowEdits() for one run. Another job needs a journal of its own",
+		missing, firstNew, advice)
+}
+
+// countMissingWriters counts the gone items that may be back as new ones, and would then write twice.
+func (c claim) countMissingWriters(p *past) int {
+	if c.repeatable {
+		return 0
+	}
+
+	// Without a list, every item that had not begun looks new. To take the done ones out of a half-run
+	// job must stay possible.
+	excusesDoneItems := c.hasID && !p.hasList
+
+	count := 0
+	for k := range p.goneWriters() {
+		e := p.gone[k]
+
+		// The command knows a done row by the digest in its reply, so it relies on this count for one without.
+		isRowWithoutReply := c.hasRows && !e.hasValue
+		isExcused := excusesDoneItems && e.isDone && !isRowWithoutReply
+		if !isExcused {
+			count++
+		}
+	}
+	return count
+}
+
+func (p *past) hasNoItemInCommon() bool {
+	return len(p.entries) > 0 && !slices.ContainsFunc(p.entries, func(e entry) bool { return e.isKnown })
 }
 
 // firstNewItem returns the index of the first item that is new to the journal, or -1.
-func (c claim) firstNewItem(p *past) int {
-	for item := range p.entries {
-		if c.isNew(p, item) {
-			return item
-		}
-	}
-	return -1
+func (p *past) firstNewItem() int {
+	return slices.IndexFunc(p.entries, func(e entry) bool { return !e.isKnown })
 }
 
-func (c claim) isNew(p *past, item int) bool {
+// isNewOrChanged reports whether the journal has yet to list the item with the digest that it has now.
+func (c claim) isNewOrChanged(p *past, item int) bool {
 	e := &p.entries[item]
 	return !e.isKnown || e.listedDigest != c.digestOf(item)
 }
@@ -141,7 +175,7 @@ func (c claim) record(p *past, add func(record)) {
 	}
 
 	// The user has said that the new items are not these, and need not say so for each later one.
-	if c.allowEdits && c.firstNewItem(p) >= 0 {
+	if c.allowEdits && p.firstNewItem() >= 0 {
 		for k := range p.goneWriters() {
 			add(record{mark: markDismissed, key: k})
 		}
@@ -149,7 +183,7 @@ func (c claim) record(p *past, add func(record)) {
 
 	// Every item is listed, so that one which this run does not reach is not new to the next.
 	for item, k := range p.keys.own {
-		if c.isNew(p, item) || p.entries[item].isDismissed {
+		if c.isNewOrChanged(p, item) || p.entries[item].isDismissed {
 			add(record{mark: markListed, key: k, value: []byte(c.digestOf(item))})
 		}
 	}

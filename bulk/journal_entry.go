@@ -14,7 +14,7 @@ type entry struct {
 	history *history
 
 	// listedDigest is the latest that a run has listed the item with, and sentDigest the one that it last
-	// began with. Only the rows of the command have digests.
+	// began with. Only the rows of the command have digests, and only from format 3 on.
 	listedDigest rowstate.Digest
 	sentDigest   rowstate.Digest
 
@@ -38,13 +38,11 @@ func (e *entry) add(r record) {
 		e.isDismissed = false
 		e.listedDigest = rowstate.Digest(r.value)
 
-		// Earlier formats kept no digest, so the first one has to stand for what they sent.
-		if e.sentDigest == "" && e.hasWritten() {
-			e.sentDigest = e.listedDigest
-		}
-
 	case markDismissed:
 		e.isDismissed = true
+
+	case markRepeatable:
+		// It tells only of the job's function, and leaves the item where it stands.
 
 	case markDone:
 		e.isDoneWriter = e.hasWritten()
@@ -84,12 +82,15 @@ func replay(h *history, r record) {
 	case markStarted:
 		h.doubt.Cause = causeUnrecorded
 	case markAgain:
-		// After a start has ended, only Settle writes this record.
-		if !h.underWay {
+		// This record has two writers. A worker ends a start with it, if that left nothing in doubt.
+		// The answer NotLanded is recorded with it when no start is open.
+		isAnswerNotLanded := !h.underWay
+		if isAnswerNotLanded {
 			h.resends++
 		}
 		h.clearDoubts()
 	case markBegun:
+		h.wasCutShort = h.wasCutShort || h.underWay
 		h.underWay = true
 	case markWriting:
 		h.doubt.Cause = causeCrash
@@ -97,6 +98,7 @@ func replay(h *history, r record) {
 		h.underWay = false
 		h.doubt = r.doubt
 	case markStepBegun:
+		h.lastStep = r.step
 		h.step(r.step).doubt.Cause = causeCrash
 	case markStepDone:
 		*h.step(r.step) = stepHistory{value: bytes.Clone(r.value)}

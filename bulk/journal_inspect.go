@@ -2,8 +2,6 @@ package bulk
 
 import (
 	"errors"
-	"fmt"
-	"reflect"
 
 	"github.com/linkharbor/linkharbor/internal/rowstate"
 )
@@ -42,9 +40,9 @@ func Inspect[T, R any](items []T, opts ...Option) (*Inspection[T, R], error) {
 		return nil, errors.New("bulk: Inspect needs a Journal")
 	}
 
-	id, idFits := s.identify.(func(T) string)
-	if s.identify != nil && !idFits {
-		return nil, fmt.Errorf("bulk: the function given to ID must take the items' type, %v", reflect.TypeFor[T]())
+	id, err := idFuncOf[T](&s)
+	if err != nil {
+		return nil, err
 	}
 	keys, err := keysOf(items, id)
 	if err != nil {
@@ -52,10 +50,7 @@ func Inspect[T, R any](items []T, opts ...Option) (*Inspection[T, R], error) {
 	}
 
 	found := &Inspection[T, R]{Values: make([]R, len(items))}
-	restore := func(item int, kept []byte) (err error) {
-		found.Values[item], err = decodeItemValue[R](kept)
-		return err
-	}
+	restore := restoreInto(found.Values)
 
 	past := newPast(keys, restore)
 	past.addGoneValue = func(kept []byte) {
@@ -101,25 +96,27 @@ func detailsOf(p *past, c claim) *rowstate.Journal {
 		journal.Keys = p.owners
 	}
 
+	hasMissingWriters := c.countMissingWriters(p) > 0
+
 	for item := range p.entries {
 		e, row := &p.entries[item], &journal.Rows[item]
 
-		row.HasNewID = !e.isKnown
-		row.IsNew = c.isNew(p, item)
+		row.MayBeRenamed = hasMissingWriters && !e.isKnown
+		row.IsNewOrChanged = c.isNewOrChanged(p, item)
 		if e.hasWritten() {
 			row.SentDigest = e.sentDigest
 		}
 		if h := e.history; h != nil {
 			row.Resends = h.resends
 			row.HasHarmlessDoubt = h.doubt.isHarmless()
+			row.MayHaveRun = h.hasFailed || h.wasCutShort || h.underWay
 			row.LandingTime = p.landingTime(h.doubt)
 		}
 	}
 
 	for _, e := range p.gone {
 		if e.hasWritten() {
-			row := rowstate.GoneRow{SentDigest: e.sentDigest, HasValue: e.hasValue, IsDismissed: e.isDismissed}
-			journal.Gone = append(journal.Gone, row)
+			journal.GoneDigests = append(journal.GoneDigests, e.sentDigest)
 		}
 	}
 	return journal

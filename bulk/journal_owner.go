@@ -11,13 +11,10 @@ import (
 	"github.com/linkharbor/linkharbor/internal/keywatch"
 )
 
-// credentialsWait is how long a job waits at its start for a function of WithCredentials that fails.
-const credentialsWait = 2 * time.Minute
-
 // awaitKey returns the fingerprint of the client's key. It outlasts a brief fault of the user's function
 // for the credentials, as the job's calls would.
 func awaitKey(ctx context.Context, watch *keywatch.Watch, longestPause time.Duration) (keywatch.Fingerprint, error) {
-	giveUpAt := time.Now().Add(min(credentialsWait, longestPause))
+	giveUpAt := time.Now().Add(min(job.SetupWait, longestPause))
 
 	for {
 		err := watch.Refresh(ctx)

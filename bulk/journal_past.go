@@ -22,6 +22,11 @@ type past struct {
 	hasSteps          bool
 	hasStepAfterWrite bool
 
+	stepUses map[string]*stepUse // by the step's name
+
+	// hasList says that a run has listed its items. Formats 1 and 2 name only those that began.
+	hasList bool
+
 	// longestTimeout is that of any step's write, or 0 if there was none.
 	longestTimeout time.Duration
 
@@ -39,6 +44,8 @@ func newPast(keys keyring, restore func(item int, value []byte) error) *past {
 		entries: make([]entry, len(keys.own)),
 		gone:    map[key]*entry{},
 		restore: restore,
+
+		stepUses: map[string]*stepUse{},
 	}
 }
 
@@ -59,14 +66,13 @@ func (p *past) add(r record) error {
 
 func (p *past) addOfItem(r record) error {
 	e, item, isInJob := p.entryOf(r.key)
+	if e.history != nil {
+		p.noteStepUse(e.history, r)
+	}
 	e.add(r)
 
-	if r.mark.isOfStep() {
-		p.hasSteps = true
-	}
-	if r.mark == markStepBegun && e.history.doubt.Cause == causeCrash {
-		p.hasStepAfterWrite = true
-	}
+	p.hasSteps = p.hasSteps || r.mark.isOfStep()
+	p.hasList = p.hasList || r.mark == markListed
 
 	if r.mark != markDone {
 		return nil
@@ -121,7 +127,8 @@ func (p *past) finish() {
 
 	for i := range p.entries {
 		if h := p.entries[i].history; h != nil {
-			for _, step := range h.steps {
+			for name, step := range h.steps {
+				step.hasInnerSteps = p.useOf(name).hasInnerSteps
 				step.lateUntil = now.Add(p.landingTime(step.doubt))
 			}
 		}

@@ -47,10 +47,11 @@ const (
 	markTimeout mark = 't' // the longest timeout of any step's write so far; it has no key
 
 	// Format 3 has added these. The last two have the fingerprint of an API key, and no item's key.
-	markListed    mark = 'n' // the item is in the job's list; a row of the command adds its digest
-	markDismissed mark = 'g' // the item is gone, and the user says that no new one is an edit of it
-	markOwner     mark = 'k' // the journal belongs to this API key
-	markRotated   mark = 'o' // and to this one too, which the client took up in mid-run
+	markListed     mark = 'n' // the item is in the job's list; a row of the command adds its digest
+	markDismissed  mark = 'g' // the item is gone, and the user says that no new one is an edit of it
+	markRepeatable mark = 'p' // after a step, a write that is safe to repeat is about to leave outside it
+	markOwner      mark = 'k' // the journal belongs to this API key
+	markRotated    mark = 'o' // and to this one too, which the client took up in mid-run
 )
 
 func (m mark) isOfOwner() bool {
@@ -151,7 +152,7 @@ func parseRecord(line []byte) (r record, ok bool) {
 // withLastField completes a record with what follows its key and step.
 func (r record) withLastField(field []byte) (result record, ok bool) {
 	switch r.mark {
-	case markStarted, markAgain, markBegun, markWriting, markStepBegun, markDismissed:
+	case markStarted, markAgain, markBegun, markWriting, markStepBegun, markDismissed, markRepeatable:
 		return r, len(field) == 0
 
 	case markListed:

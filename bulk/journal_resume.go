@@ -69,32 +69,43 @@ func (r *runner) resumeItem(item int, h *history, past *past, settle settler) {
 		h.doubt.Cause = causeCrash
 	}
 
-	err := h.whyUnknown(r.repeatable)
-	if err == nil {
-		r.ledger.keep(item, h)
+	if h.whyUnknown(r.repeatable) == nil {
+		r.keepUnfinished(item, h)
 		return
 	}
 
-	// The journal remembers an error in writing, and that stops the job at its first item.
 	switch settle.find(item) {
 	case Landed:
 		r.acceptLanded(item, h, past, settle)
 	case NotLanded:
 		r.acceptNotLanded(item, h)
 	default:
-		r.ledger.keep(item, h)
-		r.ledger.note(item, unknown, err)
+		r.keepUnfinished(item, h)
 		if wasOnlyUnderWay && !r.repeatable {
 			r.ledger.holdUntilFirstStep(item)
 		}
 	}
 }
 
-// acceptLanded counts an item as done, unless it may have steps left.
+// keepUnfinished enters an item that is still to run, or is Unknown.
+func (r *runner) keepUnfinished(item int, h *history) {
+	r.ledger.keep(item, h)
+
+	if why := h.whyUnknown(r.repeatable); why != nil {
+		r.ledger.note(item, unknown, why)
+	}
+}
+
+// recordAnswer writes down what Settle has said. It drops an error, because the journal returns the
+// same error for the next record, and the job then stops before its first item.
+func (r *runner) recordAnswer(item int, answer record) {
+	_ = r.journal.add(item, answer)
+}
+
+// acceptLanded counts an item as done, unless it may have work left.
 func (r *runner) acceptLanded(item int, h *history, past *past, settle settler) {
-	mayHaveStepsLeft := len(h.steps) > 0 || past.hasStepAfterWrite
-	if !mayHaveStepsLeft {
-		_ = r.journal.add(item, record{mark: markDone, value: settle.landedValue(item)})
+	if past.isDoneIfLanded(h) {
+		r.recordAnswer(item, record{mark: markDone, value: settle.landedValue(item)})
 		r.ledger.skip(item)
 		return
 	}
@@ -102,28 +113,26 @@ func (r *runner) acceptLanded(item int, h *history, past *past, settle settler) 
 	// Only the item's function knows what is left, so it has to run again.
 	for _, name := range h.stepsInDoubt() {
 		h.steps[name].doubt = doubt{Cause: causeSettled, Landed: 1}
-		_ = r.journal.add(item, record{mark: markStepEnded, step: name, doubt: h.steps[name].doubt})
+		r.recordAnswer(item, record{mark: markStepEnded, step: name, doubt: h.steps[name].doubt})
 	}
 
-	why := h.whyUnknown(r.repeatable)
-	if !h.doubt.isZero() {
-		why = fmt.Errorf("%w; Settle says Landed, but the item may have steps left, and running it again could repeat "+
-			"what it did outside them: finish it by hand, and take it out of the list", why)
-	}
+	r.keepUnfinished(item, h)
 
-	r.ledger.keep(item, h)
-	r.ledger.note(item, unknown, why)
+	isInDoubtOutsideSteps := !h.doubt.isZero()
+	if why := h.whyUnknown(r.repeatable); why != nil && isInDoubtOutsideSteps {
+		r.ledger.note(item, unknown, fmt.Errorf("%w; Settle says Landed, but the item may have steps left, and running it "+
+			"again could repeat what it did outside them: finish it by hand, and take it out of the list", why))
+	}
 }
 
-// acceptNotLanded has an item run again.
+// acceptNotLanded has an item run again, but for the steps that have succeeded or were declared Landed.
 func (r *runner) acceptNotLanded(item int, h *history) {
-	// The start that a crash left open is ended first. That is how a reader tells this answer from a
-	// start which failed without a write.
+	// markAgain stands for this answer only when no start is open, so end the one that a crash has left.
 	if h.underWay {
-		_ = r.journal.add(item, record{mark: markEnded, doubt: h.doubt})
+		r.recordAnswer(item, record{mark: markEnded, doubt: h.doubt})
 	}
-	_ = r.journal.add(item, record{mark: markAgain})
+	r.recordAnswer(item, record{mark: markAgain})
 
 	h.clearDoubts()
-	r.ledger.keep(item, h)
+	r.keepUnfinished(item, h)
 }

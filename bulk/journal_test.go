@@ -270,12 +270,12 @@ func TestAJournalCutAnywhereIsSurvived(t *testing.T) {
 
 func TestAFileThatIsRefusedIsLeftAlone(t *testing.T) {
 	for want, content := range map[string]string{
-		"not a journal":     "id,name\n1,a\n",
-		"is not a journal":  strings.Repeat("x", 100_000),
-		"a later release":   "linkharbor-journal 4\n",
-		"line 9 is damaged": format1(t, "ended.journal") + "\x00\x00\n" + "a 51ad8884883c3f43e0a217927d42922e\n",
-		"line 2 is damaged": "linkharbor-journal 1\nd 12\nd 34",
-		"none of its items": format1(t, "ended.journal") + "s 12",
+		"not a journal":        "id,name\n1,a\n",
+		"is not a journal":     strings.Repeat("x", 100_000),
+		"a later release":      "linkharbor-journal 4\n",
+		"line 9 is damaged":    format1(t, "ended.journal") + "\x00\x00\n" + "a 51ad8884883c3f43e0a217927d42922e\n",
+		"line 2 is damaged":    "linkharbor-journal 1\nd 12\nd 34",
+		"a journal of its own": format1(t, "ended.journal") + "s 12",
 	} {
 		d := newJournalled(t)
 		d.overwrite(content)

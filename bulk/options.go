@@ -192,9 +192,11 @@ func Journal(path string) Option {
 //   - The journal holds work that was done with another API key. With AllowEdits, that work counts as
 //     done, and the journal belongs to the new key. That is right for a key that was rotated, and wrong
 //     for another workspace or after a rehearsal.
-//   - The job has no [ID] and is not [Repeatable], items that have written are gone from the list, and
-//     new ones have come. With AllowEdits, the new items are run from their first write, even if they
-//     are edits of the old ones.
+//   - The job is not [Repeatable], items that have written are gone from the list, and new ones have
+//     come. With AllowEdits, the new items are run from their first write, even if they are the old ones,
+//     mended or under another [ID].
+//
+// It lets both pass at once. A job with an ID that has no item in common with its journal stays refused.
 //
 // The journal keeps the decision, so give the option for one run only.
 func AllowEdits() Option {
@@ -231,13 +233,16 @@ const (
 	// Landed says that the writes which the item's error names took effect. An item without steps
 	// counts as done, and is not run.
 	//
-	// An item with steps is run again. A [Step] that was in doubt is skipped, and its value comes from
-	// its [Lookup]. Without one it returns an empty value, and the item is done only if it then has no
-	// step or write left, or if the value's type is struct{}. Otherwise the item stays Unknown, and so
-	// does one that is in doubt outside its steps.
+	// A [Step] that was in doubt never runs again. If it is of struct{} and has no steps inside it, it is
+	// finished, and the item goes on. After any other, the item counts as done if the journal shows that
+	// the step is the last: another item is done that ran it, and none has begun a step or a write after or
+	// inside it. Otherwise the item stays Unknown until that step has a [Lookup].
+	//
+	// An item with steps that is in doubt outside them stays Unknown.
 	Landed
 	// NotLanded says that none of the writes which the item's error names had an effect. The item
-	// is run again, and with it all its writes but those in steps that have succeeded.
+	// is run again, and with it all its writes but those in steps that have succeeded or were
+	// declared Landed before.
 	NotLanded
 )
 

@@ -23,7 +23,7 @@ type Report[T any] struct {
 	NotStarted []T
 
 	// Skipped is how many of the Done items were not run, because the Journal had them as
-	// done or [Settle] declared them Landed and they have no steps.
+	// done or [Settle] declared them Landed and they had nothing left to do.
 	Skipped int
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -138,16 +139,17 @@ func (s *step[R]) carryOut(ctx context.Context) (R, error) {
 			}
 		}
 
-		if s.history.doubt.Cause == causeSettled {
-			return s.passSettled()
+		if s.history.isSettled() && s.leavesNothingOpen() {
+			return s.keep(zero)
 		}
 
 		// Repeatable allows one run in each start of the item, and the worker counts those. It
-		// does not overrule a Lookup that has left the step in doubt.
-		mayRepeat := s.outer.repeatable && s.lastRun == nil && s.find == nil
+		// does not overrule a Lookup that has left the step in doubt, or the answer Landed.
+		isRuledOut := s.find != nil || s.history.isSettled()
+		mayRepeat := s.outer.repeatable && s.lastRun == nil && !isRuledOut
 		if s.isInDoubt() && !mayRepeat {
 			s.history.stuck = true
-			s.history.repeatRuledOut = s.find != nil
+			s.history.repeatRuledOut = isRuledOut
 			s.history.err = s.history.whyUnknown(s.name)
 			return zero, s.history.err
 		}
@@ -169,6 +171,12 @@ func (s *step[R]) isInDoubt() bool {
 	return !s.history.doubt.isZero()
 }
 
+// leavesNothingOpen reports whether the step is finished once its write has landed. That takes a type
+// with only one value, such as struct{}, and no steps inside it that may not have run.
+func (s *step[R]) leavesNothingOpen() bool {
+	return reflect.TypeFor[R]().Size() == 0 && !s.history.hasInnerSteps
+}
+
 func (s *step[R]) keptValue() (R, error) {
 	value, err := decodeValue[R](s.history.value)
 	if err != nil {
@@ -179,11 +187,6 @@ func (s *step[R]) keptValue() (R, error) {
 
 // run calls do once. If do fails, run notes what it has left behind.
 func (s *step[R]) run(ctx context.Context) (value R, err error) {
-	err = s.outer.checkNoValueIsMissing()
-	if err != nil {
-		return value, err
-	}
-
 	// do may have effects that the job does not see, so this cannot wait for its first write.
 	err = s.outer.announce(s.outer.item, record{mark: markStepBegun, step: s.name})
 	if err != nil {

@@ -26,53 +26,59 @@ func (b batch) key() keywatch.Fingerprint {
 	return keywatch.FingerprintOf(keyID)
 }
 
-// checkSameKey refuses rows that are done in what may be another workspace. They would be skipped, and
-// never reach this one.
-func (p *plan) checkSameKey() error {
+// hasOtherKey reports whether the journal's rows were sent to what may be another workspace. They would
+// be skipped, and never reach this one.
+func (p *plan) hasOtherKey() bool {
 	key := p.batch.key()
-	if key == "" {
-		return nil
-	}
-
-	hadKey := func(k keywatch.Fingerprint) bool { return slices.Contains(p.journal.Keys, k) }
-	if len(p.journal.Keys) == 0 {
-		hadKey = p.mayHaveHadKey
-	}
-	if hadKey(key) {
-		return nil
-	}
-
-	journal := p.batch.flags.journal
-	lines := []string{"nothing was sent, because the rows in " + journal + " were sent with another key"}
-
-	switch {
-	case key == fakesKey():
-		lines = append(lines, "this run has the fake's key; to rehearse, give -journal another file")
-	case hadKey(fakesKey()):
-		lines = append(lines, "that key is the fake's; if that was a rehearsal, its rows have not reached the service: delete the journal")
-	}
-
-	lines = append(lines, "for another workspace, give -journal another file; if the key was only rotated, add -allow-edits once")
-	return errors.New(strings.Join(lines, "\n"))
+	return key != "" && !p.mayHaveHadKey(key)
 }
 
-// mayHaveHadKey is for a journal that names no key. It goes by what earlier releases kept with each reply.
+func (p *plan) otherKeyText() string {
+	return "nothing was sent, because the rows in " + p.batch.flags.journal + " were sent with another key"
+}
+
+// checkRehearsal keeps a rehearsal and a real run apart. No key is ever rotated to or from the fake's,
+// so -allow-edits does not let this pass.
+func (p *plan) checkRehearsal() error {
+	switch {
+	case !p.hasOtherKey():
+		return nil
+	case p.batch.key() == fakesKey():
+		return errors.New(p.otherKeyText() + "\nthis run has the fake's key; to rehearse, give -journal another file")
+	case p.mayHaveHadKey(fakesKey()):
+		return errors.New(p.otherKeyText() +
+			"\nthat key is the fake's; if that was a rehearsal, its rows have not reached the service: delete the journal")
+	default:
+		return nil
+	}
+}
+
+// mayHaveHadKey reports whether the journal's rows were sent with key, or nothing says otherwise.
 func (p *plan) mayHaveHadKey(key keywatch.Fingerprint) bool {
-	replies := slices.Clone(p.gone)
+	if len(p.journal.Keys) > 0 {
+		return slices.Contains(p.journal.Keys, key)
+	}
+
+	// A journal of an earlier release names no key, but its replies tell of one.
+	replies := slices.Clone(p.batch.gone)
 	for _, res := range p.earlier {
-		replies = append(replies, res.reply)
-	}
-	replies = slices.DeleteFunc(replies, func(r *reply) bool { return r == nil })
-
-	fits := func(r *reply) bool {
-		if r.Key != "" {
-			return strings.HasPrefix(string(key), r.Key)
+		if res.reply != nil {
+			replies = append(replies, res.reply)
 		}
-
-		// The releases that kept no key had no proxy, so a server on this machine was the fake.
-		return r.Local == (key == fakesKey())
 	}
-	return len(replies) == 0 || slices.ContainsFunc(replies, fits)
+	return len(replies) == 0 || slices.ContainsFunc(replies, func(r *reply) bool { return r.mayBeTo(key) })
+}
+
+// mayBeTo reports whether a reply that an earlier release has kept may be to a request with key.
+func (r *reply) mayBeTo(key keywatch.Fingerprint) bool {
+	if r.Key != "" {
+		return strings.HasPrefix(string(key), r.Key)
+	}
+
+	// The releases that kept no key had no proxy, so a server on this machine was the fake.
+	wasRehearsal := r.Local
+	isRehearsal := key == fakesKey()
+	return wasRehearsal == isRehearsal
 }
 
 func fakesKey() keywatch.Fingerprint {

@@ -58,8 +58,9 @@ func parseCSV(data []byte, template csvTemplate, client *linkharbor.Client) ([]*
 	return readCSVRows(reader, columns, client)
 }
 
-// checkRepeatedHeader counts the rows in a pass of its own, which is far quicker than making their
-// requests. It leaves faults for the next pass to name.
+// checkRepeatedHeader refuses a file whose bodies would not fit in memory, since each repeats the names
+// of the columns. It counts the rows in a pass of its own, which is far quicker than making their
+// requests, and leaves faults for the next pass to name.
 func checkRepeatedHeader(data []byte) error {
 	reader, header, err := findHeader(data)
 	if err != nil {
@@ -67,10 +68,14 @@ func checkRepeatedHeader(data []byte) error {
 	}
 
 	headerBytes := len(strings.Join(header.cells, ","))
-	maxRows := maxRepeatedHeaderMiB << 20 / headerBytes
+	const maxRepeatedBytes = maxRepeatedHeaderMiB << 20
+	maxRows := maxRepeatedBytes / headerBytes
 
 	rows := 0
-	for _, err := readRecord(reader); err == nil; _, err = readRecord(reader) {
+	for {
+		if _, err := readRecord(reader); err != nil {
+			break
+		}
 		rows++
 	}
 

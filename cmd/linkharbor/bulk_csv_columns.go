@@ -3,7 +3,6 @@ package main
 // This file makes a request of a row of CSV, by what the header says of its cells.
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -101,7 +100,7 @@ func (c *csvColumns) rowOf(cells []string, parser *rowParser) (*row, error) {
 		return nil, err
 	}
 
-	return parser.newRow(id, encodeText(id), call{method: c.template.method, path: path}, c.bodyOf(cells))
+	return parser.newRow(id, encode(id), call{method: c.template.method, path: path}, c.bodyOf(cells))
 }
 
 // checkFit refuses a row whose cells may not be what the header says.
@@ -145,15 +144,5 @@ func (c *csvColumns) bodyOf(cells []string) json.RawMessage {
 	for _, index := range c.inBody {
 		fields[c.names[index]] = cells[index]
 	}
-	return encodeText(fields)
-}
-
-// encodeText returns value as JSON. Unlike json.Marshal, it leaves the & of a link readable.
-func encodeText[T string | map[string]string](value T) json.RawMessage {
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-
-	_ = encoder.Encode(value) // Strings can always be encoded.
-	return bytes.TrimSpace(encoded.Bytes())
+	return encode(fields)
 }

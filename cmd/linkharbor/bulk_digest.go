@@ -8,7 +8,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"github.com/linkharbor/linkharbor/internal/rowstate"
 )
@@ -35,21 +34,7 @@ func canonical(body []byte) []byte {
 	return encoded
 }
 
-// JournalDigest implements rowstate.Row. It is the digest of the request, and for an id that is all
-// digits, a hyphen and a digest of that number. A spreadsheet that saves the id 001 as 1 has most
-// likely changed the request too, so only the number gives such a row away.
+// JournalDigest implements rowstate.Row.
 func (r *row) JournalDigest() rowstate.Digest {
-	isNumber := strings.Trim(r.id, "0123456789") == ""
-	if !isNumber {
-		return rowstate.Digest(r.digest)
-	}
-
-	sum := sha256.Sum256([]byte(strings.TrimLeft(r.id, "0")))
-	return rowstate.Digest(r.digest + "-" + hex.EncodeToString(sum[:8]))
-}
-
-// splitDigest returns the two parts of what JournalDigest has made.
-func splitDigest(digest rowstate.Digest) (request, number string) {
-	request, number, _ = strings.Cut(string(digest), "-")
-	return request, number
+	return rowstate.Digest(r.digest)
 }

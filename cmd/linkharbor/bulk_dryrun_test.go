@@ -91,7 +91,7 @@ func TestADryRunRefusesWhatARealOneDoes(t *testing.T) {
 		"an edited row":      {rows: posts("1=a 2=c")},
 		"a renamed row":      {rows: posts("1=a 3=b")},
 		"another batch":      {rows: posts("8=x 9=y")},
-		"a needless answer":  {rows: posts("1=a"), flags: []string{"-landed", "1"}},
+		"a mistyped answer":  {rows: posts("1=a"), flags: []string{"-landed", "7"}},
 		"no journal":         {rows: posts("1=a"), flags: []string{"-journal", file.path}},
 		"a folder":           {rows: posts("1=a"), flags: []string{"-journal", folder}},
 		"no place to put it": {rows: posts("1=a"), flags: []string{"-journal", filepath.Join(folder, "missing", "journal")}},

@@ -7,104 +7,84 @@ import (
 	"strings"
 )
 
-// checkNotEdited refuses rows that have changed since they were done. They would be reported as
-// done, although the request that the file has now was never sent. That may be true of every row,
-// if a new batch has taken the name of an old one.
-//
-// It refuses renamed rows too. Renumbering causes both, and -allow-edits lets both pass,
-// so one message names them all.
-func (p *plan) checkNotEdited() error {
+// checkFitsJournal refuses what -allow-edits would let pass. That flag lets all of it pass at once, so
+// one message names every cause.
+func (p *plan) checkFitsJournal() error {
 	edited := p.idsWhere(func(res result) bool {
 		countsAsDone := p.actionFor(res) == actionSkip || p.actionFor(res) == actionSettle
 		return countsAsDone && res.wasEdited()
 	})
 	renamed := p.renamedIDs()
 
-	var lines []string
-	if len(edited) > 0 {
-		lines = append(lines,
-			"nothing was sent, because these rows have been edited since they were done: "+listIDs(edited),
-			"to leave them as they were sent, add -allow-edits; to send one a second time, as it is now, give it a new id; "+
-				"if this is a new batch, delete "+p.batch.flags.journal)
-	}
+	var causes []string
 	if len(renamed) > 0 {
-		lines = append(lines,
-			"nothing was sent, because rows that are done or unknown have gone, and seem to be back under new ids: "+
-				listIDs(renamed),
-			"if the ids were changed by mistake, as when a spreadsheet saves 001 as 1, give the rows their earlier ids "+
+		causes = append(causes,
+			"nothing was sent, because rows that are done or unknown have gone, and may be back under new ids: "+listIDs(renamed)+"\n"+
+				"if the ids were changed by mistake, as when a spreadsheet saves 001 as 1, give the rows their earlier ids "+
 				"or take them out; to send these requests, perhaps a second time, add -allow-edits")
 	}
 
-	if len(edited) > 0 && len(renamed) > 0 {
-		lines = append(lines, "mend the ids first, because -allow-edits lets both pass")
+	// Such a row would be reported as done, although the request that the file has now was never sent.
+	if len(edited) > 0 {
+		causes = append(causes,
+			"nothing was sent, because these rows have been edited since they were done: "+listIDs(edited)+"\n"+
+				"to leave them as they were sent, add -allow-edits; to send one a second time, as it is now, give it a new id too; "+
+				"if this is a new batch, delete "+p.batch.flags.journal)
 	}
 
-	if len(lines) == 0 {
+	if p.hasOtherKey() {
+		causes = append(causes, p.otherKeyText()+"\n"+
+			"for another workspace, give -journal another file; if the key was only rotated, add -allow-edits once")
+	}
+
+	if len(causes) == 0 {
 		return nil
 	}
-	return errors.New(strings.Join(lines, "\n"))
+	if len(renamed) > 0 && len(causes) > 1 {
+		causes = append(causes, "mend the ids first, because -allow-edits lets all of this pass")
+	}
+	return errors.New(strings.Join(causes, "\n"))
 }
 
-// goneWrites are the writes that were sent, and that no row of the file stands for any more.
-type goneWrites struct {
-	// These hold the two parts of their digests.
-	requests map[string]bool
-	numbers  map[string]bool
+// findRenamed returns the rows that may repeat a write which was sent under another id.
+//
+// Package bulk suspects every new id while rows that have written are gone. It does not see a request
+// that has moved to an id which the journal knows, as when rows are renumbered or swapped.
+func (p *plan) findRenamed() map[string]bool {
+	isOrphan := p.findOrphanedRequests()
 
-	// hasUndescribed says that an earlier release has kept no digest of one, so any new id may be its.
-	hasUndescribed bool
-}
+	isRenamed := map[string]bool{}
+	for _, res := range p.earlier {
+		r := res.row
 
-func (p *plan) findGoneWrites() goneWrites {
-	gone := goneWrites{requests: map[string]bool{}, numbers: map[string]bool{}}
-
-	for _, r := range p.journal.Gone {
-		request, number := splitDigest(r.SentDigest)
-		gone.requests[request] = true
-		gone.numbers[number] = true
-
-		if request == "" && !r.HasValue && !r.IsDismissed {
-			gone.hasUndescribed = true
+		isNewWrite := r.past.IsNewOrChanged && p.actionFor(res) == actionSend && !r.isSafeToRepeat()
+		hasMoved := isNewWrite && isOrphan[r.digest]
+		if r.past.MayBeRenamed || hasMoved {
+			isRenamed[r.id] = true
 		}
+	}
+	return isRenamed
+}
+
+// findOrphanedRequests returns the digests of the requests that were sent, and whose row has gone or
+// holds another request now.
+func (p *plan) findOrphanedRequests() map[string]bool {
+	isOrphan := map[string]bool{}
+	for _, digest := range p.journal.GoneDigests {
+		isOrphan[string(digest)] = true
 	}
 
 	// Earlier releases kept a digest only with the reply.
-	for _, sent := range p.gone {
-		if sent != nil {
-			gone.requests[sent.Digest] = true
-		}
+	for _, sent := range p.batch.gone {
+		isOrphan[sent.Digest] = true
 	}
 
 	for _, res := range p.earlier {
 		if res.wasEdited() {
-			gone.requests[res.sentDigest()] = true
+			isOrphan[res.sentDigest()] = true
 		}
 	}
-	return gone
-}
-
-// mayInclude reports whether r may be one of the writes, under a new id.
-func (g goneWrites) mayInclude(r *row) bool {
-	request, number := splitDigest(r.JournalDigest())
-	hasSameNumber := number != "" && g.numbers[number]
-	mayBeUndescribed := g.hasUndescribed && r.past.HasNewID
-
-	return g.requests[request] || hasSameNumber || mayBeUndescribed
-}
-
-// findRenamed returns the new rows that may repeat a write whose own row has gone. Rows may come and go
-// otherwise, and a file may well hold the same request many times.
-func (p *plan) findRenamed() map[string]bool {
-	gone := p.findGoneWrites()
-
-	isRenamed := map[string]bool{}
-	for _, res := range p.earlier {
-		isNewWrite := res.row.past.IsNew && p.actionFor(res) == actionSend && !res.row.isSafeToRepeat()
-		if isNewWrite && gone.mayInclude(res.row) {
-			isRenamed[res.row.id] = true
-		}
-	}
-	return isRenamed
+	return isOrphan
 }
 
 func (p *plan) renamedIDs() []string {

@@ -34,7 +34,7 @@ func TestBulkRefusesIDsThatASpreadsheetHasSavedAnew(t *testing.T) {
 	got := file.run()
 
 	assert.Equal(t, outcome{exitUsage, "", got.err}, got)
-	assert.Contains(t, got.err, `have gone, and seem to be back under new ids: "1", "2"`)
+	assert.Contains(t, got.err, `have gone, and may be back under new ids: "1", "2"`)
 	assert.Contains(t, got.err, "and 79 more")
 	assert.Contains(t, got.err, "a second time, add -allow-edits")
 	assert.Len(t, file.things.Items(), 120)
@@ -54,20 +54,19 @@ func TestBulkTellsRenamedRowsFromHonestChanges(t *testing.T) {
 		renamed       string // empty if the second run is honest
 	}{
 		"rows are removed":                  {first: "1=a 2=b", second: "2=b"},
-		"some go, and others come":          {first: "1=a 2=b", second: "2=b 3=c"},
 		"a request is added a second time":  {first: "1=a", second: "1=a 2=a"},
-		"and another row goes":              {first: "1=a 2=b", second: "1=a 3=a"},
-		"both spellings of an id stay":      {first: "01=a 2=b", second: "01=a 1=c"},
-		"an edited row gets a new id":       {first: "1=a 2=b", second: "1=a 3=B"},
+		"both spellings of an id stay":      {first: "01=a", second: "01=a 1=c"},
+		"one goes, and another is mended":   {first: "1=a 2=b", stopAfter: 1, second: "2=mended"},
 		"a row that was not sent is named":  {first: "1=a 2=b", stopAfter: 1, second: "1=a 02=b"},
 		"done rows of equal ones are taken": {first: "1=a 2=a 3=a 4=a", stopAfter: 2, second: "2=a 3=a 4=a"},
 
 		"a row takes the id of one that was not sent": {first: "1=a 2=b", stopAfter: 1, second: "2=a", renamed: `"2"`},
 
 		"one id is changed":            {first: "1=a 2=b", second: "1=a two=b", renamed: `"two"`},
-		"in a batch that was stopped":  {first: "x=x 01=a 02=b", stopAfter: 2, second: "x=x 1=a 2=b", renamed: `"1"`},
+		"in a batch that was stopped":  {first: "x=x 01=a 02=b", stopAfter: 2, second: "x=x 1=a 2=b", renamed: `"1", "2"`},
 		"among equal requests":         {first: "01=a 02=a 10=a", second: "1=a 2=a 10=a", renamed: `"1", "2"`},
 		"the request changes with it":  {first: "001=9.50 100=b", second: "1=9.5 100=b", renamed: `"1"`},
+		"an id becomes a date":         {first: "1-2=2.50 x=b", second: "02-Jan=2.5 x=b", renamed: `"02-Jan"`},
 		"a row is put in, and renames": {first: "1=a 2=b", second: "1=new 2=a 3=b", renamed: `"3"`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -127,15 +126,12 @@ func TestBulkRefusesAnUnknownRowUnderANewID(t *testing.T) {
 			require.Equal(t, "done unknown", outcomesIn(t, file.run().out))
 			file.run(flags...)
 
-			file.write(posts("a=a c=c")...)
-			assert.Equal(t, exitOK, file.run().code, "another row is no danger")
-
-			file.write(posts("a=a c=c B=b")...)
+			file.write(posts("a=a B=mended")...)
 			got := file.run()
 
 			assert.Equal(t, outcome{exitUsage, "", got.err}, got)
 			assert.Contains(t, got.err, `back under new ids: "B"`+"\n")
-			assert.Len(t, file.things.Items(), 3)
+			assert.Len(t, file.things.Items(), 2)
 		})
 	}
 }
@@ -151,4 +147,27 @@ func TestBulkNoticesThatAnUnknownRowWasEdited(t *testing.T) {
 	assert.Equal(t, exitOK, file.run("-resend", "a").code)
 	assert.Equal(t, exitOK, file.run().code)
 	assert.Len(t, file.things.Items(), 1)
+}
+
+func TestBulkNamesEveryCauseThatAllowEditsWouldLetPass(t *testing.T) {
+	file := newBatchFile(t, posts("01=a 10=b")...)
+	file.useKey("first-id")
+	require.Equal(t, exitOK, file.run().code)
+
+	file.useKey("second-id")
+	file.write(posts("1=a 10=edited")...)
+
+	for _, text := range []string{`new ids: "1"`, `were done: "10"`, "another key", "mend the ids first"} {
+		file.expectRefusal(text)
+	}
+}
+
+func TestBulkRefusesAFileWhoseIDsHaveAllChanged(t *testing.T) {
+	file := newBatchFile(t, posts("001=a 002=b")...)
+	require.Equal(t, exitOK, file.run().code)
+
+	file.write(posts("1=a 2=b")...)
+
+	file.expectRefusal("saves 001 as 1")
+	file.expectRefusal("saves 001 as 1", "-allow-edits")
 }

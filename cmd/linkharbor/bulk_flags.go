@@ -27,7 +27,7 @@ Without them, FILE is JSON Lines, with one request a line:
 It prints one JSON line for each request, in the file's order, with the outcome done,
 failed, unknown or not_started. Run the same command again to resume: a request that is
 done is not sent again, and nor is a POST or PATCH that is unknown. Add -match to have the
-unknown POSTs looked for, and sent again if they are surely not there. For standard input,
+unknown POSTs looked for, and sent again if they are not there. For standard input,
 give - as FILE, and -journal.
 
 With -dry-run, it prints each request and what a real run would do with it: send, skip,
@@ -57,7 +57,7 @@ func parseBulkFlags(args []string, std streams) (bulkFlags, error) {
 	flags.IntVar(&parsed.workers, "workers", 16, "how `many` requests are sent at once; 1 keeps the file's order")
 	flags.IntVar(&parsed.stopAfter, "stop-after", 0, "stop when this `many` requests in a row have failed (default never)")
 	flags.BoolVar(&parsed.allowEdits, "allow-edits", false,
-		"go on although the key was rotated, or rows that were sent have been edited; "+
+		"go on although the key was rotated, or rows that were sent have been edited or replaced; "+
 			"one that kept its id is not sent again, one with a new id is")
 	flags.BoolVar(&parsed.dryRun, "dry-run", false, "check FILE and the journal, and print what would be done with each request")
 	flags.Func("landed", "the unknown row with this `id` has landed, so count it as done; may be given several times",

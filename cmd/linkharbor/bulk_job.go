@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"slices"
@@ -18,6 +19,9 @@ type batch struct {
 	flags  bulkFlags
 	client *linkharbor.Client
 	rows   []*row
+
+	// gone are the replies to done rows that are no longer in the file.
+	gone []*reply
 }
 
 // journalOptions say where the rows are recorded, and how they are known there.
@@ -34,7 +38,10 @@ func (b batch) journalOptions() []bulk.Option {
 
 // inspect reads the journal, and tells each row what that says of it.
 func (b batch) inspect() (*bulk.Inspection[*row, *reply], error) {
-	found, err := bulk.Inspect[*row, *reply](b.rows, b.journalOptions()...)
+	// The plan refuses what AllowEdits lets pass here, and can name the rows.
+	opts := append(b.journalOptions(), bulk.AllowEdits())
+
+	found, err := bulk.Inspect[*row, *reply](b.rows, opts...)
 	if err != nil {
 		return nil, err
 	}
@@ -69,17 +76,24 @@ func (b batch) send(ctx context.Context, earlier []result, findings map[string]b
 		return results, err
 	}
 
+	// The first job has changed what the journal says of these rows.
 	if _, err := b.inspect(); err != nil {
 		return results, err
 	}
-	return b.runJob(ctx, newDoubts, results, nil, stderr)
+
+	results, err = b.runJob(ctx, newDoubts, results, nil, stderr)
+	if err == nil || errors.As(err, new(rowstate.SummaryError)) {
+		err = summaryOf(results)
+	}
+	return results, err
 }
 
-// runJob runs some or all of the rows. standing is where each row of the file stands, and it returns the same for afterwards.
+// runJob runs some or all of the rows. standing has a result for every row of the file, and runJob returns
+// a copy in which those of rows are brought up to date.
 func (b batch) runJob(
 	ctx context.Context, rows []*row, standing []result, findings map[string]bulk.Finding, stderr io.Writer,
 ) ([]result, error) {
-	match := &matcher{client: b.client, field: b.flags.match, stderr: stderr, standing: standing}
+	match := &matcher{client: b.client, field: b.flags.match, stderr: stderr, standing: standing, gone: b.gone}
 
 	settle := func(ctx context.Context, r *row) bulk.Finding {
 		finding, isAnswered := findings[r.id]
@@ -104,7 +118,7 @@ func (b batch) runJob(
 	opts := append(b.journalOptions(),
 		bulk.Workers(b.flags.workers),
 		bulk.Grace(gracePeriod),
-		bulk.Progress(bulk.Printer(stderr)),
+		bulk.Progress(wholeFilePrinter(stderr, rows, standing)),
 		bulk.Settle(settle),
 	)
 	if b.flags.stopAfter > 0 {
@@ -116,4 +130,24 @@ func (b batch) runJob(
 	results := slices.Clone(standing)
 	fillResults(results, rows, replies, report)
 	return results, err
+}
+
+// wholeFilePrinter shows the progress of a job of rows, and counts the file's other rows in.
+func wholeFilePrinter(stderr io.Writer, rows []*row, standing []result) func(bulk.Status) {
+	others := map[rowOutcome]int{}
+	for _, res := range standing {
+		others[res.outcome]++
+	}
+	for _, r := range rows {
+		others[standing[r.index].outcome]--
+	}
+
+	printer := bulk.Printer(stderr)
+	return func(status bulk.Status) {
+		status.Total = len(standing)
+		status.Done += others[outcomeDone]
+		status.Failed += others[outcomeFailed]
+		status.Unknown += others[outcomeUnknown]
+		printer(status)
+	}
 }

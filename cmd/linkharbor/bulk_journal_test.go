@@ -68,6 +68,8 @@ func TestBulkKeepsARehearsalAndTheRealRunApart(t *testing.T) {
 
 		file.useKey("real-id")
 		file.expectRefusal("if that was a rehearsal")
+		file.expectRefusal("if that was a rehearsal", "-allow-edits")
+		assert.NotContains(t, file.run().err, "-allow-edits")
 	})
 	t.Run("the real run comes first", func(t *testing.T) {
 		file := newBatchFile(t, post("a"))
@@ -76,6 +78,7 @@ func TestBulkKeepsARehearsalAndTheRealRunApart(t *testing.T) {
 
 		file.useKey(fake.KeyID)
 		file.expectRefusal("to rehearse, give -journal another file")
+		file.expectRefusal("to rehearse, give -journal another file", "-allow-edits")
 	})
 }
 

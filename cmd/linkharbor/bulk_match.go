@@ -38,8 +38,15 @@ type matcher struct {
 	// standing is where each row of the file stands.
 	standing []result
 
+	// gone are the replies to done rows that have left the file.
+	gone []*reply
+
 	// sent is by path. It is nil until the first row is looked for.
 	sent map[string]*sentRows
+
+	// isTaken holds the plain values of the things that were made by rows which have since gone or been
+	// edited. The journal has only their replies, so their paths are not known.
+	isTaken map[string]bool
 
 	// lists are the latest that were read, by path.
 	lists map[string]*thingList
@@ -50,8 +57,9 @@ type matcher struct {
 
 // sentRows are the POSTs to one path that have landed, or may have.
 type sentRows struct {
-	// countOf says how many of them have each value.
-	countOf map[string]int
+	// countOf says how many of them have each plain form of a value, and doneCountOf how many of those are done.
+	countOf     map[string]int
+	doneCountOf map[string]int
 
 	// doneValues are the values of those that are done.
 	doneValues []string
@@ -88,11 +96,17 @@ func (m *matcher) look(ctx context.Context, r *row) (bulk.Finding, error) {
 	}
 
 	things := list.byValue[value]
+	if len(things) == 0 {
+		if err := m.checkNeverLanded(r, value, list); err != nil {
+			return bulk.StillUnknown, err
+		}
+		return bulk.NotLanded, nil
+	}
+
+	plain := plainForm(value)
 	switch {
-	case len(things) == 0:
-		return bulk.NotLanded, list.checkAbsence(value)
-	case m.sent[r.path].countOf[value] > 1:
-		return bulk.StillUnknown, fmt.Errorf("another row has the same %q, so what is there may be that row's", m.field)
+	case m.sent[r.path].countOf[plain] > 1, m.isTaken[plain]:
+		return bulk.StillUnknown, fmt.Errorf("another row has the same %q or nearly, or had, so what is there may be that row's", m.field)
 	case len(things) > 1:
 		return bulk.StillUnknown, fmt.Errorf("several things have its %q", m.field)
 	}
@@ -102,29 +116,67 @@ func (m *matcher) look(ctx context.Context, r *row) (bulk.Finding, error) {
 	return bulk.Landed, nil
 }
 
+// checkNeverLanded returns an error unless r, whose value is not in the list, has surely made no thing.
+func (m *matcher) checkNeverLanded(r *row, value string, list *thingList) error {
+	// Each done row accounts for one thing. Any further one may be r's.
+	plain := plainForm(value)
+	if list.countOf[plain] > m.sent[r.path].doneCountOf[plain] {
+		return fmt.Errorf("a thing has nearly the same %q, and the service may have tidied it", m.field)
+	}
+
+	if r.past.SentDigest == "" {
+		return errors.New("it is not in the list, but an earlier release sent it, whose journal does not show whether it was edited since")
+	}
+	return list.gapErr
+}
+
 func (m *matcher) begin() {
 	m.began = time.Now()
 	m.lists = map[string]*thingList{}
 	m.sent = map[string]*sentRows{}
+	m.isTaken = map[string]bool{}
 
 	for _, res := range m.standing {
 		if res.outcome == outcomeUnknown {
-			m.sent[res.row.path] = &sentRows{countOf: map[string]int{}}
+			m.sent[res.row.path] = &sentRows{countOf: map[string]int{}, doneCountOf: map[string]int{}}
 		}
 	}
 
+	for _, answer := range m.gone {
+		m.noteTaken(answer)
+	}
 	for _, res := range m.standing {
-		sent := m.sent[res.row.path]
-		mayHaveLanded := res.outcome == outcomeDone || res.outcome == outcomeUnknown
-		if sent == nil || !mayHaveLanded || res.row.method != http.MethodPost {
-			continue
-		}
+		m.noteSent(res)
+	}
+}
 
-		value := matchValueOf(res.row.body, m.field)
-		sent.countOf[value]++
-		if res.outcome == outcomeDone && value != "" && !res.wasEdited() {
-			sent.doneValues = append(sent.doneValues, value)
-		}
+func (m *matcher) noteTaken(answer *reply) {
+	if value := matchValueOf([]byte(answer.Body), m.field); value != "" {
+		m.isTaken[plainForm(value)] = true
+	}
+}
+
+// noteSent counts a row that may have made a thing at the path of an unknown row.
+func (m *matcher) noteSent(res result) {
+	if res.reply != nil && res.wasEdited() {
+		m.noteTaken(res.reply)
+	}
+
+	sent := m.sent[res.row.path]
+	mayHaveLanded := res.outcome == outcomeDone || res.outcome == outcomeUnknown
+	if sent == nil || !mayHaveLanded || res.row.method != http.MethodPost {
+		return
+	}
+
+	value := matchValueOf(res.row.body, m.field)
+	if value == "" {
+		return
+	}
+
+	sent.countOf[plainForm(value)]++
+	if res.outcome == outcomeDone && !res.wasEdited() {
+		sent.doneCountOf[plainForm(value)]++
+		sent.doneValues = append(sent.doneValues, value)
 	}
 }
 

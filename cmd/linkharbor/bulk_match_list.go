@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -29,12 +30,12 @@ type thingList struct {
 
 	byValue map[string][]json.RawMessage
 
-	// lookalikes holds the plain forms of the listed values that no sent row has.
-	lookalikes map[string]bool
+	// countOf says how many things have each plain form of a value.
+	countOf map[string]int
 }
 
 func readThingList(ctx context.Context, client *linkharbor.Client, path, field string, sent *sentRows) *thingList {
-	list := &thingList{field: field, askedAt: time.Now(), byValue: map[string][]json.RawMessage{}, lookalikes: map[string]bool{}}
+	list := &thingList{field: field, askedAt: time.Now(), byValue: map[string][]json.RawMessage{}, countOf: map[string]int{}}
 
 	things, err := linkharbor.List[json.RawMessage](ctx, client, path)
 	if err != nil {
@@ -49,9 +50,7 @@ func readThingList(ctx context.Context, client *linkharbor.Client, path, field s
 		}
 
 		list.byValue[value] = append(list.byValue[value], thing)
-		if sent.countOf[value] == 0 {
-			list.lookalikes[plainForm(value)] = true
-		}
+		list.countOf[plainForm(value)]++
 	}
 
 	// The service documents no paging, so a list may be cut short and not say so.
@@ -65,16 +64,13 @@ func readThingList(ctx context.Context, client *linkharbor.Client, path, field s
 	return list
 }
 
-// checkAbsence returns an error unless a thing with this value, which is not in the list, is surely not there.
-func (l *thingList) checkAbsence(value string) error {
-	if l.lookalikes[plainForm(value)] {
-		return fmt.Errorf("a thing has nearly the same %q, and the service may have tidied it", l.field)
-	}
-	return l.gapErr
-}
-
-// plainForm leaves out what a service may change in a value: case, spaces, punctuation and leading zeros.
+// plainForm leaves out what a service may change in a value: case, spaces, punctuation, leading zeros
+// and the zeros that end a fraction.
 func plainForm(value string) string {
+	if _, err := strconv.ParseFloat(value, 64); err == nil && strings.Contains(value, ".") {
+		value = strings.TrimRight(value, "0")
+	}
+
 	lettersAndDigits := strings.Map(func(char rune) rune {
 		if unicode.IsLetter(char) || unicode.IsDigit(char) {
 			return unicode.ToLower(char)

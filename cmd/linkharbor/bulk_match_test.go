@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -180,6 +181,8 @@ func TestMatchSettlesUnknownPosts(t *testing.T) {
 		assert.Equal(t, exitFailed, got.code, got.err)
 		assert.Equal(t, "failed done done", outcomesIn(t, got.out))
 		assert.Equal(t, []string{"b", "c"}, file.slugs())
+		assert.Contains(t, got.err, "\n2/3 done, 1 failed, took")
+		assert.Contains(t, got.err, "2 done, 1 failed, 0 unknown, 0 not started; the first failed row: POST")
 	})
 	bubble(t, "the user's own answer comes first", func(t *testing.T) {
 		file := withTwoUnknownRows(t)
@@ -252,6 +255,56 @@ func TestMatchSettlesNothingThatIsNotSure(t *testing.T) {
 			assert.Contains(t, got.err, c.reason)
 		})
 	}
+}
+
+func TestMatchTellsARowsThingFromThoseOfOtherRows(t *testing.T) {
+	for name, c := range map[string]struct {
+		done, unknown string
+		landedAs      string // empty if the unknown row has not landed
+		later         []string
+		reason        string
+	}{
+		"it was tidied into a done row's value": {done: "foo", unknown: "Foo", landedAs: "foo", reason: "nearly the same"},
+		"a number was spelt anew":               {done: "a", unknown: "1.50", landedAs: "1.5", reason: "nearly the same"},
+		"a row that had the value is gone":      {done: "x", unknown: "x", later: []string{"b,x"}, reason: "another row"},
+		"a row that had the value was edited":   {done: "x", unknown: "x", later: []string{"a,y", "b,x"}, reason: "another row"},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			file := newVirtualBatch(t, "id,slug", "a,"+c.done, "b,"+c.unknown)
+			file.server.Inject(fake.Fault{Method: "POST", After: 1, Status: 500})
+			require.Equal(t, "done unknown", outcomesIn(t, file.run().out))
+
+			if c.landedAs != "" {
+				file.create(c.landedAs)
+			}
+			if c.later != nil {
+				file.write(append([]string{"id,slug"}, c.later...)...)
+			}
+			before := file.slugs()
+
+			got := file.run("-match", "slug", "-allow-edits")
+
+			assert.Equal(t, exitUnknown, got.code)
+			assert.Contains(t, got.err, c.reason)
+			assert.Equal(t, before, file.slugs())
+		})
+	}
+
+	bubble(t, "a journal of format 2 cannot show that the value was edited", func(t *testing.T) {
+		file := newVirtualBatch(t, "id,slug", "a,old", "b,b")
+		file.server.Inject(fake.Fault{Method: "POST", AfterHandling: true, Times: 2})
+		file.run()
+
+		records := regexp.MustCompile(`(?m)^[kn] .*\n`).ReplaceAllString(contentOf(t, file.path+".journal"), "")
+		format2 := strings.Replace(records, "journal 3", "journal 2", 1)
+		require.NoError(t, os.WriteFile(file.path+".journal", []byte(format2), 0o600))
+		file.write("id,slug", "a,new", "b,b")
+
+		for range 2 {
+			assert.Equal(t, "unknown done", outcomesIn(t, file.run("-match", "slug").out))
+		}
+		assert.Equal(t, []string{"old", "b"}, file.slugs())
+	})
 }
 
 func TestMatchLooksOnlyForPostsAndUnderTheirOwnPaths(t *testing.T) {

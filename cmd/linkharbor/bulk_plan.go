@@ -5,6 +5,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/linkharbor/linkharbor"
 	"github.com/linkharbor/linkharbor/bulk"
@@ -20,9 +21,6 @@ type plan struct {
 
 	// journal has what the rows do not say of earlier runs.
 	journal *rowstate.Journal
-
-	// gone are the replies to done rows that are no longer in the file.
-	gone []*reply
 
 	// findings are what the flags say of unknown rows, by their id.
 	findings map[string]bulk.Finding
@@ -65,13 +63,13 @@ func makePlan(flags bulkFlags, client *linkharbor.Client, data []byte) (plan, er
 			"since rows that are done would be sent again", jobMessageOf(err))
 	}
 
-	p := plan{batch: b, earlier: make([]result, len(rows)), journal: rowstate.JournalOf(found), gone: found.GoneValues}
+	b.gone = slices.DeleteFunc(found.GoneValues, func(r *reply) bool { return r == nil })
+
+	p := plan{batch: b, earlier: make([]result, len(rows)), journal: rowstate.JournalOf(found)}
 	fillResults(p.earlier, rows, found.Values, found.Report)
 
-	if !flags.allowEdits {
-		if err := p.checkSameKey(); err != nil {
-			return plan{}, err
-		}
+	if err := p.checkRehearsal(); err != nil {
+		return plan{}, err
 	}
 
 	p.findings, err = b.findings(p.earlier)
@@ -81,7 +79,7 @@ func makePlan(flags bulkFlags, client *linkharbor.Client, data []byte) (plan, er
 
 	p.isRenamed = p.findRenamed()
 	if !flags.allowEdits {
-		if err := p.checkNotEdited(); err != nil {
+		if err := p.checkFitsJournal(); err != nil {
 			return plan{}, err
 		}
 	}

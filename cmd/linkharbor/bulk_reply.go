@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
 	"unicode/utf8"
 
 	"github.com/linkharbor/linkharbor"
@@ -54,11 +55,17 @@ func (b batch) sendRow(ctx context.Context, r *row) (*reply, error) {
 	var response linkharbor.Response
 	err := b.client.Do(ctx, request.method, request.path, request.body, &body, linkharbor.Capture(&response))
 
-	var notJSON *linkharbor.APIError
-	succeededWithoutJSON := errors.Is(err, linkharbor.ErrDecode) && errors.As(err, &notJSON)
-	if succeededWithoutJSON {
-		body = notJSON.Body()
+	// A 404 at the first try is more likely a wrong path or id, and stays a failure.
+	isRepeat := r.past.MayHaveRun || response.Attempts > 1
+	isDeletedAlready := r.method == http.MethodDelete && isRepeat && errors.Is(err, linkharbor.ErrNotFound)
+	succeededWithoutJSON := errors.Is(err, linkharbor.ErrDecode)
+
+	var apiErr *linkharbor.APIError
+	if (isDeletedAlready || succeededWithoutJSON) && errors.As(err, &apiErr) {
+		body = apiErr.Body()
 	} else if err != nil {
+		// The job may start the row again after an outage.
+		r.past.MayHaveRun = r.past.MayHaveRun || errors.Is(err, linkharbor.ErrOutcomeUnknown)
 		return nil, err
 	}
 
@@ -83,8 +90,8 @@ func (r reply) withBody(body []byte) reply {
 	return whole
 }
 
-// encode returns value as JSON. Like bulk.Map, it does not escape the characters of HTML.
-func encode[T reply | *reply | string](value T) []byte {
+// encode returns value as JSON. Like bulk.Map, and unlike json.Marshal, it leaves the & of a link readable.
+func encode[T reply | *reply | string | map[string]string](value T) []byte {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)

@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/linkharbor/linkharbor/bulk"
@@ -69,6 +71,21 @@ func idsWith(results []result, outcome rowOutcome) []string {
 	return ids
 }
 
+// summaryOf returns the error that counts the results and quotes the first trouble, or nil if there is none.
+func summaryOf(results []result) error {
+	counts := fmt.Sprintf("%d done, %d failed, %d unknown, %d not started",
+		len(idsWith(results, outcomeDone)), len(idsWith(results, outcomeFailed)),
+		len(idsWith(results, outcomeUnknown)), len(idsWith(results, outcomeNotStarted)))
+
+	for _, outcome := range []rowOutcome{outcomeUnknown, outcomeFailed} {
+		first := slices.IndexFunc(results, func(res result) bool { return res.outcome == outcome })
+		if first >= 0 {
+			return fmt.Errorf("%s; the first %s row: %w", counts, outcome, results[first].err)
+		}
+	}
+	return nil
+}
+
 func (r result) isLandedWrite() bool {
 	return r.outcome == outcomeDone && r.row.call().isWrite()
 }
@@ -83,9 +100,7 @@ func (r result) sentDigest() string {
 	if r.reply != nil {
 		return r.reply.Digest
 	}
-
-	request, _ := splitDigest(r.row.past.SentDigest)
-	return request
+	return string(r.row.past.SentDigest)
 }
 
 // wasEdited reports whether the row was sent as another request than the file has now.
@@ -107,6 +122,10 @@ func (r result) line() resultLine {
 	case r.reply.IsMatched:
 		line.Body = bodyAsJSON(r.reply.Body)
 		line.Note = cmp.Or(r.reply.Omitted, "found by -match; the body is the thing as it was listed")
+	case r.reply.Status == http.StatusNotFound:
+		line.Status = r.reply.Status
+		line.Body = bodyAsJSON(r.reply.Body)
+		line.Note = "the thing is gone; an earlier attempt, whose reply was lost, may have removed it"
 	default:
 		line.Status = r.reply.Status
 		line.Body = bodyAsJSON(r.reply.Body)

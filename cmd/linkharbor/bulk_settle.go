@@ -44,8 +44,8 @@ func (names answerNames) of(r *row) string {
 	}
 }
 
-// findings returns what -landed and -resend say, by the rows' ids. Each must name a row that is unknown.
-// Any other name is a typing mistake or is left over from the last run, and to pass over it could double a write.
+// findings returns what -landed and -resend say, by the rows' ids. An answer that is left over from an
+// earlier run passes if it changes nothing. Any other must name a row that is unknown.
 func (b batch) findings(earlier []result) (map[string]bulk.Finding, error) {
 	if len(b.flags.landed)+len(b.flags.resend) == 0 {
 		return nil, nil
@@ -64,6 +64,9 @@ func (b batch) findings(earlier []result) (map[string]bulk.Finding, error) {
 		for _, name := range settle.names {
 			name = strings.TrimSpace(name)
 
+			if names.changesNothing(name, settle.finding) {
+				continue
+			}
 			if err := names.check(name, settle.finding); err != nil {
 				return nil, fmt.Errorf("nothing was sent, because of %s %q: %w", settle.flag, name, err)
 			}
@@ -86,8 +89,6 @@ func (names answerNames) check(name string, finding bulk.Finding) error {
 	}
 
 	switch {
-	case res.outcome == outcomeDone:
-		return errors.New("that row is not unknown, but done; leave the flag out")
 	case res.row.past.HasHarmlessDoubt:
 		// The last results had it as unknown, although this run would send it anyway.
 		return nil
@@ -100,13 +101,34 @@ func (names answerNames) check(name string, finding bulk.Finding) error {
 	}
 }
 
-// explainMissing returns the error for a name that no row has now.
-func (names answerNames) explainMissing(name string) error {
+// changesNothing reports whether an answer is for a row that is done, or repeats a -resend for one that
+// is still to be sent.
+func (names answerNames) changesNothing(name string, finding bulk.Finding) bool {
+	res, exists := names[name]
+	if !exists {
+		res = names.withoutNumber(name)
+	}
+
+	isSentAnyway := res.outcome == outcomeNotStarted && res.row.past.Resends > 0
+	return res.outcome == outcomeDone || isSentAnyway && finding == bulk.NotLanded
+}
+
+// withoutNumber returns the row "row-17" for a name such as "row-17@2", or else the zero result.
+func (names answerNames) withoutNumber(name string) result {
 	beforeNumber := strings.TrimRight(name, "0123456789")
 	id := strings.TrimRight(beforeNumber, "@")
 
-	res := names[id]
-	isOfEarlierSending := id != beforeNumber && res.outcome == outcomeUnknown && res.row.past.Resends > 0
+	if id == beforeNumber {
+		return result{}
+	}
+	return names[id]
+}
+
+// explainMissing returns the error for a name that no row has now.
+func (names answerNames) explainMissing(name string) error {
+	res := names.withoutNumber(name)
+
+	isOfEarlierSending := res.outcome == outcomeUnknown && res.row.past.Resends > 0
 	if isOfEarlierSending {
 		return names.staleAnswerError(res.row)
 	}

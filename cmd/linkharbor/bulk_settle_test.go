@@ -54,3 +54,19 @@ func TestTheNameOfASecondSendingIsNoOtherRowsID(t *testing.T) {
 	assert.Contains(t, file.run("-resend", "c").err, `may not have landed: "c@@2"`)
 	assert.Equal(t, exitOK, file.run("-resend", "c@@2").code)
 }
+
+func TestAnswersThatChangeNothingMayBeGivenAgain(t *testing.T) {
+	file := newBatchFile(t, post("a"), post("b"), post("c"), post("d"))
+	file.server.Inject(fake.Fault{Method: "POST", Times: 3, Status: 500})
+	file.server.Inject(fake.Fault{Method: "POST", AfterHandling: true})
+	require.Equal(t, "unknown unknown unknown unknown", outcomesIn(t, file.run().out))
+
+	answers := []string{"-landed", "a", "-resend", "b", "-resend", "c"}
+	file.server.Inject(fake.Fault{Method: "POST", After: 1, Status: 422})
+	require.Equal(t, "done done failed unknown", outcomesIn(t, file.run(answers...).out))
+
+	got := file.run(append(answers, "-resend", "b@2", "-landed", "d")...)
+
+	assert.Equal(t, exitOK, got.code, got.err)
+	assert.Len(t, file.things.Items(), 3)
+}

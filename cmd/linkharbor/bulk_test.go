@@ -216,7 +216,7 @@ func TestBulkSettlesOnlyUnknownRows(t *testing.T) {
 
 	for flags, want := range map[string]string{
 		"-landed unknown -landed other":   "no row has that id",
-		"-resend unknown -resend done":    "not unknown, but done",
+		"-resend unknown -resend failed":  "not unknown, but still to be sent",
 		"-landed failed":                  "not unknown, but still to be sent",
 		"-landed unknown -resend unknown": "both -landed and -resend",
 	} {

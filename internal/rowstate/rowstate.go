@@ -31,16 +31,18 @@ type Journal struct {
 	// Rows has an element for each item of the job, at the item's index.
 	Rows []State
 
-	// Gone has the rows that have written, or may have, and are no longer in the job.
-	Gone []GoneRow
+	// GoneDigests has the SentDigest of each row that has written, or may have, and is no longer in the job.
+	GoneDigests []Digest
 }
 
 // State is what a journal says of a row of the job.
 type State struct {
-	// HasNewID says that the journal has no row with this id. IsNew says that it has none with both this id
-	// and this content.
-	HasNewID bool
-	IsNew    bool
+	// MayBeRenamed says that the row's id is new while rows that have written are gone. A job refuses
+	// that without AllowEdits.
+	MayBeRenamed bool
+
+	// IsNewOrChanged says that the journal has no row with both this id and this content.
+	IsNewOrChanged bool
 
 	// SentDigest is that of the content that has written, or may have. It is empty if there is none, or
 	// the journal is of a format that kept no digest.
@@ -52,20 +54,25 @@ type State struct {
 	// HasHarmlessDoubt says that the row's last run ended unknown, but that it is safe to repeat.
 	HasHarmlessDoubt bool
 
-	// LandingTime is how long after that run a write in doubt may still land.
+	// MayHaveRun says that an earlier request for the row may have had an effect.
+	MayHaveRun bool
+
+	// LandingTime is how long after its last run a write in doubt may still land.
 	LandingTime time.Duration
 }
 
-// GoneRow is a row that has left the job.
-type GoneRow struct {
-	// SentDigest is as in State.
-	SentDigest Digest
+// SummaryError marks the error of a job that was not stopped, and has left items failed or unknown. Its
+// text counts them. The command replaces it if the job had only some of the rows.
+type SummaryError struct {
+	Err error
+}
 
-	// HasValue says that the row is done, and was not settled without a value.
-	HasValue bool
+func (e SummaryError) Error() string {
+	return e.Err.Error()
+}
 
-	// IsDismissed says that a run with AllowEdits has taken in new rows while this one was gone.
-	IsDismissed bool
+func (e SummaryError) Unwrap() error {
+	return e.Err
 }
 
 // Holder carries a Journal inside a public type. Embedded under an unexported name, it adds nothing to
