@@ -435,3 +435,21 @@ func TestAHealthCheckThatWasOvertakenLetsNoWriteThrough(t *testing.T) {
 		assert.Less(t, unknown.Load(), int32(15), "three, and the trials")
 	})
 }
+
+func TestAnEndpointThatWasLastCalledInAnOutageRaisesNoSecondAlert(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, client := fake.Start(t, lh.WithMaxWait(time.Second))
+		serveRows(server, nil)
+		alerts := watchAlerts(client)
+
+		server.Inject(fake.Fault{Status: 502, For: 10 * time.Second})
+		for row := range 4 {
+			require.Error(t, callRow(t.Context(), client, "POST", row))
+		}
+
+		time.Sleep(time.Minute)
+		mustList(t, client, 1)
+		require.NoError(t, callRow(t.Context(), client, "POST", 1))
+		assert.Equal(t, []string{"+outage", "-outage"}, alerts.take())
+	})
+}

@@ -16,8 +16,8 @@ const (
 	longestHalfOpenGap   = time.Minute
 	longestRepeatableGap = 10 * time.Second
 
-	// A breaker that no call uses may be open only because none has come to find out otherwise. It counts
-	// as down for idleLimit, or for idleLimitIfOthersWork once other endpoints have answered.
+	// A breaker that no call uses may be open only because none has come to find out otherwise. After its
+	// last failure it counts as down for idleLimit, or for idleLimitIfOthersWork once others are answered.
 	idleLimit             = 3 * time.Minute
 	idleLimitIfOthersWork = 30 * time.Second
 )
@@ -57,7 +57,6 @@ type breaker struct {
 	lastErr   error
 	failedAt  time.Time
 	trippedAt time.Time
-	usedAt    time.Time
 
 	checks turns
 	trials turns
@@ -212,11 +211,6 @@ func (b *breaker) isDown() bool {
 		return b.failedWrites >= failuresToTrip
 	}
 	return b.state != closed
-}
-
-// isIdle reports whether no call has used the breaker for the given time.
-func (b *breaker) isIdle(d time.Duration, now time.Time) bool {
-	return b.waiters.Len() == 0 && now.Sub(b.usedAt) > d
 }
 
 // nextCheck returns when the next health check may go. It reports false if none is wanted.

@@ -81,8 +81,8 @@ func New(pageList *roundtrip.Request) *Set {
 	return &Set{pageList: pageList, breakers: map[uint64]*breaker{}}
 }
 
-// use returns the breaker of c, and notes that it is in use.
-func (s *Set) use(c *Call, now time.Time) *breaker {
+// breakerOf returns the breaker of c, which is made if it is new.
+func (s *Set) breakerOf(c *Call) *breaker {
 	b := s.breakers[c.Endpoint]
 	if b == nil && len(s.breakers) >= maxBreakers {
 		maps.DeleteFunc(s.breakers, func(_ uint64, b *breaker) bool { return b.waiters.Len() == 0 })
@@ -92,7 +92,6 @@ func (s *Set) use(c *Call, now time.Time) *breaker {
 		s.breakers[c.Endpoint] = b
 	}
 
-	b.usedAt = now
 	return b
 }
 
@@ -114,7 +113,7 @@ func (s *Set) Answered(c *Call, permit Permit, sentAt time.Time, goodGET *roundt
 
 	// A request that left before the trip does not close the breaker. A success is often slower than a
 	// gateway's 502, and each late one would let all the waiting writes into the outage.
-	b := s.use(c, now)
+	b := s.breakerOf(c)
 	if b.state == closed || !sentAt.Before(b.trippedAt) {
 		b.close()
 	}
@@ -145,14 +144,13 @@ func (s *Set) Failed(c *Call, permit Permit, f Failure) Verdict {
 	s.extendHold(f, now)
 
 	if permit.HealthCheck != nil {
-		permit.breaker.usedAt = now
 		if permit.isOfThisGeneration() {
 			permit.breaker.checkFailed(f, now)
 		}
 		return Verdict{IsHeld: true, IsFree: true}
 	}
 
-	b := s.use(c, now)
+	b := s.breakerOf(c)
 	b.callFailed(c, f, now)
 
 	waitsForOutage := b.state == open && !c.IsUrgent

@@ -11,7 +11,7 @@ func TestASetForgetsIdleBreakersWhenItIsFull(t *testing.T) {
 	s := New(nil)
 
 	var w waiter
-	awaited := s.use(&Call{Endpoint: 0}, time.Now())
+	awaited := s.breakerOf(&Call{Endpoint: 0})
 	w.join(awaited)
 
 	for endpoint := range uint64(10 * maxBreakers) {

@@ -34,11 +34,8 @@ func (s *Set) Trouble() *Unavailable {
 
 	var oldest *breaker
 	for _, b := range s.breakers {
-		othersWereAnswered := s.answeredAt.After(b.usedAt) && b.isIdle(idleLimitIfOthersWork, now)
-		isOutdated := othersWereAnswered || b.isIdle(idleLimit, now)
 		isOlder := oldest == nil || b.trippedAt.Before(oldest.trippedAt)
-
-		if b.isDown() && isOlder && !isOutdated {
+		if b.isDown() && isOlder && !s.isOutdated(b, now) {
 			oldest = b
 		}
 	}
@@ -50,8 +47,19 @@ func (s *Set) TroubleFor(c *Call) *Unavailable {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
-	now := time.Now()
-	return s.unavailable(s.use(c, now), c, now)
+	return s.unavailable(s.breakerOf(c), c, time.Now())
+}
+
+// isOutdated reports whether the last failure at b is too long ago to be reported.
+func (s *Set) isOutdated(b *breaker, now time.Time) bool {
+	// The failures of a half-open breaker can be a minute apart, however busy it is.
+	hasTriedLately := now.Sub(b.trials.lastAt) < idleLimitIfOthersWork
+	isBetweenTrials := b.state == halfOpen && (b.waiters.Len() > 0 || hasTriedLately)
+
+	if s.answeredAt.After(b.failedAt) && !isBetweenTrials {
+		return now.Sub(b.failedAt) > idleLimitIfOthersWork
+	}
+	return now.Sub(b.failedAt) > idleLimit
 }
 
 // unavailable describes the hold of a 503, or else b, which may be nil. It returns nil if neither would

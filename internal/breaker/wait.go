@@ -86,7 +86,6 @@ func (s *Set) leave(w *waiter) {
 
 	if b := w.breaker; b != nil {
 		b.waiters.Remove(w.place)
-		b.usedAt = time.Now()
 		b.nextWaiter().wake()
 		w.breaker = nil
 	}
@@ -150,7 +149,7 @@ func (s *Set) tryEnter(c *Call, w *waiter, limits *patience.Patience) (permit Pe
 	defer s.mu.Unlock()
 
 	now := time.Now()
-	b := s.use(c, now)
+	b := s.breakerOf(c)
 	isOnHold := now.Before(s.hold.Until)
 
 	if !isOnHold && b.letsPass(c) {
@@ -219,6 +218,6 @@ func (s *Set) Confirm(c *Call, permit Permit) bool {
 	case permit.HealthCheck != nil:
 		return permit.isOfThisGeneration() && permit.isLatestTurn()
 	default:
-		return permit.isLatestTurn() || s.use(c, now).letsPass(c)
+		return permit.isLatestTurn() || s.breakerOf(c).letsPass(c)
 	}
 }
