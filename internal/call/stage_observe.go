@@ -27,6 +27,11 @@ type observeStage struct {
 func (s *observeStage) do(ctx context.Context, at *attempt) result {
 	res := s.next.do(ctx, at)
 
+	// The attempt is not over. What its check shows is judged when that comes by.
+	if res.wantsCheck != nil {
+		return res
+	}
+
 	s.activity.setup.note(&res, s.hasFixedKey)
 
 	var figures wire.Figures
