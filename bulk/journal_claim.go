@@ -92,8 +92,7 @@ func (c claim) checkKey(p *past) error {
 	return nil
 }
 
-// checkItems refuses new items if others that have written are gone. That is how an edit looks without an
-// ID, and a changed id with one.
+// checkItems refuses new items if others that have written are gone. That is how an edit looks without an ID.
 func (c claim) checkItems(p *past) error {
 	missing := c.countMissingWriters(p)
 	firstNew := p.firstNewItem()
@@ -105,37 +104,28 @@ func (c claim) checkItems(p *past) error {
 		return nil
 	}
 
-	advice := "Without bulk.ID, a mended item is a new one, and would make its writes again. " +
-		"To go on with it, put it back as it was, and mend it inside your function. " +
-		"A job that has bulk.ID from its first run can have its items mended freely"
-	if c.hasID {
-		advice = "An item whose id has changed, as when a spreadsheet saves 001 as 1, would make its writes again. " +
-			"Give it its earlier id"
-	}
-
 	return fmt.Errorf("%d of the items that have written are gone from the list, and new ones have come, the first at index %d. "+
-		"%s. If the new items are really new, add bulk.AllowEdits() for one run. Another job needs a journal of its own",
-		missing, firstNew, advice)
+		"Without bulk.ID, a mended item is a new one, and would make its writes again. "+
+		"To go on with it, put it back as it was, and mend it inside your function. "+
+		"A job that has bulk.ID from its first run can have its items mended freely. "+
+		"If the new items are really new, add bulk.AllowEdits() for one run. Another job needs a journal of its own",
+		missing, firstNew)
 }
 
 // countMissingWriters counts the gone items that may be back as new ones, and would then write twice.
 func (c claim) countMissingWriters(p *past) int {
-	if c.repeatable {
+	// A program vouches for its ids. The command cannot, since a spreadsheet may save 001 as 1.
+	hasStableIDs := c.hasID && !c.hasRows
+	if c.repeatable || hasStableIDs {
 		return 0
 	}
 
-	// Without a list, every item that had not begun looks new. To take the done ones out of a half-run
-	// job must stay possible.
-	excusesDoneItems := c.hasID && !p.hasList
-
 	count := 0
 	for k := range p.goneWriters() {
-		e := p.gone[k]
-
-		// The command knows a done row by the digest in its reply, so it relies on this count for one without.
-		isRowWithoutReply := c.hasRows && !e.hasValue
-		isExcused := excusesDoneItems && e.isDone && !isRowWithoutReply
-		if !isExcused {
+		// A journal without a list makes every row that had not begun look new. So that done rows can still be
+		// taken out of its job, the command goes by the digests in their replies.
+		isKnownByReply := c.hasRows && !p.hasList && p.gone[k].isDone && p.gone[k].hasValue
+		if !isKnownByReply {
 			count++
 		}
 	}

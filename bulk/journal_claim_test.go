@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -163,7 +162,7 @@ func TestItemsMayChangeWhereNoWriteCanBeDoubled(t *testing.T) {
 		"an item that wrote nothing is mended":  {first: "a:p b:f", second: "a:p b:p"},
 		"and it is the only one":                {first: "b:f", second: "b:p"},
 		"an item that made only PUTs is mended": {first: "a:p b:uf c:u", second: "a:p b:up C:u"},
-		"the job has an ID":                     {first: "a:s b:sf c:p", second: "a:s b:ss", opts: []bulk.Option{byName}},
+		"the job has an ID":                     {first: "a:s b:sf c:p", second: "a:s b:ss d:p", opts: []bulk.Option{byName}},
 		"the job is Repeatable":                 {first: "a:p b:pf", second: "a:p b:pp", opts: []bulk.Option{bulk.Repeatable()}},
 	} {
 		bubble(t, name, func(t *testing.T) {
@@ -175,40 +174,16 @@ func TestItemsMayChangeWhereNoWriteCanBeDoubled(t *testing.T) {
 	}
 }
 
-func TestWithAnIDAnItemThatHasWrittenCannotChangeIt(t *testing.T) {
+func TestAJobWhoseIDsHaveAllChangedIsRefusedWithTheLikelyCause(t *testing.T) {
 	byName := bulk.ID(func(item string) string { return strings.Split(item, ":")[0] })
 
-	bubble(t, "some ids lose their zeros", func(t *testing.T) {
-		s := newScripted(t)
-		s.expectDone("08:p 09:p 10:p", byName)
-
-		_, err := s.run("8:p 9:p 10:p", byName)
-		require.ErrorContains(t, err, "Give it its earlier id")
-		assert.Equal(t, 3, s.Stats().Calls)
-
-		s.expectDone("8:p 9:p 10:p", byName, bulk.AllowEdits())
-		s.expectDone("8:p 9:p 10:p 11:p", byName)
-	})
-	bubble(t, "all of them do", func(t *testing.T) {
+	bubble(t, "they lose their zeros", func(t *testing.T) {
 		s := newScripted(t)
 		s.expectDone("01:p 02:p", byName)
 
 		_, err := s.run("1:p 2:p", byName)
 		require.ErrorContains(t, err, "saves 001 as 1")
 	})
-
-	for first, wantRefusal := range map[string]bool{"a:p b:px c:p": false, "a:l b:px c:p": true} {
-		bubble(t, "the first item leaves a half-run job of format 2: "+first, func(t *testing.T) {
-			s := newScripted(t)
-			_, _ = s.run(first, byName)
-
-			records := regexp.MustCompile(`(?m)^[kn] .*\n`).ReplaceAllString(s.content(), "")
-			s.overwrite(strings.Replace(records, "journal 3", "journal 2", 1))
-
-			_, err := s.run("b:px c:p", byName)
-			assert.Equal(t, wantRefusal, err != nil, "%v", err)
-		})
-	}
 }
 
 func TestAnotherKeyDoesNotHideAnEdit(t *testing.T) {

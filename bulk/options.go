@@ -192,9 +192,9 @@ func Journal(path string) Option {
 //   - The journal holds work that was done with another API key. With AllowEdits, that work counts as
 //     done, and the journal belongs to the new key. That is right for a key that was rotated, and wrong
 //     for another workspace or after a rehearsal.
-//   - The job is not [Repeatable], items that have written are gone from the list, and new ones have
-//     come. With AllowEdits, the new items are run from their first write, even if they are the old ones,
-//     mended or under another [ID].
+//   - The job has no [ID] and is not [Repeatable], items that have written are gone from the list, and
+//     new ones have come. With AllowEdits, the new items are run from their first write, even if they
+//     are edits of the old ones.
 //
 // It lets both pass at once. A job with an ID that has no item in common with its journal stays refused.
 //
