@@ -104,7 +104,7 @@ func WithSharedBudget(budget SharedBudget) Option {
 		}
 
 		// The pacer cannot import this package, so it has types of its own with the same fields.
-		s.chain.Pacer.Store = func(ctx context.Context, claim fleet.Claim) (fleet.Grant, error) {
+		s.chain.RateLimit.Store = func(ctx context.Context, claim fleet.Claim) (fleet.Grant, error) {
 			grant, err := budget.Claim(ctx, BudgetClaim(claim))
 			return fleet.Grant(grant), err
 		}

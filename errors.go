@@ -127,7 +127,7 @@ func (apiErrors) For(answer *call.Answer) error {
 		Details:    answer.Details,
 		Header:     answer.Header,
 		Attempts:   answer.Attempts,
-		Quota:      newSnapshot(answer.Figures),
+		Quota:      newSnapshot(answer.Reading),
 		answer:     answer,
 	}
 }
@@ -200,7 +200,7 @@ func errorClause(format, serverText string) string {
 func (e *APIError) Is(target error) bool {
 	facts := e.facts()
 
-	isOwnSentinel := target != nil && target == facts.Reason().Sentinel()
+	isOwnSentinel := target != nil && target == facts.Class().Sentinel()
 	return isOwnSentinel || errors.Is(facts.CallErr, target)
 }
 

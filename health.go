@@ -44,12 +44,12 @@ type Health struct {
 
 // Health says whether anything is wrong, and why calls are slow right now. It sends nothing.
 func (c *Client) Health() Health {
-	return newHealth(c.chain.Report())
+	return newHealth(c.chain.Health())
 }
 
 // Health says whether anything is wrong, and why calls are slow right now. It sends nothing.
 func (c *IngestClient) Health() Health {
-	health := newHealth(c.chain.Report())
+	health := newHealth(c.chain.Health())
 	if health.Err == nil {
 		health.Err = c.order.Read().Refusal
 	}
@@ -66,7 +66,7 @@ func (c *Client) Waiting() WaitCause {
 	return cause
 }
 
-func newHealth(report call.Report) Health {
+func newHealth(report call.Health) Health {
 	return Health{
 		Err:          report.Err,
 		Queued:       report.Queued,

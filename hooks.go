@@ -37,18 +37,18 @@ type Hooks struct {
 // the hooks then run in that order.
 func WithHooks(h Hooks) Option {
 	return Option{apply: func(s *settings) error {
-		s.chain.Listeners = append(s.chain.Listeners, h.listener())
+		s.chain.Hooks = append(s.chain.Hooks, h.internal())
 		return nil
 	}}
 }
 
-// listener returns h in the terms of the chain.
-func (h Hooks) listener() call.Listener {
-	return call.Listener{
+// internal returns h in the terms of the chain.
+func (h Hooks) internal() call.Hooks {
+	return call.Hooks{
 		Attempt:   converted(h.Attempt, newAttempt),
 		WaitStart: converted(h.WaitStart, newWait),
 		WaitEnd:   converted(h.WaitEnd, newWait),
-		Exchange:  converted(h.Exchange, func(note call.ExchangeNote) Exchange { return Exchange(note) }),
+		Exchange:  converted(h.Exchange, func(note call.ExchangeEvent) Exchange { return Exchange(note) }),
 		Alert:     converted(h.Alert, newAlert),
 	}
 }
@@ -92,7 +92,7 @@ type Attempt struct {
 	Quota QuotaSnapshot
 }
 
-func newAttempt(note call.AttemptNote) Attempt {
+func newAttempt(note call.AttemptEvent) Attempt {
 	return Attempt{
 		Method:     note.Method,
 		URL:        note.URL,
@@ -102,7 +102,7 @@ func newAttempt(note call.AttemptNote) Attempt {
 		Duration:   note.Duration,
 		StatusCode: note.Status,
 		Err:        note.Err,
-		Quota:      newSnapshot(note.Figures),
+		Quota:      newSnapshot(note.Reading),
 	}
 }
 
@@ -127,7 +127,7 @@ type Wait struct {
 	Err error
 }
 
-func newWait(note call.WaitNote) Wait {
+func newWait(note call.WaitEvent) Wait {
 	return Wait{Cause: WaitCause(note.Cause), Start: note.Start, Planned: note.Planned, Waited: note.Waited, Err: note.Err}
 }
 

@@ -23,7 +23,7 @@ func WithLogger(l *slog.Logger) Option {
 		}
 
 		s.chain.Logger = l
-		s.chain.Listeners = append(s.chain.Listeners, hookLogger{logger: l}.hooks().listener())
+		s.chain.Hooks = append(s.chain.Hooks, hookLogger{logger: l}.hooks().internal())
 		return nil
 	}}
 }

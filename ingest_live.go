@@ -155,7 +155,7 @@ func (c *IngestClient) sendLive(ctx context.Context, event *card.Event) card.Out
 
 	// Nobody sees this error, and no outage explains it. So Health must tell that the card is behind.
 	end, hasFailed := ending.Of(err)
-	isAboutCard := end.Fault == ending.Request || end.Reason == ending.Unauthorized
+	isAboutCard := end.Level == ending.RequestLevel || end.Class == ending.Unauthorized
 	isRefusal := hasFailed && isAboutCard && errors.As(err, new(*APIError))
 	if isRefusal {
 		c.order.NoteRefusal(err)

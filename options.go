@@ -59,7 +59,7 @@ func defaultSettings() *settings {
 		MaxReplyBytes:  defaultMaxReplyBytes,
 		AttemptTimeout: defaultAttemptTimeout,
 		Retry:          retry.Default(),
-		Pacer:          pacer.Config{MaxInFlight: defaultMaxInFlight, Minute: minute.Config{Brake: defaultBrakeThreshold}},
+		RateLimit:          pacer.Config{MaxInFlight: defaultMaxInFlight, Minute: minute.Config{Brake: defaultBrakeThreshold}},
 		Thresholds:     DefaultAlertThresholds().internal(),
 		Logger:         slog.New(slog.DiscardHandler),
 	}}

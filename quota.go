@@ -55,8 +55,8 @@ type RateLimit struct {
 // with a zero ResetAt: nothing is known to have been spent since. ObservedAt tells how old the
 // figures are.
 func (c *Client) Quota() (QuotaSnapshot, bool) {
-	snapshot := newSnapshot(c.chain.Figures())
-	return snapshot, snapshot.hasFigures()
+	snapshot := newSnapshot(c.chain.Reading())
+	return snapshot, snapshot.hasReading()
 }
 
 // OnQuota calls fn with the figures of each reply that has any, until stop is called. That includes
@@ -69,28 +69,28 @@ func (c *Client) OnQuota(fn func(QuotaSnapshot)) (stop func()) {
 		return func() {}
 	}
 
-	return c.chain.OnFigures(func(figures call.Figures) {
+	return c.chain.OnReading(func(reading call.Reading) {
 		// A snapshot holds pointers, so each subscriber gets one of its own.
-		snapshot := newSnapshot(figures)
-		if snapshot.hasFigures() {
+		snapshot := newSnapshot(reading)
+		if snapshot.hasReading() {
 			fn(snapshot)
 		}
 	})
 }
 
 // newSnapshot returns the public form of figures.
-func newSnapshot(figures call.Figures) QuotaSnapshot {
+func newSnapshot(reading call.Reading) QuotaSnapshot {
 	snapshot := QuotaSnapshot{
-		ObservedAt: figures.ObservedAt,
-		Rate:       newRateLimit(figures.Rate, figures.ResetAt),
-		Daily:      newDailyQuota(figures.Daily),
+		ObservedAt: reading.ObservedAt,
+		Rate:       newRateLimit(reading.Rate, reading.ResetAt),
+		Daily:      newDailyQuota(reading.Daily),
 	}
 
-	if figures.Credits != "" {
-		snapshot.Credits = &Credits{amount: figures.Credits}
+	if reading.Credits != "" {
+		snapshot.Credits = &Credits{amount: reading.Credits}
 	}
-	if figures.IPsUsed.Known && figures.IPsLimit.Known {
-		snapshot.KeyIPs = &KeyIPs{Used: figures.IPsUsed.N, Limit: figures.IPsLimit.N}
+	if reading.IPsUsed.Known && reading.IPsLimit.Known {
+		snapshot.KeyIPs = &KeyIPs{Used: reading.IPsUsed.N, Limit: reading.IPsLimit.N}
 	}
 	return snapshot
 }
@@ -109,8 +109,8 @@ func newRateLimit(rate wire.Rate, resetAt time.Time) *RateLimit {
 	}
 }
 
-// hasFigures reports whether any part of s is known.
-func (s QuotaSnapshot) hasFigures() bool {
+// hasReading reports whether any part of s is known.
+func (s QuotaSnapshot) hasReading() bool {
 	return s.Rate != nil || s.Daily != nil || s.Credits != nil || s.KeyIPs != nil
 }
 
@@ -161,7 +161,7 @@ func WithMaxInFlight(n int) Option {
 			return errors.New("linkharbor: WithMaxInFlight needs a count above 0")
 		}
 
-		s.chain.Pacer.MaxInFlight = n
+		s.chain.RateLimit.MaxInFlight = n
 		return nil
 	}}
 }
@@ -177,7 +177,7 @@ func WithBrakeThreshold(share float64) Option {
 			return errors.New("linkharbor: WithBrakeThreshold needs a share from 0 to 1")
 		}
 
-		s.chain.Pacer.Minute.Brake = share
+		s.chain.RateLimit.Minute.Brake = share
 		return nil
 	}}
 }
@@ -191,7 +191,7 @@ func WithReserve(share float64) Option {
 			return errors.New("linkharbor: WithReserve needs a share from 0 to below 1")
 		}
 
-		s.chain.Pacer.Minute.Reserve = share
+		s.chain.RateLimit.Minute.Reserve = share
 		return nil
 	}}
 }

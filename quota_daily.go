@@ -74,7 +74,7 @@ func newDailyQuota(daily wire.Daily) *DailyQuota {
 // while credits would pay for further calls, unless [WithFreeQuotaOnly] is given too.
 func WithDailySpread() Option {
 	return Option{apply: func(s *settings) error {
-		s.chain.Pacer.Daily.Spread = true
+		s.chain.RateLimit.Daily.Spread = true
 		return nil
 	}}
 }
@@ -95,8 +95,8 @@ func WithFreeQuotaOnly(margin int) Option {
 			return errors.New("linkharbor: WithFreeQuotaOnly needs a margin from 0 to 1,000,000")
 		}
 
-		s.chain.Pacer.Daily.FreeOnly = true
-		s.chain.Pacer.Daily.FreeMargin = margin
+		s.chain.RateLimit.Daily.FreeOnly = true
+		s.chain.RateLimit.Daily.FreeMargin = margin
 		return nil
 	}}
 }

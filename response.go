@@ -71,7 +71,7 @@ func (req *request) run(ctx context.Context, chain *call.Chain) call.Result {
 			StatusCode: res.Reply.Status,
 			Header:     res.Reply.Header,
 			Attempts:   res.Attempts,
-			Quota:      newSnapshot(res.Figures),
+			Quota:      newSnapshot(res.Reading),
 		}
 	}
 	return res

@@ -137,7 +137,7 @@ func RetryAt(err error) (time.Time, bool) {
 	if !errors.As(err, &apiErr) || apiErr.RetryAfter <= 0 {
 		return time.Time{}, false
 	}
-	if apiErr.facts().Figures.ObservedAt.IsZero() {
+	if apiErr.facts().Reading.ObservedAt.IsZero() {
 		return time.Now().Add(apiErr.RetryAfter), true
 	}
 	return apiErr.facts().RetryAt(), true

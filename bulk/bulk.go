@@ -153,15 +153,15 @@ func idFuncOf[T any](s *settings) (func(T) string, error) {
 
 // runJob is what Run and Map have in common.
 func runJob[T any](ctx context.Context, c *linkharbor.Client, items []T, work task, opts []Option) (*Report[T], error) {
-	book := newLedger(len(items))
+	states := newJobState(len(items))
 
 	s, err := newSettings(opts)
 	if err == nil {
-		r := &runner{settings: s, task: work, client: c, ledger: book}
+		r := &runner{settings: s, task: work, client: c, states: states}
 		err = resumeAndRun(ctx, r, items)
 	}
 
-	report := reportOf(book, items)
+	report := reportOf(states, items)
 	return report, errorOfJob(report, err)
 }
 

@@ -134,9 +134,9 @@ func (d doubt) explainedBy(err error) doubt {
 		d.Cause = causeOther
 	case errors.Is(err, linkharbor.ErrDecode):
 		d.Cause = causeUndecodable
-	case end.Reason == ending.NoAnswer:
+	case end.Class == ending.NoAnswer:
 		d.Cause = causeNoAnswer
-	case end.Reason == ending.Interrupted:
+	case end.Class == ending.Interrupted:
 		d.Cause = causeCutOff
 	case errors.As(err, &answer):
 		d.Cause = causeBadReply

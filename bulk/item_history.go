@@ -247,8 +247,8 @@ func (h *history) whyUnknown(repeatable bool) error {
 
 	// errors.Join would put each on a line of its own.
 	all := reasons[0]
-	for _, reason := range reasons[1:] {
-		all = fmt.Errorf("%w; %w", all, reason)
+	for _, class := range reasons[1:] {
+		all = fmt.Errorf("%w; %w", all, class)
 	}
 	return all
 }

@@ -13,7 +13,7 @@ import (
 // verdict is what the error of an item's function means for the item, and for the job. It
 // leaves out what the item has written, which can make it Unknown whatever the error says.
 type verdict struct {
-	standing standing
+	status itemStatus
 
 	// stop says that no other item would fare better.
 	stop bool
@@ -31,10 +31,10 @@ type verdict struct {
 	serviceFailed bool
 }
 
-// outcome is how one start of an item's function ended.
-type outcome struct {
+// startResult is how one start of an item's function ended.
+type startResult struct {
 	verdict  verdict  // what the function's error means by itself
-	standing standing // where the item stands, given all that it has written
+	status itemStatus // where the item stands, given all that it has written
 	err      error    // the function's error
 }
 
@@ -49,63 +49,63 @@ const (
 
 // pauseFor returns the verdict that pauses the whole job, and then starts the item again.
 func pauseFor(cause linkharbor.WaitCause, retryAt time.Time) verdict {
-	return verdict{standing: notStarted, wait: waitWithJob, waitCause: cause, retryAt: retryAt}
+	return verdict{status: notStarted, wait: waitWithJob, waitCause: cause, retryAt: retryAt}
 }
 
 // judge changes nothing. stopping says that the job's context has ended.
 func judge(err error, stopping bool) verdict {
 	if err == nil {
-		return verdict{standing: done}
+		return verdict{status: done}
 	}
 	if errors.Is(err, errPanicked) {
-		return verdict{standing: failed, stop: true}
+		return verdict{status: failed, stop: true}
 	}
 
 	// The job's own journal has refused a write, and has stopped the job.
 	if stopping && errors.Is(err, errJournal) {
-		return verdict{standing: notStarted}
+		return verdict{status: notStarted}
 	}
 
-	end := endingOf(err)
+	end := outcomeOf(err)
 
 	// The last call's error may invite another start, but the step has had its runs.
 	if errors.Is(err, errNeverLanded) {
-		return verdict{standing: failed, serviceFailed: end.Fault != ending.Request}
+		return verdict{status: failed, serviceFailed: end.Level != ending.RequestLevel}
 	}
 
-	cutShortByStop := stopping && (end.Reason == ending.Interrupted || isContextError(err))
+	cutShortByStop := stopping && (end.Class == ending.Interrupted || isContextError(err))
 	switch {
-	case end.Fault == ending.Setup:
+	case end.Level == ending.SetupLevel:
 		return judgeSetupFault(end)
 	case cutShortByStop:
-		return verdict{standing: notStarted}
-	case end.Fault == ending.Request:
+		return verdict{status: notStarted}
+	case end.Level == ending.RequestLevel:
 		return judgeRequestFault(err, end)
-	case end.Fault == ending.Budget:
+	case end.Level == ending.BudgetLevel:
 		return pauseFor(budgetCause(err, end), end.RetryAt)
 	default:
 		return judgeServiceFault(end)
 	}
 }
 
-// endingOf returns the ending of the call that err comes from. For an error that no call has made,
+// outcomeOf returns the ending of the call that err comes from. For an error that no call has made,
 // such as one of the user's own that wraps linkharbor.ErrRateLimited, it goes by the sentinels.
-func endingOf(err error) ending.Ending {
+func outcomeOf(err error) ending.Outcome {
 	if end, isFromCall := ending.Of(err); isFromCall {
 		return end
 	}
 
-	reason := reasonBySentinel(err)
+	class := classBySentinel(err)
 	retryAt, _ := linkharbor.RetryAt(err)
-	return ending.Ending{
-		Reason:  reason,
-		Fault:   reason.UsualFault(),
+	return ending.Outcome{
+		Class:  class,
+		Level:   class.UsualLevel(),
 		Sent:    !errors.Is(err, linkharbor.ErrNotSent),
 		RetryAt: retryAt,
 	}
 }
 
-func reasonBySentinel(err error) ending.Reason {
+func classBySentinel(err error) ending.Class {
 	switch {
 	case errors.Is(err, linkharbor.ErrUnauthorized):
 		return ending.Unauthorized
@@ -126,54 +126,54 @@ func reasonBySentinel(err error) ending.Reason {
 	}
 }
 
-func judgeSetupFault(end ending.Ending) verdict {
+func judgeSetupFault(end ending.Outcome) verdict {
 	// A call waits for a faulty set-up to mend, unless its own deadline comes first.
-	if end.Reason == ending.Misconfigured && !end.HasLasted {
+	if end.Class == ending.Misconfigured && !end.HasLasted {
 		return pauseFor(linkharbor.WaitBackoff, end.RetryAt)
 	}
 
-	wasRefused := end.Sent && end.Reason != ending.Misconfigured
+	wasRefused := end.Sent && end.Class != ending.Misconfigured
 	if wasRefused {
-		return verdict{standing: failed, stop: true}
+		return verdict{status: failed, stop: true}
 	}
-	return verdict{standing: notStarted, stop: true}
+	return verdict{status: notStarted, stop: true}
 }
 
-func judgeRequestFault(err error, end ending.Ending) verdict {
+func judgeRequestFault(err error, end ending.Outcome) verdict {
 	// The item's own deadline ran out behind other items' calls, before it could be tried.
-	timedOutInQueue := end.Reason == ending.Interrupted && !end.Sent && errors.Is(err, context.DeadlineExceeded)
+	timedOutInQueue := end.Class == ending.Interrupted && !end.Sent && errors.Is(err, context.DeadlineExceeded)
 	if timedOutInQueue {
-		return verdict{standing: notStarted, wait: waitAlone}
+		return verdict{status: notStarted, wait: waitAlone}
 	}
 
-	switch end.Reason {
+	switch end.Class {
 	case ending.Unauthorized, ending.InsufficientScope, ending.FeatureNotAvailable:
-		return verdict{standing: failed, isForbidden: true}
+		return verdict{status: failed, isForbidden: true}
 	default:
-		return verdict{standing: failed}
+		return verdict{status: failed}
 	}
 }
 
 // judgeServiceFault judges a call that failed because of the service, or of one of its routes.
-func judgeServiceFault(end ending.Ending) verdict {
+func judgeServiceFault(end ending.Outcome) verdict {
 	// The call has had its tries. The client holds back the next calls if that is needed.
-	isOwnFailure := end.Reason != ending.Unavailable && end.Reason != ending.Interrupted
+	isOwnFailure := end.Class != ending.Unavailable && end.Class != ending.Interrupted
 	if end.MayHaveRun && isOwnFailure {
-		return verdict{standing: failed, serviceFailed: true}
+		return verdict{status: failed, serviceFailed: true}
 	}
 
 	return pauseFor(linkharbor.WaitOutage, end.RetryAt)
 }
 
 // budgetCause says which budget a call has run out of.
-func budgetCause(err error, end ending.Ending) linkharbor.WaitCause {
+func budgetCause(err error, end ending.Outcome) linkharbor.WaitCause {
 	var answer *linkharbor.APIError
 	got429 := errors.As(err, &answer) && answer.StatusCode == http.StatusTooManyRequests
 
 	switch {
-	case end.Reason == ending.QuotaExhausted:
+	case end.Class == ending.QuotaExhausted:
 		return linkharbor.WaitDailyBrake
-	case got429, end.Sent && end.Reason == ending.RateLimited:
+	case got429, end.Sent && end.Class == ending.RateLimited:
 		return linkharbor.WaitRateLimited
 	default:
 		return linkharbor.WaitBudgetEmpty

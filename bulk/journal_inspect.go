@@ -72,10 +72,10 @@ func Inspect[T, R any](items []T, opts ...Option) (*Inspection[T, R], error) {
 	}
 
 	// This is how a job begins. Having no journal to write to, it records nothing.
-	r := &runner{settings: s, task: task{restore: restore}, ledger: newLedger(len(items))}
+	r := &runner{settings: s, task: task{restore: restore}, states: newJobState(len(items))}
 	r.resume(past, settler{find: func(int) Finding { return StillUnknown }})
 
-	found.Report = reportOf(r.ledger, items)
+	found.Report = reportOf(r.states, items)
 	return found, nil
 }
 

@@ -48,7 +48,7 @@ func (r *runner) resume(past *past, settle settler) {
 		e := &past.entries[item]
 
 		if e.isDone {
-			r.ledger.skip(item)
+			r.states.skip(item)
 		} else if e.history != nil {
 			r.resumeItem(item, e.history, past, settle)
 		}
@@ -82,17 +82,17 @@ func (r *runner) resumeItem(item int, h *history, past *past, settle settler) {
 	default:
 		r.keepUnfinished(item, h)
 		if wasOnlyUnderWay && !r.repeatable {
-			r.ledger.holdUntilFirstStep(item)
+			r.states.holdUntilFirstStep(item)
 		}
 	}
 }
 
 // keepUnfinished enters an item that is still to run, or is Unknown.
 func (r *runner) keepUnfinished(item int, h *history) {
-	r.ledger.keep(item, h)
+	r.states.keep(item, h)
 
 	if why := h.whyUnknown(r.repeatable); why != nil {
-		r.ledger.note(item, unknown, why)
+		r.states.note(item, unknown, why)
 	}
 }
 
@@ -106,7 +106,7 @@ func (r *runner) recordAnswer(item int, answer record) {
 func (r *runner) acceptLanded(item int, h *history, past *past, settle settler) {
 	if past.isDoneIfLanded(h) {
 		r.recordAnswer(item, record{mark: markDone, value: settle.landedValue(item)})
-		r.ledger.skip(item)
+		r.states.skip(item)
 		return
 	}
 
@@ -120,7 +120,7 @@ func (r *runner) acceptLanded(item int, h *history, past *past, settle settler) 
 
 	isInDoubtOutsideSteps := !h.doubt.isZero()
 	if why := h.whyUnknown(r.repeatable); why != nil && isInDoubtOutsideSteps {
-		r.ledger.note(item, unknown, fmt.Errorf("%w; Settle says Landed, but the item may have steps left, and running it "+
+		r.states.note(item, unknown, fmt.Errorf("%w; Settle says Landed, but the item may have steps left, and running it "+
 			"again could repeat what it did outside them: finish it by hand, and take it out of the list", why))
 	}
 }

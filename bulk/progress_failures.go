@@ -49,7 +49,7 @@ func kindOf(err error) string {
 		return fmt.Sprint("answer ", answer.StatusCode, " ", answer.Code)
 	}
 	if end, isFromCall := ending.Of(err); isFromCall {
-		return fmt.Sprint("reason ", end.Reason)
+		return fmt.Sprint("reason ", end.Class)
 	}
 	return particulars.ReplaceAllString(describeFailure(err), "")
 }

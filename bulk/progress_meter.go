@@ -55,7 +55,7 @@ func (m *meter) report(wait func(), show func(Status)) {
 func (m *meter) takeSample() Status {
 	now := time.Now()
 	status := m.countsAt(now)
-	m.pace.measure(m.job.pulse.present(), &status)
+	m.pace.measure(m.job.counter.present(), &status)
 
 	health := m.client.Health()
 	status.InFlight = health.InFlight
@@ -67,7 +67,7 @@ func (m *meter) takeSample() Status {
 		status.Waiting = pause.cause
 		status.LastFailure = pause.err
 	} else {
-		status.Waiting = cmp.Or(holdUpOf(health), m.waitForLookup())
+		status.Waiting = cmp.Or(waitCauseOf(health), m.waitForLookup())
 		status.LastFailure = health.Err
 	}
 
@@ -85,9 +85,9 @@ func (m *meter) takeSample() Status {
 	return status
 }
 
-// holdUpOf returns what holds the job's calls back, if anything. The short waits of single calls are
+// waitCauseOf returns what holds the job's calls back, if anything. The short waits of single calls are
 // left out.
-func holdUpOf(health linkharbor.Health) linkharbor.WaitCause {
+func waitCauseOf(health linkharbor.Health) linkharbor.WaitCause {
 	switch health.WaitingFor {
 	case linkharbor.WaitBackoff, linkharbor.WaitToken, linkharbor.WaitProbe, linkharbor.WaitInFlight:
 		return ""
@@ -112,8 +112,8 @@ func (m *meter) finalStatus() Status {
 
 // countsAt returns a Status that has only the counts, Elapsed and the commonest failure.
 func (m *meter) countsAt(now time.Time) Status {
-	counts := m.job.ledger.tally()
-	failures, failure := m.job.pulse.commonestFailure()
+	counts := m.job.states.tally()
+	failures, failure := m.job.counter.commonestFailure()
 
 	return Status{
 		Total:   counts[done] + counts[failed] + counts[unknown] + counts[notStarted],

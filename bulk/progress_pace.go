@@ -8,15 +8,15 @@ import (
 // paceWindow is the time over which a job's pace is measured. The budget comes a minute at a time.
 const paceWindow = time.Minute
 
-// pulse follows the items that end in one run. It is safe for concurrent use, and the zero value is ready.
-type pulse struct {
+// progressCounter follows the items that end in one run. It is safe for concurrent use, and the zero value is ready.
+type progressCounter struct {
 	mu       sync.Mutex
-	beat     beat
+	count     progressCount
 	failures failureTally
 }
 
-// beat is what a pulse has counted up to one moment.
-type beat struct {
+// progressCount is what a pulse has counted up to one moment.
+type progressCount struct {
 	at time.Time
 
 	// ended counts the items, and busy is the time that they took together.
@@ -27,13 +27,13 @@ type beat struct {
 }
 
 // noteEnd counts an item that began at the given time. err is nil if it is done.
-func (p *pulse) noteEnd(began time.Time, err error) {
+func (p *progressCounter) noteEnd(began time.Time, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
-	p.beat.lastEnd = time.Now()
-	p.beat.ended++
-	p.beat.busy += p.beat.lastEnd.Sub(began)
+	p.count.lastEnd = time.Now()
+	p.count.ended++
+	p.count.busy += p.count.lastEnd.Sub(began)
 
 	if err != nil {
 		p.failures.add(err)
@@ -41,17 +41,17 @@ func (p *pulse) noteEnd(began time.Time, err error) {
 }
 
 // present returns the beat of this moment.
-func (p *pulse) present() beat {
+func (p *progressCounter) present() progressCount {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
-	present := p.beat
+	present := p.count
 	present.at = time.Now()
 	return present
 }
 
 // commonestFailure returns an error of the kind that has ended the most items, and how many that is.
-func (p *pulse) commonestFailure() (count int, err error) {
+func (p *progressCounter) commonestFailure() (count int, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
@@ -60,14 +60,14 @@ func (p *pulse) commonestFailure() (count int, err error) {
 
 // paceGauge keeps the beats of the last paceWindow.
 type paceGauge struct {
-	beats []beat
+	counts []progressCount
 }
 
 // measure adds the present beat, and sets the pace in status.
-func (g *paceGauge) measure(present beat, status *Status) {
-	g.beats = append(g.beats, present)
-	for present.at.Sub(g.beats[0].at) > paceWindow {
-		g.beats = g.beats[1:]
+func (g *paceGauge) measure(present progressCount, status *Status) {
+	g.counts = append(g.counts, present)
+	for present.at.Sub(g.counts[0].at) > paceWindow {
+		g.counts = g.counts[1:]
 	}
 
 	status.Quiet = status.Elapsed
@@ -75,7 +75,7 @@ func (g *paceGauge) measure(present beat, status *Status) {
 		status.Quiet = present.at.Sub(present.lastEnd)
 	}
 
-	oldest := g.beats[0]
+	oldest := g.counts[0]
 	ended := present.ended - oldest.ended
 	span := present.at.Sub(oldest.at)
 	if ended > 0 && span > 0 {

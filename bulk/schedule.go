@@ -33,7 +33,7 @@ type runner struct {
 	settings
 	task    task
 	client  *linkharbor.Client
-	ledger  *ledger
+	states  *jobState
 	journal *journal // nil for a job without one
 }
 
@@ -63,7 +63,7 @@ func (r *runner) run(ctx context.Context) error {
 
 	shared := &shared{
 		settings:       r.settings,
-		ledger:         r.ledger,
+		states:         r.states,
 		journal:        r.journal,
 		stall:          new(stall),
 		failures:       newFailureCounts(),
@@ -74,19 +74,19 @@ func (r *runner) run(ctx context.Context) error {
 
 	var meter *meter
 	if r.progress != nil {
-		shared.pulse = new(pulse)
+		shared.counter = new(progressCounter)
 		meter = newMeter(r.client, shared)
 	}
 
 	w := &worker{shared: shared, do: r.task.do}
-	for range min(r.workers, r.ledger.size()) {
+	for range min(r.workers, r.states.size()) {
 		workers.Go(func() { w.work(graceful) })
 	}
 
 	wait := func() {
 		workers.Wait()
 		if r.journal == nil && !r.repeatable {
-			r.ledger.loseSteps()
+			r.states.loseSteps()
 		}
 	}
 	if r.progress != nil {
@@ -98,7 +98,7 @@ func (r *runner) run(ctx context.Context) error {
 	if graceful.Err() != nil {
 		return stopped{cause: causeOfStop(ctx, stoppable, graceful)}
 	}
-	if cause := cmp.Or(r.ledger.whyClosed(), shared.failures.keyRefusal()); cause != nil {
+	if cause := cmp.Or(r.states.whyClosed(), shared.failures.keyRefusal()); cause != nil {
 		return stopped{cause: cause}
 	}
 	return nil

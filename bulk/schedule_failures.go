@@ -84,8 +84,8 @@ func (c *failureCounts) addDone(a *assignment) {
 }
 
 // countEnd counts an item that has ended, and stops the job if too many have failed.
-func (s *shared) countEnd(a *assignment, out outcome, wasUnknown bool) {
-	if out.standing == done {
+func (s *shared) countEnd(a *assignment, out startResult, wasUnknown bool) {
+	if out.status == done {
 		s.failures.addDone(a)
 		return
 	}
@@ -99,7 +99,7 @@ func (s *shared) countEnd(a *assignment, out outcome, wasUnknown bool) {
 }
 
 // countForbidden stops the job if the key or the plan seems not to allow its items.
-func (s *shared) countForbidden(out outcome, h *history) {
+func (s *shared) countForbidden(out startResult, h *history) {
 	counts := s.failures
 	counts.mu.Lock()
 	defer counts.mu.Unlock()
@@ -123,7 +123,7 @@ func (s *shared) countForbidden(out outcome, h *history) {
 		s.stop(fmt.Errorf("%d items in a row were not allowed; the last: %w", counts.forbidden, keyError{out.err}))
 	case counts.doneOwed >= limit*doneForEachHalfWritten:
 		// To cut off the items under way would leave good ones half written too.
-		s.ledger.close(fmt.Errorf("many items are left half written, since a later write is not allowed; the last: %w", out.err))
+		s.states.close(fmt.Errorf("many items are left half written, since a later write is not allowed; the last: %w", out.err))
 	}
 }
 
@@ -144,9 +144,9 @@ type keyError struct {
 	error
 }
 
-func (e keyError) Ending() ending.Ending {
-	end := endingOf(e.error)
-	end.Fault = ending.Setup
+func (e keyError) Outcome() ending.Outcome {
+	end := outcomeOf(e.error)
+	end.Level = ending.SetupLevel
 	return end
 }
 
@@ -155,34 +155,34 @@ func (e keyError) Unwrap() error {
 }
 
 // countFailure carries out StopAfterFailures for an item that has failed or is unknown.
-func (s *shared) countFailure(a *assignment, out outcome, wasUnknown bool) {
+func (s *shared) countFailure(a *assignment, out startResult, wasUnknown bool) {
 	// Neither a gateway's error nor an earlier run's doubt says that the items are wrong.
 	isGatewaysFault := out.verdict.serviceFailed && !isStatus500(out.err)
 	isOthersFault := isGatewaysFault || out.verdict.wait != noWait || wasUnknown
-	if out.standing == unknown && isOthersFault {
+	if out.status == unknown && isOthersFault {
 		return
 	}
 
 	inARow := s.failures.addFailure(a, out)
-	fault := endingOf(out.err).Fault
-	mayBeOutage := out.standing == unknown && fault == ending.Service
+	level := outcomeOf(out.err).Level
+	mayBeOutage := out.status == unknown && level == ending.ServiceLevel
 	if inARow < s.maxFailures || mayBeOutage {
 		return
 	}
 
 	cause := fmt.Errorf("%d items in a row have failed; the last: %w", s.maxFailures, out.err)
-	if fault == ending.Route {
+	if level == ending.EndpointLevel {
 		// The items under way wait for the same endpoint, and would fail one by one.
 		s.stop(cause)
 	} else {
 		// To cut off the items under way would leave good ones partly written.
-		s.ledger.close(cause)
+		s.states.close(cause)
 	}
 }
 
 // addFailure counts an item that has failed, and returns how many in a row have, with this one. The order
 // of ending does not count, because failures end sooner than successes.
-func (c *failureCounts) addFailure(a *assignment, out outcome) int {
+func (c *failureCounts) addFailure(a *assignment, out startResult) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
@@ -197,7 +197,7 @@ func (c *failureCounts) addFailure(a *assignment, out outcome) int {
 	asStarted := c.bySequence.add(a.sequence)
 
 	// While the endpoint is down, the items that were started in between only wait for it.
-	if endingOf(out.err).Fault == ending.Route {
+	if outcomeOf(out.err).Level == ending.EndpointLevel {
 		asStarted = len(c.bySequence)
 	}
 	return max(inTheList, asStarted)

@@ -23,8 +23,8 @@ type assignment struct {
 }
 
 // mayBeBad reports whether the item has ended in a 5xx, a lost reply or a refusal of its scope.
-func (a *assignment) mayBeBad(last outcome) bool {
-	return last.standing != done && (a.hasFailed.Load() || last.verdict.isForbidden)
+func (a *assignment) mayBeBad(last startResult) bool {
+	return last.status != done && (a.hasFailed.Load() || last.verdict.isForbidden)
 }
 
 // GotThrough implements job.Item.

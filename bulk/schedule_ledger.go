@@ -6,23 +6,23 @@ import (
 	"sync"
 )
 
-// standing is where an item stands. It is the field of the Report that the item would be in.
-type standing uint8
+// itemStatus is where an item stands. It is the field of the Report that the item would be in.
+type itemStatus uint8
 
 const (
-	notStarted standing = iota
+	notStarted itemStatus = iota
 	done
 	failed
 	unknown
-	standingCount
+	statusCount
 )
 
-// ledger says where each item of a job stands, and which is next. It is safe for concurrent
+// jobState says where each item of a job stands, and which is next. It is safe for concurrent
 // use. An item that is done, or has not been reached, takes one byte in it.
-type ledger struct {
+type jobState struct {
 	mu        sync.Mutex
-	standings []standing // by item
-	counts    [standingCount]int
+	statuses []itemStatus // by item
+	counts    [statusCount]int
 	errs      map[int]error // of the items that are failed or unknown
 	skipped   int           // how many of the done items an earlier run finished
 
@@ -46,9 +46,9 @@ type ledger struct {
 	closedBy error
 }
 
-func newLedger(items int) *ledger {
-	l := &ledger{
-		standings:  make([]standing, items),
+func newJobState(items int) *jobState {
+	l := &jobState{
+		statuses:  make([]itemStatus, items),
 		errs:       map[int]error{},
 		takenEarly: map[int]bool{},
 		histories:  map[int]*history{},
@@ -57,13 +57,13 @@ func newLedger(items int) *ledger {
 	return l
 }
 
-func (l *ledger) size() int {
-	return len(l.standings)
+func (l *jobState) size() int {
+	return len(l.statuses)
 }
 
 // next hands out each item that is to be run, once. That is in the order of the list, or with
 // fromAnywhere from anywhere in the rest of it. It returns nil if there is none.
-func (l *ledger) next(repeatable, fromAnywhere bool) *assignment {
+func (l *jobState) next(repeatable, fromAnywhere bool) *assignment {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
@@ -72,7 +72,7 @@ func (l *ledger) next(repeatable, fromAnywhere bool) *assignment {
 	}
 
 	if fromAnywhere {
-		for item := l.jump(); item < len(l.standings); item++ {
+		for item := l.jump(); item < len(l.statuses); item++ {
 			if l.isToRun(item, repeatable) {
 				l.takenEarly[item] = true
 				return l.handOut(item)
@@ -80,7 +80,7 @@ func (l *ledger) next(repeatable, fromAnywhere bool) *assignment {
 		}
 	}
 
-	for l.cursor < len(l.standings) {
+	for l.cursor < len(l.statuses) {
 		item := l.cursor
 		l.cursor++
 
@@ -100,20 +100,20 @@ func (l *ledger) next(repeatable, fromAnywhere bool) *assignment {
 
 // jump returns a place in the rest of the list. Steps of the golden ratio spread the places more
 // evenly than chance would.
-func (l *ledger) jump() int {
+func (l *jobState) jump() int {
 	l.jumps++
 	_, share := math.Modf(float64(l.jumps) * math.Phi)
 
-	rest := len(l.standings) - l.cursor
+	rest := len(l.statuses) - l.cursor
 	return l.cursor + int(share*float64(rest))
 }
 
-func (l *ledger) isToRun(item int, repeatable bool) bool {
+func (l *jobState) isToRun(item int, repeatable bool) bool {
 	if l.takenEarly[item] {
 		return false
 	}
-	if l.standings[item] != unknown {
-		return l.standings[item] == notStarted
+	if l.statuses[item] != unknown {
+		return l.statuses[item] == notStarted
 	}
 
 	// A step that is in doubt guards itself, and only the item's function knows its Lookup.
@@ -121,7 +121,7 @@ func (l *ledger) isToRun(item int, repeatable bool) bool {
 }
 
 // handOut gives the item's history to the worker that is to run it.
-func (l *ledger) handOut(item int) *assignment {
+func (l *jobState) handOut(item int) *assignment {
 	h := l.histories[item]
 	if h == nil {
 		h = new(history)
@@ -133,7 +133,7 @@ func (l *ledger) handOut(item int) *assignment {
 }
 
 // keep stores the history of an item that has not ended.
-func (l *ledger) keep(item int, h *history) {
+func (l *jobState) keep(item int, h *history) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
@@ -141,7 +141,7 @@ func (l *ledger) keep(item int, h *history) {
 }
 
 // skip counts an item as done without its being run.
-func (l *ledger) skip(item int) {
+func (l *jobState) skip(item int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
@@ -150,17 +150,17 @@ func (l *ledger) skip(item int) {
 }
 
 // note sets where an item stands. err is kept only if that is failed or unknown.
-func (l *ledger) note(item int, s standing, err error) {
+func (l *jobState) note(item int, s itemStatus, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
 	l.set(item, s, err)
 }
 
-func (l *ledger) set(item int, s standing, err error) {
-	l.counts[l.standings[item]]--
+func (l *jobState) set(item int, s itemStatus, err error) {
+	l.counts[l.statuses[item]]--
 	l.counts[s]++
-	l.standings[item] = s
+	l.statuses[item] = s
 
 	if s == failed || s == unknown {
 		l.errs[item] = err
@@ -170,7 +170,7 @@ func (l *ledger) set(item int, s standing, err error) {
 }
 
 // close has next hand out no further item. Those that are under way go on.
-func (l *ledger) close(cause error) {
+func (l *jobState) close(cause error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
@@ -178,7 +178,7 @@ func (l *ledger) close(cause error) {
 }
 
 // whyClosed returns the cause that close was first given, or nil.
-func (l *ledger) whyClosed() error {
+func (l *jobState) whyClosed() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
@@ -188,7 +188,7 @@ func (l *ledger) whyClosed() error {
 // holdUntilFirstStep marks an item that is Unknown only because it was under way at a crash,
 // before any item had reached a step. The journal cannot tell yet whether the job's function uses
 // steps. The first call of Step shows that it does, and the item is then run.
-func (l *ledger) holdUntilFirstStep(item int) {
+func (l *jobState) holdUntilFirstStep(item int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
@@ -196,7 +196,7 @@ func (l *ledger) holdUntilFirstStep(item int) {
 }
 
 // sawStep frees the items of holdUntilFirstStep.
-func (l *ledger) sawStep() {
+func (l *jobState) sawStep() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
@@ -213,19 +213,19 @@ func (l *ledger) sawStep() {
 
 // loseSteps is for the end of a job without a journal. It makes the items that stopped
 // between their steps Unknown, since another job would not know which steps to skip.
-func (l *ledger) loseSteps() {
+func (l *jobState) loseSteps() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
 	for item, h := range l.histories {
 		finished := h.finishedSteps()
-		if l.standings[item] == notStarted && len(finished) > 0 {
+		if l.statuses[item] == notStarted && len(finished) > 0 {
 			l.set(item, unknown, stepsLostError(finished))
 		}
 	}
 }
 
-func (l *ledger) tally() [standingCount]int {
+func (l *jobState) tally() [statusCount]int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
@@ -233,11 +233,11 @@ func (l *ledger) tally() [standingCount]int {
 }
 
 // reportOf must not be called before the workers have ended.
-func reportOf[T any](l *ledger, items []T) *Report[T] {
+func reportOf[T any](l *jobState, items []T) *Report[T] {
 	report := &Report[T]{Skipped: l.skipped}
 
 	for i, item := range items {
-		switch l.standings[i] {
+		switch l.statuses[i] {
 		case done:
 			report.Done++
 		case failed:

@@ -21,7 +21,7 @@ func (s *shared) WaitLimit(heldSince time.Time) time.Time {
 }
 
 // applyToJob pauses or stops the whole job, or ends its stall, as an item's outcome demands.
-func (s *shared) applyToJob(ctx context.Context, out outcome, h *history) {
+func (s *shared) applyToJob(ctx context.Context, out startResult, h *history) {
 	v := out.verdict
 	now := time.Now()
 
@@ -40,7 +40,7 @@ func (s *shared) applyToJob(ctx context.Context, out outcome, h *history) {
 			s.stop(fmt.Errorf("no item has got through for longer than %v: %w", s.longestPause, out.err))
 		}
 
-	case out.standing == done || out.standing == failed:
+	case out.status == done || out.status == failed:
 		s.stall.clear()
 	}
 }
@@ -48,7 +48,7 @@ func (s *shared) applyToJob(ctx context.Context, out outcome, h *history) {
 // stopUnlessItMayWait stops the job if its patience does not last until then. err is why it would wait.
 func (s *shared) stopUnlessItMayWait(ctx context.Context, until time.Time, err error) {
 	deadline, _ := ctx.Deadline()
-	ofJob := patience.Patience{Limits: patience.Limits{Deadline: deadline, Job: s}}
+	ofJob := patience.Policy{Config: patience.Config{Deadline: deadline, Job: s}}
 
 	switch {
 	case !ofJob.Allows(patience.Brief, until):

@@ -10,14 +10,14 @@ import (
 // shared is what all items of a running job have in common.
 type shared struct {
 	settings
-	ledger   *ledger
+	states   *jobState
 	journal  *journal // nil for a job without one
 	stall    *stall
 	failures *failureCounts
 	stop     context.CancelCauseFunc
 
-	// pulse is nil unless the job reports its progress.
-	pulse *pulse
+	// counter is nil unless the job reports its progress.
+	counter *progressCounter
 
 	// lookupsWaiting counts the steps that are waiting before they can trust their Lookup.
 	lookupsWaiting *atomic.Int64

@@ -34,7 +34,7 @@ func (w *worker) work(ctx context.Context) {
 	fromAnywhere := false
 
 	for ctx.Err() == nil {
-		a := w.ledger.next(w.repeatable, fromAnywhere)
+		a := w.states.next(w.repeatable, fromAnywhere)
 		if a == nil {
 			return
 		}
@@ -46,11 +46,11 @@ func (w *worker) work(ctx context.Context) {
 	}
 }
 
-// sequel is what becomes of an item after one of its starts.
-type sequel uint8
+// nextAction is what becomes of an item after one of its starts.
+type nextAction uint8
 
 const (
-	endItem    sequel = iota // it stays where it stands
+	endItem    nextAction = iota // it stays where it stands
 	leaveItem                // it is left for another run, since the job is stopping
 	afterPause               // it starts again when the job's pause is over
 	afterQueue               // it starts again when the client's queue has moved on
@@ -69,7 +69,7 @@ type restarts struct {
 
 // finish starts an item as often as it takes to end it, unless the job stops. It returns how the
 // last start ended.
-func (w *worker) finish(ctx context.Context, a *assignment) (out outcome) {
+func (w *worker) finish(ctx context.Context, a *assignment) (out startResult) {
 	item, h := a.item, a.history
 	wasUnknown := h.isInDoubt()
 	began := time.Now()
@@ -85,15 +85,15 @@ func (w *worker) finish(ctx context.Context, a *assignment) (out outcome) {
 		w.applyToJob(ctx, out, h)
 		w.stopIfSetupStaysWrong(out, &used)
 
-		switch w.sequelOf(out, h, used) {
+		switch w.nextActionAfter(out, h, used) {
 		case endItem:
-			if w.pulse != nil {
-				w.pulse.noteEnd(began, out.err)
+			if w.counter != nil {
+				w.counter.noteEnd(began, out.err)
 			}
 			w.countEnd(a, out, wasUnknown)
 			return out
 		case leaveItem:
-			w.ledger.keep(item, h)
+			w.states.keep(item, h)
 			return out
 		case afterPause:
 			continue
@@ -108,14 +108,14 @@ func (w *worker) finish(ctx context.Context, a *assignment) (out outcome) {
 		}
 	}
 
-	w.ledger.keep(item, h)
+	w.states.keep(item, h)
 	return out
 }
 
 // stopIfSetupStaysWrong is for an item whose own deadline keeps its calls from waiting for the client's
 // set-up to mend. It is started again for as long as they would have waited.
-func (w *worker) stopIfSetupStaysWrong(out outcome, used *restarts) {
-	if end, _ := ending.Of(out.err); end.Reason != ending.Misconfigured {
+func (w *worker) stopIfSetupStaysWrong(out startResult, used *restarts) {
+	if end, _ := ending.Of(out.err); end.Class != ending.Misconfigured {
 		return
 	}
 
@@ -125,9 +125,9 @@ func (w *worker) stopIfSetupStaysWrong(out outcome, used *restarts) {
 	}
 }
 
-// sequelOf decides what follows a start that ended in out. It changes nothing.
-func (w *worker) sequelOf(out outcome, h *history, used restarts) sequel {
-	mayStartAgain := out.standing != done && h.mayStartAgain(w.repeatable)
+// nextActionAfter decides what follows a start that ended in out. It changes nothing.
+func (w *worker) nextActionAfter(out startResult, h *history, used restarts) nextAction {
+	mayStartAgain := out.status != done && h.mayStartAgain(w.repeatable)
 	pausesJob := out.verdict.wait == waitWithJob
 
 	_, awaitsLookup := h.nextLookup()
@@ -143,7 +143,7 @@ func (w *worker) sequelOf(out outcome, h *history, used restarts) sequel {
 		return toLookUp
 	case mayStartAgain && mayRepeat:
 		return repeatItem
-	case out.standing == notStarted:
+	case out.status == notStarted:
 		return leaveItem
 	default:
 		return endItem
@@ -152,13 +152,13 @@ func (w *worker) sequelOf(out outcome, h *history, used restarts) sequel {
 
 // isWorthRepeating reports whether a new start may clear up an Unknown item. It cannot if
 // the write is known to have succeeded, and only its result was of no use.
-func isWorthRepeating(out outcome) bool {
+func isWorthRepeating(out startResult) bool {
 	resultWasUseless := errors.Is(out.err, linkharbor.ErrDecode) || errors.Is(out.err, errNotKept)
 	return errors.Is(out.err, linkharbor.ErrOutcomeUnknown) && !resultWasUseless
 }
 
 // start calls the item's function once, and records how that ended.
-func (w *worker) start(ctx context.Context, a *assignment) (out outcome) {
+func (w *worker) start(ctx context.Context, a *assignment) (out startResult) {
 	item, h := a.item, a.history
 	root := newItemScope(w.shared, a)
 
@@ -180,14 +180,14 @@ func (w *worker) start(ctx context.Context, a *assignment) (out outcome) {
 
 		writes := root.end(err)
 		if err == nil {
-			out.standing = done
-			w.ledger.note(item, done, nil)
+			out.status = done
+			w.states.note(item, done, nil)
 			_ = w.record(item, record{mark: markDone, value: value})
 			return
 		}
 
 		h.addFailedStart(writes, err)
-		out.standing = w.noteUnfinished(item, h, out)
+		out.status = w.noteUnfinished(item, h, out)
 	}()
 
 	value, err = w.do(job.WithItem(ctx, root), item, w.journal != nil)
@@ -196,7 +196,7 @@ func (w *worker) start(ctx context.Context, a *assignment) (out outcome) {
 
 // noteUnfinished tells the ledger and the journal of an item whose function has failed. It
 // returns where the item stands.
-func (w *worker) noteUnfinished(item int, h *history, out outcome) standing {
+func (w *worker) noteUnfinished(item int, h *history, out startResult) itemStatus {
 	leftNothingBehind := h.doubt.isZero() && !h.isInDoubt()
 	if leftNothingBehind {
 		_ = w.record(item, record{mark: markAgain})
@@ -206,13 +206,13 @@ func (w *worker) noteUnfinished(item int, h *history, out outcome) standing {
 
 	// An item that fails after some of its writes is Failed for now, so that its own error is
 	// what the user sees. It is the next run that must not start it.
-	failedOutright := out.verdict.standing == failed && !h.isInDoubt()
+	failedOutright := out.verdict.status == failed && !h.isInDoubt()
 	why := h.whyUnknown(w.repeatable)
 	if why == nil || failedOutright {
-		w.ledger.note(item, out.verdict.standing, out.err)
-		return out.verdict.standing
+		w.states.note(item, out.verdict.status, out.err)
+		return out.verdict.status
 	}
 
-	w.ledger.note(item, unknown, withLastError(why, out.err))
+	w.states.note(item, unknown, withLastError(why, out.err))
 	return unknown
 }

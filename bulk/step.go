@@ -72,7 +72,7 @@ func Step[R any](ctx context.Context, name string, do func(context.Context) (R, 
 	}
 	defer outer.release(history)
 
-	outer.ledger.sawStep()
+	outer.states.sawStep()
 	s.history = history
 	return s.carryOut(ctx)
 }

@@ -23,8 +23,8 @@ const (
 	byteOrderMark    = "\ufeff"
 )
 
-// doorkeeper gives tokens to callers who have one of the proxy's keys, and knows those tokens again.
-type doorkeeper struct {
+// authenticator gives tokens to callers who have one of the proxy's keys, and knows those tokens again.
+type authenticator struct {
 	baseURL   string
 	upstreams []*upstream
 }
@@ -48,7 +48,7 @@ type exchangeReply struct {
 	ExpiresIn int    `json:"expires_in"`
 }
 
-func (k *doorkeeper) serveExchange(w http.ResponseWriter, r *http.Request) {
+func (k *authenticator) serveExchange(w http.ResponseWriter, r *http.Request) {
 	if methodOf(r) != http.MethodPost {
 		refuse(w, r, wrongMethod(http.MethodPost))
 		return
@@ -77,7 +77,7 @@ func (k *doorkeeper) serveExchange(w http.ResponseWriter, r *http.Request) {
 }
 
 // upstreamOf returns nil if the proxy does not have key.
-func (k *doorkeeper) upstreamOf(key Key) *upstream {
+func (k *authenticator) upstreamOf(key Key) *upstream {
 	// Digests have one length, so the time that this takes tells nothing about a key.
 	digest := digestOf(key)
 	for _, up := range k.upstreams {
@@ -89,7 +89,7 @@ func (k *doorkeeper) upstreamOf(key Key) *upstream {
 }
 
 // identify says who has sent r. It reports false unless r has a token of this proxy that has not ended.
-func (k *doorkeeper) identify(r *http.Request) (caller, bool) {
+func (k *authenticator) identify(r *http.Request) (caller, bool) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		return caller{}, false
@@ -113,7 +113,7 @@ func (k *doorkeeper) identify(r *http.Request) (caller, bool) {
 }
 
 // token returns a program's token for the key of up. It ends at expiry, in Unix milliseconds.
-func (k *doorkeeper) token(up *upstream, expiry int64, programID string) string {
+func (k *authenticator) token(up *upstream, expiry int64, programID string) string {
 	claim := wire.ProxyTokenPrefix + strconv.FormatInt(expiry, 10) + "_" + programID
 	signature := sign(up.keyDigest, claim+" "+k.baseURL)
 	return claim + "_" + hex.EncodeToString(signature)

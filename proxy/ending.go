@@ -27,8 +27,8 @@ const (
 	maxURIBytes = 16 << 10
 )
 
-// endings answers the calls that have failed, and keeps a record of them.
-type endings struct {
+// failureReplies answers the calls that have failed, and keeps a record of them.
+type failureReplies struct {
 	logger  *slog.Logger
 	minutes *minuteLog
 
@@ -36,7 +36,7 @@ type endings struct {
 	running context.Context
 }
 
-func (e *endings) isStopping() bool {
+func (e *failureReplies) isStopping() bool {
 	return e.running.Err() != nil
 }
 
@@ -65,7 +65,7 @@ func wouldMislead(c *call, status int, err error) bool {
 }
 
 // answerFor returns the proxy's own answer to a call that failed with err.
-func (e *endings) answerFor(c *call, err error) *answer {
+func (e *failureReplies) answerFor(c *call, err error) *answer {
 	end, isOfCall := ending.Of(err)
 	cause := causeOf(err)
 
@@ -81,16 +81,16 @@ func (e *endings) answerFor(c *call, err error) *answer {
 	case errors.Is(err, linkharbor.ErrOutcomeUnknown):
 		return repeatedInVain(c, err)
 
-	case end.Reason == ending.Invalid && errors.Is(err, linkharbor.ErrTooLarge):
+	case end.Class == ending.Invalid && errors.Is(err, linkharbor.ErrTooLarge):
 		return tooLarge(http.StatusRequestURITooLong, "path and query", maxURIBytes)
 
-	case end.Reason == ending.Invalid:
+	case end.Class == ending.Invalid:
 		return notForwarded(http.StatusBadRequest, "The request cannot be sent: "+cause)
 
-	case end.Reason == ending.Unauthorized:
+	case end.Class == ending.Unauthorized:
 		return unauthorized("The service refuses the proxy's key: " + cause)
 
-	case end.Reason == ending.KeyLocked:
+	case end.Class == ending.KeyLocked:
 		return keyLocked(cause, end.RetryAt)
 
 	case mayHaveRun:
@@ -99,7 +99,7 @@ func (e *endings) answerFor(c *call, err error) *answer {
 	case e.isStopping():
 		return stopping()
 
-	case end.Fault == ending.Budget:
+	case end.Level == ending.BudgetLevel:
 		return rateLimited(c, cause, end.RetryAt)
 
 	case ranOutBehindOthers(c, end, err):
@@ -134,8 +134,8 @@ func rateLimited(c *call, reason string, retryAt time.Time) *answer {
 }
 
 // ranOutBehindOthers reports whether a call's patience ended behind other calls, with nothing else wrong.
-func ranOutBehindOthers(c *call, end ending.Ending, err error) bool {
-	ranOut := end.Fault == ending.Request && errors.Is(err, context.DeadlineExceeded)
+func ranOutBehindOthers(c *call, end ending.Outcome, err error) bool {
+	ranOut := end.Level == ending.RequestLevel && errors.Is(err, context.DeadlineExceeded)
 
 	_, lastWait := c.waits()
 	waitedForService := lastWait == linkharbor.WaitToken || lastWait == linkharbor.WaitBackoff || lastWait == linkharbor.WaitOutage
@@ -144,7 +144,7 @@ func ranOutBehindOthers(c *call, end ending.Ending, err error) bool {
 }
 
 // turnAway counts a call that the proxy has no room for, and returns its answer. full says what is full.
-func (e *endings) turnAway(full error) *answer {
+func (e *failureReplies) turnAway(full error) *answer {
 	if e.isStopping() {
 		return stopping()
 	}
@@ -159,7 +159,7 @@ func noRoom(full error) *answer {
 }
 
 // dropReply returns the answer to a call whose reply, with this status, the proxy has no room to hold.
-func (e *endings) dropReply(c *call, status int, full error) *answer {
+func (e *failureReplies) dropReply(c *call, status int, full error) *answer {
 	// A read has changed nothing, so it is as good as not sent.
 	if roundtrip.IsRead(c.method) {
 		return noRoom(full)
@@ -176,7 +176,7 @@ func (e *endings) dropReply(c *call, status int, full error) *answer {
 }
 
 // unknown records a write that may have landed, and returns its answer.
-func (e *endings) unknown(c *call, err error) *answer {
+func (e *failureReplies) unknown(c *call, err error) *answer {
 	e.minutes.noteUnknown()
 	e.logger.Warn("outcome unknown",
 		slog.String("method", c.method), slog.String("path", c.target.EscapedPath()), slog.String("error", causeOf(err)))

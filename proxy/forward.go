@@ -28,7 +28,7 @@ type forwarder struct {
 	maxWait time.Duration
 	timeout time.Duration // 0 leaves it to the client
 	minutes *minuteLog
-	endings *endings
+	failureReplies *failureReplies
 
 	// calls counts the calls that are in the clients, and bytes their requests and replies.
 	calls *semaphore.Weighted
@@ -51,13 +51,13 @@ func (f *forwarder) awaitCalls() {
 
 // endKeepAliveIfStopping tells the caller to send nothing more on a connection that is soon to be closed.
 func (f *forwarder) endKeepAliveIfStopping(w http.ResponseWriter) {
-	if f.endings.isStopping() {
+	if f.failureReplies.isStopping() {
 		w.Header().Set("Connection", "close")
 	}
 }
 
 func (f *forwarder) forward(w http.ResponseWriter, r *http.Request, c *call) {
-	held := holding{all: f.bytes}
+	held := reservation{all: f.bytes}
 	defer held.release()
 
 	body, refusal := f.receive(r, &held)
@@ -77,7 +77,7 @@ func (f *forwarder) forward(w http.ResponseWriter, r *http.Request, c *call) {
 }
 
 // receive reads the body of r into held, or returns the answer that refuses r.
-func (f *forwarder) receive(r *http.Request, held *holding) ([]byte, *answer) {
+func (f *forwarder) receive(r *http.Request, held *reservation) ([]byte, *answer) {
 	headerBytes := sizeOf(r.Header)
 	if headerBytes > maxHeaderBytes {
 		return nil, tooLarge(http.StatusRequestHeaderFieldsTooLarge, "headers", maxHeaderBytes)
@@ -86,12 +86,12 @@ func (f *forwarder) receive(r *http.Request, held *holding) ([]byte, *answer) {
 		return nil, tooLarge(http.StatusRequestEntityTooLarge, "body", maxBodyBytes)
 	}
 	if err := held.grow(headerBytes + len(r.RequestURI)); err != nil {
-		return nil, f.endings.turnAway(err)
+		return nil, f.failureReplies.turnAway(err)
 	}
 
 	body, err := io.ReadAll(io.TeeReader(http.MaxBytesReader(nil, r.Body, maxBodyBytes), held))
 	if errors.Is(err, errMemoryFull) {
-		return nil, f.endings.turnAway(err)
+		return nil, f.failureReplies.turnAway(err)
 	}
 	if err != nil {
 		return nil, unreadBody(err)
@@ -101,16 +101,16 @@ func (f *forwarder) receive(r *http.Request, held *holding) ([]byte, *answer) {
 
 // call makes the call, and returns what its caller is to be sent. The client's copy of the reply can be
 // freed once it has returned.
-func (f *forwarder) call(r *http.Request, c *call, body []byte, held *holding) response {
-	hasRoom := !f.endings.isStopping() && f.calls.TryAcquire(1)
+func (f *forwarder) call(r *http.Request, c *call, body []byte, held *reservation) response {
+	hasRoom := !f.failureReplies.isStopping() && f.calls.TryAcquire(1)
 	if !hasRoom {
-		return f.endings.turnAway(errTooManyCalls)
+		return f.failureReplies.turnAway(errTooManyCalls)
 	}
 	defer f.calls.Release(1)
 
 	resp, err := f.send(r.Context(), c, outbound(r, c.target, body))
 	if err != nil {
-		return f.endings.answerFor(c, err)
+		return f.failureReplies.answerFor(c, err)
 	}
 
 	// The body is in memory, so closing it cannot fail.
@@ -122,7 +122,7 @@ func (f *forwarder) call(r *http.Request, c *call, body []byte, held *holding) r
 	if wouldMislead(c, resp.StatusCode, err) {
 		c.hideTokens(resp.Header, nil)
 
-		a := f.endings.answerFor(c, err)
+		a := f.failureReplies.answerFor(c, err)
 		a.Details.Location = resp.Header.Get("Location")
 		return a
 	}
@@ -131,7 +131,7 @@ func (f *forwarder) call(r *http.Request, c *call, body []byte, held *holding) r
 
 	passed := readReply(c, resp)
 	if err := held.growForReply(len(passed.body)); err != nil {
-		return f.endings.dropReply(c, resp.StatusCode, err)
+		return f.failureReplies.dropReply(c, resp.StatusCode, err)
 	}
 	return passed
 }
@@ -166,7 +166,7 @@ func (f *forwarder) send(ctx context.Context, c *call, req *http.Request) (*http
 	ctx, end := c.upstream.programs.begin(c.observedIn(ctx), c.programID)
 	defer end()
 
-	waiting, stopWaiting := context.WithTimeout(ctx, wished.patience)
+	waiting, stopWaiting := context.WithTimeout(ctx, wished.waitLimit)
 	defer stopWaiting()
 
 	stopWatching := context.AfterFunc(f.running, stopWaiting)

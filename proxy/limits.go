@@ -32,13 +32,13 @@ var (
 	errMemoryFull   = fmt.Errorf("the proxy's memory for requests and replies is full, at %d MiB", maxHeldBytes>>20)
 )
 
-// holding is one call's part of maxHeldBytes.
-type holding struct {
+// reservation is one call's part of maxHeldBytes.
+type reservation struct {
 	all  *semaphore.Weighted
 	size int64
 }
 
-func (h *holding) grow(n int) error {
+func (h *reservation) grow(n int) error {
 	if !h.all.TryAcquire(int64(n)) {
 		return errMemoryFull
 	}
@@ -49,7 +49,7 @@ func (h *holding) grow(n int) error {
 
 // growForReply counts a reply until it has been written. A small one is not held for long, and always
 // passes, so that a full memory does not hide what became of a write.
-func (h *holding) growForReply(n int) error {
+func (h *reservation) growForReply(n int) error {
 	if n <= smallReplyBytes {
 		return nil
 	}
@@ -57,14 +57,14 @@ func (h *holding) growForReply(n int) error {
 }
 
 // Write counts p as held. A body is counted as it comes, because its length need not be declared.
-func (h *holding) Write(p []byte) (int, error) {
+func (h *reservation) Write(p []byte) (int, error) {
 	if err := h.grow(len(p)); err != nil {
 		return 0, err
 	}
 	return len(p), nil
 }
 
-func (h *holding) release() {
+func (h *reservation) release() {
 	h.all.Release(h.size)
 }
 

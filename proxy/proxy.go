@@ -22,7 +22,7 @@ type Handler struct {
 	baseURL   *url.URL
 	started   time.Time
 
-	keeper    *doorkeeper
+	keeper    *authenticator
 	forwarder *forwarder
 	minutes   *minuteLog
 
@@ -61,7 +61,7 @@ func New(config Config) (*Handler, error) {
 		maxWait: config.MaxWait,
 		timeout: config.Timeout,
 		minutes: minutes,
-		endings: &endings{logger: config.Logger, minutes: minutes, running: running},
+		failureReplies: &failureReplies{logger: config.Logger, minutes: minutes, running: running},
 		calls:   semaphore.NewWeighted(maxCalls),
 		bytes:   semaphore.NewWeighted(maxHeldBytes),
 		running: running,
@@ -71,7 +71,7 @@ func New(config Config) (*Handler, error) {
 		upstreams: upstreams,
 		baseURL:   baseURL,
 		started:   time.Now(),
-		keeper:    &doorkeeper{baseURL: baseURL.String(), upstreams: upstreams},
+		keeper:    &authenticator{baseURL: baseURL.String(), upstreams: upstreams},
 		forwarder: forwarder,
 		minutes:   minutes,
 		running:   running,

@@ -13,13 +13,13 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// leastPatience is what a call that will not wait still gets. It may need a token, or the reply that
+// shortestWait is what a call that will not wait still gets. It may need a token, or the reply that
 // shows whether there is budget, and without those it could never be the first to be sent.
-const leastPatience = time.Second
+const shortestWait = time.Second
 
 // wishes says how a call is to wait.
 type wishes struct {
-	patience time.Duration
+	waitLimit time.Duration
 	opts     []linkharbor.CallOption
 
 	// isAskingAgain says that the call's patience has run out before, and its caller has come back.
@@ -28,7 +28,7 @@ type wishes struct {
 
 // takeWishes reads a call's header, and removes the preferences that are meant for the proxy alone.
 func takeWishes(header http.Header, maxWait time.Duration) wishes {
-	w := wishes{patience: maxWait}
+	w := wishes{waitLimit: maxWait}
 
 	var forService []string
 	for _, preference := range members(header, "Prefer") {
@@ -50,8 +50,8 @@ func takeWishes(header http.Header, maxWait time.Duration) wishes {
 	if slices.ContainsFunc(members(header, "Priority"), isTopPriority) {
 		w.opts = append(w.opts, linkharbor.Urgent())
 	}
-	if w.patience < leastPatience {
-		w.patience = leastPatience
+	if w.waitLimit < shortestWait {
+		w.waitLimit = shortestWait
 		w.opts = append(w.opts, linkharbor.NoWait())
 	}
 	return w
@@ -60,8 +60,8 @@ func takeWishes(header http.Header, maxWait time.Duration) wishes {
 // shortenPatience ignores a wait that it cannot read, as RFC 7240 asks.
 func (w *wishes) shortenPatience(text string) {
 	seconds, err := strconv.ParseFloat(text, 64)
-	if err == nil && seconds >= 0 && seconds < w.patience.Seconds() {
-		w.patience = time.Duration(seconds * float64(time.Second))
+	if err == nil && seconds >= 0 && seconds < w.waitLimit.Seconds() {
+		w.waitLimit = time.Duration(seconds * float64(time.Second))
 	}
 }
 

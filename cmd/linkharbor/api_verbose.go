@@ -10,14 +10,14 @@ import (
 	"github.com/linkharbor/linkharbor"
 )
 
-// narrator prints a line for each exchange, wait and attempt, for "linkharbor api -v".
+// verboseLog prints a line for each exchange, wait and attempt, for "linkharbor api -v".
 // It prints only what hooks are told, which includes no secret and no query.
-type narrator struct {
+type verboseLog struct {
 	// out is a Logger because hooks can run concurrently, and a Logger keeps lines whole.
 	out *log.Logger
 }
 
-func (n narrator) hooks() linkharbor.Hooks {
+func (n verboseLog) hooks() linkharbor.Hooks {
 	return linkharbor.Hooks{
 		Exchange:  n.printExchange,
 		WaitStart: n.printWait,
@@ -25,7 +25,7 @@ func (n narrator) hooks() linkharbor.Hooks {
 	}
 }
 
-func (n narrator) printExchange(_ context.Context, exchange linkharbor.Exchange) {
+func (n verboseLog) printExchange(_ context.Context, exchange linkharbor.Exchange) {
 	result := "ok"
 	if exchange.Err != nil {
 		result = messageOf(exchange.Err)
@@ -34,7 +34,7 @@ func (n narrator) printExchange(_ context.Context, exchange linkharbor.Exchange)
 	n.out.Printf("token exchange: %s, in %v", result, exchange.Duration.Round(time.Millisecond))
 }
 
-func (n narrator) printWait(_ context.Context, wait linkharbor.Wait) {
+func (n verboseLog) printWait(_ context.Context, wait linkharbor.Wait) {
 	lengthIsKnown := wait.Planned > 0
 	if lengthIsKnown {
 		n.out.Printf("waiting %v: %s", wait.Planned.Round(time.Millisecond), wait.Cause)
@@ -43,7 +43,7 @@ func (n narrator) printWait(_ context.Context, wait linkharbor.Wait) {
 	}
 }
 
-func (n narrator) printAttempt(_ context.Context, attempt linkharbor.Attempt) {
+func (n verboseLog) printAttempt(_ context.Context, attempt linkharbor.Attempt) {
 	result := strconv.Itoa(attempt.StatusCode)
 	if attempt.Err != nil {
 		result = messageOf(attempt.Err)

@@ -86,7 +86,7 @@ func exitCodeOf(err error) int {
 // isKeyRefused reports whether err is about the key. A 401 that only one row of a batch gets is not.
 func isKeyRefused(err error) bool {
 	end, isFromCall := ending.Of(err)
-	isAboutOneRequest := isFromCall && end.Fault == ending.Request
+	isAboutOneRequest := isFromCall && end.Level == ending.RequestLevel
 
 	isRefusal := errors.Is(err, linkharbor.ErrUnauthorized) || errors.Is(err, linkharbor.ErrKeyLocked)
 	return isRefusal && !isAboutOneRequest
@@ -104,7 +104,7 @@ func mayWorkLater(err error) bool {
 		return false
 	}
 
-	switch end.Reason {
+	switch end.Class {
 	case ending.NoAnswer, ending.ServerError, ending.Unavailable, ending.RateLimited, ending.QuotaExhausted:
 		return true
 	case ending.Misconfigured:

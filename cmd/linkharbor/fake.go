@@ -37,7 +37,7 @@ const maxHeldBodyBytes = 128 << 10
 // fakeFlags is the command line of "linkharbor fake".
 type fakeFlags struct {
 	address string
-	scene   scene
+	scenario   scenario
 	command []string // empty for none
 }
 
@@ -47,7 +47,7 @@ func runFake(ctx context.Context, args []string, std streams) error {
 	if err != nil {
 		return err
 	}
-	fake, err := flags.scene.newFake()
+	fake, err := flags.scenario.newFake()
 	if err != nil {
 		return usageError{cause: err}
 	}
@@ -91,7 +91,7 @@ func parseFakeFlags(args []string, std streams) (fakeFlags, error) {
 
 	flags := flag.NewFlagSet("fake", flag.ContinueOnError)
 	addr := flags.String("addr", "127.0.0.1:0", "a loopback `address`; port 0 takes a free one")
-	parsed.scene.defineFlags(flags)
+	parsed.scenario.defineFlags(flags)
 
 	strays, err := parseArgs(flags, fakeHelp, args, std)
 	if err != nil {

@@ -13,8 +13,8 @@ import (
 	"github.com/linkharbor/linkharbor/linkharbortest"
 )
 
-// scene is what the fake is to serve, and what trouble it is to make.
-type scene struct {
+// scenario is what the fake is to serve, and what trouble it is to make.
+type scenario struct {
 	collections []string
 	latency     time.Duration
 	outage      time.Duration
@@ -22,7 +22,7 @@ type scene struct {
 	lostReply   int // the number of the POST that gets no reply, from 1; or 0 for none
 }
 
-func (s *scene) defineFlags(flags *flag.FlagSet) {
+func (s *scenario) defineFlags(flags *flag.FlagSet) {
 	flags.Func("collection", "serve a collection that can be written to at this `path`; may be given several times",
 		appendTo(&s.collections))
 	flags.DurationVar(&s.latency, "latency", 0, "make each round trip take this `long`, such as 200ms")
@@ -32,7 +32,7 @@ func (s *scene) defineFlags(flags *flag.FlagSet) {
 }
 
 // newFake returns a fake that plays the scene.
-func (s *scene) newFake() (*linkharbortest.Server, error) {
+func (s *scenario) newFake() (*linkharbortest.Server, error) {
 	if s.latency < 0 || s.outage < 0 || s.outageAfter < 0 || s.lostReply < 0 {
 		return nil, errors.New("-latency, -outage, -outage-after and -lose-reply take no negative value")
 	}

@@ -57,7 +57,7 @@ func TestFakeServesCollectionsAndLosesAReply(t *testing.T) {
 
 func TestFakeStagesAnOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		staged := scene{outage: time.Minute, outageAfter: 2, latency: time.Second}
+		staged := scenario{outage: time.Minute, outageAfter: 2, latency: time.Second}
 		server, err := staged.newFake()
 		require.NoError(t, err)
 		client, err := server.Client(lh.WithRetries(0, 0))

@@ -10,8 +10,8 @@ import (
 	"github.com/linkharbor/linkharbor"
 )
 
-// minuteFigures is what is known of one bucket.
-type minuteFigures struct {
+// minuteReadings is what is known of one bucket.
+type minuteReadings struct {
 	// latest is the latest minute that a reply has told of, and earlier the one that it replaced.
 	latest  minute
 	earlier minute
@@ -41,7 +41,7 @@ func (m minute) used() (int, bool) {
 }
 
 // learn takes in the figures on the reply to a request that left at sent.
-func (f *minuteFigures) learn(rate linkharbor.RateLimit, sent, now time.Time) {
+func (f *minuteReadings) learn(rate linkharbor.RateLimit, sent, now time.Time) {
 	// The client's estimate of a minute's end moves a little from one reply to the next.
 	const drift = time.Minute / 2
 
@@ -72,11 +72,11 @@ func later(a, b time.Time) time.Time {
 	return b
 }
 
-func (f *minuteFigures) hasEnded(now time.Time) bool {
+func (f *minuteReadings) hasEnded(now time.Time) bool {
 	return !now.Before(f.latest.end)
 }
 
-func (f *minuteFigures) remaining(now time.Time) int {
+func (f *minuteReadings) remaining(now time.Time) int {
 	if f.hasEnded(now) {
 		return f.latest.limit
 	}
@@ -85,7 +85,7 @@ func (f *minuteFigures) remaining(now time.Time) int {
 
 // lastMinuteUsed returns how much the workspace used of the last finished minute. It reports false if
 // the replies do not show that.
-func (f *minuteFigures) lastMinuteUsed(now time.Time) (int, bool) {
+func (f *minuteReadings) lastMinuteUsed(now time.Time) (int, bool) {
 	finished := f.earlier
 	isLastMinute := f.latest.end.Sub(f.earlier.end).Round(time.Minute) <= time.Minute
 
@@ -100,8 +100,8 @@ func (f *minuteFigures) lastMinuteUsed(now time.Time) (int, bool) {
 	return finished.used()
 }
 
-// accountFigures is what is known beyond the minute. Each part is nil until a reply has had it.
-type accountFigures struct {
+// accountReading is what is known beyond the minute. Each part is nil until a reply has had it.
+type accountReading struct {
 	daily   *linkharbor.DailyQuota
 	credits *linkharbor.Credits
 	ips     *linkharbor.KeyIPs
@@ -113,7 +113,7 @@ type accountFigures struct {
 }
 
 // learn takes in the figures on the reply to a request that left at sent.
-func (f *accountFigures) learn(quota linkharbor.QuotaSnapshot, sent, now time.Time) {
+func (f *accountReading) learn(quota linkharbor.QuotaSnapshot, sent, now time.Time) {
 	isNewer := !sent.Before(f.changedAt)
 
 	if daily := quota.Daily; daily != nil {
@@ -138,7 +138,7 @@ func (f *accountFigures) learn(quota linkharbor.QuotaSnapshot, sent, now time.Ti
 	}
 }
 
-func (f *accountFigures) learnDaily(daily linkharbor.DailyQuota, now time.Time) {
+func (f *accountReading) learnDaily(daily linkharbor.DailyQuota, now time.Time) {
 	// A header that is absent does not take back what an earlier reply of the same day said.
 	if f.daily != nil && !f.dayHasEnded(now) {
 		daily.NetworkUsed = cmp.Or(daily.NetworkUsed, f.daily.NetworkUsed)
@@ -157,12 +157,12 @@ func (f *accountFigures) learnDaily(daily linkharbor.DailyQuota, now time.Time) 
 	}
 }
 
-func (f *accountFigures) dayHasEnded(now time.Time) bool {
+func (f *accountReading) dayHasEnded(now time.Time) bool {
 	return f.daily != nil && !now.Before(f.dayEnds)
 }
 
 // dailyAt returns nil if no reply has had daily figures.
-func (f *accountFigures) dailyAt(now time.Time) *linkharbor.DailyQuota {
+func (f *accountReading) dailyAt(now time.Time) *linkharbor.DailyQuota {
 	if f.dayHasEnded(now) {
 		return &linkharbor.DailyQuota{Limit: f.daily.Limit, FreeRemaining: f.daily.Limit}
 	}

@@ -25,8 +25,8 @@ type gauges struct {
 	commonLabels []attribute.KeyValue
 
 	mu      sync.Mutex
-	buckets map[string]*minuteFigures // by the value of their label
-	account accountFigures
+	buckets map[string]*minuteReadings // by the value of their label
+	account accountReading
 	alerts  map[linkharbor.AlertKind]bool
 
 	// outageHoldsUntil is when an outage is no longer known to go on, unless a call is made first.
@@ -45,7 +45,7 @@ func newGauges(lifetime context.Context, meter metric.Meter, commonLabels []attr
 	g := &gauges{
 		instruments:  newGaugeInstruments(&f),
 		commonLabels: commonLabels,
-		buckets:      map[string]*minuteFigures{},
+		buckets:      map[string]*minuteReadings{},
 		alerts:       map[linkharbor.AlertKind]bool{},
 	}
 
@@ -78,7 +78,7 @@ func (g *gauges) noteQuota(quota linkharbor.QuotaSnapshot, sent time.Time) {
 
 // bucket returns the figures of a bucket. The server could send any number of names, so those after
 // the first maxBuckets share one label. g.mu must be held.
-func (g *gauges) bucket(name string) *minuteFigures {
+func (g *gauges) bucket(name string) *minuteReadings {
 	// The client also takes a reply that names no bucket to be about the workspace's.
 	if name == "" {
 		name = userBucket
@@ -88,7 +88,7 @@ func (g *gauges) bucket(name string) *minuteFigures {
 	}
 
 	if g.buckets[name] == nil {
-		g.buckets[name] = new(minuteFigures)
+		g.buckets[name] = new(minuteReadings)
 	}
 	return g.buckets[name]
 }
@@ -151,12 +151,12 @@ func (g *gauges) observe(o metric.Observer) {
 }
 
 func (g *gauges) observeMinutes(o metric.Observer, now time.Time) {
-	for name, figures := range g.buckets {
+	for name, reading := range g.buckets {
 		labels := g.withLabels(attribute.String("bucket", name))
-		o.ObserveInt64(g.instruments.rateLimit, int64(figures.latest.limit), labels)
-		o.ObserveInt64(g.instruments.rateRemaining, int64(figures.remaining(now)), labels)
+		o.ObserveInt64(g.instruments.rateLimit, int64(reading.latest.limit), labels)
+		o.ObserveInt64(g.instruments.rateRemaining, int64(reading.remaining(now)), labels)
 
-		if used, isKnown := figures.lastMinuteUsed(now); isKnown && name == userBucket {
+		if used, isKnown := reading.lastMinuteUsed(now); isKnown && name == userBucket {
 			o.ObserveInt64(g.instruments.lastMinuteUsed, int64(used), labels)
 		}
 	}
@@ -212,8 +212,8 @@ func (g *gauges) observeAlerts(o metric.Observer, now time.Time) {
 func (g *gauges) hasLapsed(kind linkharbor.AlertKind, now time.Time) bool {
 	switch kind {
 	case linkharbor.AlertMinuteLow:
-		figures := g.buckets[userBucket]
-		return figures == nil || figures.hasEnded(now)
+		reading := g.buckets[userBucket]
+		return reading == nil || reading.hasEnded(now)
 	case linkharbor.AlertDailyLow, linkharbor.AlertSpendingCredits, linkharbor.AlertNetworkAhead:
 		return g.account.dayHasEnded(now)
 	case linkharbor.AlertOutage:

@@ -94,7 +94,7 @@ type conditions struct {
 // It looks at a condition only if the headers for it are in onReply, so an absent header neither
 // raises nor clears anything. But it takes the figures from state, which has the best known ones, so
 // a late reply with old figures changes nothing.
-func (c *conditions) update(onReply wire.Figures, state State, t Thresholds) []Change {
+func (c *conditions) update(onReply wire.QuotaHeaders, state State, t Thresholds) []Change {
 	if c.active == nil {
 		c.active = map[Kind]bool{}
 	}

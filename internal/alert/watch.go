@@ -38,7 +38,7 @@ type Watch struct {
 // the client knows. Delivery ends once stopped reports that the subscriber has left.
 func (w *Watch) Check(
 	ctx context.Context,
-	onReply wire.Figures,
+	onReply wire.QuotaHeaders,
 	state func() State,
 	t Thresholds,
 	stopped func() bool,

@@ -107,22 +107,22 @@ func (w *waiter) wake() {
 // does not allow that, and with the context's error if the call's time runs out.
 //
 // If c has to wait, Enter first calls announce, with no lock held.
-func (s *Set) Enter(ctx context.Context, c *Call, limits *patience.Patience, announce func(planned time.Duration)) (Permit, error) {
+func (s *Set) Enter(ctx context.Context, c *Call, waitLimit *patience.Policy, announce func(planned time.Duration)) (Permit, error) {
 	var w waiter
 	defer s.leave(&w)
 
 	for hasAnnounced := false; ; hasAnnounced = true {
-		if err := limits.Err(ctx); err != nil {
+		if err := waitLimit.Err(ctx); err != nil {
 			return Permit{}, err
 		}
 
-		permit, wakeAt, err := s.tryEnter(c, &w, limits)
+		permit, wakeAt, err := s.tryEnter(c, &w, waitLimit)
 		if wakeAt.IsZero() {
 			return permit, err
 		}
 
 		if hasAnnounced {
-			sleep(ctx, limits, wakeAt, w.woken)
+			sleep(ctx, waitLimit, wakeAt, w.woken)
 			continue
 		}
 
@@ -132,8 +132,8 @@ func (s *Set) Enter(ctx context.Context, c *Call, limits *patience.Patience, ann
 	}
 }
 
-func sleep(ctx context.Context, limits *patience.Patience, until time.Time, woken <-chan struct{}) {
-	ctx, cancel := limits.Bound(ctx)
+func sleep(ctx context.Context, waitLimit *patience.Policy, until time.Time, woken <-chan struct{}) {
+	ctx, cancel := waitLimit.Bound(ctx)
 	defer cancel()
 
 	select {
@@ -144,7 +144,7 @@ func sleep(ctx context.Context, limits *patience.Patience, until time.Time, woke
 }
 
 // tryEnter gives c a permit, an error, or a time at which to try again.
-func (s *Set) tryEnter(c *Call, w *waiter, limits *patience.Patience) (permit Permit, wakeAt time.Time, err error) {
+func (s *Set) tryEnter(c *Call, w *waiter, waitLimit *patience.Policy) (permit Permit, wakeAt time.Time, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
@@ -153,15 +153,15 @@ func (s *Set) tryEnter(c *Call, w *waiter, limits *patience.Patience) (permit Pe
 	isOnHold := now.Before(s.hold.Until)
 
 	if !isOnHold && b.letsPass(c) {
-		limits.EndOutageWait()
+		waitLimit.EndOutageWait()
 		return b.pass(c, now), time.Time{}, nil
 	}
 
-	hasJustCome := limits.BeginOutageWait()
+	hasJustCome := waitLimit.BeginOutageWait()
 	w.join(b)
 
 	if isOnHold {
-		if !limits.Allows(patience.Outage, s.hold.Until) {
+		if !waitLimit.Allows(patience.Outage, s.hold.Until) {
 			return Permit{}, time.Time{}, s.unavailable(b, c, now)
 		}
 		return Permit{}, s.hold.Until, nil
@@ -172,7 +172,7 @@ func (s *Set) tryEnter(c *Call, w *waiter, limits *patience.Patience) (permit Pe
 	if b.state == checking || now.Sub(b.failedAt) > idleLimit {
 		waitsFor = patience.FirstCheck
 	}
-	giveUpAt := limits.Limit(waitsFor, now)
+	giveUpAt := waitLimit.Limit(waitsFor, now)
 	isOutOfTime := !now.Before(giveUpAt)
 
 	// Even a call that will not wait at all takes a turn that is due when it comes.

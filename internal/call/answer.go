@@ -20,9 +20,9 @@ type Errors interface {
 	AnswerIn(err error) *Answer
 }
 
-// Figures are quota headers, with when they came and when their minute ends.
-type Figures struct {
-	wire.Figures
+// Reading are quota headers, with when they came and when their minute ends.
+type Reading struct {
+	wire.QuotaHeaders
 	ObservedAt time.Time
 	ResetAt    time.Time
 }
@@ -36,7 +36,7 @@ type Answer struct {
 	Status   int
 	Header   http.Header
 	Attempts int
-	Figures  Figures
+	Reading  Reading
 
 	// MediaType is that of the body, which errors name if they cannot quote it. It may be empty.
 	MediaType string
@@ -79,8 +79,8 @@ type Answer struct {
 	errors Errors
 }
 
-// outgoing is a request that has left, as far as an Answer to it must know.
-type outgoing struct {
+// sentRequest is a request that has left, as far as an Answer to it must know.
+type sentRequest struct {
 	request *roundtrip.Request
 	number  int
 
@@ -89,21 +89,21 @@ type outgoing struct {
 }
 
 // credentials returns the keys and tokens in the request, which no error may show.
-func (s outgoing) credentials() []string {
+func (s sentRequest) credentials() []string {
 	bearer := strings.TrimPrefix(s.request.Authorization, "Bearer ")
 	return []string{s.keySecret, bearer}
 }
 
 // isToProxy reports whether the request went to "linkharbor proxy", whose tokens have a prefix of their
 // own. Another server may use the proxy's error codes and mean something else.
-func (s outgoing) isToProxy() bool {
+func (s sentRequest) isToProxy() bool {
 	return isProxyToken(s.request.Authorization)
 }
 
 // newAnswer reads the reply to a request.
-func newAnswer(to outgoing, reply *roundtrip.Reply, errors Errors) *Answer {
+func newAnswer(to sentRequest, reply *roundtrip.Reply, errors Errors) *Answer {
 	body, header := reply.ErrorBody(to.credentials(), to.request.URL.RawQuery)
-	untilReset := min(reply.Figures.Daily.Reset.Sub(reply.ServerNow), wire.MaxWait)
+	untilReset := min(reply.QuotaHeaders.Daily.Reset.Sub(reply.ServerNow), wire.MaxWait)
 
 	a := &Answer{
 		ErrorBody:  body,
@@ -112,7 +112,7 @@ func newAnswer(to outgoing, reply *roundtrip.Reply, errors Errors) *Answer {
 		request:    nameOf(to.request),
 		MediaType:  reply.MediaType(),
 		Attempts:   to.number,
-		Figures:    Figures{Figures: reply.Figures, ObservedAt: reply.Received},
+		Reading:    Reading{QuotaHeaders: reply.QuotaHeaders, ObservedAt: reply.Received},
 		exhausted:  showsSpentQuota(reply, untilReset),
 		wasCounted: reply.WasCounted(),
 		errors:     errors,
@@ -122,7 +122,7 @@ func newAnswer(to outgoing, reply *roundtrip.Reply, errors Errors) *Answer {
 	}
 
 	// A spent quota stays spent until its reset, whatever wait the reply names.
-	if a.Reason() == ending.QuotaExhausted && untilReset > 0 {
+	if a.Class() == ending.QuotaExhausted && untilReset > 0 {
 		a.RetryAfter = untilReset
 	}
 
@@ -145,9 +145,9 @@ func showsSpentQuota(reply *roundtrip.Reply, untilReset time.Duration) bool {
 		return false
 	}
 
-	room := reply.Figures.Daily.Room()
+	room := reply.QuotaHeaders.Daily.Room()
 	freeQuotaIsSpent := room.Known && room.N == 0
-	hasCredits := reply.Figures.Credits.Positive()
+	hasCredits := reply.QuotaHeaders.Credits.Positive()
 	return freeQuotaIsSpent && !hasCredits && untilReset > distantReset
 }
 
@@ -162,7 +162,7 @@ func (a *Answer) amended(change func(*Answer)) *Answer {
 
 // withResetAt returns a copy of a that knows when its minute ends.
 func (a *Answer) withResetAt(resetAt time.Time) *Answer {
-	return a.amended(func(a *Answer) { a.Figures.ResetAt = resetAt })
+	return a.amended(func(a *Answer) { a.Reading.ResetAt = resetAt })
 }
 
 // withCause returns a copy of a that says why its success could not be used.
@@ -181,7 +181,7 @@ func (a *Answer) ErrorFor(callErr error) error {
 
 // showsEmptyBudget reports whether the answer's headers say that nothing is left of the minute's limit.
 func (a *Answer) showsEmptyBudget() bool {
-	rate := a.Figures.Rate
+	rate := a.Reading.Rate
 	return rate.Limit > 0 && rate.Remaining == 0
 }
 
@@ -190,16 +190,16 @@ func (a *Answer) RetryAt() time.Time {
 	if a.RetryAfter <= 0 {
 		return time.Time{}
 	}
-	return a.Figures.ObservedAt.Add(a.RetryAfter)
+	return a.Reading.ObservedAt.Add(a.RetryAfter)
 }
 
-// Reason returns what the answer stands for. The order matters: a lock or a spent quota may come as
+// Class returns what the answer stands for. The order matters: a lock or a spent quota may come as
 // a 429, and is then not a rate limit.
-func (a *Answer) Reason() ending.Reason {
+func (a *Answer) Class() ending.Class {
 	code := a.Code
 	status := a.Status
 	isService401 := status == http.StatusUnauthorized && !a.fromGateway
-	isHandMade := a.Figures.ObservedAt.IsZero()
+	isHandMade := a.Reading.ObservedAt.IsZero()
 	isService404 := status == http.StatusNotFound && (wire.IsCode(code) || a.wasCounted || isHandMade)
 
 	switch {

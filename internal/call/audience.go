@@ -8,16 +8,16 @@ import (
 	"github.com/linkharbor/linkharbor/internal/alert"
 )
 
-// audience is everyone whom the observe stage tells about a client's attempts.
-type audience struct {
-	hooks      listeners
-	quota      subscriberList[func(Figures)] // from Client.OnQuota
+// subscribers is everyone whom the observe stage tells about a client's attempts.
+type subscribers struct {
+	hooks      hookList
+	quota      subscriberList[func(Reading)] // from Client.OnQuota
 	alerts     subscriberList[*alert.Watch]  // from Client.OnAlert and Hooks.Alert
 	thresholds alert.Thresholds
 }
 
-func newAudience(hooks listeners, thresholds alert.Thresholds) *audience {
-	a := &audience{hooks: hooks, thresholds: thresholds}
+func newSubscribers(hooks hookList, thresholds alert.Thresholds) *subscribers {
+	a := &subscribers{hooks: hooks, thresholds: thresholds}
 
 	// An Alert hook is a subscriber that never stops.
 	for _, h := range hooks {

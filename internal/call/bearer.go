@@ -34,8 +34,8 @@ func (*fixedBearer) await(context.Context, *attempt) result {
 
 // answered makes a 401 final, because a repeat would carry the same key.
 func (*fixedBearer) answered(_ context.Context, _ *token.Token, _ *attempt, res result) result {
-	if res.Class == retry.Unauthorized {
-		res.Class = retry.Final
+	if res.Kind == retry.Unauthorized {
+		res.Kind = retry.Final
 	}
 	return res
 }
@@ -53,7 +53,7 @@ func newKeyBearer(config *Config, api *API, send *sendStage) *keyBearer {
 		send:    send,
 		url:     api.TokenURL,
 		timeout: config.AttemptTimeout,
-		hooks:   config.Listeners,
+		hooks:   config.Hooks,
 	}
 	source := token.NewSource(token.Config{
 		URL:         api.TokenURL,
@@ -68,7 +68,7 @@ func newKeyBearer(config *Config, api *API, send *sendStage) *keyBearer {
 	return &keyBearer{
 		cache:  token.NewCache(source.Provide),
 		source: source,
-		waits:  waitReporter{hooks: config.Listeners, activity: send.activity},
+		waits:  waitReporter{hooks: config.Hooks, activity: send.activity},
 		errors: config.Errors,
 	}
 }
@@ -81,33 +81,33 @@ func (b *keyBearer) current(ctx context.Context) *token.Token {
 
 // await waits for a new token. If there is none to be had, its result is that of a failed attempt.
 func (b *keyBearer) await(ctx context.Context, at *attempt) result {
-	setback, err := b.awaitRenewal(ctx, at.patience)
+	failed, err := b.awaitRenewal(ctx, at.waitLimit)
 	if err != nil {
 		return interrupted("waiting for a token", err)
 	}
-	if setback == nil {
+	if failed == nil {
 		return result{}
 	}
-	if setback.Refusal != nil {
-		return result{failure: b.refusalFailure(setback), setback: setback}
+	if failed.Refusal != nil {
+		return result{failure: b.refusalFailure(failed), exchangeFailure: failed}
 	}
-	return b.setbackResult(setback)
+	return b.resultOfFailedExchange(failed)
 }
 
 // awaitRenewal starts or joins a renewal of the token, and tells the hooks of the wait. It returns
 // a setback if the renewal failed, and an error if the call's time ran out first.
-func (b *keyBearer) awaitRenewal(ctx context.Context, limits *patience.Patience) (*token.Setback, error) {
-	bounded, cancel := limits.Bound(ctx)
+func (b *keyBearer) awaitRenewal(ctx context.Context, waitLimit *patience.Policy) (*token.ExchangeFailure, error) {
+	bounded, cancel := waitLimit.Bound(ctx)
 	defer cancel()
 
-	var waiting pause
-	setback, err := b.cache.Await(bounded, func() {
+	var waiting reportedWait
+	failed, err := b.cache.Await(bounded, func() {
 		waiting = b.waits.begin(ctx, CauseToken, 0)
 	})
-	waiting.end(ctx, limits)
+	waiting.end(ctx, waitLimit)
 
-	if setback != nil || err != nil {
-		return setback, err
+	if failed != nil || err != nil {
+		return failed, err
 	}
 
 	// Slow hooks can outlast a short-lived token. They would outlast the next one too, and the
@@ -118,35 +118,35 @@ func (b *keyBearer) awaitRenewal(ctx context.Context, limits *patience.Patience)
 	return nil, nil
 }
 
-// setbackResult returns the result of an attempt that got no token for a reason other than a
+// resultOfFailedExchange returns the result of an attempt that got no token for a reason other than a
 // refusal, such as a 5xx from the exchange. The retry stage treats it like the call's own failure.
-func (b *keyBearer) setbackResult(setback *token.Setback) result {
-	err := fmt.Errorf("linkharbor: getting a token: %w", setback.Err)
-	reason := cmp.Or(setback.Reason, ending.Misconfigured)
+func (b *keyBearer) resultOfFailedExchange(failed *token.ExchangeFailure) result {
+	err := fmt.Errorf("linkharbor: getting a token: %w", failed.Err)
+	class := cmp.Or(failed.Class, ending.Misconfigured)
 
-	res := result{Outcome: setback.Outcome, failure: newFailure(reason, err), setback: setback}
+	res := result{Attempt: failed.Attempt, failure: newFailure(class, err), exchangeFailure: failed}
 
 	// An error of the user's own credentials function is no answer to this client, whatever it holds.
-	answer := b.errors.AnswerIn(setback.Err)
-	if setback.Reason != 0 && answer != nil {
+	answer := b.errors.AnswerIn(failed.Err)
+	if failed.Class != 0 && answer != nil {
 		res.answer = answer
 		res.retryAt = answer.RetryAt()
 	}
 
 	// If the call ends here, RetryAt tells the caller when the next exchange may be made.
-	if res.Class == retry.Final {
-		res.retryAt = setback.NextExchange
+	if res.Kind == retry.Final {
+		res.retryAt = failed.NextExchange
 	}
 	return res
 }
 
 // refusalFailure returns the failure of a call that got no token because the service refuses the key
 // for now. It is to come back when the key will be tried again.
-func (b *keyBearer) refusalFailure(setback *token.Setback) failure {
-	refusal := setback.Refusal
+func (b *keyBearer) refusalFailure(failed *token.ExchangeFailure) failure {
+	refusal := failed.Refusal
 
 	// A refusal that was loaded from a token store has only these few fields of the answer.
-	answer := b.errors.AnswerIn(setback.Err)
+	answer := b.errors.AnswerIn(failed.Err)
 	if answer == nil {
 		answer = &Answer{Status: refusal.Status, isOfExchange: true, errors: b.errors}
 		answer.Code = refusal.Code
@@ -155,10 +155,10 @@ func (b *keyBearer) refusalFailure(setback *token.Setback) failure {
 	}
 
 	var f failure
-	switch reason := answer.Reason(); reason {
+	switch class := answer.Class(); class {
 	case ending.KeyLocked, ending.QuotaExhausted:
 		// Neither means that the credentials are wrong.
-		f = newFailure(reason, fmt.Errorf("linkharbor: getting a token: %w", answer.err))
+		f = newFailure(class, fmt.Errorf("linkharbor: getting a token: %w", answer.err))
 	default:
 		err := fmt.Errorf("%w: the credentials were refused; check the key id and secret: %w", ending.ErrUnauthorized, answer.err)
 		f = newFailure(ending.Unauthorized, err)
@@ -172,11 +172,11 @@ func (b *keyBearer) refusalFailure(setback *token.Setback) failure {
 // the request carried. It makes a 401 final if a new token cannot help.
 func (b *keyBearer) answered(ctx context.Context, t *token.Token, at *attempt, res result) result {
 	// Any endpoint may report a lock. No exchange is made until the lock ends.
-	if res.reason == ending.KeyLocked {
+	if res.class == ending.KeyLocked {
 		b.source.NoteLockOut(ctx, refusalOf(res.answer))
 	}
 
-	if res.Class == retry.Unauthorized {
+	if res.Kind == retry.Unauthorized {
 		return b.rejectToken(t, at, res)
 	}
 
@@ -197,11 +197,11 @@ func (b *keyBearer) rejectToken(t *token.Token, at *attempt, res result) result 
 		return res
 	}
 
-	res.Class = retry.Final
+	res.Kind = retry.Final
 
 	// The key has got a token, so a job takes this for its item's own fault, as it does a 403.
 	if at.item != nil {
-		res.fault = ending.Request
+		res.level = ending.RequestLevel
 	}
 
 	// With WithAuthRetries(0), no other token has been tried.

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// exchangeHookPatience is how long calls are kept waiting for their token by one Exchange hook.
-	exchangeHookPatience = 100 * time.Millisecond
+	// exchangeHookTimeout is how long calls are kept waiting for their token by one Exchange hook.
+	exchangeHookTimeout = 100 * time.Millisecond
 
 	// gatewayPause is the time between exchanges while a gateway turns them away. Without it,
 	// every call would make an exchange of its own.
@@ -35,15 +35,15 @@ type exchanger struct {
 	send    *sendStage
 	url     url.URL
 	timeout time.Duration
-	hooks   listeners
+	hooks   hookList
 }
 
 // exchange makes one request for a token, and returns either the token or why there is none.
 // It is a token.Exchange, whose documentation explains number.
 func (x *exchanger) exchange(
 	ctx context.Context, key token.Key, number int, background bool,
-) (*token.Token, *token.Setback) {
-	out := outgoing{request: x.newRequest(key), number: number, keySecret: key.Secret}
+) (*token.Token, *token.ExchangeFailure) {
+	out := sentRequest{request: x.newRequest(key), number: number, keySecret: key.Secret}
 	start := time.Now()
 
 	res := x.send.sendAndJudge(ctx, out)
@@ -56,12 +56,12 @@ func (x *exchanger) exchange(
 		}
 	}
 
-	var setback *token.Setback
+	var failed *token.ExchangeFailure
 	if res.err != nil {
-		setback = judgeExchange(&res)
+		failed = judgeExchange(&res)
 	}
 
-	x.runHooks(ctx, ExchangeNote{
+	x.runHooks(ctx, ExchangeEvent{
 		Method:     out.request.Method,
 		URL:        out.request.URL.String(),
 		Start:      start,
@@ -70,7 +70,7 @@ func (x *exchanger) exchange(
 		Background: background,
 		Err:        res.err,
 	})
-	return newToken, setback
+	return newToken, failed
 }
 
 func (x *exchanger) newRequest(key token.Key) *roundtrip.Request {
@@ -87,14 +87,14 @@ func (x *exchanger) newRequest(key token.Key) *roundtrip.Request {
 
 // runHooks tells the Exchange hooks of an exchange. Calls may be waiting for the token meanwhile,
 // so each hook runs on a goroutine of its own and is waited for only briefly.
-func (x *exchanger) runHooks(ctx context.Context, exchange ExchangeNote) {
+func (x *exchanger) runHooks(ctx context.Context, exchange ExchangeEvent) {
 	for _, h := range x.hooks {
 		if h.Exchange == nil {
 			continue
 		}
 
 		// The error is dropped. A slow hook goes on by itself, and there is no caller to tell of a panic.
-		_, _ = timebox.Run(ctx, exchangeHookPatience, func(context.Context) (struct{}, error) {
+		_, _ = timebox.Run(ctx, exchangeHookTimeout, func(context.Context) (struct{}, error) {
 			h.Exchange(ctx, exchange)
 			return struct{}{}, nil
 		})
@@ -116,10 +116,10 @@ func readToken(reply *roundtrip.Reply) *token.Token {
 }
 
 // resultWithoutToken turns a success that holds no token into a failure.
-func (x *exchanger) resultWithoutToken(out outgoing, res result) result {
+func (x *exchanger) resultWithoutToken(out sentRequest, res result) result {
 	// JSON that stops halfway was most likely cut off on its way, so another exchange may work.
 	if wire.EndsEarly(res.reply.Body) {
-		res.Class = retry.Transient
+		res.Kind = retry.Transient
 	}
 
 	answer := newAnswer(out, res.reply, x.send.errors).withCause(errors.New("it holds no token"))
@@ -132,22 +132,22 @@ func (x *exchanger) resultWithoutToken(out outgoing, res result) result {
 // the service itself said no, because a refusal keeps the key from being tried for a while.
 //
 // If a gateway answered, judgeExchange also marks the error of res as a gateway's.
-func judgeExchange(res *result) *token.Setback {
+func judgeExchange(res *result) *token.ExchangeFailure {
 	answer := res.answer
 	if answer == nil {
-		return setbackOf(res)
+		return exchangeFailureOf(res)
 	}
 
 	// A lock and a spent quota are refusals whatever their status.
-	if answer.Reason() == ending.KeyLocked || answer.Reason() == ending.QuotaExhausted {
+	if answer.Class() == ending.KeyLocked || answer.Class() == ending.QuotaExhausted {
 		return refusalOf(answer)
 	}
 
 	// Only a 4xx can be about the key, and a 429 or a 408 is not.
 	is4xx := answer.Status >= 400 && answer.Status < 500
-	isTemporary := res.Class == retry.Throttled || res.Class == retry.Transient
+	isTemporary := res.Kind == retry.Throttled || res.Kind == retry.Transient
 	if !is4xx || isTemporary {
-		return setbackOf(res)
+		return exchangeFailureOf(res)
 	}
 
 	if isFromService(answer, res.reply) {
@@ -157,10 +157,10 @@ func judgeExchange(res *result) *token.Setback {
 	answer = answer.amended(func(a *Answer) { a.fromGateway = true })
 	res.err = answer.err
 
-	return &token.Setback{
+	return &token.ExchangeFailure{
 		Err:     fmt.Errorf("a gateway answered in the service's place: %w", answer.err),
-		Reason:  ending.Misconfigured,
-		Outcome: retry.Outcome{Wait: gatewayPause},
+		Class:  ending.Misconfigured,
+		Attempt: retry.Attempt{Wait: gatewayPause},
 	}
 }
 
@@ -179,26 +179,26 @@ func isFromService(answer *Answer, reply *roundtrip.Reply) bool {
 	return len(reply.Body) == 0 || json.Valid(reply.Body)
 }
 
-// setbackOf returns the setback for a failure that says nothing about the key.
-func setbackOf(res *result) *token.Setback {
+// exchangeFailureOf returns the setback for a failure that says nothing about the key.
+func exchangeFailureOf(res *result) *token.ExchangeFailure {
 	// No retry cures an exchange that is redirected, is not implemented or gives no token. The client
 	// is talking to the wrong place.
-	if res.Class == retry.Final {
-		return &token.Setback{Err: res.err, Reason: ending.Misconfigured}
+	if res.Kind == retry.Final {
+		return &token.ExchangeFailure{Err: res.err, Class: ending.Misconfigured}
 	}
 
-	return &token.Setback{
+	return &token.ExchangeFailure{
 		Err:     res.err,
-		Reason:  res.reason,
-		Outcome: retry.Outcome{Class: res.Class, Wait: res.Wait},
+		Class:  res.class,
+		Attempt: retry.Attempt{Kind: res.Kind, Wait: res.Wait},
 	}
 }
 
 // refusalOf returns the setback for an answer in which the service refuses the key.
-func refusalOf(answer *Answer) *token.Setback {
-	return &token.Setback{
+func refusalOf(answer *Answer) *token.ExchangeFailure {
+	return &token.ExchangeFailure{
 		Err:     answer.err,
-		Outcome: retry.Outcome{Wait: answer.RetryAfter},
+		Attempt: retry.Attempt{Wait: answer.RetryAfter},
 		Refusal: &token.Refusal{
 			Status:    answer.Status,
 			Code:      answer.Code,

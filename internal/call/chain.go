@@ -19,13 +19,13 @@ type Chain struct {
 	first callStage
 
 	// The stages use these, and so do the methods that report on them.
-	pacer    *pacer.Pacer
+	limiter    *pacer.Limiter
 	breakers *breaker.Set
-	audience *audience
+	subscribers *subscribers
 	activity *activity
 
 	// These go into each call's patience.
-	trips   *patience.Trips
+	latencies   *patience.Latencies
 	maxWait time.Duration
 }
 
@@ -65,15 +65,15 @@ func NewIngestChain(config Config, ingest Ingest) *Chain {
 // the client has no GET to check with.
 func link(config *Config, send *sendStage, next stage, tokens bearer, pageList *roundtrip.Request) *Chain {
 	c := &Chain{
-		pacer:    pacer.New(config.Pacer, send.sender.Clock),
+		limiter:    pacer.New(config.RateLimit, send.sender.Clock),
 		breakers: breaker.New(pageList),
-		audience: newAudience(config.Listeners, config.Thresholds),
+		subscribers: newSubscribers(config.Hooks, config.Thresholds),
 		activity: send.activity,
-		trips:    new(patience.Trips),
+		latencies:    new(patience.Latencies),
 		maxWait:  config.Retry.MaxWait,
 	}
-	holdUps := holdUps{breakers: c.breakers, pacer: c.pacer, pageList: pageList}
-	waits := waitReporter{hooks: config.Listeners, activity: c.activity}
+	waitErrors := waitErrors{breakers: c.breakers, limiter: c.limiter, pageList: pageList}
+	waits := waitReporter{hooks: config.Hooks, activity: c.activity}
 
 	_, hasFixedKey := tokens.(*fixedBearer)
 
@@ -82,19 +82,19 @@ func link(config *Config, send *sendStage, next stage, tokens bearer, pageList *
 		breakers:      c.breakers,
 		waitsInOutage: config.Retry.Limits[retry.Transient] > 0,
 		tokens:        tokens,
-		pacer:         c.pacer,
-		trips:         c.trips,
-		holdUps:       holdUps,
+		limiter:         c.limiter,
+		latencies:         c.latencies,
+		waitErrors:       waitErrors,
 		waits:         waits,
 	}
 	next = &decodeStage{next: next, errors: config.Errors}
 	next = &observeStage{
-		next: next, audience: c.audience, pacer: c.pacer, breakers: c.breakers, activity: c.activity, hasFixedKey: hasFixedKey,
+		next: next, subscribers: c.subscribers, limiter: c.limiter, breakers: c.breakers, activity: c.activity, hasFixedKey: hasFixedKey,
 	}
 	next = &checkStage{next: next}
 
-	retries := &retryStage{next: next, policy: config.Retry, holdUps: holdUps, waits: waits}
-	c.first = &jobStage{next: &reuseStage{next: retries, holdUps: holdUps, errors: config.Errors}}
+	retries := &retryStage{next: next, policy: config.Retry, waitErrors: waitErrors, waits: waits}
+	c.first = &jobStage{next: &reuseStage{next: retries, waitErrors: waitErrors, errors: config.Errors}}
 	return c
 }
 
@@ -106,7 +106,7 @@ type Result struct {
 	// Reply is that of the last request, or nil if none was sent. Its Status is 0 if no answer came.
 	// Figures holds its quota headers.
 	Reply   *roundtrip.Reply
-	Figures Figures
+	Reading Reading
 
 	// Attempts is how many requests the call has sent.
 	Attempts int
@@ -122,36 +122,36 @@ type Result struct {
 func (chain *Chain) Run(ctx context.Context, c *Call) Result {
 	c.route = routes.Of(c.HTTP.Method, c.HTTP.URL.Path)
 	c.item = job.ItemOf(ctx)
-	c.patience = chain.patienceFor(ctx, &c.Request)
+	c.waitLimit = chain.waitLimitFor(ctx, &c.Request)
 
 	res := chain.first.do(ctx, c)
 
-	outcome := Result{Err: res.err, Reply: res.reply, Attempts: res.attempts, WasNeedless: res.err == nil && !res.Sent}
+	made := Result{Err: res.err, Reply: res.reply, Attempts: res.attempts, WasNeedless: res.err == nil && !res.Sent}
 	if res.reply != nil {
-		outcome.Figures = res.figures()
+		made.Reading = res.reading()
 	}
 	if res.endsInAnswer() {
-		outcome.Answer = res.answer
+		made.Answer = res.answer
 	}
-	return outcome
+	return made
 }
 
-// patienceFor says how long the call req may wait.
-func (chain *Chain) patienceFor(ctx context.Context, req *Request) *patience.Patience {
-	limits := patience.Limits{
+// waitLimitFor says how long the call req may wait.
+func (chain *Chain) waitLimitFor(ctx context.Context, req *Request) *patience.Policy {
+	waitLimit := patience.Config{
 		MaxWait:  chain.maxWait,
 		NoWait:   req.NoWait,
 		Job:      req.item,
-		Trips:    chain.trips,
+		Latencies:    chain.latencies,
 		Endpoint: req.route.Endpoint(),
 	}
 
 	if deadline, hasDeadline := ctx.Deadline(); hasDeadline {
-		limits.Deadline = deadline
-		limits.Began = time.Now()
+		waitLimit.Deadline = deadline
+		waitLimit.Began = time.Now()
 		if req.item != nil {
-			limits.Began = req.item.Deadlines().Began(deadline)
+			waitLimit.Began = req.item.Deadlines().Began(deadline)
 		}
 	}
-	return &patience.Patience{Limits: limits}
+	return &patience.Policy{Config: waitLimit}
 }

@@ -26,9 +26,9 @@ type Config struct {
 	AttemptTimeout time.Duration
 
 	Retry retry.Policy
-	Pacer pacer.Config
+	RateLimit pacer.Config
 
-	Listeners  []Listener
+	Hooks  []Hooks
 	Thresholds alert.Thresholds
 	Logger     *slog.Logger
 }

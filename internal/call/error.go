@@ -42,7 +42,7 @@ func NotSent(method, path string, err error) error {
 	return &callError{
 		error:   err,
 		request: Name(method, path),
-		ending:  ending.Ending{Reason: ending.Invalid, Fault: ending.Request},
+		outcome:  ending.Outcome{Class: ending.Invalid, Level: ending.RequestLevel},
 		effect:  ending.ErrNotSent,
 	}
 }
@@ -55,7 +55,7 @@ type callError struct {
 	// request names the call. It is empty in an error that belongs to no call.
 	request string
 
-	ending ending.Ending
+	outcome ending.Outcome
 
 	// effect is nil, ErrNotSent, ErrOutcomeUnknown or ErrNotRepeated.
 	effect error
@@ -75,13 +75,13 @@ func (e *callError) Error() string {
 	return start + text
 }
 
-// Ending makes e an ending.Carrier.
-func (e *callError) Ending() ending.Ending {
-	return e.ending
+// Outcome makes e an ending.Carrier.
+func (e *callError) Outcome() ending.Outcome {
+	return e.outcome
 }
 
 func (e *callError) Is(target error) bool {
-	isItsReason := target != nil && target == e.ending.Reason.Sentinel()
+	isItsReason := target != nil && target == e.outcome.Class.Sentinel()
 	return isItsReason || errors.Is(e.effect, target)
 }
 

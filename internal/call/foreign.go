@@ -12,7 +12,7 @@ import (
 func ErrorOfResponse(resp *http.Response, head *roundtrip.Reply, errors Errors) error {
 	head.Body = roundtrip.Peek(resp)
 	req := requestOf(resp)
-	answer := newAnswer(outgoing{request: req}, head, errors)
+	answer := newAnswer(sentRequest{request: req}, head, errors)
 
 	// No retry stage has seen this response, so it falls to this function to say that a write
 	// which got a 5xx may have taken effect.

@@ -19,10 +19,10 @@ const busyWait = time.Second
 // shortestOutageWait keeps a caller who comes back at RetryAt from making a tight loop.
 const shortestOutageWait = 500 * time.Millisecond
 
-// holdUps makes the failures of calls that were held up for too long, by an outage or for budget.
-type holdUps struct {
+// waitErrors makes the failures of calls that were held up for too long, by an outage or for budget.
+type waitErrors struct {
 	breakers *breaker.Set
-	pacer    *pacer.Pacer
+	limiter    *pacer.Limiter
 
 	// pageList is nil if the client has no GET to check with.
 	pageList *roundtrip.Request
@@ -42,13 +42,13 @@ func outageFailure(down *breaker.Unavailable, cause error) failure {
 	f := newFailure(ending.Unavailable, fmt.Errorf("%w; the last failure: %w", err, down.Last))
 	f.retryAt = time.Now().Add(max(time.Until(down.Until), shortestOutageWait))
 	if down.IsOnlyEndpoint {
-		f.fault = ending.Route
+		f.level = ending.EndpointLevel
 	}
 	return f
 }
 
 // refusedByBreaker returns the result of an attempt for which the breaker gave err in place of a permit.
-func (h holdUps) refusedByBreaker(err error, at *attempt) result {
+func (h waitErrors) refusedByBreaker(err error, at *attempt) result {
 	var down *breaker.Unavailable
 	if !errors.As(err, &down) {
 		return interrupted(at.unsentFate(), err)
@@ -56,15 +56,15 @@ func (h holdUps) refusedByBreaker(err error, at *attempt) result {
 
 	// The first check may only be waiting for budget, while the service is well.
 	if down.Unconfirmed {
-		if v, isShort := h.pacer.Shortage(at.route, at.pace); isShort {
+		if v, isShort := h.limiter.Shortage(at.route, at.pace); isShort {
 			return result{failure: shortageFailure(v, at)}
 		}
 	}
 	return result{failure: outageFailure(down, nil)}
 }
 
-// refusedByPacer returns the result of an attempt for which the pacer gave err in place of a permit.
-func (h holdUps) refusedByPacer(err error, at *attempt) result {
+// refusedByLimiter returns the result of an attempt for which the pacer gave err in place of a permit.
+func (h waitErrors) refusedByLimiter(err error, at *attempt) result {
 	var refusal *pacer.Refusal
 	if !errors.As(err, &refusal) {
 		return interrupted("waiting for budget", err)
@@ -72,7 +72,7 @@ func (h holdUps) refusedByPacer(err error, at *attempt) result {
 
 	if refusal.Expired != nil {
 		res := interrupted("waiting for budget", refusal.Expired)
-		res.fault = ending.Budget
+		res.level = ending.BudgetLevel
 		res.retryAt = refusal.Until
 		return res
 	}
@@ -109,13 +109,13 @@ func shortageFailure(v rule.Verdict, at *attempt) failure {
 
 // ranOutOfTime reports whether the call's deadline has ended res, or the end of its patience.
 func ranOutOfTime(res *result) bool {
-	return res.reason == ending.Interrupted && errors.Is(res.err, context.DeadlineExceeded)
+	return res.class == ending.Interrupted && errors.Is(res.err, context.DeadlineExceeded)
 }
 
 // explain returns res with an outage or a lack of budget as its failure, if the call has run out of
 // time during one. It may have been anywhere by then, even waiting for another call. explain returns
 // any other result unchanged.
-func (h holdUps) explain(at *attempt, res result) result {
+func (h waitErrors) explain(at *attempt, res result) result {
 	isLostWrite := res.MayHaveRun && !at.out.Repeatable
 	if !ranOutOfTime(&res) || isLostWrite {
 		return res
@@ -134,11 +134,11 @@ func (h holdUps) explain(at *attempt, res result) result {
 	}
 
 	// The pacer has given its own reason already.
-	if res.fault == ending.Budget {
+	if res.level == ending.BudgetLevel {
 		return res
 	}
 
-	if v, isShort := h.pacer.Shortage(at.route, at.pace); isShort {
+	if v, isShort := h.limiter.Shortage(at.route, at.pace); isShort {
 		res.failure = lateForBudget(v, at, res.failure)
 	} else if down != nil {
 		res.failure = outageFailure(down, res.err)
@@ -157,7 +157,7 @@ func lateForBudget(v rule.Verdict, at *attempt, late failure) failure {
 		return f
 	}
 
-	late.fault = ending.Budget
+	late.level = ending.BudgetLevel
 	late.retryAt = v.Until
 	return late
 }

@@ -8,21 +8,21 @@ import (
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 )
 
-// Listener is the root package's Hooks, whose documentation explains the fields here and in the
+// Hooks is the root package's Hooks, whose documentation explains the fields here and in the
 // notes below. Any of its functions may be nil.
-type Listener struct {
-	Attempt   func(context.Context, AttemptNote)
-	WaitStart func(context.Context, WaitNote)
-	WaitEnd   func(context.Context, WaitNote)
-	Exchange  func(context.Context, ExchangeNote)
+type Hooks struct {
+	Attempt   func(context.Context, AttemptEvent)
+	WaitStart func(context.Context, WaitEvent)
+	WaitEnd   func(context.Context, WaitEvent)
+	Exchange  func(context.Context, ExchangeEvent)
 	Alert     func(context.Context, alert.Change)
 }
 
-// listeners holds all of a client's, in the order in which they were given.
-type listeners []Listener
+// hookList holds all of a client's, in the order in which they were given.
+type hookList []Hooks
 
-// AttemptNote describes a request that was sent.
-type AttemptNote struct {
+// AttemptEvent describes a request that was sent.
+type AttemptEvent struct {
 	Method   string
 	URL      string
 	Check    bool
@@ -31,11 +31,11 @@ type AttemptNote struct {
 	Duration time.Duration
 	Status   int
 	Err      error
-	Figures  Figures
+	Reading  Reading
 }
 
-// WaitNote describes a wait.
-type WaitNote struct {
+// WaitEvent describes a wait.
+type WaitEvent struct {
 	Cause   rule.Cause
 	Start   time.Time
 	Planned time.Duration
@@ -50,8 +50,8 @@ const (
 	CauseOutage  rule.Cause = "outage"
 )
 
-// ExchangeNote describes a token exchange.
-type ExchangeNote struct {
+// ExchangeEvent describes a token exchange.
+type ExchangeEvent struct {
 	Method     string
 	URL        string
 	Start      time.Time

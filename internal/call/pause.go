@@ -8,14 +8,14 @@ import (
 	"github.com/linkharbor/linkharbor/internal/patience"
 )
 
-// pause is a wait that the hooks have seen begin, and have yet to see end. The zero pause is no
+// reportedWait is a wait that the hooks have seen begin, and have yet to see end. The zero pause is no
 // wait, and its methods do nothing.
 //
 // Ending a pause takes two steps, stop and report, because a call that comes out of a wait may hold
 // a permit. No hook may run until the call has given that back.
-type pause struct {
-	hooks listeners // nil once the end has been reported
-	wait  WaitNote
+type reportedWait struct {
+	hooks hookList // nil once the end has been reported
+	wait  WaitEvent
 
 	// tracked is how Health knows of the wait. It is nil for a wait in the pacer, which counts its own.
 	tracked *trackedWait
@@ -23,12 +23,12 @@ type pause struct {
 
 // waitReporter tells both the hooks and Health of a wait.
 type waitReporter struct {
-	hooks    listeners
+	hooks    hookList
 	activity *activity
 }
 
 // begin is like that of listeners, and also has Health count the wait until it is stopped.
-func (r waitReporter) begin(ctx context.Context, cause rule.Cause, planned time.Duration) pause {
+func (r waitReporter) begin(ctx context.Context, cause rule.Cause, planned time.Duration) reportedWait {
 	// The hooks come first, so that one which panics leaves no wait behind.
 	p := r.hooks.begin(ctx, cause, planned)
 	p.tracked = r.activity.BeginWait(cause)
@@ -36,19 +36,19 @@ func (r waitReporter) begin(ctx context.Context, cause rule.Cause, planned time.
 }
 
 // begin runs the WaitStart hooks, and returns the pause with which to report the end of the wait.
-func (hooks listeners) begin(ctx context.Context, cause rule.Cause, planned time.Duration) pause {
-	wait := WaitNote{Cause: cause, Start: time.Now(), Planned: planned}
+func (hooks hookList) begin(ctx context.Context, cause rule.Cause, planned time.Duration) reportedWait {
+	wait := WaitEvent{Cause: cause, Start: time.Now(), Planned: planned}
 
 	for _, h := range hooks {
 		if h.WaitStart != nil {
 			h.WaitStart(ctx, wait)
 		}
 	}
-	return pause{hooks: hooks, wait: wait}
+	return reportedWait{hooks: hooks, wait: wait}
 }
 
 // stop records how long the wait lasted and whether the call's time is over. It runs no hook.
-func (p *pause) stop(ctx context.Context, limits *patience.Patience) {
+func (p *reportedWait) stop(ctx context.Context, waitLimit *patience.Policy) {
 	p.tracked.End()
 	p.tracked = nil
 
@@ -57,12 +57,12 @@ func (p *pause) stop(ctx context.Context, limits *patience.Patience) {
 	}
 
 	p.wait.Waited = time.Since(p.wait.Start)
-	p.wait.Err = limits.Err(ctx)
+	p.wait.Err = waitLimit.Err(ctx)
 }
 
 // report runs the WaitEnd hooks with what stop recorded. It empties p, so that a second report
 // does nothing.
-func (p *pause) report(ctx context.Context) {
+func (p *reportedWait) report(ctx context.Context) {
 	hooks := p.hooks
 	p.hooks = nil
 
@@ -74,7 +74,7 @@ func (p *pause) report(ctx context.Context) {
 }
 
 // end stops the pause and reports it at once. It is for a call that holds no permit.
-func (p *pause) end(ctx context.Context, limits *patience.Patience) {
-	p.stop(ctx, limits)
+func (p *reportedWait) end(ctx context.Context, waitLimit *patience.Policy) {
+	p.stop(ctx, waitLimit)
 	p.report(ctx)
 }

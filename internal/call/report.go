@@ -12,8 +12,8 @@ import (
 	"github.com/linkharbor/linkharbor/internal/pacer/rule"
 )
 
-// Report is the root package's Health, whose documentation explains the fields.
-type Report struct {
+// Health is the root package's Health, whose documentation explains the fields.
+type Health struct {
 	Err          error
 	Queued       int
 	InFlight     int
@@ -22,14 +22,14 @@ type Report struct {
 	LastAnswer   time.Time
 }
 
-// Report says how the client is doing. It sends nothing.
-func (chain *Chain) Report() Report {
+// Health says how the client is doing. It sends nothing.
+func (chain *Chain) Health() Health {
 	now := chain.activity.snapshot()
-	backlog := chain.pacer.Backlog()
+	backlog := chain.limiter.Backlog()
 
 	down := chain.breakers.Trouble()
 
-	report := Report{
+	health := Health{
 		Err:          trouble(&now, down),
 		Queued:       now.Waiting + backlog.Calls,
 		InFlight:     now.InFlight,
@@ -38,30 +38,30 @@ func (chain *Chain) Report() Report {
 		LastAnswer:   now.LastAnswer,
 	}
 
-	pacerHasHeldLonger := now.Waiting == 0 || backlog.Since.Before(now.Since)
-	if backlog.Calls > 0 && pacerHasHeldLonger {
-		report.WaitingFor = backlog.Cause
-		report.WaitingSince = backlog.Since
+	limiterHasHeldLonger := now.Waiting == 0 || backlog.Since.Before(now.Since)
+	if backlog.Calls > 0 && limiterHasHeldLonger {
+		health.WaitingFor = backlog.Cause
+		health.WaitingSince = backlog.Since
 	}
 
 	// In an outage, a wait for a token is that of a check.
-	if report.WaitingFor == "" || report.WaitingFor == CauseToken {
-		report.WaitingFor = cmp.Or(chain.standingHold(down), report.WaitingFor)
+	if health.WaitingFor == "" || health.WaitingFor == CauseToken {
+		health.WaitingFor = cmp.Or(chain.currentHold(down), health.WaitingFor)
 	}
 
 	// The calls that wait for an outage come and go, so their own waits say too little.
-	if report.WaitingFor == CauseOutage && report.Queued > 0 && down != nil {
-		report.WaitingSince = down.Since
+	if health.WaitingFor == CauseOutage && health.Queued > 0 && down != nil {
+		health.WaitingSince = down.Since
 	}
-	return report
+	return health
 }
 
-// standingHold returns what would hold up a call that came now, other than the budget.
-func (chain *Chain) standingHold(down *breaker.Unavailable) rule.Cause {
+// currentHold returns what would hold up a call that came now, other than the budget.
+func (chain *Chain) currentHold(down *breaker.Unavailable) rule.Cause {
 	switch {
 	case down != nil && time.Now().Before(down.Until):
 		return CauseOutage
-	case chain.pacer.IsOnHold():
+	case chain.limiter.IsOnHold():
 		return rule.Hold
 	default:
 		return ""
@@ -84,18 +84,18 @@ func trouble(now *activitySnapshot, down *breaker.Unavailable) error {
 	return nil
 }
 
-// Figures returns the best figures that are known now.
-func (chain *Chain) Figures() Figures {
-	known := chain.pacer.Known().At(time.Now())
-	return Figures{Figures: known.Figures, ObservedAt: known.ObservedAt, ResetAt: known.ResetAt}
+// Reading returns the best figures that are known now.
+func (chain *Chain) Reading() Reading {
+	known := chain.limiter.Known().At(time.Now())
+	return Reading{QuotaHeaders: known.Figures, ObservedAt: known.ObservedAt, ResetAt: known.ResetAt}
 }
 
-// OnFigures calls fn after each reply to a call or a check, until stop is called.
-func (chain *Chain) OnFigures(fn func(Figures)) (stop func()) {
-	return chain.audience.quota.add(fn)
+// OnReading calls fn after each reply to a call or a check, until stop is called.
+func (chain *Chain) OnReading(fn func(Reading)) (stop func()) {
+	return chain.subscribers.quota.add(fn)
 }
 
 // OnAlert calls fn when a condition begins or clears, until stop is called.
 func (chain *Chain) OnAlert(fn func(context.Context, alert.Change)) (stop func()) {
-	return chain.audience.alerts.add(&alert.Watch{Deliver: fn})
+	return chain.subscribers.alerts.add(&alert.Watch{Deliver: fn})
 }

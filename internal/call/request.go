@@ -48,7 +48,7 @@ type Request struct {
 	// Chain.Run sets the rest.
 
 	route    routes.Route
-	patience *patience.Patience
+	waitLimit *patience.Policy
 
 	// item is the item of a bulk job that makes the call. It is nil outside a job.
 	item job.Item

@@ -16,15 +16,15 @@ import (
 //
 // A result that has no error and was not sent is that of a request which turned out to be needless.
 type result struct {
-	// Outcome holds the facts that the retry rule decides by, such as whether the request was sent.
-	retry.Outcome
+	// Attempt holds the facts that the retry rule decides by, such as whether the request was sent.
+	retry.Attempt
 
 	// failure is zero for a success. Above the retry stage, its err carries the call's ending, and
 	// its answer is the last answer that the call had.
 	failure
 
-	// setback is nil, unless the attempt ended for want of a token.
-	setback *token.Setback
+	// exchangeFailure is nil, unless the attempt ended for want of a token.
+	exchangeFailure *token.ExchangeFailure
 
 	// verdict is what the circuit breaker makes of a 5xx or a network failure.
 	verdict breaker.Verdict
@@ -48,9 +48,9 @@ type result struct {
 	attempts int
 }
 
-// figures returns the figures on r's reply, which must not be nil.
-func (r *result) figures() Figures {
-	return Figures{Figures: r.reply.Figures, ObservedAt: r.reply.Received, ResetAt: r.resetAt}
+// reading returns the figures on r's reply, which must not be nil.
+func (r *result) reading() Reading {
+	return Reading{QuotaHeaders: r.reply.QuotaHeaders, ObservedAt: r.reply.Received, ResetAt: r.resetAt}
 }
 
 // endsInAnswer reports whether a failed call is to be returned as a response, and not as an error.
@@ -61,8 +61,8 @@ func (r *result) endsInAnswer() bool {
 	}
 
 	// A call that gave up waiting for an outage to end shows the last 5xx that it had.
-	if r.reason == ending.Unavailable {
-		return r.answer.Reason() == ending.ServerError
+	if r.class == ending.Unavailable {
+		return r.answer.Class() == ending.ServerError
 	}
 
 	// Otherwise the answer must be what ended the call. It is not if a later attempt failed in some
@@ -74,8 +74,8 @@ func (r *result) endsInAnswer() bool {
 // nobody has to guess that from the error. The zero failure is a success.
 type failure struct {
 	err    error
-	reason ending.Reason
-	fault  ending.Fault
+	class ending.Class
+	level  ending.Level
 
 	// retryAt is when to come back. It is zero if that is not known.
 	retryAt time.Time
@@ -88,18 +88,18 @@ type failure struct {
 }
 
 // newFailure returns a failure whose fault is the usual one for its reason.
-func newFailure(reason ending.Reason, err error) failure {
-	return failure{err: err, reason: reason, fault: reason.UsualFault()}
+func newFailure(class ending.Class, err error) failure {
+	return failure{err: err, class: class, level: class.UsualLevel()}
 }
 
 // withoutCall returns f as an error that belongs to no call, for Health. RetryAt works with it.
 func (f failure) withoutCall() error {
-	return &callError{error: f.err, ending: ending.Ending{Reason: f.reason, Fault: f.fault, RetryAt: f.retryAt}}
+	return &callError{error: f.err, outcome: ending.Outcome{Class: f.class, Level: f.level, RetryAt: f.retryAt}}
 }
 
 // answerFailure returns the failure for an answer of the server.
 func answerFailure(answer *Answer) failure {
-	f := newFailure(answer.Reason(), answer.err)
+	f := newFailure(answer.Class(), answer.err)
 	f.answer = answer
 	f.retryAt = answer.RetryAt()
 	return f

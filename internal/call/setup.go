@@ -49,7 +49,7 @@ func (s *setupStatus) note(res *result, hasFixedKey bool) {
 	defer s.mu.Unlock()
 
 	// A 401 that is not final is routine: a new token will cure it.
-	isFinal401 := res.reason == ending.Unauthorized && res.Class == retry.Final
+	isFinal401 := res.class == ending.Unauthorized && res.Kind == retry.Final
 
 	// If the key has got a token, the 401 may be about this one route.
 	isKeyRefused := isFinal401 && (hasFixedKey || !res.Sent)
@@ -57,7 +57,7 @@ func (s *setupStatus) note(res *result, hasFixedKey bool) {
 		s.refusal = res.withoutCall()
 	}
 
-	if isFinal401 || res.reason == ending.KeyLocked || res.reason == ending.Misconfigured {
+	if isFinal401 || res.class == ending.KeyLocked || res.class == ending.Misconfigured {
 		s.latest = res.failure
 		s.foundAt = time.Now()
 		s.lapsesAt = s.lapseOf(res.failure)
@@ -65,7 +65,7 @@ func (s *setupStatus) note(res *result, hasFixedKey bool) {
 	}
 
 	// A request that left before the fault was found, such as a slow upload, proves nothing.
-	gotThrough := res.Sent && showsServiceUp(res) && res.reason != ending.Unauthorized
+	gotThrough := res.Sent && showsServiceUp(res) && res.class != ending.Unauthorized
 	if gotThrough && !res.reply.Sent.Before(s.foundAt) {
 		s.latest = failure{}
 		s.refusal = nil
@@ -76,12 +76,12 @@ func (s *setupStatus) note(res *result, hasFixedKey bool) {
 func (s *setupStatus) lapseOf(f failure) time.Time {
 	soon := time.Now().Add(setupMemory)
 
-	holdsBackExchanges := f.reason != ending.Misconfigured && !f.retryAt.IsZero()
+	holdsBackExchanges := f.class != ending.Misconfigured && !f.retryAt.IsZero()
 	if !holdsBackExchanges {
 		return soon
 	}
 
-	newKeyWouldHelp := s.keyMayChange && f.reason == ending.Unauthorized
+	newKeyWouldHelp := s.keyMayChange && f.class == ending.Unauthorized
 	if newKeyWouldHelp && soon.Before(f.retryAt) {
 		return soon
 	}
@@ -98,7 +98,7 @@ func (s *setupStatus) faults() setupFaults {
 	}
 
 	faults.current = s.latest.withoutCall()
-	if s.latest.reason == ending.KeyLocked {
+	if s.latest.class == ending.KeyLocked {
 		faults.lock = faults.current
 	}
 	return faults

@@ -31,9 +31,9 @@ type admitStage struct {
 	next     stage
 	breakers *breaker.Set
 	tokens   bearer
-	pacer    *pacer.Pacer
-	trips    *patience.Trips
-	holdUps  holdUps
+	limiter    *pacer.Limiter
+	latencies    *patience.Latencies
+	waitErrors  waitErrors
 	waits    waitReporter
 
 	// waitsInOutage is false for a client without retries, whose user handles failures. Its breakers stay closed.
@@ -50,7 +50,7 @@ func (s *admitStage) do(ctx context.Context, at *attempt) result {
 	for {
 		entry, err := s.enter(ctx, at)
 		if err != nil {
-			return s.holdUps.refusedByBreaker(err, at)
+			return s.waitErrors.refusedByBreaker(err, at)
 		}
 		if entry.HealthCheck != nil {
 			return result{wantsCheck: &check{get: *entry.HealthCheck, permit: entry}}
@@ -68,12 +68,12 @@ func (s *admitStage) do(ctx context.Context, at *attempt) result {
 
 // enter waits at the circuit breaker, and reports the wait if there is one.
 func (s *admitStage) enter(ctx context.Context, at *attempt) (breaker.Permit, error) {
-	var waiting pause
-	entry, err := s.breakers.Enter(ctx, &at.breakerCall, at.patience, func(planned time.Duration) {
+	var waiting reportedWait
+	entry, err := s.breakers.Enter(ctx, &at.breakerCall, at.waitLimit, func(planned time.Duration) {
 		waiting = s.waits.begin(ctx, CauseOutage, planned)
 	})
 
-	waiting.end(ctx, at.patience)
+	waiting.end(ctx, at.waitLimit)
 	return entry, err
 }
 
@@ -94,18 +94,18 @@ func (s *admitStage) admit(ctx context.Context, at *attempt, entry breaker.Permi
 	at.pace.Unpaced = t != nil && isProxyToken(t.Header)
 
 	// No hook may run while the call holds a permit, so the end of this wait is reported last of all.
-	var queued pause
+	var queued reportedWait
 	defer queued.report(ctx)
 
 	permit, err := s.awaitPermit(ctx, at, entry, &queued)
 	if err != nil {
-		return s.holdUps.refusedByPacer(err, at), false
+		return s.waitErrors.refusedByLimiter(err, at), false
 	}
 
 	t = s.tokens.current(ctx)
 	mayStillGo := s.breakers.Confirm(&at.breakerCall, entry)
-	if t == nil || !mayStillGo || at.patience.Err(ctx) != nil {
-		s.pacer.Return(permit)
+	if t == nil || !mayStillGo || at.waitLimit.Err(ctx) != nil {
+		s.limiter.Return(permit)
 		return result{}, true
 	}
 
@@ -117,11 +117,11 @@ func (s *admitStage) admit(ctx context.Context, at *attempt, entry breaker.Permi
 }
 
 // awaitPermit waits in the pacer. If the hooks are told of a wait, queued is set to it, and stopped.
-func (s *admitStage) awaitPermit(ctx context.Context, at *attempt, entry breaker.Permit, queued *pause) (pacer.Permit, error) {
+func (s *admitStage) awaitPermit(ctx context.Context, at *attempt, entry breaker.Permit, queued *reportedWait) (pacer.Permit, error) {
 	var announce func(rule.Verdict)
 	if hooks := s.waits.hooks; len(hooks) > 0 {
 		announce = func(v rule.Verdict) {
-			queued.end(ctx, at.patience) // the wait for an earlier cause, if there was one
+			queued.end(ctx, at.waitLimit) // the wait for an earlier cause, if there was one
 			*queued = hooks.begin(ctx, v.Cause, max(time.Until(v.Until), 0))
 		}
 	}
@@ -130,8 +130,8 @@ func (s *admitStage) awaitPermit(ctx context.Context, at *attempt, entry breaker
 	pace := at.pace
 	pace.Retry = pace.Retry || entry.IsTurn()
 
-	permit, err := s.pacer.Acquire(ctx, at.route, pace, at.patience, announce)
-	queued.stop(ctx, at.patience)
+	permit, err := s.limiter.Acquire(ctx, at.route, pace, at.waitLimit, announce)
+	queued.stop(ctx, at.waitLimit)
 	return permit, err
 }
 
@@ -141,7 +141,7 @@ func (s *admitStage) spend(ctx context.Context, at *attempt, entry breaker.Permi
 	defer func() {
 		reply.Timeout = at.out.Timeout
 
-		res.resetAt = s.pacer.Finish(ctx, permit, reply)
+		res.resetAt = s.limiter.Finish(ctx, permit, reply)
 		if res.answer != nil {
 			res.answer = res.answer.withResetAt(res.resetAt)
 			res.err = res.answer.err
@@ -152,10 +152,10 @@ func (s *admitStage) spend(ctx context.Context, at *attempt, entry breaker.Permi
 		at.onLeave()
 	}
 	res = s.next.do(ctx, at)
-	reply = replyForPacer(&res)
+	reply = replyForLimiter(&res)
 
 	if res.Sent && (res.err == nil || ranOutOfTime(&res)) {
-		s.trips.Note(at.route.Endpoint(), time.Since(res.reply.Sent))
+		s.latencies.Note(at.route.Endpoint(), time.Since(res.reply.Sent))
 	}
 
 	// The breaker hears first. Otherwise the permit could go to another call, which would be sent into
@@ -180,8 +180,8 @@ func (s *admitStage) tellBreaker(at *attempt, entry breaker.Permit, res *result)
 		for range 1 + res.proxy.repeats {
 			res.verdict = s.breakers.Failed(&at.breakerCall, entry, failureForBreaker(at, res))
 		}
-		if res.verdict.IsOnlyEndpoint && res.fault == ending.Service {
-			res.fault = ending.Route
+		if res.verdict.IsOnlyEndpoint && res.level == ending.ServiceLevel {
+			res.level = ending.EndpointLevel
 		}
 	}
 }

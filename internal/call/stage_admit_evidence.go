@@ -36,7 +36,7 @@ func showsServiceUp(res *result) bool {
 
 // showsServiceDown reports whether res is a 5xx or a network failure that could be part of an outage.
 func showsServiceDown(res *result) bool {
-	isPassingFailure := res.Class == retry.Transient && res.fault == ending.Service
+	isPassingFailure := res.Kind == retry.Transient && res.level == ending.ServiceLevel
 	return (isPassingFailure || hasHung(res)) && !showsServiceUp(res)
 }
 
@@ -75,8 +75,8 @@ func failureForBreaker(at *attempt, res *result) breaker.Failure {
 		URL:     at.out.URL,
 		WasSent: res.Sent,
 	}
-	if res.setback != nil {
-		failed.Exchange = res.setback.Serial
+	if res.exchangeFailure != nil {
+		failed.Exchange = res.exchangeFailure.Serial
 	}
 	if res.answer == nil {
 		return failed
@@ -94,8 +94,8 @@ func failureForBreaker(at *attempt, res *result) breaker.Failure {
 	return failed
 }
 
-// replyForPacer describes what came of a request that had a permit.
-func replyForPacer(res *result) rule.Reply {
+// replyForLimiter describes what came of a request that had a permit.
+func replyForLimiter(res *result) rule.Reply {
 	// A stage below gave up before it sent anything, or the proxy did.
 	if !res.Sent || res.proxy.waitedFor != "" {
 		return rule.Reply{Result: rule.Uncounted}
@@ -103,7 +103,7 @@ func replyForPacer(res *result) rule.Reply {
 
 	reply := res.reply
 	told := rule.Reply{
-		Result:   resultForPacer(res),
+		Result:   resultForLimiter(res),
 		Sent:     reply.Sent,
 		Received: reply.Received,
 		Date:     reply.Date,
@@ -114,7 +114,7 @@ func replyForPacer(res *result) rule.Reply {
 
 	// The figures on a reply from a cache are old.
 	if !reply.Cached {
-		told.Figures = reply.Figures
+		told.QuotaHeaders = reply.QuotaHeaders
 	}
 
 	if told.Result == rule.Exhausted || told.Result == rule.Throttled {
@@ -124,17 +124,17 @@ func replyForPacer(res *result) rule.Reply {
 	return told
 }
 
-// resultForPacer says how a request that was handed to the transport counts.
-func resultForPacer(res *result) rule.Result {
+// resultForLimiter says how a request that was handed to the transport counts.
+func resultForLimiter(res *result) rule.Result {
 	neverArrived := res.reply.Status == 0 && !res.MayHaveRun
 	isFreeFailure := res.answer != nil && wire.IsFree(res.answer.Status, res.answer.Code)
 
 	switch {
 	case res.reply.Succeeded() && !res.reply.Cached:
 		return rule.Served
-	case res.reason == ending.QuotaExhausted:
+	case res.class == ending.QuotaExhausted:
 		return rule.Exhausted
-	case res.Class == retry.Throttled:
+	case res.Kind == retry.Throttled:
 		return rule.Throttled
 	case neverArrived, isFreeFailure:
 		return rule.Uncounted

@@ -50,9 +50,9 @@ func admitting(tokens bearer, next stage) stage {
 		next:     next,
 		tokens:   tokens,
 		breakers: breakers,
-		pacer:    oneAtATime,
-		trips:    new(patience.Trips),
-		holdUps:  holdUps{breakers: breakers, pacer: oneAtATime},
+		limiter:    oneAtATime,
+		latencies:    new(patience.Latencies),
+		waitErrors:  waitErrors{breakers: breakers, limiter: oneAtATime},
 		waits:    waitReporter{activity: new(activity)},
 	}
 	return &checkStage{next: admit}

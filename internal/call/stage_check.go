@@ -50,7 +50,7 @@ func (s *checkStage) send(ctx context.Context, at *attempt, c *check) result {
 		Urgent:   at.Urgent,
 		Cost:     1,
 		route:    routes.Of(c.get.Method, c.get.URL.Path),
-		patience: at.patience,
+		waitLimit: at.waitLimit,
 	})
 	read.pace.Retry = at.pace.Retry
 	read.pace.WasThrottled = at.pace.WasThrottled
@@ -64,7 +64,7 @@ func (s *checkStage) send(ctx context.Context, at *attempt, c *check) result {
 // A final answer such as a 404 is only about the check.
 func hasFailed(checked *result) bool {
 	wasAnswered := checked.Sent && checked.reply.Status != 0
-	gotFinalAnswer := wasAnswered && checked.Class == retry.Final
+	gotFinalAnswer := wasAnswered && checked.Kind == retry.Final
 	return checked.err != nil && !gotFinalAnswer
 }
 

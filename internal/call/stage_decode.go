@@ -39,22 +39,22 @@ func decodeInto(at *attempt, res result, public Errors) result {
 	// JSON that stops halfway was most likely cut off on its way, so another attempt may bring it all.
 	endsEarly := wire.EndsEarly(res.reply.Body)
 	if endsEarly {
-		res.Class = retry.Transient
+		res.Kind = retry.Transient
 	}
 
 	// ErrDecode promises that the call succeeded. That is not known if a proxy answered with a
 	// web page, or if the reply itself denies it.
-	reason := ending.UnusableReply
+	class := ending.UnusableReply
 	callSucceeded := !endsEarly && !res.reply.IsWebPage() && !errors.Is(err, ErrNotAccepted)
 	if callSucceeded {
-		reason = ending.Undecodable
+		class = ending.Undecodable
 		err = &decodeError{cause: err}
 	}
 
-	answer := newAnswer(outgoing{request: &at.out, number: at.number}, res.reply, public)
+	answer := newAnswer(sentRequest{request: &at.out, number: at.number}, res.reply, public)
 	answer = answer.withResetAt(res.resetAt).withCause(err)
 
-	res.failure = newFailure(reason, answer.err)
+	res.failure = newFailure(class, answer.err)
 	res.answer = answer
 	res.MayHaveRun = true
 	return res

@@ -10,13 +10,13 @@ import (
 
 func TestTheDecodeStageRepeatsOnlyJSONThatWasCutShort(t *testing.T) {
 	for body, want := range map[string]struct {
-		class retry.Class
+		class retry.Kind
 		fails bool
 	}{`[1]`: {}, ``: {}, `[1,`: {retry.Transient, true}, `["a"]`: {retry.Final, true}, `oops`: {retry.Final, true}} {
 		req := requestTo("GET")
 		req.Decode = jsonDecoder{out: new([]int)}
 		res := (&decodeStage{script(answered(200, body)), testErrors{}}).do(t.Context(), req)
-		assert.Equal(t, want.class, res.Class, body)
+		assert.Equal(t, want.class, res.Kind, body)
 		assert.Equal(t, []bool{want.fails, want.fails}, []bool{res.err != nil, res.MayHaveRun}, body)
 	}
 }

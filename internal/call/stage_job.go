@@ -45,7 +45,7 @@ func effectOf(res result) job.Effect {
 	switch {
 	case !hasFailed && res.attempts == 0:
 		return job.NotLanded
-	case !hasFailed, end.Reason == ending.Undecodable:
+	case !hasFailed, end.Class == ending.Undecodable:
 		return job.Landed
 	case end.MayHaveRun:
 		return job.MayHaveLanded

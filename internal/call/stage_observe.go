@@ -15,8 +15,8 @@ import (
 // other call.
 type observeStage struct {
 	next     stage
-	audience *audience
-	pacer    *pacer.Pacer
+	subscribers *subscribers
+	limiter    *pacer.Limiter
 	breakers *breaker.Set
 	activity *activity
 
@@ -34,20 +34,20 @@ func (s *observeStage) do(ctx context.Context, at *attempt) result {
 
 	s.activity.setup.note(&res, s.hasFixedKey)
 
-	var figures wire.Figures
+	var headers wire.QuotaHeaders
 	if res.Sent {
-		figures = res.reply.Figures
+		headers = res.reply.QuotaHeaders
 		s.runAttemptHooks(ctx, at, &res)
 		s.tellQuotaSubscribers(&res)
 	}
 
 	// Alerts are judged even if nothing was sent, because a failed token exchange can begin an outage.
-	s.updateAlerts(ctx, figures)
+	s.updateAlerts(ctx, headers)
 	return res
 }
 
 func (s *observeStage) runAttemptHooks(ctx context.Context, at *attempt, res *result) {
-	for _, h := range s.audience.hooks {
+	for _, h := range s.subscribers.hooks {
 		if h.Attempt != nil {
 			h.Attempt(ctx, describeAttempt(at, res))
 		}
@@ -55,7 +55,7 @@ func (s *observeStage) runAttemptHooks(ctx context.Context, at *attempt, res *re
 }
 
 // describeAttempt returns what the hooks are told of a request that was sent.
-func describeAttempt(at *attempt, res *result) AttemptNote {
+func describeAttempt(at *attempt, res *result) AttemptEvent {
 	// The query is left out, because it may hold secrets.
 	target := &at.out.URL
 	urlWithoutQuery := target.Scheme + "://" + target.Host + target.EscapedPath()
@@ -65,7 +65,7 @@ func describeAttempt(at *attempt, res *result) AttemptNote {
 		end = time.Now() // No reply came.
 	}
 
-	return AttemptNote{
+	return AttemptEvent{
 		Method:   at.out.Method,
 		URL:      urlWithoutQuery,
 		Check:    at.check != nil,
@@ -74,29 +74,29 @@ func describeAttempt(at *attempt, res *result) AttemptNote {
 		Duration: end.Sub(res.reply.Sent),
 		Status:   res.reply.Status,
 		Err:      res.err,
-		Figures:  res.figures(),
+		Reading:  res.reading(),
 	}
 }
 
 func (s *observeStage) tellQuotaSubscribers(res *result) {
-	for _, sub := range s.audience.quota.all() {
+	for _, sub := range s.subscribers.quota.all() {
 		if !sub.stopped.Load() {
-			sub.value(res.figures())
+			sub.value(res.reading())
 		}
 	}
 }
 
 // updateAlerts tells each subscriber of the conditions that have begun or cleared since it last
 // heard. onReply holds the figures on the attempt's reply.
-func (s *observeStage) updateAlerts(ctx context.Context, onReply wire.Figures) {
-	for _, sub := range s.audience.alerts.all() {
-		sub.value.Check(ctx, onReply, s.alertState, s.audience.thresholds, sub.stopped.Load)
+func (s *observeStage) updateAlerts(ctx context.Context, onReply wire.QuotaHeaders) {
+	for _, sub := range s.subscribers.alerts.all() {
+		sub.value.Check(ctx, onReply, s.alertState, s.subscribers.thresholds, sub.stopped.Load)
 	}
 }
 
 // alertState returns what the client knows at this moment, for alerts to be judged by.
 func (s *observeStage) alertState() alert.State {
-	state := alert.State{Known: s.pacer.Known()}
+	state := alert.State{Known: s.limiter.Known()}
 	if down := s.breakers.Trouble(); down != nil {
 		state.OutageErr = down.Last
 	}

@@ -14,11 +14,11 @@ import (
 
 func TestTheObserveStageTellsOnlyOfRequestsThatLeft(t *testing.T) {
 	var told []string
-	hooks := listeners{{Attempt: func(_ context.Context, a AttemptNote) { told = append(told, fmt.Sprint(a.URL, " ", a.Status)) }}}
+	hooks := hookList{{Attempt: func(_ context.Context, a AttemptEvent) { told = append(told, fmt.Sprint(a.URL, " ", a.Status)) }}}
 	metered := answered(200, "")
-	metered.reply.Figures.Rate = wire.Rate{Limit: 10, Remaining: 4}
-	stage := observeStage{next: script(result{failure: failure{err: io.EOF}}, answered(503, ""), metered), audience: newAudience(hooks, alert.Thresholds{}), activity: new(activity)}
-	stage.audience.quota.add(func(q Figures) {
+	metered.reply.QuotaHeaders.Rate = wire.Rate{Limit: 10, Remaining: 4}
+	stage := observeStage{next: script(result{failure: failure{err: io.EOF}}, answered(503, ""), metered), subscribers: newSubscribers(hooks, alert.Thresholds{}), activity: new(activity)}
+	stage.subscribers.quota.add(func(q Reading) {
 		if q.Rate.Limit > 0 {
 			told = append(told, fmt.Sprint("remaining ", q.Rate.Remaining))
 		}

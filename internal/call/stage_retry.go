@@ -21,7 +21,7 @@ import (
 type retryStage struct {
 	next    stage
 	policy  retry.Policy
-	holdUps holdUps
+	waitErrors waitErrors
 	waits   waitReporter
 }
 
@@ -60,7 +60,7 @@ func (s *retryStage) run(ctx context.Context, c *Call, shared follower) result {
 		_ = resp.Body.Close() // It is in memory.
 	}
 
-	a.waiting.end(ctx, c.patience)
+	a.waiting.end(ctx, c.waitLimit)
 	if a.isWaiting {
 		a.history.add(&c.HTTP, interrupted("waiting to retry", ctx.Err()))
 	}
@@ -90,7 +90,7 @@ type attempts struct {
 	// isWaiting says that another attempt is to follow, after wait. waiting is how the hooks see that.
 	isWaiting bool
 	wait      time.Duration
-	waiting   pause
+	waiting   reportedWait
 
 	// rejectedAt is when the call last got a 401.
 	rejectedAt time.Time
@@ -106,11 +106,11 @@ var errNoResponse = errors.New("no request was needed")
 func (a *attempts) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx := req.Context()
 	a.isWaiting = false
-	a.waiting.end(ctx, a.call.patience)
+	a.waiting.end(ctx, a.call.waitLimit)
 
 	a.describeNextAttempt()
 	res := a.stage.next.do(ctx, a.next)
-	a.latest = a.stage.holdUps.explain(a.next, res)
+	a.latest = a.stage.waitErrors.explain(a.next, res)
 	a.takeIn(&a.latest)
 
 	wasAnswered := res.Sent && res.reply.Status != 0
@@ -188,7 +188,7 @@ func (a *attempts) nextReplay() replay {
 
 // takeIn brings the call's counts, its history and its job up to date with an attempt.
 func (a *attempts) takeIn(res *result) {
-	if res.Class == retry.Unauthorized {
+	if res.Kind == retry.Unauthorized {
 		a.rejectedAt = time.Now()
 	}
 
@@ -199,16 +199,16 @@ func (a *attempts) takeIn(res *result) {
 	}
 
 	// Waiting for budget cannot cure this 429, so a job is not to wait it out.
-	if res.Sent && res.Class == retry.Throttled && res.answer.Figures.Rate.Remaining > 0 {
-		res.fault = ending.Request
+	if res.Sent && res.Kind == retry.Throttled && res.answer.Reading.Rate.Remaining > 0 {
+		res.level = ending.RequestLevel
 	}
 
-	if res.reason == ending.Misconfigured {
+	if res.class == ending.Misconfigured {
 		a.setupFailedAt = cmp.Or(a.setupFailedAt, time.Now())
 		res.hasLasted = time.Since(a.setupFailedAt) >= job.SetupWait
 	}
 
-	is5xxOrLostReply := res.MayHaveRun && res.Class == retry.Transient
+	is5xxOrLostReply := res.MayHaveRun && res.Kind == retry.Transient
 	if is5xxOrLostReply && a.call.item != nil {
 		a.call.item.NoteFailure()
 	}
@@ -220,7 +220,7 @@ func (a *attempts) takeIn(res *result) {
 // noteInterruption makes the end of the context the reason why the call ends, unless the attempt
 // has ended it anyway.
 func (a *attempts) noteInterruption(res *result, ctxErr error) {
-	hasOwnReason := res.Class == retry.Final || res.reason == ending.Interrupted || res.reason == ending.Unavailable
+	hasOwnReason := res.Kind == retry.Final || res.class == ending.Interrupted || res.class == ending.Unavailable
 	if !hasOwnReason {
 		a.history.add(&a.call.HTTP, interrupted("not repeated", ctxErr))
 	}
@@ -232,7 +232,7 @@ func (a *attempts) noteWhenToComeBack() {
 	const comeBackAfter = 5 * time.Second
 
 	last := &a.history.last
-	mayPass := last.Class == retry.Transient || last.Class == retry.Stale
+	mayPass := last.Kind == retry.Transient || last.Kind == retry.Stale
 	if mayPass && last.retryAt.IsZero() && !a.call.NoRetries {
 		last.retryAt = time.Now().Add(comeBackAfter)
 	}
@@ -241,10 +241,10 @@ func (a *attempts) noteWhenToComeBack() {
 // reportToJob tells a job that a call which was held up has been answered after all.
 func (a *attempts) reportToJob() {
 	last := &a.history.last
-	failedByOwnFault := last.answer != nil && last.fault == ending.Request
+	failedByOwnFault := last.answer != nil && last.level == ending.RequestLevel
 	gotThrough := last.err == nil || failedByOwnFault
 
-	if gotThrough && a.call.patience.HasAskedJob() {
+	if gotThrough && a.call.waitLimit.HasAskedJob() {
 		a.call.item.GotThrough()
 	}
 }
@@ -252,13 +252,13 @@ func (a *attempts) reportToJob() {
 // waitCause names the wait between a failed attempt and the next.
 func waitCause(res *result) rule.Cause {
 	switch {
-	case res.setback != nil:
+	case res.exchangeFailure != nil:
 		return CauseToken
 	case res.proxy.waitedFor != "":
 		return res.proxy.waitCause()
-	case res.reason == ending.RateLimited:
+	case res.class == ending.RateLimited:
 		return rule.Hold
-	case res.reason == ending.QuotaExhausted:
+	case res.class == ending.QuotaExhausted:
 		return rule.DailyBrake
 	default:
 		return CauseBackoff

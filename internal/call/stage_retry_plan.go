@@ -23,7 +23,7 @@ type plan struct {
 	jitter time.Duration
 
 	// ordered is how much of least is a wait of that kind. The rest is the client's own backoff.
-	kind    patience.Wait
+	kind    patience.Kind
 	ordered time.Duration
 }
 
@@ -34,7 +34,7 @@ func (a *attempts) decide(res *result) (wait time.Duration, again bool) {
 		return 0, false
 	}
 
-	callerRetries := a.call.NoRetries && res.Class != retry.Stale
+	callerRetries := a.call.NoRetries && res.Kind != retry.Stale
 	if callerRetries {
 		return 0, false
 	}
@@ -46,11 +46,11 @@ func (a *attempts) decide(res *result) (wait time.Duration, again bool) {
 	isFree := a.isFree(res)
 
 	// The bearer keeps the limit for 401s: it gives the last one the class Final.
-	hasRetry := res.Class == retry.Unauthorized || a.retries[res.Class] < a.policy.Limits[res.Class]
+	hasRetry := res.Kind == retry.Unauthorized || a.retries[res.Kind] < a.policy.Limits[res.Kind]
 
 	var next plan
 	switch {
-	case res.Class != retry.Final && (isFree || hasRetry):
+	case res.Kind != retry.Final && (isFree || hasRetry):
 		next, again = a.planRetry(res), true
 	case a.call.item != nil:
 		next, again = a.planForJob(res)
@@ -60,7 +60,7 @@ func (a *attempts) decide(res *result) (wait time.Duration, again bool) {
 	}
 
 	if !isFree {
-		a.retries[res.Class]++
+		a.retries[res.Kind]++
 	}
 	return a.fit(next)
 }
@@ -72,8 +72,8 @@ func (a *attempts) isFree(res *result) bool {
 	}
 
 	// It is an exchange that failed before this call began.
-	isRemembered := res.setback != nil && !res.setback.Remembered.IsZero()
-	return isRemembered && !res.setback.Remembered.After(a.began)
+	isRemembered := res.exchangeFailure != nil && !res.exchangeFailure.Remembered.IsZero()
+	return isRemembered && !res.exchangeFailure.Remembered.After(a.began)
 }
 
 // planRetry returns the wait before a retry that the policy allows.
@@ -84,14 +84,14 @@ func (a *attempts) planRetry(res *result) plan {
 	}
 
 	// The calls that wait for a token all try again together, at the time of the next exchange.
-	if res.setback != nil && !res.setback.NextExchange.IsZero() {
-		wait := max(time.Until(res.setback.NextExchange), 0)
+	if res.exchangeFailure != nil && !res.exchangeFailure.NextExchange.IsZero() {
+		wait := max(time.Until(res.exchangeFailure.NextExchange), 0)
 		return plan{least: wait, kind: patience.RetryAfter, ordered: min(res.Wait, wait)}
 	}
 
 	next := plan{kind: patience.RetryAfter, ordered: res.Wait}
-	next.least, next.jitter = a.policy.Pause(res.Outcome, a.retries[res.Class], rand.Float64())
-	if res.Class == retry.Throttled {
+	next.least, next.jitter = a.policy.Pause(res.Attempt, a.retries[res.Kind], rand.Float64())
+	if res.Kind == retry.Throttled {
 		next.kind = patience.Hold
 		next.least = max(next.least, a.restOfMinute(res))
 	}
@@ -101,7 +101,7 @@ func (a *attempts) planRetry(res *result) plan {
 // leavesWaitToGuess reports whether r is a 429 that shows a spent budget, and does not say when that
 // comes back.
 func (r *result) leavesWaitToGuess() bool {
-	isAnswered429 := r.Class == retry.Throttled && r.answer != nil
+	isAnswered429 := r.Kind == retry.Throttled && r.answer != nil
 	return isAnswered429 && !r.answer.HasRetryAfter && r.answer.showsEmptyBudget()
 }
 
@@ -116,7 +116,7 @@ func (a *attempts) restOfMinute(res *result) time.Duration {
 	}
 
 	rest := time.Minute - time.Duration(earlier)*res.Wait
-	if !a.call.patience.Allows(patience.Hold, time.Now().Add(rest)) {
+	if !a.call.waitLimit.Allows(patience.Hold, time.Now().Add(rest)) {
 		return 0
 	}
 	return rest
@@ -125,17 +125,17 @@ func (a *attempts) restOfMinute(res *result) time.Duration {
 // planForJob returns the wait of a job's call that would end outside a job. If it ended, the job would
 // have to start its item again. planForJob reports false if waiting would not help.
 func (a *attempts) planForJob(res *result) (plan, bool) {
-	if res.reason == ending.Misconfigured {
+	if res.class == ending.Misconfigured {
 		return a.planSetupTry()
 	}
 
-	lacksBudget := res.Class == retry.Throttled || res.reason == ending.QuotaExhausted
-	if !lacksBudget || res.fault == ending.Request {
+	lacksBudget := res.Kind == retry.Throttled || res.class == ending.QuotaExhausted
+	if !lacksBudget || res.level == ending.RequestLevel {
 		return plan{}, false
 	}
 
 	wait := job.PauseUntil(res.retryAt)
-	a.call.patience.BeginOutageWait()
+	a.call.waitLimit.BeginOutageWait()
 	return plan{least: wait, kind: patience.Outage, ordered: wait}, true
 }
 
@@ -150,7 +150,7 @@ func (a *attempts) planSetupTry() (plan, bool) {
 // fit returns the wait of next, or reports false if the call's patience does not allow it. A wait is
 // served in full, or not begun.
 func (a *attempts) fit(next plan) (wait time.Duration, again bool) {
-	limits := a.call.patience
+	waitLimit := a.call.waitLimit
 	now := time.Now()
 
 	// With no wait here, the stages below find out whether there is time left, and say why not.
@@ -158,13 +158,13 @@ func (a *attempts) fit(next plan) (wait time.Duration, again bool) {
 		return 0, true
 	}
 
-	mayWait := limits.Allows(next.kind, now.Add(next.ordered)) && limits.Allows(patience.Brief, now.Add(next.least))
+	mayWait := waitLimit.Allows(next.kind, now.Add(next.ordered)) && waitLimit.Allows(patience.Brief, now.Add(next.least))
 	if !mayWait {
 		return 0, false
 	}
 
 	// The random part must leave time for the waits of the attempt itself.
-	if end, hasEnd := limits.End(); hasEnd {
+	if end, hasEnd := waitLimit.End(); hasEnd {
 		slack := end.Sub(now) - next.least
 		next.jitter = min(next.jitter, slack/2)
 	}

@@ -42,8 +42,8 @@ func (a *attempts) takeInProxyNote(res *result) {
 	a.next.hasWaitedAtProxy = res.proxy.waitedFor != ""
 
 	if res.proxy.waitedForService() {
-		a.call.patience.AddOutageWait(time.Since(res.reply.Sent))
-		res.reason = ending.Unavailable
+		a.call.waitLimit.AddOutageWait(time.Since(res.reply.Sent))
+		res.class = ending.Unavailable
 		res.err = fmt.Errorf("%w: %w", ending.ErrUnavailable, res.err)
 	}
 }
@@ -53,14 +53,14 @@ func (a *attempts) takeInProxyNote(res *result) {
 func (a *attempts) askAgain(res *result) (wait time.Duration, again bool) {
 	wait = max(time.Until(res.proxy.askAgainAt), 0)
 
-	var kind patience.Wait
+	var kind patience.Kind
 	switch {
 	case res.proxy.waitedFor == wire.CauseInFlight:
 		kind = patience.Brief
 
 	case res.proxy.waitedForService():
 		kind = patience.Outage
-		a.call.patience.BeginOutageWait()
+		a.call.waitLimit.BeginOutageWait()
 
 	case wait > time.Minute:
 		// It is not the minute that is spent, but the day, or else the service has ordered this wait.
@@ -72,7 +72,7 @@ func (a *attempts) askAgain(res *result) (wait time.Duration, again bool) {
 
 	// A client without retries waits out no outage.
 	leavesOutageToUser := kind == patience.Outage && a.policy.Limits[retry.Transient] == 0
-	if leavesOutageToUser || !a.call.patience.Allows(kind, time.Now().Add(wait)) {
+	if leavesOutageToUser || !a.call.waitLimit.Allows(kind, time.Now().Add(wait)) {
 		return 0, false
 	}
 	return wait, true

@@ -20,7 +20,7 @@ func TestTheRetryStageNumbersRequestsAndKeepsTheLastReply(t *testing.T) {
 		}
 		var attempts []told
 
-		unsent := result{failure: failure{err: io.EOF}, Outcome: retry.Outcome{Class: retry.Transient}}
+		unsent := result{failure: failure{err: io.EOF}, Attempt: retry.Attempt{Kind: retry.Transient}}
 		below := script(answered(401, ""), unsent, answered(503, ""), result{failure: failure{err: io.ErrClosedPipe}})
 		stage := retryStage{
 			policy: retry.Default(),

@@ -23,7 +23,7 @@ import (
 type reuseStage struct {
 	next    *retryStage
 	errors  Errors
-	holdUps holdUps
+	waitErrors waitErrors
 	cache   reuse.Cache[sharedResult, sharedProgress]
 }
 
@@ -31,13 +31,13 @@ type reuseStage struct {
 type sharedResult struct {
 	result
 
-	// patience is that of the call which began the GET.
-	patience *patience.Patience
+	// waitLimit is that of the call which began the GET.
+	waitLimit *patience.Policy
 }
 
 // mayBeForLackOfTime reports whether the GET has failed, and might not have with a later deadline.
 func (r *sharedResult) mayBeForLackOfTime() bool {
-	return r.err != nil && (r.Class != retry.Final || !r.Sent)
+	return r.err != nil && (r.Kind != retry.Final || !r.Sent)
 }
 
 // sharedFlight is such a GET while it is under way.
@@ -71,13 +71,13 @@ func (s *reuseStage) do(ctx context.Context, c *Call) result {
 
 	// The shared GET runs on a goroutine of its own, so it gets a copy of the request.
 	shared := *c
-	shared.Decode = wholeness{isJSON: wantsJSON(c.Decode)}
-	shared.patience = c.patience.Shared()
+	shared.Decode = truncationCheck{isJSON: wantsJSON(c.Decode)}
+	shared.waitLimit = c.waitLimit.Shared()
 	fetch := func(ctx context.Context, flight *sharedFlight) reuse.Result[sharedResult] {
 		return s.fetch(ctx, shared, flight)
 	}
 
-	for c.patience.Err(ctx) == nil {
+	for c.waitLimit.Err(ctx) == nil {
 		kept, flight := s.cache.Join(ctx, key, c.Reuse.MaxAge, fetch)
 		if flight == nil {
 			res := s.adopt(c, kept)
@@ -85,14 +85,14 @@ func (s *reuseStage) do(ctx context.Context, c *Call) result {
 			return res
 		}
 
-		if !awaitInTime(ctx, c.patience, flight) {
+		if !awaitInTime(ctx, c.waitLimit, flight) {
 			s.cache.Leave(key, flight, cmp.Or(context.Cause(ctx), context.DeadlineExceeded))
 			return s.leave(ctx, c, flight)
 		}
 
 		// A call that has more time than the one which began the GET goes round again.
 		fetched := flight.Result().Value
-		hasMoreTime := fetched.mayBeForLackOfTime() && c.patience.Outlasts(fetched.patience)
+		hasMoreTime := fetched.mayBeForLackOfTime() && c.waitLimit.Outlasts(fetched.waitLimit)
 		if !hasMoreTime {
 			return s.adopt(c, fetched)
 		}
@@ -102,8 +102,8 @@ func (s *reuseStage) do(ctx context.Context, c *Call) result {
 
 // awaitInTime waits for flight as the call would for a request of its own. It reports false if the
 // call's time runs out first.
-func awaitInTime(ctx context.Context, limits *patience.Patience, flight *sharedFlight) bool {
-	bounded, cancel := limits.Bound(ctx)
+func awaitInTime(ctx context.Context, waitLimit *patience.Policy, flight *sharedFlight) bool {
+	bounded, cancel := waitLimit.Bound(ctx)
 	defer cancel()
 
 	select {
@@ -127,7 +127,7 @@ func awaitInTime(ctx context.Context, limits *patience.Patience, flight *sharedF
 
 // fetch makes the GET that equal calls share.
 func (s *reuseStage) fetch(ctx context.Context, c Call, flight *sharedFlight) (fetched reuse.Result[sharedResult]) {
-	fetched.Value.patience = c.patience
+	fetched.Value.waitLimit = c.waitLimit
 
 	// There is no caller on this goroutine for a panic to reach.
 	defer timebox.Recover(func(err error) {
@@ -202,7 +202,7 @@ func (s *reuseStage) leave(ctx context.Context, c *Call, flight *sharedFlight) r
 	}
 
 	own := firstAttempt(&c.Request)
-	h.add(&c.HTTP, s.holdUps.explain(&own, res))
+	h.add(&c.HTTP, s.waitErrors.explain(&own, res))
 	return s.adopt(c, sharedResult{result: h.conclude(&c.HTTP)})
 }
 
@@ -217,12 +217,12 @@ func awaitInGrace(flight *sharedFlight, grace time.Duration) (sharedResult, bool
 	}
 }
 
-// wholeness stands in for the callers' decoders, so that JSON which was cut short is asked for again.
-type wholeness struct {
+// truncationCheck stands in for the callers' decoders, so that JSON which was cut short is asked for again.
+type truncationCheck struct {
 	isJSON bool
 }
 
-func (w wholeness) DecodeReply(r *roundtrip.Reply) error {
+func (w truncationCheck) DecodeReply(r *roundtrip.Reply) error {
 	if w.isJSON && wire.EndsEarly(r.Body) {
 		return errors.New("its JSON ends early")
 	}

@@ -42,6 +42,6 @@ func (p *sharedProgress) read() (h history, isInFlight bool) {
 // concludeWith returns the result of a shared GET that has been cut short by f.
 func (p *sharedProgress) concludeWith(req *roundtrip.Request, f failure) result {
 	h, isInFlight := p.read()
-	h.add(req, result{Outcome: retry.Outcome{MayHaveRun: isInFlight}, failure: f})
+	h.add(req, result{Attempt: retry.Attempt{MayHaveRun: isInFlight}, failure: f})
 	return h.conclude(req)
 }

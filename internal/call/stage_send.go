@@ -30,7 +30,7 @@ type sendStage struct {
 func newSendStage(config *Config) *sendStage {
 	sender := &roundtrip.Sender{
 		Transport: config.Transport,
-		Pool:      roundtrip.Pool{Size: config.Pacer.MaxInFlight},
+		Pool:      roundtrip.Pool{Size: config.RateLimit.MaxInFlight},
 		Jar:       config.Jar,
 		UserAgent: config.UserAgent,
 		MaxReply:  config.MaxReplyBytes,
@@ -43,20 +43,20 @@ func (s *sendStage) do(ctx context.Context, at *attempt) result {
 	if isProxyToken(at.out.Authorization) {
 		return s.sendToProxy(ctx, at)
 	}
-	return s.sendAndJudge(ctx, outgoing{request: &at.out, number: at.number})
+	return s.sendAndJudge(ctx, sentRequest{request: &at.out, number: at.number})
 }
 
 // sendAndJudge makes the round trip of an attempt, or of a token exchange.
-func (s *sendStage) sendAndJudge(ctx context.Context, out outgoing) result {
+func (s *sendStage) sendAndJudge(ctx context.Context, out sentRequest) result {
 	req := out.request
-	reply, breakdown := s.send(ctx, req)
+	reply, transportErr := s.send(ctx, req)
 
 	var res result
 	switch {
-	case breakdown != nil:
-		err := fmt.Errorf("linkharbor: %s: %w", nameOf(req), breakdown.Err)
-		res.Outcome = breakdown.Outcome()
-		res.failure = newFailure(s.reasonOf(breakdown), err)
+	case transportErr != nil:
+		err := fmt.Errorf("linkharbor: %s: %w", nameOf(req), transportErr.Err)
+		res.Attempt = transportErr.Attempt()
+		res.failure = newFailure(s.classOf(transportErr), err)
 
 	case !reply.Succeeded():
 		// Only the pacer knows when the minute ends, so the admit stage adds that to the error.
@@ -73,35 +73,35 @@ func (s *sendStage) sendAndJudge(ctx context.Context, out outgoing) result {
 }
 
 // send makes the round trip, and keeps the count of requests in flight true even if the transport panics.
-func (s *sendStage) send(ctx context.Context, req *roundtrip.Request) (*roundtrip.Reply, *roundtrip.Breakdown) {
+func (s *sendStage) send(ctx context.Context, req *roundtrip.Request) (*roundtrip.Reply, *roundtrip.TransportError) {
 	wasAnswered := false
 	s.activity.RequestBegan()
 	defer func() { s.activity.RequestEnded(wasAnswered) }()
 
-	reply, breakdown := s.sender.Send(ctx, req)
+	reply, transportErr := s.sender.Send(ctx, req)
 	wasAnswered = reply.Status != 0
-	return reply, breakdown
+	return reply, transportErr
 }
 
-// reasonOf says why a round trip brought no whole reply.
-func (s *sendStage) reasonOf(breakdown *roundtrip.Breakdown) ending.Reason {
-	if breakdown.WasCutOff {
+// classOf says why a round trip brought no whole reply.
+func (s *sendStage) classOf(transportErr *roundtrip.TransportError) ending.Class {
+	if transportErr.WasCutOff {
 		return ending.Interrupted
 	}
 
 	// A certificate that is not trusted, or a proxy that refuses, stops every request alike.
-	if breakdown.Lasting && breakdown.NeverLeft {
+	if transportErr.Lasting && transportErr.NeverLeft {
 		return ending.Misconfigured
 	}
 
 	// The request did arrive, and its reply is too large to read.
-	if breakdown.Lasting {
+	if transportErr.Lasting {
 		return ending.UnusableReply
 	}
 
 	// A name that has never resolved is most likely misspelt. If it has before, this is an outage.
 	var dnsErr *net.DNSError
-	if errors.As(breakdown.Err, &dnsErr) && !s.activity.HasBeenAnswered() {
+	if errors.As(transportErr.Err, &dnsErr) && !s.activity.HasBeenAnswered() {
 		return ending.Misconfigured
 	}
 	return ending.NoAnswer
@@ -111,12 +111,12 @@ func (s *sendStage) reasonOf(breakdown *roundtrip.Breakdown) ending.Reason {
 // can help, and stays retry.Final if it cannot.
 func judgeAnswer(answer *Answer, defaultWait time.Duration) result {
 	res := result{
-		Outcome: retry.Outcome{Class: retry.Final, Wait: answer.RetryAfter},
+		Attempt: retry.Attempt{Kind: retry.Final, Wait: answer.RetryAfter},
 		failure: answerFailure(answer),
 	}
 
 	// A lock and a spent daily quota last too long to wait for, whatever their status.
-	if res.reason == ending.KeyLocked || res.reason == ending.QuotaExhausted {
+	if res.class == ending.KeyLocked || res.class == ending.QuotaExhausted {
 		return res
 	}
 
@@ -127,12 +127,12 @@ func judgeAnswer(answer *Answer, defaultWait time.Duration) result {
 
 	case status == http.StatusUnauthorized:
 		// A new token may help, and there is no reason to wait for that.
-		res.Class = retry.Unauthorized
+		res.Kind = retry.Unauthorized
 		res.Wait = 0
 
 	case status == http.StatusRequestTimeout:
 		// The server gave up before it had the whole request, so it has not acted on it.
-		res.Class = retry.Transient
+		res.Kind = retry.Transient
 
 	case status == http.StatusFound, status == http.StatusSeeOther:
 		// This is how a web server says that a write is done, and where to see the outcome. It is also
@@ -141,7 +141,7 @@ func judgeAnswer(answer *Answer, defaultWait time.Duration) result {
 
 	case status >= 500 && status != http.StatusNotImplemented:
 		// The server may have acted before it failed. A 501 says that it never will.
-		res.Class = retry.Transient
+		res.Kind = retry.Transient
 		res.MayHaveRun = !answer.wasKeptByProxy
 	}
 	return res
@@ -149,15 +149,15 @@ func judgeAnswer(answer *Answer, defaultWait time.Duration) result {
 
 // judgeThrottle returns the result for a 429, with the time to wait before a repeat.
 func judgeThrottle(answer *Answer, defaultWait time.Duration) result {
-	outcome := retry.Outcome{Class: retry.Throttled, Wait: answer.RetryAfter}
+	made := retry.Attempt{Kind: retry.Throttled, Wait: answer.RetryAfter}
 
 	if !answer.HasRetryAfter {
-		outcome.Wait = defaultWait
+		made.Wait = defaultWait
 	}
-	outcome.Wait = max(outcome.Wait, minThrottleWait)
+	made.Wait = max(made.Wait, minThrottleWait)
 
 	f := answerFailure(answer)
-	f.retryAt = answer.Figures.ObservedAt.Add(outcome.Wait)
+	f.retryAt = answer.Reading.ObservedAt.Add(made.Wait)
 
-	return result{Outcome: outcome, failure: f}
+	return result{Attempt: made, failure: f}
 }

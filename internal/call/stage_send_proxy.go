@@ -42,7 +42,7 @@ func isProxyToken(authorization string) bool {
 func (s *sendStage) sendToProxy(ctx context.Context, at *attempt) result {
 	wait := waitAtProxy(ctx, at)
 
-	res := s.sendAndJudge(ctx, outgoing{request: withPreferences(at, wait), number: at.number})
+	res := s.sendAndJudge(ctx, sentRequest{request: withPreferences(at, wait), number: at.number})
 	if res.answer == nil {
 		return res
 	}
@@ -53,11 +53,11 @@ func (s *sendStage) sendToProxy(ctx context.Context, at *attempt) result {
 	}
 
 	// The proxy's 429 shows no budget left, but that means only that none was left for this request.
-	res.reply.Figures = wire.Figures{}
+	res.reply.QuotaHeaders = wire.QuotaHeaders{}
 
 	// Other calls go on, as they would if this one were waiting for a place in flight here.
 	if res.proxy.waitedFor == wire.CauseInFlight {
-		res.fault = ending.Budget
+		res.level = ending.BudgetLevel
 	}
 	return res
 }
@@ -65,12 +65,12 @@ func (s *sendStage) sendToProxy(ctx context.Context, at *attempt) result {
 // waitAtProxy returns how long the request may wait there, in whole seconds. That is half of the time
 // before it could be cut off, which leaves the other half for the service to answer.
 func waitAtProxy(ctx context.Context, at *attempt) time.Duration {
-	if at.patience.NoWait {
+	if at.waitLimit.NoWait {
 		return 0
 	}
 
 	wait := at.out.Timeout / 2
-	if deadline := at.patience.Deadline; !deadline.IsZero() {
+	if deadline := at.waitLimit.Deadline; !deadline.IsZero() {
 		wait = min(wait, time.Until(deadline)/2)
 	}
 	if grace, isGraceful := roundtrip.PromisedGrace(ctx); isGraceful {

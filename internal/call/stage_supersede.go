@@ -27,7 +27,7 @@ func (s *supersedeStage) do(ctx context.Context, at *attempt) result {
 	sendCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	bounded, release := at.patience.Bound(ctx)
+	bounded, release := at.waitLimit.Bound(ctx)
 	flight, err := s.order.AwaitFlight(bounded, at.State, cancel)
 	release()
 	if err != nil {
@@ -57,9 +57,9 @@ func (s *supersedeStage) do(ctx context.Context, at *attempt) result {
 	// If a newer state cancelled the request, the service is not at fault. As Stale, the
 	// failure is repeated at once and is no sign of an outage.
 	cancelledByNewer := sendCtx.Err() != nil && ctx.Err() == nil
-	if res.Class == retry.Transient && cancelledByNewer {
-		res.Class = retry.Stale
-		res.reason = ending.NoAnswer
+	if res.Kind == retry.Transient && cancelledByNewer {
+		res.Kind = retry.Stale
+		res.class = ending.NoAnswer
 	}
 	return res
 }

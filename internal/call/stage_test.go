@@ -52,7 +52,7 @@ func answered(status int, body string) result {
 	reply := &roundtrip.Reply{Status: status, Header: http.Header{}, Body: []byte(body)}
 	var res result
 	if !reply.Succeeded() {
-		res = judgeAnswer(newAnswer(outgoing{request: new(roundtrip.Request)}, reply, testErrors{}), 0)
+		res = judgeAnswer(newAnswer(sentRequest{request: new(roundtrip.Request)}, reply, testErrors{}), 0)
 	}
 	res.reply, res.Sent = reply, true
 	return res
@@ -67,7 +67,7 @@ func callTo(method string) *Call {
 			Timeout:    time.Second,
 		},
 		route:    routes.Of(method, "/v1/x"),
-		patience: &patience.Patience{Limits: patience.Limits{MaxWait: time.Minute}},
+		waitLimit: &patience.Policy{Config: patience.Config{MaxWait: time.Minute}},
 	}}
 }
 

@@ -6,9 +6,9 @@ import (
 )
 
 const (
-	// closePatience is how long Close waits for a request that is under way, and for a failure
+	// closeTimeout is how long Close waits for a request that is under way, and for a failure
 	// function that is running.
-	closePatience = time.Second
+	closeTimeout = time.Second
 
 	// unwindLimit is how long Close waits for a call that it has cancelled. Such a call returns at
 	// once, unless a hook or a transport of the user's holds it up.
@@ -38,7 +38,7 @@ func StartLoop(sender *Sender, failures *Reporter) *Loop {
 // End stops the loop. A request that is under way gets a moment to finish, since it may save Close one.
 func (l *Loop) End(ctx context.Context) {
 	l.stop()
-	awaitSignal(ctx, l.done, atMostHalfOfDeadline(ctx, closePatience))
+	awaitSignal(ctx, l.done, atMostHalfOfDeadline(ctx, closeTimeout))
 
 	l.cancel()
 	awaitSignal(context.WithoutCancel(ctx), l.done, unwindLimit)

@@ -86,6 +86,6 @@ func (r *Reporter) Await(ctx context.Context) {
 	r.mu.Unlock()
 
 	if running != nil {
-		awaitSignal(ctx, running, closePatience)
+		awaitSignal(ctx, running, closeTimeout)
 	}
 }

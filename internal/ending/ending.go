@@ -10,10 +10,10 @@ import (
 	"time"
 )
 
-// Ending is how a call that failed ended.
-type Ending struct {
-	Reason Reason
-	Fault  Fault
+// Outcome is how a call that failed ended.
+type Outcome struct {
+	Class Class
+	Level  Level
 
 	// Sent says that at least one of the call's own requests was handed to the transport. Token
 	// exchanges and checks do not count.
@@ -32,12 +32,12 @@ type Ending struct {
 	RetryAt time.Time
 }
 
-// Reason is the one reason why a call ended.
-type Reason int
+// Class is the one reason why a call ended.
+type Class int
 
 const (
 	// Invalid is a call that the client refused by itself, mostly because of its arguments.
-	Invalid Reason = iota + 1
+	Invalid Class = iota + 1
 
 	// Interrupted is a call whose context ended.
 	Interrupted
@@ -94,54 +94,54 @@ const (
 	Misconfigured
 )
 
-// Fault says where the cause of an ending lies, and so which other calls would fare no better.
-type Fault int
+// Level says where the cause of an ending lies, and so which other calls would fare no better.
+type Level int
 
 const (
-	// Request means this call alone: its content, or a context that ended while nothing else was
+	// RequestLevel means this call alone: its content, or a context that ended while nothing else was
 	// wrong. Other calls are not affected.
-	Request Fault = iota
+	RequestLevel Level = iota
 
-	// Route means all calls to the same endpoint. The rest of the service works.
-	Route
+	// EndpointLevel means all calls to the same endpoint. The rest of the service works.
+	EndpointLevel
 
-	// Service means all calls, until the service is back. It is also the fault of a 5xx or a
+	// ServiceLevel means all calls, until the service is back. It is also the fault of a 5xx or a
 	// network failure for as long as no check has shown that the service works.
-	Service
+	ServiceLevel
 
-	// Budget means all calls, until there is budget again.
-	Budget
+	// BudgetLevel means all calls, until there is budget again.
+	BudgetLevel
 
-	// Setup means all calls, until someone mends the client's key or settings.
-	Setup
+	// SetupLevel means all calls, until someone mends the client's key or settings.
+	SetupLevel
 )
 
-// UsualFault returns where the fault lies for r, unless more is known.
-func (r Reason) UsualFault() Fault {
+// UsualLevel returns where the fault lies for r, unless more is known.
+func (r Class) UsualLevel() Level {
 	switch r {
 	case NoAnswer, ServerError, Unavailable:
-		return Service
+		return ServiceLevel
 	case RateLimited, QuotaExhausted:
-		return Budget
+		return BudgetLevel
 	case Unauthorized, KeyLocked, Misconfigured:
-		return Setup
+		return SetupLevel
 	default:
-		return Request
+		return RequestLevel
 	}
 }
 
 // Carrier is an error that knows the Ending of its call.
 type Carrier interface {
 	error
-	Ending() Ending
+	Outcome() Outcome
 }
 
 // Of returns the Ending of the call that failed with err, which may have been wrapped. It reports
 // false for an error that did not come from a call, such as one that a user made.
-func Of(err error) (Ending, bool) {
+func Of(err error) (Outcome, bool) {
 	var carrier Carrier
 	if !errors.As(err, &carrier) {
-		return Ending{}, false
+		return Outcome{}, false
 	}
-	return carrier.Ending(), true
+	return carrier.Outcome(), true
 }

@@ -26,7 +26,7 @@ var (
 var ErrNotRepeated = fmt.Errorf("%w, so not repeated", ErrOutcomeUnknown)
 
 // Sentinel returns the error that stands for r, or nil if it has none.
-func (r Reason) Sentinel() error {
+func (r Class) Sentinel() error {
 	switch r {
 	case RateLimited:
 		return ErrRateLimited

@@ -18,19 +18,19 @@ import (
 // wait long for another cause. It may be slow, so the call is out of the queue while it
 // runs: a place there could turn into a permit that nobody uses. Afterwards the call
 // gets its old place back.
-func (p *Pacer) Acquire(
-	ctx context.Context, route routes.Route, req rule.Request, limits *patience.Patience, announce func(rule.Verdict),
+func (p *Limiter) Acquire(
+	ctx context.Context, route routes.Route, req rule.Request, waitLimit *patience.Policy, announce func(rule.Verdict),
 ) (Permit, error) {
 	from := originOf(ctx)
 	req.Light = from.isLight
-	c := call{Request: req, route: route, program: from.program, patience: limits, wantsNews: announce != nil}
+	c := call{Request: req, route: route, program: from.program, waitLimit: waitLimit, wantsNews: announce != nil}
 
 	w, permit, err := p.arrive(c)
 	if w == nil {
 		return permit, err
 	}
 
-	ctx, cancel := limits.Bound(ctx)
+	ctx, cancel := waitLimit.Bound(ctx)
 	defer cancel()
 
 	for {
@@ -53,7 +53,7 @@ func (p *Pacer) Acquire(
 }
 
 // arrive answers a new call at once if it can. Otherwise it returns the call's waiter.
-func (p *Pacer) arrive(c call) (*waiter, Permit, error) {
+func (p *Limiter) arrive(c call) (*waiter, Permit, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
@@ -72,7 +72,7 @@ func (p *Pacer) arrive(c call) (*waiter, Permit, error) {
 		v.Until = v.Until.Add(time.Duration(min(queuedAhead, float64(wire.MaxWait))))
 	}
 
-	if refusal := refusalOf(v, c.patience); refusal != nil {
+	if refusal := refusalOf(v, c.waitLimit); refusal != nil {
 		return nil, Permit{}, refusal
 	}
 	if isFirst && !v.Waits() {
@@ -95,7 +95,7 @@ func (p *Pacer) arrive(c call) (*waiter, Permit, error) {
 	return w, Permit{}, nil
 }
 
-func (p *Pacer) newWaiter(c call) *waiter {
+func (p *Limiter) newWaiter(c call) *waiter {
 	p.arrivals++
 	c.done = make(chan struct{})
 
@@ -109,12 +109,12 @@ func (p *Pacer) newWaiter(c call) *waiter {
 		lane = retryLane
 	}
 
-	isImpatient := c.patience.Declines(patience.Budget)
-	return &waiter{call: c, lane: lane, program: c.program, arrival: p.arrivals, isImpatient: isImpatient, weight: c.Cost}
+	hasNoWait := c.waitLimit.Declines(patience.Budget)
+	return &waiter{call: c, lane: lane, program: c.program, arrival: p.arrivals, hasNoWait: hasNoWait, weight: c.Cost}
 }
 
 // rejoin puts w back in its place, once its caller has been told the news.
-func (p *Pacer) rejoin(w *waiter) {
+func (p *Limiter) rejoin(w *waiter) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
@@ -139,7 +139,7 @@ func (p *Pacer) rejoin(w *waiter) {
 }
 
 // giveUp ends the wait of a call whose context has ended with ctxErr, and returns the call's error.
-func (p *Pacer) giveUp(w *waiter, ctxErr error) error {
+func (p *Limiter) giveUp(w *waiter, ctxErr error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
@@ -164,14 +164,14 @@ func (p *Pacer) giveUp(w *waiter, ctxErr error) error {
 }
 
 // Return takes back a Permit that was not used. The next request need not wait for it.
-func (p *Pacer) Return(permit Permit) {
+func (p *Limiter) Return(permit Permit) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
 	p.takeBack(permit, p.moment())
 }
 
-func (p *Pacer) takeBack(permit Permit, at rule.Moment) {
+func (p *Limiter) takeBack(permit Permit, at rule.Moment) {
 	p.inFlight--
 	permit.bucket.minute.Unsend(permit.serial, permit.minuteBefore, at)
 	permit.bucket.member.PutBack(permit.ticket)

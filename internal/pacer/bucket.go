@@ -34,7 +34,7 @@ type call struct {
 	rule.Request
 	route    routes.Route
 	program  *Program // nil outside the proxy
-	patience *patience.Patience
+	waitLimit *patience.Policy
 
 	// expectsMore says that room is to be left for more calls like it.
 	expectsMore bool

@@ -125,7 +125,7 @@ func (d *dispatcher) judgeHead(b *bucket, at rule.Moment) rule.Verdict {
 
 // turnAway refuses w if it cannot wait out v, and reports whether it did.
 func turnAway(w *waiter, v rule.Verdict) bool {
-	w.call.refusal = refusalOf(v, w.call.patience)
+	w.call.refusal = refusalOf(v, w.call.waitLimit)
 	if w.call.refusal == nil {
 		return false
 	}
@@ -136,7 +136,7 @@ func turnAway(w *waiter, v rule.Verdict) bool {
 
 func turnAwayOthers(b *bucket, v rule.Verdict) {
 	if v.ForBudget() {
-		for w := range b.queue.Impatient() {
+		for w := range b.queue.NoWaiters() {
 			turnAway(w, v)
 		}
 	}
@@ -219,7 +219,7 @@ func (d *dispatcher) askStore(b *bucket, urgent bool, at rule.Moment) {
 	status := b.minute.Status(at)
 
 	c := b.claim(at)
-	c.SkipQueue = urgent || status.OpensStint
+	c.SkipQueue = urgent || status.OpensBurst
 	if !urgent {
 		c.Reserve = status.Reserve
 	}

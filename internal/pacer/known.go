@@ -10,7 +10,7 @@ import (
 // Known holds the best known figures, as users get to see them. Replies overtake each
 // other, and a late one never raises a figure.
 type Known struct {
-	Figures    wire.Figures // Rate is the user bucket's
+	Figures    wire.QuotaHeaders // Rate is the user bucket's
 	ObservedAt time.Time
 	ResetAt    time.Time // when the minute of Rate ends
 	SharingErr error     // why the fleet's store is not in use
@@ -47,7 +47,7 @@ type counted struct {
 
 // learnRate takes in the minute's figures of the reply to the request with that serial.
 func (k *Known) learnRate(serial uint64, r rule.Reply, c counted, sends uint64) {
-	rate := r.Figures.Rate
+	rate := r.QuotaHeaders.Rate
 	outdated := !c.current && serial <= k.rateAfter
 	if rate.Limit == 0 || outdated {
 		return
@@ -66,8 +66,8 @@ func (k *Known) learnRate(serial uint64, r rule.Reply, c counted, sends uint64) 
 
 // learnAccount takes in the credits and the count of addresses.
 func (k *Known) learnAccount(serial uint64, r rule.Reply, sends uint64) {
-	f := r.Figures
-	if f != (wire.Figures{}) {
+	f := r.QuotaHeaders
+	if f != (wire.QuotaHeaders{}) {
 		k.ObservedAt = r.Received
 	}
 

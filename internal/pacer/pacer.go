@@ -33,16 +33,16 @@ type Config struct {
 	Store       fleet.Store // nil outside a fleet
 }
 
-// Pacer is safe for concurrent use, and has no goroutine or timer at rest.
-type Pacer struct {
+// Limiter is safe for concurrent use, and has no goroutine or timer at rest.
+type Limiter struct {
 	dispatcher
 	known    Known
 	arrivals uint64 // calls that have queued so far
 }
 
 // New returns a Pacer that knows nothing yet.
-func New(config Config, clock *serverclock.Clock) *Pacer {
-	p := new(Pacer)
+func New(config Config, clock *serverclock.Clock) *Limiter {
+	p := new(Limiter)
 	p.clock = clock
 	p.rules = rules{
 		maxInFlight: config.MaxInFlight,
@@ -56,7 +56,7 @@ func New(config Config, clock *serverclock.Clock) *Pacer {
 // Finish takes back a Permit and learns from its reply. It returns when, on the local
 // clock, the window of that reply ends. News that a fleet must hear at once has been
 // passed on by then, unless ctx ended first.
-func (p *Pacer) Finish(ctx context.Context, permit Permit, r rule.Reply) (resetAt time.Time) {
+func (p *Limiter) Finish(ctx context.Context, permit Permit, r rule.Reply) (resetAt time.Time) {
 	resetAt, reported := p.learn(permit, r)
 
 	if reported != nil {
@@ -69,14 +69,14 @@ func (p *Pacer) Finish(ctx context.Context, permit Permit, r rule.Reply) (resetA
 }
 
 // learn passes a reply to every rule. reported is nil unless the store is being told of it.
-func (p *Pacer) learn(permit Permit, r rule.Reply) (resetAt time.Time, reported <-chan struct{}) {
+func (p *Limiter) learn(permit Permit, r rule.Reply) (resetAt time.Time, reported <-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
 	at := p.moment()
 	p.inFlight--
 
-	b := p.buckets.settle(permit, r.Figures.Rate.Bucket, at)
+	b := p.buckets.settle(permit, r.QuotaHeaders.Rate.Bucket, at)
 	if b != nil {
 		var current bool
 		current, resetAt = b.minute.Finish(permit.serial, r, at)
@@ -99,7 +99,7 @@ func (p *Pacer) learn(permit Permit, r rule.Reply) (resetAt time.Time, reported 
 }
 
 // passOnToFleet keeps a reading for the next claim, and sends it now if it cannot wait.
-func (p *Pacer) passOnToFleet(b *bucket, permit Permit, r rule.Reply, at rule.Moment) (reported <-chan struct{}) {
+func (p *Limiter) passOnToFleet(b *bucket, permit Permit, r rule.Reply, at rule.Moment) (reported <-chan struct{}) {
 	ticket := permit.ticket
 	if b != permit.bucket {
 		ticket = fleet.Ticket{} // it was given for another bucket
@@ -107,7 +107,7 @@ func (p *Pacer) passOnToFleet(b *bucket, permit Permit, r rule.Reply, at rule.Mo
 
 	isNews := r.Result == rule.Throttled
 	if !isNews {
-		isNews = b.member.Saw(ticket, r.Figures.Rate.Remaining, b.minute.Status(at).Time)
+		isNews = b.member.Saw(ticket, r.QuotaHeaders.Rate.Remaining, b.minute.Status(at).Time)
 	}
 
 	if isNews && p.inFleet() {

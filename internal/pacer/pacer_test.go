@@ -46,7 +46,7 @@ func (c *counter) serve(out, back time.Duration, lost bool) rule.Reply {
 		return rule.Reply{Result: rule.Failed}
 	}
 	c.clock.Observe(now.Truncate(time.Second), sent, time.Now())
-	return rule.Reply{Result: rule.Served, Sent: sent, Received: time.Now(), Date: now.Truncate(time.Second), Figures: wire.Figures{Rate: rate}}
+	return rule.Reply{Result: rule.Served, Sent: sent, Received: time.Now(), Date: now.Truncate(time.Second), QuotaHeaders: wire.QuotaHeaders{Rate: rate}}
 }
 
 // A waiter that was never served would deadlock the bubble, which fails the test.
@@ -59,14 +59,14 @@ func TestAloneItKeepsToTheLimitAndEveryWaiterIsServedOrLeaves(t *testing.T) {
 			p := New(config, &server.clock)
 			leg, spread := 1+upTo(random, 2*time.Second), 1+upTo(random, 3*time.Minute)
 			time.Sleep(upTo(random, time.Minute))
-			first, err := p.Acquire(t.Context(), routes.Route{}, rule.Request{}, new(patience.Patience), nil)
+			first, err := p.Acquire(t.Context(), routes.Route{}, rule.Request{}, new(patience.Policy), nil)
 			require.NoError(t, err)
 			p.Finish(t.Context(), first, server.serve(0, 0, false)) // no limit can be kept before it is known
 
 			var callers sync.WaitGroup
 			for range 3 * server.limit {
 				req := rule.Request{Urgent: random.IntN(10) == 0, Retry: random.IntN(10) == 0}
-				limits := &patience.Patience{Limits: patience.Limits{NoWait: random.IntN(10) == 0}}
+				waitLimit := &patience.Policy{Config: patience.Config{NoWait: random.IntN(10) == 0}}
 				arrive, out, back, lost := upTo(random, spread), upTo(random, leg), upTo(random, leg), random.IntN(10) == 0
 				stay, leaves := upTo(random, time.Minute), random.IntN(5) == 0
 				callers.Go(func() {
@@ -76,9 +76,9 @@ func TestAloneItKeepsToTheLimitAndEveryWaiterIsServedOrLeaves(t *testing.T) {
 					if leaves {
 						defer time.AfterFunc(stay, cancel).Stop()
 					}
-					permit, err := p.Acquire(ctx, routes.Route{}, req, limits, func(rule.Verdict) {})
+					permit, err := p.Acquire(ctx, routes.Route{}, req, waitLimit, func(rule.Verdict) {})
 					if err != nil {
-						assert.True(t, leaves || limits.NoWait, "seed %d: %v", seed, err)
+						assert.True(t, leaves || waitLimit.NoWait, "seed %d: %v", seed, err)
 						return
 					}
 					p.Finish(t.Context(), permit, server.serve(out, back, lost))
@@ -97,9 +97,9 @@ func TestAloneItKeepsToTheLimitAndEveryWaiterIsServedOrLeaves(t *testing.T) {
 func TestRoutesAndBucketsAreBounded(t *testing.T) {
 	p := New(Config{MaxInFlight: 1}, new(serverclock.Clock))
 	for i := range 10 * routes.MaxRoutes {
-		permit, err := p.Acquire(t.Context(), routes.Route{uint64(i), uint64(i), uint64(i)}, rule.Request{}, new(patience.Patience), nil)
+		permit, err := p.Acquire(t.Context(), routes.Route{uint64(i), uint64(i), uint64(i)}, rule.Request{}, new(patience.Policy), nil)
 		require.NoError(t, err)
-		p.Finish(t.Context(), permit, rule.Reply{Result: rule.Served, Figures: wire.Figures{Rate: wire.Rate{Bucket: string(rune('A' + i%50)), Limit: 1e6, Remaining: 1e6}}})
+		p.Finish(t.Context(), permit, rule.Reply{Result: rule.Served, QuotaHeaders: wire.QuotaHeaders{Rate: wire.Rate{Bucket: string(rune('A' + i%50)), Limit: 1e6, Remaining: 1e6}}})
 	}
 	assert.LessOrEqual(t, p.buckets.routes.Len(), routes.MaxRoutes)
 	assert.Len(t, p.buckets.all, maxBuckets)

@@ -29,7 +29,7 @@ type place[T any] struct {
 	program *Program // may be nil; see queue.Reorder
 	arrival uint64   // a count, which rises with each new waiter
 
-	isImpatient bool // see queue.Impatient
+	hasNoWait bool // see queue.Impatient
 	weight      int  // see queue.Weight
 
 	queue *queue[T]
@@ -54,7 +54,7 @@ func (w *place[T]) Before(other *place[T]) bool {
 func (w *place[T]) Leave() {
 	q := w.queue
 	heap.Remove(&q.waiters, w.index)
-	delete(q.impatient, w)
+	delete(q.noWaiters, w)
 	q.weight -= w.weight
 
 	w.queue = nil
@@ -63,7 +63,7 @@ func (w *place[T]) Leave() {
 // queue is empty when zero.
 type queue[T any] struct {
 	waiters   waiterHeap[T]
-	impatient map[*place[T]]struct{}
+	noWaiters map[*place[T]]struct{}
 	weight    int
 }
 
@@ -87,11 +87,11 @@ func (q *queue[T]) Push(w *place[T]) {
 	heap.Push(&q.waiters, w)
 	q.weight += w.weight
 
-	if w.isImpatient {
-		if q.impatient == nil {
-			q.impatient = map[*place[T]]struct{}{}
+	if w.hasNoWait {
+		if q.noWaiters == nil {
+			q.noWaiters = map[*place[T]]struct{}{}
 		}
-		q.impatient[w] = struct{}{}
+		q.noWaiters[w] = struct{}{}
 	}
 }
 
@@ -101,8 +101,8 @@ func (q *queue[T]) Reorder() { heap.Init(&q.waiters) }
 // All yields the waiters, in no particular order. Each may leave when it is yielded.
 func (q *queue[T]) All() iter.Seq[*place[T]] { return slices.Values(slices.Clone(q.waiters)) }
 
-// Impatient yields the impatient waiters, without a walk past the others.
-func (q *queue[T]) Impatient() iter.Seq[*place[T]] { return maps.Keys(q.impatient) }
+// NoWaiters yields the impatient waiters, without a walk past the others.
+func (q *queue[T]) NoWaiters() iter.Seq[*place[T]] { return maps.Keys(q.noWaiters) }
 
 // waiterHeap implements heap.Interface, and keeps each waiter's index up to date.
 type waiterHeap[T any] []*place[T]

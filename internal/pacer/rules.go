@@ -57,7 +57,7 @@ func (r *rules) judge(b *bucket, req rule.Request, at rule.Moment) rule.Verdict 
 	if status.Unmetered {
 		return rule.Verdict{}
 	}
-	return b.member.Judge(req.Urgent || status.OpensStint, status.Time, at.Now)
+	return b.member.Judge(req.Urgent || status.OpensBurst, status.Time, at.Now)
 }
 
 // weightier picks the wait to report: a firm one of the minute, or else the longer.
@@ -79,18 +79,18 @@ func needsSlot(req rule.Request, counter rule.Counter) bool {
 }
 
 // refusalOf returns nil if a call with these limits may wait out v.
-func refusalOf(v rule.Verdict, limits *patience.Patience) error {
+func refusalOf(v rule.Verdict, waitLimit *patience.Policy) error {
 	var mayWait bool
 	switch {
 	case v.Final:
 		mayWait = false
 	case v.Cause == rule.Hold:
-		mayWait = limits.Allows(patience.Hold, v.Until)
+		mayWait = waitLimit.Allows(patience.Hold, v.Until)
 	case v.Firm:
-		mayWait = limits.Allows(patience.Budget, v.Until)
+		mayWait = waitLimit.Allows(patience.Budget, v.Until)
 	default:
 		// A reply may end this wait sooner than it says.
-		mayWait = !v.ForBudget() || !limits.Declines(patience.Budget)
+		mayWait = !v.ForBudget() || !waitLimit.Declines(patience.Budget)
 	}
 
 	if mayWait {

@@ -8,7 +8,7 @@ import (
 )
 
 // Known returns a copy of the best known figures.
-func (p *Pacer) Known() Known {
+func (p *Limiter) Known() Known {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
@@ -18,7 +18,7 @@ func (p *Pacer) Known() Known {
 }
 
 // IsOnHold reports whether a 429 has ordered a wait that is not over.
-func (p *Pacer) IsOnHold() bool {
+func (p *Limiter) IsOnHold() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
@@ -41,7 +41,7 @@ type Backlog struct {
 }
 
 // Backlog returns the calls that wait for a permit now.
-func (p *Pacer) Backlog() Backlog {
+func (p *Limiter) Backlog() Backlog {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
@@ -60,7 +60,7 @@ func (p *Pacer) Backlog() Backlog {
 
 // Shortage returns the verdict that a request would get now, if that is a refusal or a wait for
 // budget. It is for explaining the end of a call that was not in a queue itself.
-func (p *Pacer) Shortage(route routes.Route, req rule.Request) (rule.Verdict, bool) {
+func (p *Limiter) Shortage(route routes.Route, req rule.Request) (rule.Verdict, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 

@@ -15,7 +15,7 @@ import (
 	"time"
 )
 
-// Wait is what a call waits for. The deadline limits every kind. Besides that:
+// Kind is what a call waits for. The deadline limits every kind. Besides that:
 //
 //	            with NoWait   WithMaxWait limits   in a job
 //	Brief       waits         nothing
@@ -24,11 +24,11 @@ import (
 //	Hold        is refused    each wait            the job may allow more
 //	Outage      is refused    all waits together   the job may allow more
 //	FirstCheck  waits 1 s     as Outage            as Outage
-type Wait int
+type Kind int
 
 const (
 	// Brief is a wait for a token, a reply or a free slot, or a backoff.
-	Brief Wait = iota
+	Brief Kind = iota
 
 	// Budget is a wait for the pacer's rules.
 	Budget
@@ -56,8 +56,8 @@ type Job interface {
 	WaitLimit(heldSince time.Time) time.Time
 }
 
-// Limits are what a call's patience is made from.
-type Limits struct {
+// Config are what a call's patience is made from.
+type Config struct {
 	// Deadline is zero if there is none. Began is when the time up to it began to run.
 	Deadline time.Time
 	Began    time.Time
@@ -68,15 +68,15 @@ type Limits struct {
 	// Job is nil outside a job.
 	Job Job
 
-	// Trips says how long a request to Endpoint may take. If it is nil, no time is kept back.
-	Trips    *Trips
+	// Latencies says how long a request to Endpoint may take. If it is nil, no time is kept back.
+	Latencies    *Latencies
 	Endpoint uint64
 }
 
-// Patience says how long one call may wait. The zero Patience has no deadline, and a MaxWait of 0.
+// Policy says how long one call may wait. The zero Patience has no deadline, and a MaxWait of 0.
 // It is not safe for concurrent use.
-type Patience struct {
-	Limits
+type Policy struct {
+	Config
 
 	// isShared says that other calls wait for this one's request.
 	isShared bool
@@ -92,12 +92,12 @@ type Patience struct {
 
 // Shared returns the patience of a request that other calls may join. It begins no wait that p would
 // not. But it cuts none short, since each of those calls leaves when its own patience ends.
-func (p *Patience) Shared() *Patience {
-	return &Patience{Limits: p.Limits, isShared: true}
+func (p *Policy) Shared() *Policy {
+	return &Policy{Config: p.Config, isShared: true}
 }
 
 // Outlasts reports whether p has a later deadline than other.
-func (p *Patience) Outlasts(other *Patience) bool {
+func (p *Policy) Outlasts(other *Policy) bool {
 	if other.Deadline.IsZero() {
 		return false
 	}
@@ -106,18 +106,18 @@ func (p *Patience) Outlasts(other *Patience) bool {
 
 // End returns when all waiting ends, so that there is time left for the request. It reports false if
 // there is no deadline.
-func (p *Patience) End() (time.Time, bool) {
+func (p *Policy) End() (time.Time, bool) {
 	if p.Deadline.IsZero() {
 		return time.Time{}, false
 	}
 
 	wholeTime := max(p.Deadline.Sub(p.Began), 0)
-	keptBack := min(p.Trips.Allowance(p.Endpoint), wholeTime/2)
+	keptBack := min(p.Latencies.Allowance(p.Endpoint), wholeTime/2)
 	return p.Deadline.Add(-keptBack), true
 }
 
 // Bound returns a context for one wait. It ends with ctx, or at End with context.DeadlineExceeded.
-func (p *Patience) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
+func (p *Policy) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
 	end, hasEnd := p.End()
 	if !hasEnd || p.isShared {
 		return ctx, func() {}
@@ -126,7 +126,7 @@ func (p *Patience) Bound(ctx context.Context) (context.Context, context.CancelFu
 }
 
 // Err returns the error that a context from Bound would have now. If it is not nil, no request may leave.
-func (p *Patience) Err(ctx context.Context) error {
+func (p *Policy) Err(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -136,20 +136,20 @@ func (p *Patience) Err(ctx context.Context) error {
 	return nil
 }
 
-func (p *Patience) endsAfter(t time.Time) bool {
+func (p *Policy) endsAfter(t time.Time) bool {
 	end, hasEnd := p.End()
 	return !hasEnd || end.After(t)
 }
 
 // Declines reports whether the call will not wait for w at all.
-func (p *Patience) Declines(w Wait) bool {
+func (p *Policy) Declines(w Kind) bool {
 	waitsAnyway := w == Brief || w == RetryAfter || w == FirstCheck
 	return p.NoWait && !waitsAnyway
 }
 
 // Allows reports whether the call may wait for w until the given time. It may ask the job, as
 // Limit does.
-func (p *Patience) Allows(w Wait, until time.Time) bool {
+func (p *Policy) Allows(w Kind, until time.Time) bool {
 	if p.Declines(w) || !p.endsAfter(until) {
 		return false
 	}
@@ -162,7 +162,7 @@ func (p *Patience) Allows(w Wait, until time.Time) bool {
 // Limit returns the time at which a wait for w must end, whatever the deadline. wanted is the time
 // until which the call would like to wait. If that is past its own limit, the call asks its job, which
 // from then on counts as held up. Limit is not for Brief and Budget, which have no such limit.
-func (p *Patience) Limit(w Wait, wanted time.Time) time.Time {
+func (p *Policy) Limit(w Kind, wanted time.Time) time.Time {
 	now := time.Now()
 	if p.Declines(w) {
 		return now
@@ -188,7 +188,7 @@ func (p *Patience) Limit(w Wait, wanted time.Time) time.Time {
 }
 
 // ownLimit returns the limit that the call would have outside a job.
-func (p *Patience) ownLimit(w Wait, now time.Time) time.Time {
+func (p *Policy) ownLimit(w Kind, now time.Time) time.Time {
 	if w == RetryAfter || w == Hold {
 		return now.Add(p.MaxWait)
 	}
@@ -204,12 +204,12 @@ func (p *Patience) ownLimit(w Wait, now time.Time) time.Time {
 }
 
 // HasAskedJob reports whether the call has told its job that it is held up.
-func (p *Patience) HasAskedJob() bool {
+func (p *Policy) HasAskedJob() bool {
 	return p.hasAskedJob
 }
 
 // BeginOutageWait starts the clock of a wait for an outage. It reports false if that is running already.
-func (p *Patience) BeginOutageWait() bool {
+func (p *Policy) BeginOutageWait() bool {
 	if !p.heldSince.IsZero() {
 		return false
 	}
@@ -222,12 +222,12 @@ func (p *Patience) BeginOutageWait() bool {
 }
 
 // AddOutageWait counts a wait for an outage that was served elsewhere, such as at the proxy.
-func (p *Patience) AddOutageWait(waited time.Duration) {
+func (p *Policy) AddOutageWait(waited time.Duration) {
 	p.heldBefore += waited
 }
 
 // EndOutageWait stops that clock, if it is running.
-func (p *Patience) EndOutageWait() {
+func (p *Policy) EndOutageWait() {
 	if p.heldSince.IsZero() {
 		return
 	}

@@ -8,9 +8,9 @@ import (
 // maxEndpoints bounds the memory of Trips. One that is full forgets them all.
 const maxEndpoints = 512
 
-// Trips learns how long a client's round trips take, for each endpoint. It is safe for concurrent
+// Latencies learns how long a client's round trips take, for each endpoint. It is safe for concurrent
 // use, and the zero value knows nothing.
-type Trips struct {
+type Latencies struct {
 	mu         sync.Mutex
 	byEndpoint map[uint64]estimate
 
@@ -20,7 +20,7 @@ type Trips struct {
 
 // Note takes in a round trip that succeeded, or that a deadline cut off. Without those that were cut
 // off, a client would never learn that the service has become slower.
-func (t *Trips) Note(endpoint uint64, took time.Duration) {
+func (t *Latencies) Note(endpoint uint64, took time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 
@@ -34,7 +34,7 @@ func (t *Trips) Note(endpoint uint64, took time.Duration) {
 
 // Allowance returns a time within which nearly every round trip to endpoint ends. It is 0 if t is nil,
 // or knows of none.
-func (t *Trips) Allowance(endpoint uint64) time.Duration {
+func (t *Latencies) Allowance(endpoint uint64) time.Duration {
 	if t == nil {
 		return 0
 	}

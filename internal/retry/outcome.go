@@ -7,13 +7,13 @@ package retry
 
 import "time"
 
-// Class is the kind of an attempt's outcome. Each Class has its own limit on retries and
+// Kind is the kind of an attempt's outcome. Each Class has its own limit on retries and
 // its own kind of pause.
-type Class int
+type Kind int
 
 const (
 	// Final is a success, or a failure that another attempt would not cure.
-	Final Class = iota
+	Final Kind = iota
 
 	// Throttled is a 429. The retry waits for as long as the server said.
 	Throttled
@@ -29,15 +29,15 @@ const (
 	// almost at once, on another connection.
 	Stale
 
-	classCount
+	kindCount
 )
 
 // Counts holds a number for each Class.
-type Counts [classCount]int
+type Counts [kindCount]int
 
-// Outcome holds the facts about one attempt that the retry rule needs.
-type Outcome struct {
-	Class Class
+// Attempt holds the facts about one attempt that the retry rule needs.
+type Attempt struct {
+	Kind Kind
 
 	// Sent says that the call's request was handed to the transport. It is false if the
 	// attempt failed before that, for example for want of a token.

@@ -69,8 +69,8 @@ func IsIdempotent(method string) bool {
 
 // Pause returns the least wait before a retry, and the random time to add to it. earlier
 // counts the retries of the same Class so far, and luck is a random number from 0 to 1.
-func (p *Policy) Pause(last Outcome, earlier int, luck float64) (least, extra time.Duration) {
-	switch last.Class {
+func (p *Policy) Pause(last Attempt, earlier int, luck float64) (least, extra time.Duration) {
+	switch last.Kind {
 	case Throttled:
 		return last.Wait, time.Duration(luck * float64(p.Jitter))
 	case Transient:

@@ -9,8 +9,8 @@ import (
 	"github.com/linkharbor/linkharbor/internal/secret"
 )
 
-// Breakdown describes a round trip that brought no whole reply.
-type Breakdown struct {
+// TransportError describes a round trip that brought no whole reply.
+type TransportError struct {
 	// Err is what went wrong. It is safe to print.
 	Err error
 
@@ -29,12 +29,12 @@ type Breakdown struct {
 	Lasting bool
 }
 
-// Outcome returns what the retry rule needs to know of b.
-func (b *Breakdown) Outcome() retry.Outcome {
-	return retry.Outcome{Class: b.class(), MayHaveRun: !b.NeverLeft}
+// Attempt returns what the retry rule needs to know of b.
+func (b *TransportError) Attempt() retry.Attempt {
+	return retry.Attempt{Kind: b.kind(), MayHaveRun: !b.NeverLeft}
 }
 
-func (b *Breakdown) class() retry.Class {
+func (b *TransportError) kind() retry.Kind {
 	switch {
 	case b.Stale:
 		return retry.Stale
@@ -47,7 +47,7 @@ func (b *Breakdown) class() retry.Class {
 
 // setTransportError sets b.Err to an error from the transport, with the request's query
 // struck out of it. It also sets Lasting, if the error shows a fault in the client's set-up.
-func (b *Breakdown) setTransportError(err error, query string) {
+func (b *TransportError) setTransportError(err error, query string) {
 	if isHandshakeFault(err) || isProxyRefusal(err) {
 		b.Lasting = true
 	}

@@ -26,17 +26,17 @@ func (f transportFunc) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 // post sends a POST that must break down. A nil transport stands for the Sender's own pool.
-func post(t *testing.T, transport http.RoundTripper) *roundtrip.Breakdown {
+func post(t *testing.T, transport http.RoundTripper) *roundtrip.TransportError {
 	t.Helper()
 
 	sender := &roundtrip.Sender{Transport: transport}
-	_, breakdown := sender.Send(t.Context(), &roundtrip.Request{
+	_, transportErr := sender.Send(t.Context(), &roundtrip.Request{
 		Method:  http.MethodPost,
 		URL:     url.URL{Scheme: "https", Host: "service.test", Path: "/v1/x"},
 		Timeout: time.Minute,
 	})
-	require.NotNil(t, breakdown)
-	return breakdown
+	require.NotNil(t, transportErr)
+	return transportErr
 }
 
 // throughProxy returns a transport whose every connection leads to serve, in memory.
@@ -70,13 +70,13 @@ func setDefaultTransport(t *testing.T, transport http.RoundTripper) {
 	t.Cleanup(func() { http.DefaultTransport = before })
 }
 
-func assertNamesProxy(t *testing.T, breakdown *roundtrip.Breakdown, lasting bool) {
+func assertNamesProxy(t *testing.T, transportErr *roundtrip.TransportError, lasting bool) {
 	t.Helper()
 
-	assert.True(t, breakdown.NeverLeft)
-	assert.Equal(t, lasting, breakdown.Lasting, breakdown.Err)
-	assert.Contains(t, breakdown.Err.Error(), "the proxy proxy.test:3128")
-	assert.NotContains(t, breakdown.Err.Error(), proxyPassword)
+	assert.True(t, transportErr.NeverLeft)
+	assert.Equal(t, lasting, transportErr.Lasting, transportErr.Err)
+	assert.Contains(t, transportErr.Err.Error(), "the proxy proxy.test:3128")
+	assert.NotContains(t, transportErr.Err.Error(), proxyPassword)
 }
 
 func TestAProxyThatOpensNoTunnel(t *testing.T) {
@@ -99,9 +99,9 @@ func TestAProxyThatOpensNoTunnel(t *testing.T) {
 			setDefaultTransport(t, answeringConnect(status))
 
 			for _, transport := range []http.RoundTripper{nil, users, wrapped, roundtrip.Shared{}} {
-				breakdown := post(t, transport)
-				assertNamesProxy(t, breakdown, lasting)
-				assert.Contains(t, breakdown.Err.Error(), status)
+				transportErr := post(t, transport)
+				assertNamesProxy(t, transportErr, lasting)
+				assert.Contains(t, transportErr.Err.Error(), status)
 			}
 			assert.Nil(t, users.OnProxyConnectResponse, "the user's transport is not changed")
 		})
@@ -156,17 +156,17 @@ func TestNoProxyIsBlamedWhereThereIsNone(t *testing.T) {
 		return nil, errors.New("Forbidden")
 	}}
 
-	breakdown := post(t, transport)
+	transportErr := post(t, transport)
 
-	assert.False(t, breakdown.Lasting)
-	assert.NotContains(t, breakdown.Err.Error(), "proxy")
+	assert.False(t, transportErr.Lasting)
+	assert.NotContains(t, transportErr.Err.Error(), "proxy")
 }
 
 func TestAURLErrorWithoutACause(t *testing.T) {
-	breakdown := post(t, transportFunc(func(*http.Request) (*http.Response, error) {
+	transportErr := post(t, transportFunc(func(*http.Request) (*http.Response, error) {
 		return nil, &url.Error{Op: "Post", URL: "https://service.test/v1/x?q=private"}
 	}))
 
-	assert.False(t, breakdown.NeverLeft)
-	assert.NotContains(t, breakdown.Err.Error(), "private")
+	assert.False(t, transportErr.NeverLeft)
+	assert.NotContains(t, transportErr.Err.Error(), "private")
 }

@@ -14,7 +14,7 @@ import (
 // judge says what became of req, for which transport gave err before any status came.
 // neverLeft says that the server cannot have acted on it, and is true only if that is certain.
 // stale says that a kept connection was at fault.
-func (w *witness) judge(transport http.RoundTripper, req *http.Request, err error) (neverLeft, stale bool) {
+func (w *requestTrace) judge(transport http.RoundTripper, req *http.Request, err error) (neverLeft, stale bool) {
 	if !w.connected.Load() {
 		// If net/http looked for a connection and got none, it wrote nothing. If it did not
 		// even look, the transport may be one that runs no hooks, and only its error can tell.
@@ -47,7 +47,7 @@ func (w *witness) judge(transport http.RoundTripper, req *http.Request, err erro
 }
 
 // wasNotWritten reports whether net/http gave up before the request's headers had left.
-func (w *witness) wasNotWritten() bool {
+func (w *requestTrace) wasNotWritten() bool {
 	if w.body == nil {
 		return !w.wroteHeaders.Load()
 	}
@@ -59,7 +59,7 @@ func (w *witness) wasNotWritten() bool {
 
 // resendWasHarmless reports whether net/http can have begun its second try of req only because
 // the server had not acted on the first.
-func (w *witness) resendWasHarmless(req *http.Request) bool {
+func (w *requestTrace) resendWasHarmless(req *http.Request) bool {
 	// Over HTTP/1.1, a write is resent only if none of it was written, unless it has one of these.
 	if w.wroteHTTP1.Load() {
 		return req.Header["Idempotency-Key"] == nil && req.Header["X-Idempotency-Key"] == nil

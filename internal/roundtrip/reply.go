@@ -38,8 +38,8 @@ type Reply struct {
 	// ServerNow is the server's time when it replied: Date, or else an estimate.
 	ServerNow time.Time
 
-	// Figures holds the reply's quota headers.
-	Figures wire.Figures
+	// QuotaHeaders holds the reply's quota headers.
+	QuotaHeaders wire.QuotaHeaders
 
 	// Cached says that the reply came from a cache, so that its Figures are out of date.
 	Cached bool
@@ -55,7 +55,7 @@ func (r *Reply) ReadHead(resp *http.Response, dates *wire.Dates) {
 
 	r.Date = dates.Parse(resp.Header)
 	r.ServerNow = cmp.Or(r.Date, r.Received)
-	r.Figures = wire.ParseFigures(resp.Header)
+	r.QuotaHeaders = wire.ParseQuotaHeaders(resp.Header)
 }
 
 // Succeeded reports whether the status is a 2xx.

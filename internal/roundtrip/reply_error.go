@@ -53,7 +53,7 @@ func (r *Reply) ErrorBody(credentials []string, query string) (wire.ErrorBody, h
 
 // WasCounted reports whether the reply is JSON and names its rate-limit bucket, as only the service's do.
 func (r *Reply) WasCounted() bool {
-	return r.Figures.Rate.Bucket != "" && json.Valid(r.Body)
+	return r.QuotaHeaders.Rate.Bucket != "" && json.Valid(r.Body)
 }
 
 // MediaType returns the type of the body, such as "text/html". It is empty if there is no body, or no

@@ -63,11 +63,11 @@ type Sender struct {
 // be read.
 //
 // The request ends after r.Timeout, or when ctx has ended and its grace, if any, is over.
-func (s *Sender) Send(ctx context.Context, r *Request) (*Reply, *Breakdown) {
+func (s *Sender) Send(ctx context.Context, r *Request) (*Reply, *TransportError) {
 	requestCtx, cancel := requestContext(ctx, r.Timeout)
 	defer cancel()
 
-	req, witness := watch(requestCtx, cancel, s.httpRequest(r), r.Body)
+	req, trace := watch(requestCtx, cancel, s.httpRequest(r), r.Body)
 	reply := &Reply{Sent: time.Now()}
 	transport := s.transport()
 
@@ -76,15 +76,15 @@ func (s *Sender) Send(ctx context.Context, r *Request) (*Reply, *Breakdown) {
 		return reply, nil
 	}
 
-	breakdown := &Breakdown{Lasting: errors.Is(err, errTooLarge)}
+	transportErr := &TransportError{Lasting: errors.Is(err, errTooLarge)}
 
 	// Once a status has come, the server has had the request.
 	if reply.Status == 0 {
-		breakdown.NeverLeft, breakdown.Stale = witness.judge(transport, req, err)
+		transportErr.NeverLeft, transportErr.Stale = trace.judge(transport, req, err)
 	}
 
-	firstHop := witness.firstHop.Load()
-	foundNoConn := firstHop != nil && !witness.connected.Load()
+	firstHop := trace.firstHop.Load()
+	foundNoConn := firstHop != nil && !trace.connected.Load()
 	if foundNoConn {
 		err = nameProxy(withoutQuery(err, r.URL.RawQuery), *firstHop, &r.URL)
 	}
@@ -97,19 +97,19 @@ func (s *Sender) Send(ctx context.Context, r *Request) (*Reply, *Breakdown) {
 	// The order matters. The end of ctx ends requestCtx too, and so does the witness when it
 	// stops a second try. In both cases err is only an effect of that.
 	// A request that fails within the grace of ctx does so for a reason of its own.
-	breakdown.WasCutOff = ctx.Err() != nil && errors.Is(requestCtx.Err(), context.Canceled)
+	transportErr.WasCutOff = ctx.Err() != nil && errors.Is(requestCtx.Err(), context.Canceled)
 	switch {
-	case breakdown.WasCutOff:
-		breakdown.Err = ctx.Err()
-	case witness.stoppedResend.Load():
-		breakdown.Err = errors.New("the connection was lost before any reply")
+	case transportErr.WasCutOff:
+		transportErr.Err = ctx.Err()
+	case trace.stoppedResend.Load():
+		transportErr.Err = errors.New("the connection was lost before any reply")
 	case requestCtx.Err() != nil:
-		breakdown.Err = fmt.Errorf("no full reply within %v: %w", r.Timeout, requestCtx.Err())
+		transportErr.Err = fmt.Errorf("no full reply within %v: %w", r.Timeout, requestCtx.Err())
 	default:
-		breakdown.setTransportError(err, r.URL.RawQuery)
+		transportErr.setTransportError(err, r.URL.RawQuery)
 	}
 
-	return reply, breakdown
+	return reply, transportErr
 }
 
 // transport returns the transport for the next request.

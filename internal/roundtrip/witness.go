@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 )
 
-// witness follows one request through net/http, by the hooks of httptrace. It has two jobs.
+// requestTrace follows one request through net/http, by the hooks of httptrace. It has two jobs.
 //
 // The first is to keep net/http from sending the request twice. When a connection fails,
 // net/http may try again on another, even with a write that the server has applied. It does
@@ -20,7 +20,7 @@ import (
 // The second is to note how far the request got, for judge (proof.go).
 //
 // net/http runs the hooks on goroutines of its own, so the notes are atomic.
-type witness struct {
+type requestTrace struct {
 	trace httptrace.ClientTrace
 
 	// cancel ends the request's context.
@@ -63,8 +63,8 @@ type witness struct {
 
 // watch returns req with its body and context, ready to be sent once, and the witness that
 // follows it. cancel must end ctx.
-func watch(ctx context.Context, cancel context.CancelFunc, req http.Request, body []byte) (*http.Request, *witness) {
-	w := &witness{cancel: cancel}
+func watch(ctx context.Context, cancel context.CancelFunc, req http.Request, body []byte) (*http.Request, *requestTrace) {
+	w := &requestTrace{cancel: cancel}
 	w.trace = httptrace.ClientTrace{
 		GetConn:              func(hostPort string) { w.firstHop.Store(&hostPort) },
 		GotConn:              w.gotConn,
@@ -87,7 +87,7 @@ func watch(ctx context.Context, cancel context.CancelFunc, req http.Request, bod
 }
 
 // attachBody gives req a body that cannot be rewound, and that notes when it is read.
-func (w *witness) attachBody(req *http.Request, body []byte) {
+func (w *requestTrace) attachBody(req *http.Request, body []byte) {
 	w.body = new(watchedBody)
 	w.body.data.Reset(body)
 
@@ -97,7 +97,7 @@ func (w *witness) attachBody(req *http.Request, body []byte) {
 
 // gotConn is run each time that net/http has a connection for the request. If the request has
 // been written and not answered, this connection is for a second try, which gotConn stops.
-func (w *witness) gotConn(info httptrace.GotConnInfo) {
+func (w *requestTrace) gotConn(info httptrace.GotConnInfo) {
 	http2Conn := asHTTP2(info.Conn)
 
 	isResend := w.awaitingReply.Load()
@@ -121,18 +121,18 @@ func (w *witness) gotConn(info httptrace.GotConnInfo) {
 }
 
 // noteProtocol is run for each header that is written. HTTP/2 has no Host header.
-func (w *witness) noteProtocol(name string, _ []string) {
+func (w *requestTrace) noteProtocol(name string, _ []string) {
 	if name == "Host" {
 		w.wroteHTTP1.Store(true)
 	}
 }
 
-func (w *witness) noteHeaders() {
+func (w *requestTrace) noteHeaders() {
 	w.wroteHeaders.Store(true)
 	w.awaitingReply.Store(true)
 }
 
-func (w *witness) noteAnswer() {
+func (w *requestTrace) noteAnswer() {
 	w.answered.Store(true)
 	w.awaitingReply.Store(false)
 }

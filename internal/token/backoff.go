@@ -16,14 +16,14 @@ type backoff struct {
 	policy retry.Policy
 
 	// last is the failure that began the latest backoff, which ends at its NextExchange.
-	last Setback
+	last ExchangeFailure
 
 	// failures counts the temporary failures in a row.
 	failures int
 }
 
 // pending returns a copy of the latest failure while its backoff lasts, and nil after it.
-func (b *backoff) pending() *Setback {
+func (b *backoff) pending() *ExchangeFailure {
 	if !time.Now().Before(b.last.NextExchange) {
 		return nil
 	}
@@ -34,13 +34,13 @@ func (b *backoff) pending() *Setback {
 
 // start begins the backoff after a failed exchange. It writes the time at which that ends
 // into setback.NextExchange, for the calls that waited for this exchange.
-func (b *backoff) start(setback *Setback) {
-	least, extra := b.policy.Pause(setback.Outcome, b.failures, rand.Float64())
+func (b *backoff) start(failure *ExchangeFailure) {
+	least, extra := b.policy.Pause(failure.Attempt, b.failures, rand.Float64())
 
 	// No call retries a final failure, so the policy has no pause for it. It holds back
 	// later calls only if it names a wait, as a gateway's error page does.
-	if setback.Outcome.Class == retry.Final {
-		least = setback.Outcome.Wait
+	if failure.Attempt.Kind == retry.Final {
+		least = failure.Attempt.Wait
 		if least == 0 {
 			return
 		}
@@ -54,10 +54,10 @@ func (b *backoff) start(setback *Setback) {
 	}
 
 	now := time.Now()
-	setback.NextExchange = now.Add(least + extra)
-	setback.Serial = b.last.Serial + 1
+	failure.NextExchange = now.Add(least + extra)
+	failure.Serial = b.last.Serial + 1
 
-	b.last = *setback
+	b.last = *failure
 	b.last.Remembered = now
 }
 

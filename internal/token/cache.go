@@ -20,7 +20,7 @@ const refreshPause = 10 * time.Second
 // no call was waiting when the renewal began.
 //
 // A [Cache] runs its Provider on one goroutine at a time.
-type Provider func(ctx context.Context, rejected *Token, background bool) (*Token, *Setback)
+type Provider func(ctx context.Context, rejected *Token, background bool) (*Token, *ExchangeFailure)
 
 // Cache keeps one token for all of a client's calls. It is safe for concurrent use.
 //
@@ -45,8 +45,8 @@ type Cache struct {
 	// rejected is the last token that was dropped for a 401. A Store may still hold it.
 	rejected *Token
 
-	// futile has the routes whose 401s do not drop the current token for now.
-	futile futileRoutes
+	// rejecting has the routes whose 401s do not drop the current token for now.
+	rejecting rejectingRoutes
 
 	// isReplacement says that current was got in place of a rejected token. It is cleared by
 	// current's own first 401, since a second one shows nothing about new tokens.
@@ -86,7 +86,7 @@ func (c *Cache) Current(ctx context.Context) *Token {
 //
 // If the renewal fails, Await returns its Setback. If ctx ends first, it returns ctx's
 // error. If both results are nil, the caller asks [Cache.Current] for the token.
-func (c *Cache) Await(ctx context.Context, waiting func()) (*Setback, error) {
+func (c *Cache) Await(ctx context.Context, waiting func()) (*ExchangeFailure, error) {
 	const background = false
 	done := c.startOrJoinRenewal(ctx, background)
 
@@ -94,7 +94,7 @@ func (c *Cache) Await(ctx context.Context, waiting func()) (*Setback, error) {
 
 	select {
 	case result := <-done:
-		return result.Val.(*Setback), nil
+		return result.Val.(*ExchangeFailure), nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -106,17 +106,17 @@ func (c *Cache) startOrJoinRenewal(ctx context.Context, background bool) <-chan 
 	const onlyKey = ""
 
 	return c.renewal.DoChan(onlyKey, func() (any, error) {
-		setback := c.renew(context.WithoutCancel(ctx), background)
-		return setback, nil
+		failure := c.renew(context.WithoutCancel(ctx), background)
+		return failure, nil
 	})
 }
 
 // renew gets a token from the Provider and makes it the current one. It runs on a
 // goroutine of its own.
-func (c *Cache) renew(ctx context.Context, background bool) (setback *Setback) {
+func (c *Cache) renew(ctx context.Context, background bool) (failure *ExchangeFailure) {
 	// The Provider runs the user's transport and logger, and either may panic.
 	defer timebox.Recover(func(err error) {
-		setback = &Setback{Err: err}
+		failure = &ExchangeFailure{Err: err}
 	})
 
 	c.mu.Lock()
@@ -129,9 +129,9 @@ func (c *Cache) renew(ctx context.Context, background bool) (setback *Setback) {
 		return nil
 	}
 
-	next, setback := c.provide(ctx, rejected, background)
+	next, failure := c.provide(ctx, rejected, background)
 	if next == nil {
-		return setback
+		return failure
 	}
 
 	// The Provider may hand back a stored copy of the token in use. Reject compares
@@ -141,7 +141,7 @@ func (c *Cache) renew(ctx context.Context, background bool) (setback *Setback) {
 		c.adopt(next)
 	}
 
-	return setback
+	return failure
 }
 
 // adopt makes next the current token.
@@ -172,7 +172,7 @@ func (c *Cache) Reject(t *Token, route routes.Route, replay, isLastTry bool) boo
 	replacementFailedAtOnce := isCurrent && c.isReplacement && !t.served.Load()
 	newTokenFailedToo := replay || replacementFailedAtOnce
 	if isLastTry && newTokenFailedToo {
-		c.futile.add(route, now)
+		c.rejecting.add(route, now)
 	}
 
 	// A late 401 for an earlier token says nothing about the current one.
@@ -182,7 +182,7 @@ func (c *Cache) Reject(t *Token, route routes.Route, replay, isLastTry bool) boo
 
 	c.isReplacement = false
 
-	if c.futile.covers(route, now) {
+	if c.rejecting.covers(route, now) {
 		return false
 	}
 

@@ -68,11 +68,11 @@ func (e entry) usableToken(rejected *Token) *Token {
 
 // setback returns the entry's refusal as a Setback, even if it has ended. It returns nil
 // if the entry has none.
-func (e entry) setback() *Setback {
+func (e entry) setback() *ExchangeFailure {
 	if e.Refusal == nil {
 		return nil
 	}
-	return &Setback{Refusal: e.Refusal}
+	return &ExchangeFailure{Refusal: e.Refusal}
 }
 
 // isPlausible reports whether a client could have written r. A damaged entry must not stop

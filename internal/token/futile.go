@@ -8,40 +8,40 @@ import (
 )
 
 const (
-	// futileFor is how long the list of futile routes lasts, from its first entry.
-	futileFor = time.Minute
+	// rejectingFor is how long the list of futile routes lasts, from its first entry.
+	rejectingFor = time.Minute
 
-	// maxFutileRoutes is how many routes may each cost an exchange in that time. A full list
+	// maxRejectingRoutes is how many routes may each cost an exchange in that time. A full list
 	// covers every route, since the fault then most likely lies with the key.
-	maxFutileRoutes = 4
+	maxRejectingRoutes = 4
 )
 
-// futileRoutes lists the routes on which a new token has lately got a 401 too. Another
+// rejectingRoutes lists the routes on which a new token has lately got a 401 too. Another
 // exchange would not help their calls. It may still help those of other routes, since a
 // route can refuse every token while the key is good.
 //
 // The zero value is an empty list. It is not safe for concurrent use.
-type futileRoutes struct {
+type rejectingRoutes struct {
 	endpoints []uint64
 	until     time.Time
 }
 
 // covers reports whether a new token is known not to help on route.
-func (f *futileRoutes) covers(route routes.Route, now time.Time) bool {
+func (f *rejectingRoutes) covers(route routes.Route, now time.Time) bool {
 	if f.hasLapsed(now) {
 		return false
 	}
 
-	isFull := len(f.endpoints) >= maxFutileRoutes
+	isFull := len(f.endpoints) >= maxRejectingRoutes
 	return isFull || slices.Contains(f.endpoints, route.Endpoint())
 }
 
 // add records that a new token got a 401 on route. It never makes the list last longer, or
 // steady calls would keep a dead token in use.
-func (f *futileRoutes) add(route routes.Route, now time.Time) {
+func (f *rejectingRoutes) add(route routes.Route, now time.Time) {
 	if f.hasLapsed(now) {
 		f.endpoints = nil
-		f.until = now.Add(futileFor)
+		f.until = now.Add(rejectingFor)
 	}
 
 	if !f.covers(route, now) {
@@ -49,6 +49,6 @@ func (f *futileRoutes) add(route routes.Route, now time.Time) {
 	}
 }
 
-func (f *futileRoutes) hasLapsed(now time.Time) bool {
+func (f *rejectingRoutes) hasLapsed(now time.Time) bool {
 	return !now.Before(f.until)
 }

@@ -19,36 +19,36 @@ type lockOut struct {
 	name string
 
 	// latest is the last lock-out that this process has heard of. It may have ended.
-	latest atomic.Pointer[Setback]
+	latest atomic.Pointer[ExchangeFailure]
 }
 
 // known returns the lock-out in force, or nil. It does not read the Store.
-func (l *lockOut) known() *Setback {
-	if setback := l.latest.Load(); setback.inForce() {
-		return setback
+func (l *lockOut) known() *ExchangeFailure {
+	if failure := l.latest.Load(); failure.inForce() {
+		return failure
 	}
 	return nil
 }
 
 // load returns the Store's lock-out if that is in force, and remembers it. Otherwise it
 // returns nil.
-func (l *lockOut) load(ctx context.Context) *Setback {
-	setback := l.entries.load(ctx, l.name).setback()
-	if !setback.inForce() {
+func (l *lockOut) load(ctx context.Context) *ExchangeFailure {
+	failure := l.entries.load(ctx, l.name).setback()
+	if !failure.inForce() {
 		return nil
 	}
 
-	l.latest.Store(setback)
-	return setback
+	l.latest.Store(failure)
+	return failure
 }
 
 // record sets the end of the lock-out in setback.Refusal, remembers it, and saves it.
-func (l *lockOut) record(ctx context.Context, setback *Setback) {
-	refusal := setback.Refusal
-	wait := cmp.Or(setback.Outcome.Wait, firstCoolDown)
+func (l *lockOut) record(ctx context.Context, failure *ExchangeFailure) {
+	refusal := failure.Refusal
+	wait := cmp.Or(failure.Attempt.Wait, firstCoolDown)
 	refusal.Until = time.Now().Round(0).Add(wait)
 
-	l.latest.Store(setback)
+	l.latest.Store(failure)
 
 	// The caller stops waiting when ctx ends, but the save goes on, since other processes
 	// need the news. The error is dropped because save logs its own.

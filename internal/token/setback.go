@@ -21,21 +21,21 @@ const (
 // whatever the key.
 const LockCode = "api_key_locked"
 
-// Setback says why there is no token. Many calls may be given the same Setback, so they
+// ExchangeFailure says why there is no token. Many calls may be given the same Setback, so they
 // must not change it.
-type Setback struct {
+type ExchangeFailure struct {
 	// Err is what went wrong. It is nil for a Refusal that was read from a Store.
 	Err error
 
 	// Refusal is set if the service refused the key or locked out the address.
 	Refusal *Refusal
 
-	// Reason is the kind of a failed exchange that is no Refusal. It is 0 if it did not come to
+	// Class is the kind of a failed exchange that is no Refusal. It is 0 if it did not come to
 	// an exchange, as when the credentials cannot be read.
-	Reason ending.Reason
+	Class ending.Class
 
-	// Outcome tells the retry rule whether a call may ask again.
-	Outcome retry.Outcome
+	// Attempt tells the retry rule whether a call may ask again.
+	Attempt retry.Attempt
 
 	// NextExchange is when the backoff after this failure ends. It is zero if there is none.
 	NextExchange time.Time
@@ -50,7 +50,7 @@ type Setback struct {
 }
 
 // inForce reports whether s is a refusal or lock-out that has not ended. s may be nil.
-func (s *Setback) inForce() bool {
+func (s *ExchangeFailure) inForce() bool {
 	if s == nil || s.Refusal == nil {
 		return false
 	}
@@ -59,7 +59,7 @@ func (s *Setback) inForce() bool {
 
 // extendedTo returns a Setback like s whose Refusal lasts at least until end. It does not
 // change s, which calls may be reading.
-func (s *Setback) extendedTo(end time.Time) *Setback {
+func (s *ExchangeFailure) extendedTo(end time.Time) *ExchangeFailure {
 	if !end.After(s.Refusal.Until) {
 		return s
 	}

@@ -19,7 +19,7 @@ import (
 // number is 1, plus one for each temporary failure in a row before this exchange.
 // background says that no call was waiting when the renewal began. If the Setback has a
 // Refusal, Exchange leaves its Until and Repeats for the [Source] to set.
-type Exchange func(ctx context.Context, key Key, number int, background bool) (*Token, *Setback)
+type Exchange func(ctx context.Context, key Key, number int, background bool) (*Token, *ExchangeFailure)
 
 // Config is what a [Source] needs.
 type Config struct {
@@ -53,14 +53,14 @@ type Source struct {
 	// These hold back exchanges, and outlast a change of key.
 	lockOut lockOut
 	backoff backoff
-	tally   tally
+	sharedCoolDown   sharedCoolDown
 
 	// keyName is a fingerprint of the key in use, and the name of its entry in the Store.
 	keyName string
 
 	// refused is the latest refusal of that key. It is kept after its cool-down, so that
 	// the next refusal counts as a repeat. A new token or a new key makes it nil.
-	refused *Setback
+	refused *ExchangeFailure
 }
 
 // NewSource returns a Source that remembers nothing yet. It does no I/O.
@@ -73,25 +73,25 @@ func NewSource(config Config) *Source {
 		entries: stored,
 		lockOut: lockOut{entries: stored, name: secret.Fingerprint("lock", host)},
 		backoff: backoff{policy: config.Retry},
-		tally:   tally{entries: stored, name: secret.Fingerprint("refusals", host)},
+		sharedCoolDown:   sharedCoolDown{entries: stored, name: secret.Fingerprint("refusals", host)},
 	}
 }
 
 // Provide is a [Provider]. It returns a token from the Store, or from at most one
 // exchange. During a lock-out, a backoff or the key's cool-down, it makes no exchange and
 // returns the Setback that began it.
-func (s *Source) Provide(ctx context.Context, rejected *Token, background bool) (*Token, *Setback) {
-	if setback := s.lockOut.known(); setback != nil {
-		return nil, setback
+func (s *Source) Provide(ctx context.Context, rejected *Token, background bool) (*Token, *ExchangeFailure) {
+	if failure := s.lockOut.known(); failure != nil {
+		return nil, failure
 	}
-	if setback := s.backoff.pending(); setback != nil {
-		return nil, setback
+	if failure := s.backoff.pending(); failure != nil {
+		return nil, failure
 	}
 
 	// Ask for the key before looking at its refusal, since the user may have replaced it.
 	key, err := timebox.Run(ctx, s.config.Timeout, s.config.Credentials.key)
 	if err != nil {
-		return nil, &Setback{Err: fmt.Errorf("getting the credentials: %w", err)}
+		return nil, &ExchangeFailure{Err: fmt.Errorf("getting the credentials: %w", err)}
 	}
 
 	s.useKey(key)
@@ -107,8 +107,8 @@ func (s *Source) Provide(ctx context.Context, rejected *Token, background bool) 
 // for a minute if the service named no wait.
 //
 // It waits for the Store only until ctx ends.
-func (s *Source) NoteLockOut(ctx context.Context, setback *Setback) {
-	s.lockOut.record(ctx, setback)
+func (s *Source) NoteLockOut(ctx context.Context, failure *ExchangeFailure) {
+	s.lockOut.record(ctx, failure)
 }
 
 // useKey makes key the one in use. If it is a new key, the old one's refusal is forgotten.
@@ -122,7 +122,7 @@ func (s *Source) useKey(key Key) {
 
 // loadOrExchange returns the stored token if that is fresh, and otherwise tries to get a
 // new one.
-func (s *Source) loadOrExchange(ctx context.Context, key Key, rejected *Token, background bool) (*Token, *Setback) {
+func (s *Source) loadOrExchange(ctx context.Context, key Key, rejected *Token, background bool) (*Token, *ExchangeFailure) {
 	keyEntry := s.entries.load(ctx, s.keyName)
 	stored := keyEntry.usableToken(rejected)
 	if stored.freshAt(time.Now()) {
@@ -131,7 +131,7 @@ func (s *Source) loadOrExchange(ctx context.Context, key Key, rejected *Token, b
 
 	// Only the process that holds the entry's lock makes an exchange. The others wait for
 	// the lock, and then find its result in the entry.
-	unlock, locked := s.entries.lock(ctx, s.keyName, s.exchangePatience())
+	unlock, locked := s.entries.lock(ctx, s.keyName, s.exchangeTimeout())
 	defer unlock()
 
 	if locked {
@@ -145,30 +145,30 @@ func (s *Source) loadOrExchange(ctx context.Context, key Key, rejected *Token, b
 	// A stored token that is near its end is renewed here and not in the background,
 	// because a short job would exit before the new one was saved. If the renewal fails,
 	// the stored token still works.
-	t, setback := s.exchangeIfAllowed(ctx, key, keyEntry, background)
+	t, failure := s.exchangeIfAllowed(ctx, key, keyEntry, background)
 	if t == nil && stored != nil {
 		return stored, nil
 	}
-	return t, setback
+	return t, failure
 }
 
-// exchangePatience is how long to wait for a lock that another process holds during an
+// exchangeTimeout is how long to wait for a lock that another process holds during an
 // exchange.
-func (s *Source) exchangePatience() time.Duration {
+func (s *Source) exchangeTimeout() time.Duration {
 	const timeForStore = 5 * time.Second
 	return s.config.Timeout + timeForStore
 }
 
 // exchangeIfAllowed makes an exchange, unless the Store tells of a lock-out, a refusal or
 // a pause that is in force. keyEntry is the key's entry in the Store.
-func (s *Source) exchangeIfAllowed(ctx context.Context, key Key, keyEntry entry, background bool) (*Token, *Setback) {
-	if setback := s.lockOut.load(ctx); setback != nil {
-		return nil, setback
+func (s *Source) exchangeIfAllowed(ctx context.Context, key Key, keyEntry entry, background bool) (*Token, *ExchangeFailure) {
+	if failure := s.lockOut.load(ctx); failure != nil {
+		return nil, failure
 	}
 
 	// Another process may have tried this key since we did, so the Store knows best.
-	if setback := keyEntry.setback(); setback != nil {
-		s.refused = setback
+	if failure := keyEntry.setback(); failure != nil {
+		s.refused = failure
 	}
 	if s.refused.inForce() {
 		return nil, s.refused
@@ -179,10 +179,10 @@ func (s *Source) exchangeIfAllowed(ctx context.Context, key Key, keyEntry entry,
 	// recorded, so that only one such key is tried when a pause ends.
 	wasRefusedBefore := s.refused != nil
 	if wasRefusedBefore {
-		unlock := s.tally.lock(ctx, s.exchangePatience())
+		unlock := s.sharedCoolDown.lock(ctx, s.exchangeTimeout())
 		defer unlock()
 
-		s.refused = s.refused.extendedTo(s.tally.pauseEnd(ctx))
+		s.refused = s.refused.extendedTo(s.sharedCoolDown.pauseEnd(ctx))
 		if s.refused.inForce() {
 			return nil, s.refused
 		}
@@ -192,22 +192,22 @@ func (s *Source) exchangeIfAllowed(ctx context.Context, key Key, keyEntry entry,
 }
 
 // exchangeAndRecord makes one exchange, and remembers what came of it.
-func (s *Source) exchangeAndRecord(ctx context.Context, key Key, keyEntry entry, background bool) (*Token, *Setback) {
+func (s *Source) exchangeAndRecord(ctx context.Context, key Key, keyEntry entry, background bool) (*Token, *ExchangeFailure) {
 	number := s.backoff.failures + 1
-	t, setback := s.config.Exchange(ctx, key, number, background)
+	t, failure := s.config.Exchange(ctx, key, number, background)
 
 	switch {
 	case t != nil:
 		s.recordToken(ctx, t)
-	case setback.Refusal == nil:
-		s.backoff.start(setback)
-	case setback.Refusal.Code == LockCode:
-		s.lockOut.record(ctx, setback)
+	case failure.Refusal == nil:
+		s.backoff.start(failure)
+	case failure.Refusal.Code == LockCode:
+		s.lockOut.record(ctx, failure)
 	default:
-		setback = s.recordRefusal(ctx, keyEntry, setback)
+		failure = s.recordRefusal(ctx, keyEntry, failure)
 	}
 
-	return t, setback
+	return t, failure
 }
 
 // recordToken saves a new token, and forgets the failures that came before it.
@@ -231,19 +231,19 @@ func (s *Source) recordToken(ctx context.Context, t *Token) {
 // recordRefusal starts the key's cool-down, counts the refusal in the tally, and saves it.
 // It returns the Setback for the calls, which lasts until both the cool-down and the
 // tally's pause are over.
-func (s *Source) recordRefusal(ctx context.Context, keyEntry entry, setback *Setback) *Setback {
-	refusal := setback.Refusal
+func (s *Source) recordRefusal(ctx context.Context, keyEntry entry, failure *ExchangeFailure) *ExchangeFailure {
+	refusal := failure.Refusal
 
 	wasRefusedBefore := s.refused != nil
 	if wasRefusedBefore {
 		// For such a key, exchangeIfAllowed has locked the tally already.
 		refusal.Repeats = s.refused.Refusal.Repeats + 1
 	} else {
-		unlock := s.tally.lock(ctx, tallyPatience)
+		unlock := s.sharedCoolDown.lock(ctx, tallyTimeout)
 		defer unlock()
 	}
 
-	pause := s.tally.add(ctx, *refusal)
+	pause := s.sharedCoolDown.add(ctx, *refusal)
 
 	// Only one refused key is tried after each pause. A key with a short cool-down could take
 	// every try, and keep a key that works again waiting for hours. So a key that is refused
@@ -253,7 +253,7 @@ func (s *Source) recordRefusal(ctx context.Context, keyEntry entry, setback *Set
 	}
 
 	refusal.startCoolDown(maxCoolDown)
-	s.refused = setback.extendedTo(pause.Until)
+	s.refused = failure.extendedTo(pause.Until)
 
 	// The entry keeps its token, which may still work. It outlives the cool-down, so that
 	// the next refusal counts as a repeat.

@@ -12,14 +12,14 @@ const (
 	// again can then be tried.
 	maxTallyPause = 11 * time.Minute
 
-	// tallyPatience is how long to wait for the tally's lock just to count a refusal.
-	tallyPatience = time.Second
+	// tallyTimeout is how long to wait for the tally's lock just to count a refusal.
+	tallyTimeout = time.Second
 
 	// maxStagger is the longest random sleep that stands in for a lock.
 	maxStagger = 50 * time.Millisecond
 )
 
-// tally spaces the exchanges of all the refused keys that use one Store.
+// sharedCoolDown spaces the exchanges of all the refused keys that use one Store.
 //
 // A cool-down for each key is not enough. The service locks out an IP address for the
 // failed exchanges of all keys together, so a few revoked keys would lock out the keys that
@@ -30,7 +30,7 @@ const (
 //
 // The tally is one entry in the Store. Its Refusal's Until is the end of the pause, and
 // Repeats is how many times the pause has doubled. Without a Store, a tally does nothing.
-type tally struct {
+type sharedCoolDown struct {
 	entries entries
 
 	// name is the name of the tally's entry. It depends on the host alone.
@@ -42,7 +42,7 @@ type tally struct {
 //
 // If it gets no lock, as with any Store but a Dir, it sleeps for a short random time. Two
 // refused keys are then unlikely to read and write the tally at the same moment.
-func (t tally) lock(ctx context.Context, patience time.Duration) (unlock func()) {
+func (t sharedCoolDown) lock(ctx context.Context, patience time.Duration) (unlock func()) {
 	unlock, locked := t.entries.lock(ctx, t.name, patience)
 	if !locked && t.entries.hasStore() {
 		time.Sleep(rand.N(maxStagger))
@@ -51,7 +51,7 @@ func (t tally) lock(ctx context.Context, patience time.Duration) (unlock func())
 }
 
 // pauseEnd returns when the latest pause ends, or the zero time if there is none.
-func (t tally) pauseEnd(ctx context.Context) time.Time {
+func (t sharedCoolDown) pauseEnd(ctx context.Context) time.Time {
 	pause := t.entries.load(ctx, t.name).Refusal
 	if pause == nil {
 		return time.Time{}
@@ -61,7 +61,7 @@ func (t tally) pauseEnd(ctx context.Context) time.Time {
 
 // add counts one key's refusal, and saves and returns the pause that follows from it.
 // Without a Store, that is the zero Refusal. The caller has locked the tally.
-func (t tally) add(ctx context.Context, refusal Refusal) Refusal {
+func (t sharedCoolDown) add(ctx context.Context, refusal Refusal) Refusal {
 	if !t.entries.hasStore() {
 		return Refusal{}
 	}

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// Figures holds the quota headers of one reply. Any of them may be absent.
-type Figures struct {
+// QuotaHeaders holds the quota headers of one reply. Any of them may be absent.
+type QuotaHeaders struct {
 	// Rate comes from the X-RateLimit headers.
 	Rate Rate
 
@@ -67,9 +67,9 @@ func (d Daily) Room() Count {
 	return knownCount(leftByNetwork)
 }
 
-// ParseFigures reads the quota headers of one reply.
-func ParseFigures(h http.Header) Figures {
-	return Figures{
+// ParseQuotaHeaders reads the quota headers of one reply.
+func ParseQuotaHeaders(h http.Header) QuotaHeaders {
+	return QuotaHeaders{
 		Rate:     parseRate(h),
 		Daily:    parseDaily(h),
 		Credits:  ParseDecimal(headerValue(h, "X-Credits-Remaining")),

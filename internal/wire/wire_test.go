@@ -43,7 +43,7 @@ func TestParseErrorBody(t *testing.T) {
 	assert.Zero(t, ParseErrorBody([]byte(`<html>`)))
 }
 
-func FuzzFigures(f *testing.F) {
+func FuzzQuotaHeaders(f *testing.F) {
 	f.Add("600", "599", "1840", "4.20", "2026-09-22T00:00:00Z")
 	f.Add("600, 600;w=60", "-1", "9223372036854775807", "1e9", "1795564800")
 	f.Add("", "9223372036854775807", "9223372036854775807", "-0.0", "0000-01-01T00:00:00+23:59")
@@ -56,7 +56,7 @@ func FuzzFigures(f *testing.F) {
 		} {
 			h.Set(name, value)
 		}
-		got := ParseFigures(h)
+		got := ParseQuotaHeaders(h)
 		require.True(t, 0 <= got.Rate.Remaining && got.Rate.Remaining <= got.Rate.Limit)
 		requirePrintable(t, got.Rate.Bucket, 64)
 		d := got.Daily

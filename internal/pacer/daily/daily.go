@@ -194,16 +194,16 @@ func (m *Model) Unsend(serial uint64, cost int, before Send, at rule.Moment) {
 func (m *Model) Finish(serial uint64, cost int, reply rule.Reply, at rule.Moment) {
 	m.inFlight -= cost
 
-	if reply.Figures.Credits != "" {
-		m.hasCredits = reply.Figures.Credits.Positive()
+	if reply.QuotaHeaders.Credits != "" {
+		m.hasCredits = reply.QuotaHeaders.Credits.Positive()
 	}
 
 	if m.Config.FreeOnly {
 		m.guard.learn(serial, cost, reply, m.quota.knownAt(at.Now), at)
 	}
 
-	if hasFigures(reply) {
-		taken := m.quota.takeFigures(serial, reply, at)
+	if hasReading(reply) {
+		taken := m.quota.takeReading(serial, reply, at)
 		if taken {
 			m.guard.dayEnds = m.quota.validUntil
 		}

@@ -58,9 +58,9 @@ type guard struct {
 	// it takes. When no such reply comes, advanceDay moves it on by whole days.
 	dayEnds time.Time
 
-	// noFiguresUntil is set when a success brings no figures and none are known. The server
+	// noHeadersUntil is set when a success brings no figures and none are known. The server
 	// then seems not to send any, and calls are refused until this time.
-	noFiguresUntil time.Time
+	noHeadersUntil time.Time
 }
 
 // account is what the guard is told of the quota.
@@ -126,8 +126,8 @@ func (g *guard) judge(cost int, a account, now time.Time) rule.Verdict {
 	}
 
 	// A server that sends no figures gives the guard nothing to keep to.
-	if !a.room.Known && now.Before(g.noFiguresUntil) {
-		return rule.Verdict{Cause: rule.NoFigures, Final: true}
+	if !a.room.Known && now.Before(g.noHeadersUntil) {
+		return rule.Verdict{Cause: rule.NoQuotaHeaders, Final: true}
 	}
 
 	// The request goes beside those in flight only if today's room surely holds them all.
@@ -163,7 +163,7 @@ func (g *guard) judgeBesideOthers(cost int, a account, now time.Time) rule.Verdi
 	oneUnitFits := !known || unclaimed >= 1+g.unitsKeptForRecounts(1)
 
 	if !a.room.Known && oneUnitFits {
-		return judgeWithoutFigures(cost, a.lastSent, now)
+		return judgeWithoutHeaders(cost, a.lastSent, now)
 	}
 
 	// No other request can show whether those in flight have been charged yet.
@@ -176,9 +176,9 @@ func (g *guard) judgeBesideOthers(cost int, a account, now time.Time) rule.Verdi
 	return rule.Verdict{Cause: rule.FreeSpent, Until: now.Add(longestReplyWait), Final: true}
 }
 
-// judgeWithoutFigures judges a request while the day's first figures are on their way. If
+// judgeWithoutHeaders judges a request while the day's first figures are on their way. If
 // they are slow to come, one unit a second goes to fetch them.
-func judgeWithoutFigures(cost int, lastSent, now time.Time) rule.Verdict {
+func judgeWithoutHeaders(cost int, lastSent, now time.Time) rule.Verdict {
 	fetchAt := lastSent.Add(patience)
 	if now.Before(fetchAt) {
 		return rule.Verdict{Cause: rule.Probe, Until: fetchAt}
@@ -224,8 +224,8 @@ func (g *guard) judgeUnsure(cost int, now time.Time) rule.Verdict {
 // learn updates the guard with what came of a request. roomKnown says whether the Model had
 // figures that still held when this reply came.
 func (g *guard) learn(serial uint64, cost int, reply rule.Reply, roomKnown bool, at rule.Moment) {
-	if hasFigures(reply) {
-		g.noFiguresUntil = time.Time{}
+	if hasReading(reply) {
+		g.noHeadersUntil = time.Time{}
 
 		// These figures include the settled unsure cost, which must not count twice.
 		if reply.Sent.After(g.settledBy) {
@@ -242,7 +242,7 @@ func (g *guard) learn(serial uint64, cost int, reply rule.Reply, roomKnown bool,
 	}
 
 	if reply.Result == rule.Served && !roomKnown {
-		g.noFiguresUntil = at.Now.Add(wire.MaxWait)
+		g.noHeadersUntil = at.Now.Add(wire.MaxWait)
 	}
 
 	if mayHaveBeenCharged(reply) {

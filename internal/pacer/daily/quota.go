@@ -39,9 +39,9 @@ type quota struct {
 	servesBeyond bool
 }
 
-// hasFigures reports whether reply tells how much room is left.
-func hasFigures(reply rule.Reply) bool {
-	return reply.Figures.Daily.Room().Known
+// hasReading reports whether reply tells how much room is left.
+func hasReading(reply rule.Reply) bool {
+	return reply.QuotaHeaders.Daily.Room().Known
 }
 
 // mayHaveBeenCharged reports whether the request that reply is about may have used quota.
@@ -60,10 +60,10 @@ func (q *quota) room() int {
 	return q.figures.Room().N - q.unseen
 }
 
-// takeFigures replaces the figures with those of reply, unless the reply is a late one with
+// takeReading replaces the figures with those of reply, unless the reply is a late one with
 // nothing new in it. It reports whether it replaced them.
-func (q *quota) takeFigures(serial uint64, reply rule.Reply, at rule.Moment) (taken bool) {
-	fresh := reply.Figures.Daily
+func (q *quota) takeReading(serial uint64, reply rule.Reply, at rule.Moment) (taken bool) {
+	fresh := reply.QuotaHeaders.Daily
 
 	sameDay := q.isSameDay(fresh, at.Now)
 	if sameDay {
@@ -162,13 +162,13 @@ func (q *quota) setValidUntil(reset time.Time, at rule.Moment) {
 }
 
 // isEmpty reports whether figures say that no room is left.
-func isEmpty(figures wire.Daily) bool {
-	room := figures.Room()
+func isEmpty(headers wire.Daily) bool {
+	room := headers.Room()
 	return room.Known && room.N == 0
 }
 
 // isOverdrawn reports whether the key or its network has used more than the limit.
-func isOverdrawn(figures wire.Daily) bool {
-	used := max(figures.Used.N, figures.Network.N)
-	return figures.Limit.Known && used > figures.Limit.N
+func isOverdrawn(headers wire.Daily) bool {
+	used := max(headers.Used.N, headers.Network.N)
+	return headers.Limit.Known && used > headers.Limit.N
 }

@@ -47,7 +47,7 @@ const (
 	followFactor = 0.9
 	shortLead    = 0.01
 	longLag      = 0.05
-	shortStint   = 3 * time.Minute // as most jobs are
+	shortBurst   = 3 * time.Minute // as most jobs are
 )
 
 // What others may spend before our request lands, in crowds.
@@ -77,8 +77,8 @@ type allowance struct {
 
 	left      time.Duration // of the window
 	sinceSend time.Duration
-	stintAge  time.Duration
-	newStint  bool // the stint began in this window
+	burstAge  time.Duration
+	newBurst  bool // the stint began in this window
 	light     bool // the client has savings, or the request is a light program's
 
 	others *others
@@ -202,12 +202,12 @@ func (a *allowance) keepsEvenPace() bool {
 // first window, a stint only follows the others. A long one has little to gain, and follows
 // from well behind.
 func (a *allowance) mayRace() bool {
-	if a.newStint {
+	if a.newBurst {
 		return true
 	}
 
 	lead := shortLead
-	if a.stintAge > shortStint {
+	if a.burstAge > shortBurst {
 		lead = -longLag
 	}
 	return a.sentWhileAhead <= followFactor*a.others.ahead+lead*a.limit

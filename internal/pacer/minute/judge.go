@@ -84,8 +84,8 @@ func (m *Model) judgeByCounter(req rule.Request, inFleet bool, at rule.Moment) r
 		sentWhileAhead: float64(m.window.sentWhileAhead),
 		left:           left,
 		sinceSend:      at.Now.Sub(m.lastSend),
-		stintAge:       at.Now.Sub(m.stint.began),
-		newStint:       m.stint.inFirstWindow,
+		burstAge:       at.Now.Sub(m.burst.began),
+		newBurst:       m.burst.inFirstWindow,
 		light:          req.Light || m.savings.coverOne(),
 		others:         &m.others,
 	}

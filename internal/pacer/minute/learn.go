@@ -57,9 +57,9 @@ func (m *Model) Finish(serial uint64, r rule.Reply, at rule.Moment) (current boo
 	m.followFirstDate(r, at)
 	m.Advance(at)
 
-	rate := r.Figures.Rate
-	hasFigures := rate.Limit > 0
-	if hasFigures {
+	rate := r.QuotaHeaders.Rate
+	hasReading := rate.Limit > 0
+	if hasReading {
 		m.learnLimit(rate.Limit)
 	}
 
@@ -75,7 +75,7 @@ func (m *Model) Finish(serial uint64, r rule.Reply, at rule.Moment) (current boo
 	m.correctSent(r, sentInThisWindow, mayCountHere)
 
 	windowEnds := at.Now.Add(m.timeLeft(at))
-	if sentInThisWindow && hasFigures {
+	if sentInThisWindow && hasReading {
 		m.read(reading{serial: serial, limit: rate.Limit, remaining: rate.Remaining}, at)
 		return true, windowEnds
 	}
@@ -83,7 +83,7 @@ func (m *Model) Finish(serial uint64, r rule.Reply, at rule.Moment) (current boo
 	if mayCountHere {
 		m.window.noteUnseen(at.Sends)
 	}
-	if !hasFigures {
+	if !hasReading {
 		m.learnFromBareEnd(serial, r.Result)
 	}
 
@@ -96,7 +96,7 @@ func (m *Model) correctSent(r rule.Reply, sentInThisWindow, mayCountHere bool) {
 	// A failure with no quota headers does not stay among our requests. If it was not
 	// counted, it would hide a request of another program. If it was, it now passes for
 	// one, and we only hold back a little more.
-	failedBare := r.Result == rule.Failed && r.Figures.Rate.Limit <= 0
+	failedBare := r.Result == rule.Failed && r.QuotaHeaders.Rate.Limit <= 0
 
 	wasCountedInVain := sentInThisWindow && (r.Result == rule.Uncounted || failedBare)
 	if wasCountedInVain {
@@ -217,7 +217,7 @@ func (m *Model) learnFrom429(r rule.Reply, at rule.Moment) {
 		m.hold = rule.Verdict{Cause: rule.Hold, Until: until, Firm: true, Err: r.Err}
 	}
 
-	rate := r.Figures.Rate
+	rate := r.QuotaHeaders.Rate
 	showsEmptyCounter := rate.Limit > 0 && rate.Remaining == 0
 
 	// The 429 is a reading too: others have taken all the room that we last saw.
@@ -232,6 +232,6 @@ func (m *Model) learnFrom429(r rule.Reply, at rule.Moment) {
 	}
 
 	// Beside a user who drains the window, the patience of a long stint gets it nothing.
-	m.stint.began = at.Now
+	m.burst.began = at.Now
 	m.reopen(at.Sends)
 }

@@ -36,7 +36,7 @@ type Model struct {
 	opening opening
 	others  others
 	hints   hints
-	stint   stint
+	burst   burst
 	savings savings
 
 	// unanswered holds the serials of the requests in flight that left after the
@@ -53,8 +53,8 @@ type Model struct {
 	lastReading time.Time
 }
 
-// stint is a run of calls with no rest between them. A bulk job is one long stint.
-type stint struct {
+// burst is a run of calls with no rest between them. A bulk job is one long stint.
+type burst struct {
 	began         time.Time
 	inFirstWindow bool
 }
@@ -66,7 +66,7 @@ func (m *Model) Status(at rule.Moment) rule.Counter {
 		Reserve:    m.reserve(),
 		Lowest:     m.window.lowest,
 		Unmetered:  m.unmetered(),
-		OpensStint: m.opening.opensStint(),
+		OpensBurst: m.opening.opensBurst(),
 		HoldUntil:  m.hold.Until,
 		Time:       m.phase.Time(at.Date),
 	}
@@ -107,14 +107,14 @@ func (m *Model) Advance(at rule.Moment) {
 	}
 
 	m.minute = minute
-	m.stint.inFirstWindow = m.opening.opensStint()
+	m.burst.inFirstWindow = m.opening.opensBurst()
 	m.reopen(at.Sends)
 }
 
 // reopen forgets the counter's state, so that a probe reads it afresh.
 func (m *Model) reopen(sends uint64) {
 	m.window = window{openedAfter: sends, lowest: m.window.lowest}
-	m.opening = opening{beganAfter: sends, forStint: m.opening.opensStint()}
+	m.opening = opening{beganAfter: sends, forBurst: m.opening.opensBurst()}
 	m.hints.newWindow()
 }
 
@@ -126,6 +126,6 @@ func (m *Model) Arrive(at rule.Moment) {
 		return
 	}
 
-	m.opening = opening{beganAfter: at.Sends, forStint: true}
-	m.stint = stint{began: at.Now, inFirstWindow: true}
+	m.opening = opening{beganAfter: at.Sends, forBurst: true}
+	m.burst = burst{began: at.Now, inFirstWindow: true}
 }

@@ -46,7 +46,7 @@ func (r *rig) send(urgent bool) uint64 {
 }
 
 func (r *rig) reply(serial uint64, result rule.Result, wait time.Duration) *rig {
-	r.Finish(serial, rule.Reply{Result: result, Sent: r.at.Now, Wait: wait, Figures: wire.Figures{Rate: wire.Rate{Limit: 600, Remaining: 600 - r.used}}}, r.at)
+	r.Finish(serial, rule.Reply{Result: result, Sent: r.at.Now, Wait: wait, QuotaHeaders: wire.QuotaHeaders{Rate: wire.Rate{Limit: 600, Remaining: 600 - r.used}}}, r.at)
 	return r
 }
 
@@ -241,7 +241,7 @@ func TestRulesOfSharing(t *testing.T) {
 		assert.Equal(t, rule.Others, r.moveTo(119.99).trade(1, 570, 0).cause())
 	})
 	t.Run("a crowd has requests in flight too, and shares the brake's pace", func(t *testing.T) {
-		s := allowance{limit: 600, room: 290, left: time.Minute, newStint: true, others: &others{eager: true, lately: 10, readings: 1}}
+		s := allowance{limit: 600, room: 290, left: time.Minute, newBurst: true, others: &others{eager: true, lately: 10, readings: 1}}
 		assert.Zero(t, s.judge(midnight))
 		s.unanswered = 2
 		assert.Equal(t, rule.Others, s.judge(midnight).Cause)
@@ -315,7 +315,7 @@ func TestLessRemainingNeverGivesAShorterWait(t *testing.T) {
 	for range 300 {
 		o := others{spent: random.ExpFloat64() * 50, watched: random.Float64(), lately: float64(random.IntN(3)) * random.ExpFloat64(), readings: 1, eager: random.IntN(2) == 0}
 		s := allowance{
-			limit: float64(1 + random.IntN(1000)), unanswered: float64(random.IntN(16)), brake: random.Float64(), newStint: random.IntN(2) == 0,
+			limit: float64(1 + random.IntN(1000)), unanswered: float64(random.IntN(16)), brake: random.Float64(), newBurst: random.IntN(2) == 0,
 			left: time.Duration(random.Int64N(int64(time.Minute))), others: &o,
 		}
 		var wait, gap time.Duration

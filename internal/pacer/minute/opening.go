@@ -24,7 +24,7 @@ const (
 // only one more request at a time.
 type opening struct {
 	beganAfter uint64 // a count of sends; only later requests belong to this opening
-	forStint   bool   // it opens a stint, and not just a window
+	forBurst   bool   // it opens a stint, and not just a window
 
 	probe     uint64    // the probe's serial, or 0 until it is sent
 	probeSent time.Time // when the first probe left
@@ -33,7 +33,7 @@ type opening struct {
 
 func (o *opening) probeIsDue() bool { return o.width == 0 && o.probe == 0 }
 
-func (o *opening) opensStint() bool { return o.forStint && o.probeIsDue() }
+func (o *opening) opensBurst() bool { return o.forBurst && o.probeIsDue() }
 
 // send makes a request the probe, if one is due.
 func (o *opening) send(serial uint64, now time.Time) {

@@ -50,7 +50,7 @@ type Reply struct {
 	Sent     time.Time
 	Received time.Time
 	Date     time.Time // the Date header
-	Figures  wire.Figures
+	QuotaHeaders  wire.QuotaHeaders
 
 	Settled bool          // the server has finished with the request
 	Timeout time.Duration // how long the request was allowed to take
@@ -79,7 +79,7 @@ const (
 	DailySpent   Cause = "the daily quota is spent"
 	FreeSpent    Cause = "the call could spend credits"
 	NeedsRecount Cause = "the call could spend credits, if requests that got no figures were charged"
-	NoFigures    Cause = "the server sends no daily quota figures to keep to"
+	NoQuotaHeaders    Cause = "the server sends no daily quota figures to keep to"
 )
 
 // Verdict is a rule's answer. The zero Verdict lets the request go.
@@ -114,7 +114,7 @@ type Counter struct {
 	Lowest  int // the lowest Remaining of this minute
 
 	Unmetered  bool      // the server sends no quota headers
-	OpensStint bool      // the next request is the first after a rest, and so a probe
+	OpensBurst bool      // the next request is the first after a rest, and so a probe
 	HoldUntil  time.Time // the end of the latest 429's wait
 	Time       time.Time // now, on the clock whose whole minutes are the counter's windows
 }
