@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/pacer/fleet"
+	"github.com/linkharbor/linkharbor/internal/ratelimit/fleet"
 )
 
 // SharedBudget divides one workspace's limit for the minute among many clients. You need one only

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/call"
-	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
@@ -18,46 +18,46 @@ var (
 	// ErrRateLimited means that the server answered 429 and the call could not be repeated, or
 	// that there was no budget for the call in the time that it could wait. [RetryAt] says when
 	// to come back.
-	ErrRateLimited = ending.ErrRateLimited
+	ErrRateLimited = outcome.ErrRateLimited
 
 	// ErrQuotaExhausted means that the daily quota is spent, or that [WithFreeQuotaOnly] refused
 	// the call. [RetryAt] says when to come back, if that is known.
-	ErrQuotaExhausted = ending.ErrQuotaExhausted
+	ErrQuotaExhausted = outcome.ErrQuotaExhausted
 
 	// ErrUnauthorized means that the server refused the key, the token, the ingest secret or
 	// the signature.
-	ErrUnauthorized = ending.ErrUnauthorized
+	ErrUnauthorized = outcome.ErrUnauthorized
 
 	// ErrKeyLocked means that failed token exchanges have locked the key and the IP address for
 	// a while. [RetryAt] says when to come back.
-	ErrKeyLocked = ending.ErrKeyLocked
+	ErrKeyLocked = outcome.ErrKeyLocked
 
 	// ErrInsufficientScope means that the key lacks a permission. Waiting does not help.
-	ErrInsufficientScope = ending.ErrInsufficientScope
+	ErrInsufficientScope = outcome.ErrInsufficientScope
 
 	// ErrFeatureNotAvailable means that the workspace lacks a feature. Waiting does not help.
-	ErrFeatureNotAvailable = ending.ErrFeatureNotAvailable
+	ErrFeatureNotAvailable = outcome.ErrFeatureNotAvailable
 
 	// ErrTooLarge means that the server answered 413; see [APIError.MaxBytes]. The client also
 	// gives it, and sends nothing, for a path and query over 16 KB or an ingest body over 64 KB.
-	ErrTooLarge = ending.ErrTooLarge
+	ErrTooLarge = outcome.ErrTooLarge
 
 	// ErrValidation means that the server answered 422 or invalid_json; see the Details of the
 	// [APIError]. The client also gives it, and sends nothing, for an invalid [Event].
-	ErrValidation = ending.ErrValidation
+	ErrValidation = outcome.ErrValidation
 
 	// ErrNotFound means that the service itself answered 404, in its JSON form. The 404 of a gateway
 	// does not match it, because that does not show that the thing is missing.
-	ErrNotFound = ending.ErrNotFound
+	ErrNotFound = outcome.ErrNotFound
 
 	// ErrUnavailable means that the service, or the call's endpoint, was down for longer than the call
 	// could wait. [RetryAt] says when to come back.
-	ErrUnavailable = ending.ErrUnavailable
+	ErrUnavailable = outcome.ErrUnavailable
 
 	// ErrDecode means that the call succeeded, but its reply does not fit the value that it was
 	// to be decoded into. [APIError.Body] returns the reply. The error of a write also matches
 	// [ErrOutcomeUnknown].
-	ErrDecode = ending.ErrDecode
+	ErrDecode = outcome.ErrDecode
 )
 
 // These errors say whether a call that failed took effect. Match them with [errors.Is]. They come
@@ -65,11 +65,11 @@ var (
 var (
 	// ErrNotSent means that the call ended with its request unsent, and that none of its attempts
 	// can have taken effect. It is safe to make the call again.
-	ErrNotSent = ending.ErrNotSent
+	ErrNotSent = outcome.ErrNotSent
 
 	// ErrOutcomeUnknown means that a write may have taken effect. Find out whether it did before
 	// you send it again, unless a repeat is harmless.
-	ErrOutcomeUnknown = ending.ErrOutcomeUnknown
+	ErrOutcomeUnknown = outcome.ErrOutcomeUnknown
 )
 
 // APIError is a failure that the server answered with, or a success whose reply could not be used.

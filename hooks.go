@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/call"
-	"github.com/linkharbor/linkharbor/internal/pacer/rule"
+	"github.com/linkharbor/linkharbor/internal/ratelimit/rule"
 )
 
 // Hooks are functions that are told what a client's calls do, for logs, metrics and traces. Give

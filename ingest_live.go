@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/linkharbor/linkharbor/internal/card"
-	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 	"github.com/linkharbor/linkharbor/internal/timebox"
 )
 
@@ -154,8 +154,8 @@ func (c *IngestClient) sendLive(ctx context.Context, event *card.Event) card.Out
 	retryAt, _ := RetryAt(err)
 
 	// Nobody sees this error, and no outage explains it. So Health must tell that the card is behind.
-	end, hasFailed := ending.Of(err)
-	isAboutCard := end.Level == ending.RequestLevel || end.Class == ending.Unauthorized
+	end, hasFailed := outcome.Of(err)
+	isAboutCard := end.Level == outcome.RequestLevel || end.Class == outcome.Unauthorized
 	isRefusal := hasFailed && isAboutCard && errors.As(err, new(*APIError))
 	if isRefusal {
 		c.order.NoteRefusal(err)

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/call"
-	"github.com/linkharbor/linkharbor/internal/pacer"
-	"github.com/linkharbor/linkharbor/internal/pacer/minute"
+	"github.com/linkharbor/linkharbor/internal/ratelimit"
+	"github.com/linkharbor/linkharbor/internal/ratelimit/minute"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/token"
@@ -59,7 +59,7 @@ func defaultSettings() *settings {
 		MaxReplyBytes:  defaultMaxReplyBytes,
 		AttemptTimeout: defaultAttemptTimeout,
 		Retry:          retry.Default(),
-		RateLimit:          pacer.Config{MaxInFlight: defaultMaxInFlight, Minute: minute.Config{Brake: defaultBrakeThreshold}},
+		RateLimit:      ratelimit.Config{MaxInFlight: defaultMaxInFlight, Minute: minute.Config{Brake: defaultBrakeThreshold}},
 		Thresholds:     DefaultAlertThresholds().internal(),
 		Logger:         slog.New(slog.DiscardHandler),
 	}}

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
@@ -125,10 +125,10 @@ func AttemptTimeout(d time.Duration) CallOption {
 // It reports false if no time is known. It also does for a write that may have taken effect and is
 // not safe to repeat, even if the server named a time.
 func RetryAt(err error) (time.Time, bool) {
-	if errors.Is(err, ending.ErrNotRepeated) {
+	if errors.Is(err, outcome.ErrNotRepeated) {
 		return time.Time{}, false
 	}
-	if end, isOfCall := ending.Of(err); isOfCall {
+	if end, isOfCall := outcome.Of(err); isOfCall {
 		return end.RetryAt, !end.RetryAt.IsZero()
 	}
 

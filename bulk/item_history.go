@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor"
-	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 )
 
 // assumedTimeout is how late a write can land if the job has not seen its timeout. It is the
@@ -150,8 +150,8 @@ func (d doubt) after(w writes, err error, fromStep bool) (result doubt, isNew bo
 
 // isOfRepeatableCall reports whether err comes from a call that may be made again.
 func isOfRepeatableCall(err error) bool {
-	_, isFromCall := ending.Of(err)
-	return isFromCall && !errors.Is(err, ending.ErrNotRepeated)
+	_, isFromCall := outcome.Of(err)
+	return isFromCall && !errors.Is(err, outcome.ErrNotRepeated)
 }
 
 // isErrorOfStep reports whether err comes from one of the item's steps that is in doubt.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor"
-	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 )
 
 // verdict is what the error of an item's function means for the item, and for the job. It
@@ -33,9 +33,9 @@ type verdict struct {
 
 // startResult is how one start of an item's function ended.
 type startResult struct {
-	verdict  verdict  // what the function's error means by itself
-	status itemStatus // where the item stands, given all that it has written
-	err      error    // the function's error
+	verdict verdict    // what the function's error means by itself
+	status  itemStatus // where the item stands, given all that it has written
+	err     error      // the function's error
 }
 
 // waitKind says who waits before an item starts again.
@@ -70,18 +70,18 @@ func judge(err error, stopping bool) verdict {
 
 	// The last call's error may invite another start, but the step has had its runs.
 	if errors.Is(err, errNeverLanded) {
-		return verdict{status: failed, serviceFailed: end.Level != ending.RequestLevel}
+		return verdict{status: failed, serviceFailed: end.Level != outcome.RequestLevel}
 	}
 
-	cutShortByStop := stopping && (end.Class == ending.Interrupted || isContextError(err))
+	cutShortByStop := stopping && (end.Class == outcome.Interrupted || isContextError(err))
 	switch {
-	case end.Level == ending.SetupLevel:
+	case end.Level == outcome.SetupLevel:
 		return judgeSetupFault(end)
 	case cutShortByStop:
 		return verdict{status: notStarted}
-	case end.Level == ending.RequestLevel:
+	case end.Level == outcome.RequestLevel:
 		return judgeRequestFault(err, end)
-	case end.Level == ending.BudgetLevel:
+	case end.Level == outcome.BudgetLevel:
 		return pauseFor(budgetCause(err, end), end.RetryAt)
 	default:
 		return judgeServiceFault(end)
@@ -90,64 +90,64 @@ func judge(err error, stopping bool) verdict {
 
 // outcomeOf returns the ending of the call that err comes from. For an error that no call has made,
 // such as one of the user's own that wraps linkharbor.ErrRateLimited, it goes by the sentinels.
-func outcomeOf(err error) ending.Outcome {
-	if end, isFromCall := ending.Of(err); isFromCall {
+func outcomeOf(err error) outcome.Outcome {
+	if end, isFromCall := outcome.Of(err); isFromCall {
 		return end
 	}
 
 	class := classBySentinel(err)
 	retryAt, _ := linkharbor.RetryAt(err)
-	return ending.Outcome{
-		Class:  class,
+	return outcome.Outcome{
+		Class:   class,
 		Level:   class.UsualLevel(),
 		Sent:    !errors.Is(err, linkharbor.ErrNotSent),
 		RetryAt: retryAt,
 	}
 }
 
-func classBySentinel(err error) ending.Class {
+func classBySentinel(err error) outcome.Class {
 	switch {
 	case errors.Is(err, linkharbor.ErrUnauthorized):
-		return ending.Unauthorized
+		return outcome.Unauthorized
 	case errors.Is(err, linkharbor.ErrKeyLocked):
-		return ending.KeyLocked
+		return outcome.KeyLocked
 	case errors.Is(err, linkharbor.ErrInsufficientScope):
-		return ending.InsufficientScope
+		return outcome.InsufficientScope
 	case errors.Is(err, linkharbor.ErrFeatureNotAvailable):
-		return ending.FeatureNotAvailable
+		return outcome.FeatureNotAvailable
 	case errors.Is(err, linkharbor.ErrUnavailable):
-		return ending.Unavailable
+		return outcome.Unavailable
 	case errors.Is(err, linkharbor.ErrQuotaExhausted):
-		return ending.QuotaExhausted
+		return outcome.QuotaExhausted
 	case errors.Is(err, linkharbor.ErrRateLimited):
-		return ending.RateLimited
+		return outcome.RateLimited
 	default:
-		return ending.Invalid
+		return outcome.Invalid
 	}
 }
 
-func judgeSetupFault(end ending.Outcome) verdict {
+func judgeSetupFault(end outcome.Outcome) verdict {
 	// A call waits for a faulty set-up to mend, unless its own deadline comes first.
-	if end.Class == ending.Misconfigured && !end.HasLasted {
+	if end.Class == outcome.Misconfigured && !end.HasLasted {
 		return pauseFor(linkharbor.WaitBackoff, end.RetryAt)
 	}
 
-	wasRefused := end.Sent && end.Class != ending.Misconfigured
+	wasRefused := end.Sent && end.Class != outcome.Misconfigured
 	if wasRefused {
 		return verdict{status: failed, stop: true}
 	}
 	return verdict{status: notStarted, stop: true}
 }
 
-func judgeRequestFault(err error, end ending.Outcome) verdict {
+func judgeRequestFault(err error, end outcome.Outcome) verdict {
 	// The item's own deadline ran out behind other items' calls, before it could be tried.
-	timedOutInQueue := end.Class == ending.Interrupted && !end.Sent && errors.Is(err, context.DeadlineExceeded)
+	timedOutInQueue := end.Class == outcome.Interrupted && !end.Sent && errors.Is(err, context.DeadlineExceeded)
 	if timedOutInQueue {
 		return verdict{status: notStarted, wait: waitAlone}
 	}
 
 	switch end.Class {
-	case ending.Unauthorized, ending.InsufficientScope, ending.FeatureNotAvailable:
+	case outcome.Unauthorized, outcome.InsufficientScope, outcome.FeatureNotAvailable:
 		return verdict{status: failed, isForbidden: true}
 	default:
 		return verdict{status: failed}
@@ -155,9 +155,9 @@ func judgeRequestFault(err error, end ending.Outcome) verdict {
 }
 
 // judgeServiceFault judges a call that failed because of the service, or of one of its routes.
-func judgeServiceFault(end ending.Outcome) verdict {
+func judgeServiceFault(end outcome.Outcome) verdict {
 	// The call has had its tries. The client holds back the next calls if that is needed.
-	isOwnFailure := end.Class != ending.Unavailable && end.Class != ending.Interrupted
+	isOwnFailure := end.Class != outcome.Unavailable && end.Class != outcome.Interrupted
 	if end.MayHaveRun && isOwnFailure {
 		return verdict{status: failed, serviceFailed: true}
 	}
@@ -166,14 +166,14 @@ func judgeServiceFault(end ending.Outcome) verdict {
 }
 
 // budgetCause says which budget a call has run out of.
-func budgetCause(err error, end ending.Outcome) linkharbor.WaitCause {
+func budgetCause(err error, end outcome.Outcome) linkharbor.WaitCause {
 	var answer *linkharbor.APIError
 	got429 := errors.As(err, &answer) && answer.StatusCode == http.StatusTooManyRequests
 
 	switch {
-	case end.Class == ending.QuotaExhausted:
+	case end.Class == outcome.QuotaExhausted:
 		return linkharbor.WaitDailyBrake
-	case got429, end.Sent && end.Class == ending.RateLimited:
+	case got429, end.Sent && end.Class == outcome.RateLimited:
 		return linkharbor.WaitRateLimited
 	default:
 		return linkharbor.WaitBudgetEmpty

@@ -6,7 +6,7 @@ import (
 	"regexp"
 
 	"github.com/linkharbor/linkharbor"
-	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 )
 
 // maxFailureKinds bounds the memory of a failureTally. Further kinds are not counted.
@@ -48,7 +48,7 @@ func kindOf(err error) string {
 	if errors.As(err, &answer) {
 		return fmt.Sprint("answer ", answer.StatusCode, " ", answer.Code)
 	}
-	if end, isFromCall := ending.Of(err); isFromCall {
+	if end, isFromCall := outcome.Of(err); isFromCall {
 		return fmt.Sprint("reason ", end.Class)
 	}
 	return particulars.ReplaceAllString(describeFailure(err), "")

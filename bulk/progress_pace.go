@@ -11,7 +11,7 @@ const paceWindow = time.Minute
 // progressCounter follows the items that end in one run. It is safe for concurrent use, and the zero value is ready.
 type progressCounter struct {
 	mu       sync.Mutex
-	count     progressCount
+	count    progressCount
 	failures failureTally
 }
 

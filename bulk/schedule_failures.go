@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/linkharbor/linkharbor"
-	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 )
 
 // This file stops a job in which one item after another fails.
@@ -144,9 +144,9 @@ type keyError struct {
 	error
 }
 
-func (e keyError) Outcome() ending.Outcome {
+func (e keyError) Outcome() outcome.Outcome {
 	end := outcomeOf(e.error)
-	end.Level = ending.SetupLevel
+	end.Level = outcome.SetupLevel
 	return end
 }
 
@@ -165,13 +165,13 @@ func (s *shared) countFailure(a *assignment, out startResult, wasUnknown bool) {
 
 	inARow := s.failures.addFailure(a, out)
 	level := outcomeOf(out.err).Level
-	mayBeOutage := out.status == unknown && level == ending.ServiceLevel
+	mayBeOutage := out.status == unknown && level == outcome.ServiceLevel
 	if inARow < s.maxFailures || mayBeOutage {
 		return
 	}
 
 	cause := fmt.Errorf("%d items in a row have failed; the last: %w", s.maxFailures, out.err)
-	if level == ending.EndpointLevel {
+	if level == outcome.EndpointLevel {
 		// The items under way wait for the same endpoint, and would fail one by one.
 		s.stop(cause)
 	} else {
@@ -197,7 +197,7 @@ func (c *failureCounts) addFailure(a *assignment, out startResult) int {
 	asStarted := c.bySequence.add(a.sequence)
 
 	// While the endpoint is down, the items that were started in between only wait for it.
-	if outcomeOf(out.err).Level == ending.EndpointLevel {
+	if outcomeOf(out.err).Level == outcome.EndpointLevel {
 		asStarted = len(c.bySequence)
 	}
 	return max(inTheList, asStarted)

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/job"
-	"github.com/linkharbor/linkharbor/internal/patience"
+	"github.com/linkharbor/linkharbor/internal/waitlimit"
 )
 
 // This file decides for how long a whole job waits, while nothing gets through.
@@ -48,12 +48,12 @@ func (s *shared) applyToJob(ctx context.Context, out startResult, h *history) {
 // stopUnlessItMayWait stops the job if its patience does not last until then. err is why it would wait.
 func (s *shared) stopUnlessItMayWait(ctx context.Context, until time.Time, err error) {
 	deadline, _ := ctx.Deadline()
-	ofJob := patience.Policy{Config: patience.Config{Deadline: deadline, Job: s}}
+	ofJob := waitlimit.Policy{Config: waitlimit.Config{Deadline: deadline, Job: s}}
 
 	switch {
-	case !ofJob.Allows(patience.Brief, until):
+	case !ofJob.Allows(waitlimit.Brief, until):
 		s.stop(fmt.Errorf("the pause would outlast the deadline: %w", err))
-	case !ofJob.Allows(patience.Outage, until):
+	case !ofJob.Allows(waitlimit.Outage, until):
 		s.stop(fmt.Errorf("the pause would be longer than %v: %w", s.longestPause, err))
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor"
-	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/job"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 )
 
 const (
@@ -51,11 +51,11 @@ type nextAction uint8
 
 const (
 	endItem    nextAction = iota // it stays where it stands
-	leaveItem                // it is left for another run, since the job is stopping
-	afterPause               // it starts again when the job's pause is over
-	afterQueue               // it starts again when the client's queue has moved on
-	toLookUp                 // it starts again when its Lookup can be trusted
-	repeatItem               // it starts again at once, because of Repeatable
+	leaveItem                    // it is left for another run, since the job is stopping
+	afterPause                   // it starts again when the job's pause is over
+	afterQueue                   // it starts again when the client's queue has moved on
+	toLookUp                     // it starts again when its Lookup can be trusted
+	repeatItem                   // it starts again at once, because of Repeatable
 )
 
 // restarts counts an item's new starts, of the kinds that are limited.
@@ -115,7 +115,7 @@ func (w *worker) finish(ctx context.Context, a *assignment) (out startResult) {
 // stopIfSetupStaysWrong is for an item whose own deadline keeps its calls from waiting for the client's
 // set-up to mend. It is started again for as long as they would have waited.
 func (w *worker) stopIfSetupStaysWrong(out startResult, used *restarts) {
-	if end, _ := ending.Of(out.err); end.Class != ending.Misconfigured {
+	if end, _ := outcome.Of(out.err); end.Class != outcome.Misconfigured {
 		return
 	}
 

@@ -24,10 +24,10 @@ const endlessGrace = 24 * time.Hour
 
 // forwarder makes the calls of the callers that have been let in.
 type forwarder struct {
-	baseURL *url.URL
-	maxWait time.Duration
-	timeout time.Duration // 0 leaves it to the client
-	minutes *minuteLog
+	baseURL        *url.URL
+	maxWait        time.Duration
+	timeout        time.Duration // 0 leaves it to the client
+	minutes        *minuteLog
 	failureReplies *failureReplies
 
 	// calls counts the calls that are in the clients, and bytes their requests and replies.
@@ -153,20 +153,20 @@ func outbound(r *http.Request, target *url.URL, body []byte) *http.Request {
 // send hands req to the client. Its waiting ends when its patience does, when the caller hangs up, or
 // when the proxy stops. None of those cuts off a request that has left.
 func (f *forwarder) send(ctx context.Context, c *call, req *http.Request) (*http.Response, error) {
-	wished := takeWishes(req.Header, f.maxWait)
+	preferred := takePreferences(req.Header, f.maxWait)
 
-	opts := wished.opts
+	opts := preferred.opts
 	if f.timeout > 0 {
 		opts = append(opts, linkharbor.AttemptTimeout(f.timeout))
 	}
-	if wished.isAskingAgain {
+	if preferred.isAskingAgain {
 		f.minutes.takeBackRefusal()
 	}
 
 	ctx, end := c.upstream.programs.begin(c.observedIn(ctx), c.programID)
 	defer end()
 
-	waiting, stopWaiting := context.WithTimeout(ctx, wished.waitLimit)
+	waiting, stopWaiting := context.WithTimeout(ctx, preferred.maxWait)
 	defer stopWaiting()
 
 	stopWatching := context.AfterFunc(f.running, stopWaiting)
@@ -179,7 +179,7 @@ func (f *forwarder) send(ctx context.Context, c *call, req *http.Request) (*http
 	resp, err := c.upstream.client.HTTPClient(opts...).Transport.RoundTrip(req.WithContext(graceful))
 
 	waited, _ := c.waits()
-	if wished.isAskingAgain {
+	if preferred.isAskingAgain {
 		waited = max(waited, noticeableWait)
 	}
 

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/pacer"
+	"github.com/linkharbor/linkharbor/internal/ratelimit"
 )
 
 const (
@@ -37,7 +37,7 @@ type programs struct {
 }
 
 type program struct {
-	turn pacer.Program
+	turn ratelimit.Program
 
 	// recent holds the times of its latest calls, oldest first.
 	recent []time.Time
@@ -64,7 +64,7 @@ func (p *programs) begin(ctx context.Context, id string) (_ context.Context, end
 	}
 
 	prog.begin(now)
-	return pacer.WithProgram(ctx, &prog.turn, prog.isLight(now)), func() { p.end(prog) }
+	return ratelimit.WithProgram(ctx, &prog.turn, prog.isLight(now)), func() { p.end(prog) }
 }
 
 func (p *programs) end(prog *program) {

@@ -57,14 +57,14 @@ func New(config Config) (*Handler, error) {
 
 	running, stop := context.WithCancel(context.Background())
 	forwarder := &forwarder{
-		baseURL: baseURL,
-		maxWait: config.MaxWait,
-		timeout: config.Timeout,
-		minutes: minutes,
+		baseURL:        baseURL,
+		maxWait:        config.MaxWait,
+		timeout:        config.Timeout,
+		minutes:        minutes,
 		failureReplies: &failureReplies{logger: config.Logger, minutes: minutes, running: running},
-		calls:   semaphore.NewWeighted(maxCalls),
-		bytes:   semaphore.NewWeighted(maxHeldBytes),
-		running: running,
+		calls:          semaphore.NewWeighted(maxCalls),
+		bytes:          semaphore.NewWeighted(maxHeldBytes),
+		running:        running,
 	}
 
 	return &Handler{

@@ -24,7 +24,7 @@ func TestAPI(t *testing.T) {
 	t.Run("a loop makes one exchange", func(t *testing.T) {
 		server := account(t, nil)
 		for range 100 {
-			require.Equal(t, outcome{out: `{"items":[{"id":"1","slug":"","title":"Private title"}]}` + "\n"}, command(t, "", "api", "/v1/pages"))
+			require.Equal(t, runResult{out: `{"items":[{"id":"1","slug":"","title":"Private title"}]}` + "\n"}, command(t, "", "api", "/v1/pages"))
 		}
 		assert.Equal(t, fake.Stats{Exchanges: 1, Calls: 100}, server.Stats())
 	})
@@ -33,7 +33,7 @@ func TestAPI(t *testing.T) {
 		const body = `{"n":9007199254740993}`
 		require.NoError(t, os.WriteFile(file, []byte("\ufeff"+body+"\r\n"), 0o600))
 		for _, c := range [][]string{{"POST", "-d", body, "/v1/echo"}, {"PUT", "/v1/echo", "-X", "put", "-d", "@" + file}, {"POST", "-d", "@-", "v1/echo"}} {
-			assert.Equal(t, outcome{out: body + "\n"}, command(t, body, append([]string{"api"}, c[1:]...)...))
+			assert.Equal(t, runResult{out: body + "\n"}, command(t, body, append([]string{"api"}, c[1:]...)...))
 			assert.Equal(t, c[0], server.Requests()[len(server.Requests())-1].Method)
 		}
 	})
@@ -51,7 +51,7 @@ func TestAPI(t *testing.T) {
 		t.Run(fmt.Sprint("exit code ", code), func(t *testing.T) {
 			account(t, nil).Inject(fault)
 			got := command(t, "", "api", "-X", "POST", "/v1/echo")
-			assert.Equal(t, outcome{code, "", got.err}, got)
+			assert.Equal(t, runResult{code, "", got.err}, got)
 			assert.Contains(t, got.err, strconv.Itoa(fault.Status))
 		})
 	}
@@ -84,7 +84,7 @@ func TestAPISendsHeaders(t *testing.T) {
 		"-H", " accept-language : de ", "-H", "Accept-Language:en", "-H", "X-At: 12:30",
 		"-H", "Content-Type: application/merge-patch+json")
 
-	require.Equal(t, outcome{out: "{}\n"}, got)
+	require.Equal(t, runResult{out: "{}\n"}, got)
 	header := lastRequest(server).Header
 	assert.Equal(t, []string{"de, en"}, header["Accept-Language"])
 	assert.Equal(t, []string{"12:30"}, header["X-At"])
@@ -128,7 +128,7 @@ func TestAPIWorksWithoutACacheFolder(t *testing.T) {
 			t.Setenv(name, home)
 		}
 
-		assert.Equal(t, outcome{out: "{}\n"}, command(t, "", "api", "-d", "{}", "/v1/echo"))
+		assert.Equal(t, runResult{out: "{}\n"}, command(t, "", "api", "-d", "{}", "/v1/echo"))
 	}
 }
 
@@ -155,7 +155,7 @@ func TestAPIStopsWaitingForStdin(t *testing.T) {
 func TestAPIWithAFullStdout(t *testing.T) {
 	account(t, nil)
 
-	for args, want := range map[string]outcome{
+	for args, want := range map[string]runResult{
 		"-d {} /v1/echo":        {code: exitUnknown, err: "the write landed"},
 		"-X put -d {} /v1/echo": {code: exitUnknown, err: "the write landed"},
 		"-X DELETE /v1/echo":    {code: exitOK},

@@ -10,7 +10,7 @@ import (
 )
 
 // postCSV sends the file as CSV, with a POST to the collection for each row.
-func (f batchFile) postCSV(flags ...string) outcome {
+func (f batchFile) postCSV(flags ...string) runResult {
 	return f.run(append([]string{"-X", "POST", "-path", "/v1/example"}, flags...)...)
 }
 
@@ -63,7 +63,7 @@ func TestCSVGivesTheSameRequestsHoweverItIsSaved(t *testing.T) {
 			file.write(cleanCSV)
 			second := file.postCSV()
 
-			assert.Equal(t, outcome{exitOK, first.out, second.err}, second)
+			assert.Equal(t, runResult{exitOK, first.out, second.err}, second)
 			assert.Equal(t, []string{
 				`POST /v1/example {"note":"","title":"Hats, \"caps\"; & café","zip":"01234"}`,
 				`POST /v1/example {"note":"x","title":"Two\nlines","zip":"7311122233344455567"}`,
@@ -127,7 +127,7 @@ func TestCSVThatCouldBeMisreadIsRefusedWithItsLine(t *testing.T) {
 
 		got := file.postCSV()
 
-		assert.Equal(t, outcome{exitUsage, "", got.err}, got, content)
+		assert.Equal(t, runResult{exitUsage, "", got.err}, got, content)
 		assert.Contains(t, got.err, want)
 		assert.Empty(t, file.server.Requests())
 		assert.NoFileExists(t, file.path+".journal")
@@ -152,7 +152,7 @@ func TestCSVIsRefusedIfTheFlagsDoNotFitIt(t *testing.T) {
 	} {
 		got := file.run(strings.Fields(flags)...)
 
-		assert.Equal(t, outcome{exitUsage, "", got.err}, got, flags)
+		assert.Equal(t, runResult{exitUsage, "", got.err}, got, flags)
 		assert.Contains(t, got.err, want)
 	}
 	assert.Empty(t, file.server.Requests())

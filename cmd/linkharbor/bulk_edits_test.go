@@ -33,7 +33,7 @@ func TestBulkRefusesIDsThatASpreadsheetHasSavedAnew(t *testing.T) {
 	file.write(saved...)
 	got := file.run()
 
-	assert.Equal(t, outcome{exitUsage, "", got.err}, got)
+	assert.Equal(t, runResult{exitUsage, "", got.err}, got)
 	assert.Contains(t, got.err, `have gone, and may be back under new ids: "1", "2"`)
 	assert.Contains(t, got.err, "and 79 more")
 	assert.Contains(t, got.err, "a second time, add -allow-edits")
@@ -129,7 +129,7 @@ func TestBulkRefusesAnUnknownRowUnderANewID(t *testing.T) {
 			file.write(posts("a=a B=mended")...)
 			got := file.run()
 
-			assert.Equal(t, outcome{exitUsage, "", got.err}, got)
+			assert.Equal(t, runResult{exitUsage, "", got.err}, got)
 			assert.Contains(t, got.err, `back under new ids: "B"`+"\n")
 			assert.Len(t, file.things.Items(), 2)
 		})

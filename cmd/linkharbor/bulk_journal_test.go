@@ -32,7 +32,7 @@ func (f batchFile) expectRefusal(text string, flags ...string) {
 
 	got := f.run(flags...)
 
-	assert.Equal(f.t, outcome{exitUsage, "", got.err}, got)
+	assert.Equal(f.t, runResult{exitUsage, "", got.err}, got)
 	assert.Contains(f.t, got.err, text)
 	assert.Equal(f.t, got, f.run(append(flags, "-dry-run")...))
 	assert.Equal(f.t, before, f.server.Stats())

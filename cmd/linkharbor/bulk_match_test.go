@@ -37,11 +37,11 @@ func newVirtualBatch(t *testing.T, lines ...string) virtualBatch {
 }
 
 // run is "linkharbor bulk -X POST -path /v1/example -workers 1", with more flags.
-func (v virtualBatch) run(flags ...string) outcome {
+func (v virtualBatch) run(flags ...string) runResult {
 	return v.runIn(v.t.Context(), flags...)
 }
 
-func (v virtualBatch) runIn(ctx context.Context, more ...string) outcome {
+func (v virtualBatch) runIn(ctx context.Context, more ...string) runResult {
 	var out strings.Builder
 	var errOut sharedText
 	std := streams{out: &out, err: &errOut}
@@ -52,7 +52,7 @@ func (v virtualBatch) runIn(ctx context.Context, more ...string) outcome {
 	require.NoError(v.t, err)
 
 	code := finish(runBatch(ctx, flags, client, std), std)
-	return outcome{code, out.String(), errOut.String()}
+	return runResult{code, out.String(), errOut.String()}
 }
 
 // sharedText takes writes from several goroutines, as standard error must.

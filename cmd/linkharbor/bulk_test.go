@@ -41,7 +41,7 @@ func (f batchFile) write(lines ...string) {
 }
 
 // run sends the file with one worker, so that faults meet the rows in a known order.
-func (f batchFile) run(flags ...string) outcome {
+func (f batchFile) run(flags ...string) runResult {
 	return command(f.t, "", append([]string{"bulk", "-workers", "1", f.path}, flags...)...)
 }
 
@@ -97,7 +97,7 @@ func TestBulkPrintsResultsInTheFilesOrderAndResumes(t *testing.T) {
 
 	second := command(t, "", "bulk", file.path)
 
-	assert.Equal(t, outcome{exitOK, first.out, second.err}, second)
+	assert.Equal(t, runResult{exitOK, first.out, second.err}, second)
 	assert.Contains(t, second.err, "skipped 60 of 60")
 	assert.Contains(t, second.err, "delete "+file.path+".journal")
 	assert.Len(t, file.things.Items(), 60)
@@ -164,12 +164,12 @@ func TestBulkChecksTheWholeFileFirst(t *testing.T) {
 		file.write(content)
 		got := file.run()
 
-		assert.Equal(t, outcome{exitUsage, "", got.err}, got, content)
+		assert.Equal(t, runResult{exitUsage, "", got.err}, got, content)
 		assert.Contains(t, got.err, want)
 	}
 
 	require.NoError(t, os.Truncate(file.path, maxFileMiB<<20+1))
-	assert.Equal(t, outcome{exitUsage, "", "linkharbor: the input is over 64 MiB\n"}, file.run())
+	assert.Equal(t, runResult{exitUsage, "", "linkharbor: the input is over 64 MiB\n"}, file.run())
 
 	assert.Empty(t, file.server.Requests())
 	assert.NoFileExists(t, file.path+".journal")
@@ -177,7 +177,7 @@ func TestBulkChecksTheWholeFileFirst(t *testing.T) {
 
 func TestBulkWithNoRows(t *testing.T) {
 	file := newBatchFile(t, "", "")
-	assert.Equal(t, outcome{exitOK, "", "linkharbor: the input holds no request\n"}, file.run())
+	assert.Equal(t, runResult{exitOK, "", "linkharbor: the input holds no request\n"}, file.run())
 }
 
 func TestBulkSendsFailedRowsAgainAndUnknownOnesNot(t *testing.T) {
@@ -222,7 +222,7 @@ func TestBulkSettlesOnlyUnknownRows(t *testing.T) {
 	} {
 		got := file.run(strings.Fields(flags)...)
 
-		assert.Equal(t, outcome{exitUsage, "", got.err}, got, flags)
+		assert.Equal(t, runResult{exitUsage, "", got.err}, got, flags)
 		assert.Contains(t, got.err, want)
 	}
 
@@ -239,7 +239,7 @@ func TestBulkNoticesThatADoneRowWasEdited(t *testing.T) {
 	file.write(laidOutAnew, edited, post("c"))
 
 	got := file.run()
-	assert.Equal(t, outcome{exitUsage, "", got.err}, got)
+	assert.Equal(t, runResult{exitUsage, "", got.err}, got)
 	assert.Contains(t, got.err, `edited since they were done: "b"`+"\n")
 	assert.Len(t, file.things.Items(), 2)
 
@@ -359,7 +359,7 @@ func TestBulkSendsNothingWithoutAJournalOrWithBadFlags(t *testing.T) {
 	} {
 		got := file.run(c[0], c[1])
 
-		assert.Equal(t, outcome{exitUsage, "", got.err}, got, c)
+		assert.Equal(t, runResult{exitUsage, "", got.err}, got, c)
 		assert.Contains(t, got.err, c[2])
 	}
 

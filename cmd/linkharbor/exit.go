@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor"
-	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 )
 
 // The exit codes. Scripts depend on these numbers, and the usage text lists them.
@@ -85,8 +85,8 @@ func exitCodeOf(err error) int {
 
 // isKeyRefused reports whether err is about the key. A 401 that only one row of a batch gets is not.
 func isKeyRefused(err error) bool {
-	end, isFromCall := ending.Of(err)
-	isAboutOneRequest := isFromCall && end.Level == ending.RequestLevel
+	end, isFromCall := outcome.Of(err)
+	isAboutOneRequest := isFromCall && end.Level == outcome.RequestLevel
 
 	isRefusal := errors.Is(err, linkharbor.ErrUnauthorized) || errors.Is(err, linkharbor.ErrKeyLocked)
 	return isRefusal && !isAboutOneRequest
@@ -99,15 +99,15 @@ func mayWorkLater(err error) bool {
 		return true
 	}
 
-	end, isFromCall := ending.Of(err)
+	end, isFromCall := outcome.Of(err)
 	if !isFromCall {
 		return false
 	}
 
 	switch end.Class {
-	case ending.NoAnswer, ending.ServerError, ending.Unavailable, ending.RateLimited, ending.QuotaExhausted:
+	case outcome.NoAnswer, outcome.ServerError, outcome.Unavailable, outcome.RateLimited, outcome.QuotaExhausted:
 		return true
-	case ending.Misconfigured:
+	case outcome.Misconfigured:
 		// The host may be misspelt. But each run is a new client, so this is also how a
 		// network that is down for a moment looks.
 		return errors.As(err, new(*net.DNSError))

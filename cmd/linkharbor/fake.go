@@ -36,9 +36,9 @@ const maxHeldBodyBytes = 128 << 10
 
 // fakeFlags is the command line of "linkharbor fake".
 type fakeFlags struct {
-	address string
-	scenario   scenario
-	command []string // empty for none
+	address  string
+	scenario scenario
+	command  []string // empty for none
 }
 
 // runFake serves the fake until its command ends or, if it has none, until ctx does.

@@ -36,7 +36,7 @@ func TestFakeGivesItsCommandItsStreamsAndItsFlags(t *testing.T) {
 
 	got := command(t, `{"a":1}`, "fake", "-collection", "/v1/example", "--", "linkharbor", "api", "-d", "@-", "--", "/v1/example")
 
-	assert.Equal(t, outcome{exitOK, `{"a":1,"id":"1"}` + "\n", ""}, got)
+	assert.Equal(t, runResult{exitOK, `{"a":1,"id":"1"}` + "\n", ""}, got)
 	assert.Empty(t, service.Requests())
 }
 

@@ -50,9 +50,9 @@ func TestFakeServesWhatItPrints(t *testing.T) {
 func TestFakeServesCollectionsAndLosesAReply(t *testing.T) {
 	serveFake(t, "-collection", "v1/example", "-collection", "/v1/example/{id}/links", "-lose-reply", "2")
 
-	assert.Equal(t, outcome{out: `{"id":"1"}` + "\n"}, command(t, "", "api", "-d", "{}", "/v1/example"))
+	assert.Equal(t, runResult{out: `{"id":"1"}` + "\n"}, command(t, "", "api", "-d", "{}", "/v1/example"))
 	assert.Equal(t, exitUnknown, command(t, "", "api", "-d", "{}", "/v1/example/1/links").code)
-	assert.Equal(t, outcome{out: `{"items":[{"id":"1"}]}` + "\n"}, command(t, "", "api", "/v1/example/1/links"))
+	assert.Equal(t, runResult{out: `{"items":[{"id":"1"}]}` + "\n"}, command(t, "", "api", "/v1/example/1/links"))
 }
 
 func TestFakeStagesAnOutage(t *testing.T) {

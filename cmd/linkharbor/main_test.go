@@ -38,25 +38,25 @@ func account(t *testing.T, spoil func(http.Header)) *fake.Server {
 	return server
 }
 
-type outcome struct {
+type runResult struct {
 	code     int
 	out, err string
 }
 
-func command(t *testing.T, stdin string, args ...string) outcome {
+func command(t *testing.T, stdin string, args ...string) runResult {
 	var out, err strings.Builder
 	code := run(t.Context(), args, streams{strings.NewReader(stdin), &out, &err})
 	for _, secret := range []string{fake.KeySecret, "token-", "private-query"} {
 		assert.NotContains(t, out.String()+err.String(), secret)
 	}
-	return outcome{code, out.String(), err.String()}
+	return runResult{code, out.String(), err.String()}
 }
 
 func TestUsage(t *testing.T) {
 	server := account(t, nil)
 	for _, args := range []string{"--help", "check --help", "api -h", "bulk -h", "fake --help", "version -h"} {
 		got := command(t, "", strings.Fields(args)...)
-		assert.Equal(t, outcome{exitOK, got.out, ""}, got)
+		assert.Equal(t, runResult{exitOK, got.out, ""}, got)
 		assert.Contains(t, got.out, "Usage:")
 	}
 	for args, want := range map[string]string{
@@ -65,10 +65,10 @@ func TestUsage(t *testing.T) {
 		"api /v1/x/{id}": "placeholder", "fake -addr 0.0.0.0:0": "loopback", "fake -addr 8080": "loopback",
 	} {
 		got := command(t, "", strings.Fields(args)...)
-		assert.Equal(t, outcome{exitUsage, "", got.err}, got, args)
+		assert.Equal(t, runResult{exitUsage, "", got.err}, got, args)
 		assert.Contains(t, got.err, want)
 	}
 	t.Setenv("LH_KEY_SECRET", "")
-	assert.Equal(t, outcome{exitUsage, "", "linkharbor: LH_KEY_SECRET is empty\n"}, command(t, "", "check"))
+	assert.Equal(t, runResult{exitUsage, "", "linkharbor: LH_KEY_SECRET is empty\n"}, command(t, "", "check"))
 	assert.Empty(t, server.Requests())
 }

@@ -64,12 +64,12 @@ func TestProxyUsage(t *testing.T) {
 		"now":                   "only flags",
 	} {
 		got := command(t, "", strings.Fields("proxy "+args)...)
-		assert.Equal(t, outcome{exitUsage, "", got.err}, got, args)
+		assert.Equal(t, runResult{exitUsage, "", got.err}, got, args)
 		assert.Contains(t, got.err, want)
 	}
 
 	t.Setenv("LH_KEY_SECRET", "")
-	assert.Equal(t, outcome{exitUsage, "", "linkharbor: LH_KEY_SECRET is empty\n"}, command(t, "", "proxy"))
+	assert.Equal(t, runResult{exitUsage, "", "linkharbor: LH_KEY_SECRET is empty\n"}, command(t, "", "proxy"))
 	assert.Empty(t, server.Requests())
 }
 
@@ -90,7 +90,7 @@ func TestProxyRefusesToCallItself(t *testing.T) {
 
 	got := command(t, "", "proxy", "-addr", free.Addr().String())
 
-	assert.Equal(t, outcome{exitUsage, "", got.err}, got)
+	assert.Equal(t, runResult{exitUsage, "", got.err}, got)
 	assert.Contains(t, got.err, "unset LH_BASE_URL")
 }
 
@@ -157,7 +157,7 @@ func TestProxyRefusesABadLineOfKeysByItsNumber(t *testing.T) {
 	} {
 		got := command(t, "", "proxy", "-keys", keysFile(t, text))
 
-		assert.Equal(t, outcome{exitUsage, "", got.err}, got)
+		assert.Equal(t, runResult{exitUsage, "", got.err}, got)
 		assert.Contains(t, got.err, want)
 		assert.NotContains(t, got.err, "hunter2")
 	}

@@ -33,7 +33,7 @@ func recipeUnder(t *testing.T, heading string) string {
 }
 
 // paste runs script in the file's folder. As in a terminal, the shell goes on after a command fails.
-func (f batchFile) paste(script string) outcome {
+func (f batchFile) paste(script string) runResult {
 	var out, stderr strings.Builder
 	shell := exec.CommandContext(f.t.Context(), "sh", "-c", script)
 	shell.Dir = filepath.Dir(f.path)
@@ -42,7 +42,7 @@ func (f batchFile) paste(script string) outcome {
 
 	require.NoError(f.t, shell.Start())
 	_ = shell.Wait() // The exit code tells.
-	return outcome{shell.ProcessState.ExitCode(), out.String(), stderr.String()}
+	return runResult{shell.ProcessState.ExitCode(), out.String(), stderr.String()}
 }
 
 func (f batchFile) sibling(name string) string {

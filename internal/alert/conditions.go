@@ -1,7 +1,7 @@
 package alert
 
 import (
-	"github.com/linkharbor/linkharbor/internal/pacer"
+	"github.com/linkharbor/linkharbor/internal/ratelimit"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
@@ -58,7 +58,7 @@ type Thresholds struct {
 // State is what the client knows at one moment.
 type State struct {
 	// Known holds the best known figures.
-	pacer.Known
+	ratelimit.Known
 
 	// OutageErr is the latest failure while a circuit breaker reports trouble, and otherwise nil.
 	OutageErr error

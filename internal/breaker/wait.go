@@ -7,8 +7,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/patience"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
+	"github.com/linkharbor/linkharbor/internal/waitlimit"
 )
 
 // Permit is leave to send one request. The zero Permit is that of a call which needs no turn.
@@ -107,7 +107,7 @@ func (w *waiter) wake() {
 // does not allow that, and with the context's error if the call's time runs out.
 //
 // If c has to wait, Enter first calls announce, with no lock held.
-func (s *Set) Enter(ctx context.Context, c *Call, waitLimit *patience.Policy, announce func(planned time.Duration)) (Permit, error) {
+func (s *Set) Enter(ctx context.Context, c *Call, waitLimit *waitlimit.Policy, announce func(planned time.Duration)) (Permit, error) {
 	var w waiter
 	defer s.leave(&w)
 
@@ -132,7 +132,7 @@ func (s *Set) Enter(ctx context.Context, c *Call, waitLimit *patience.Policy, an
 	}
 }
 
-func sleep(ctx context.Context, waitLimit *patience.Policy, until time.Time, woken <-chan struct{}) {
+func sleep(ctx context.Context, waitLimit *waitlimit.Policy, until time.Time, woken <-chan struct{}) {
 	ctx, cancel := waitLimit.Bound(ctx)
 	defer cancel()
 
@@ -144,7 +144,7 @@ func sleep(ctx context.Context, waitLimit *patience.Policy, until time.Time, wok
 }
 
 // tryEnter gives c a permit, an error, or a time at which to try again.
-func (s *Set) tryEnter(c *Call, w *waiter, waitLimit *patience.Policy) (permit Permit, wakeAt time.Time, err error) {
+func (s *Set) tryEnter(c *Call, w *waiter, waitLimit *waitlimit.Policy) (permit Permit, wakeAt time.Time, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
@@ -161,16 +161,16 @@ func (s *Set) tryEnter(c *Call, w *waiter, waitLimit *patience.Policy) (permit P
 	w.join(b)
 
 	if isOnHold {
-		if !waitLimit.Allows(patience.Outage, s.hold.Until) {
+		if !waitLimit.Allows(waitlimit.Outage, s.hold.Until) {
 			return Permit{}, time.Time{}, s.unavailable(b, c, now)
 		}
 		return Permit{}, s.hold.Until, nil
 	}
 
 	// If the last failure is long ago, it is not known whether there still is an outage.
-	waitsFor := patience.Outage
+	waitsFor := waitlimit.Outage
 	if b.state == checking || now.Sub(b.failedAt) > idleLimit {
-		waitsFor = patience.FirstCheck
+		waitsFor = waitlimit.FirstCheck
 	}
 	giveUpAt := waitLimit.Limit(waitsFor, now)
 	isOutOfTime := !now.Before(giveUpAt)

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/pacer/rule"
+	"github.com/linkharbor/linkharbor/internal/ratelimit/rule"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/token"
 	"github.com/linkharbor/linkharbor/internal/wire"
@@ -122,7 +122,7 @@ func newAnswer(to sentRequest, reply *roundtrip.Reply, errors Errors) *Answer {
 	}
 
 	// A spent quota stays spent until its reset, whatever wait the reply names.
-	if a.Class() == ending.QuotaExhausted && untilReset > 0 {
+	if a.Class() == outcome.QuotaExhausted && untilReset > 0 {
 		a.RetryAfter = untilReset
 	}
 
@@ -195,7 +195,7 @@ func (a *Answer) RetryAt() time.Time {
 
 // Class returns what the answer stands for. The order matters: a lock or a spent quota may come as
 // a 429, and is then not a rate limit.
-func (a *Answer) Class() ending.Class {
+func (a *Answer) Class() outcome.Class {
 	code := a.Code
 	status := a.Status
 	isService401 := status == http.StatusUnauthorized && !a.fromGateway
@@ -204,26 +204,26 @@ func (a *Answer) Class() ending.Class {
 
 	switch {
 	case code == token.LockCode:
-		return ending.KeyLocked
+		return outcome.KeyLocked
 	case code == "quota_exceeded", a.exhausted:
-		return ending.QuotaExhausted
+		return outcome.QuotaExhausted
 	case code == "insufficient_scope":
-		return ending.InsufficientScope
+		return outcome.InsufficientScope
 	case code == "feature_not_available":
-		return ending.FeatureNotAvailable
+		return outcome.FeatureNotAvailable
 	case code == "rate_limited", status == http.StatusTooManyRequests:
-		return ending.RateLimited
+		return outcome.RateLimited
 	case code == "invalid_secret", code == "signature_invalid", isService401:
-		return ending.Unauthorized
+		return outcome.Unauthorized
 	case code == "request_too_large", code == "payload_too_large", status == http.StatusRequestEntityTooLarge:
-		return ending.TooLarge
+		return outcome.TooLarge
 	case code == "validation_failed", code == "invalid_json", status == http.StatusUnprocessableEntity:
-		return ending.Validation
+		return outcome.Validation
 	case isService404 && !a.isOfExchange:
-		return ending.NotFound
+		return outcome.NotFound
 	case status == http.StatusRequestTimeout, status >= 500 && status != http.StatusNotImplemented:
-		return ending.ServerError
+		return outcome.ServerError
 	default:
-		return ending.Rejected
+		return outcome.Rejected
 	}
 }

@@ -5,10 +5,10 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/linkharbor/linkharbor/internal/ending"
-	"github.com/linkharbor/linkharbor/internal/patience"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/token"
+	"github.com/linkharbor/linkharbor/internal/waitlimit"
 )
 
 // This file has the two kinds of bearer, from which the admit stage gets a request's Authorization
@@ -96,7 +96,7 @@ func (b *keyBearer) await(ctx context.Context, at *attempt) result {
 
 // awaitRenewal starts or joins a renewal of the token, and tells the hooks of the wait. It returns
 // a setback if the renewal failed, and an error if the call's time ran out first.
-func (b *keyBearer) awaitRenewal(ctx context.Context, waitLimit *patience.Policy) (*token.ExchangeFailure, error) {
+func (b *keyBearer) awaitRenewal(ctx context.Context, waitLimit *waitlimit.Policy) (*token.ExchangeFailure, error) {
 	bounded, cancel := waitLimit.Bound(ctx)
 	defer cancel()
 
@@ -122,7 +122,7 @@ func (b *keyBearer) awaitRenewal(ctx context.Context, waitLimit *patience.Policy
 // refusal, such as a 5xx from the exchange. The retry stage treats it like the call's own failure.
 func (b *keyBearer) resultOfFailedExchange(failed *token.ExchangeFailure) result {
 	err := fmt.Errorf("linkharbor: getting a token: %w", failed.Err)
-	class := cmp.Or(failed.Class, ending.Misconfigured)
+	class := cmp.Or(failed.Class, outcome.Misconfigured)
 
 	res := result{Attempt: failed.Attempt, failure: newFailure(class, err), exchangeFailure: failed}
 
@@ -156,12 +156,12 @@ func (b *keyBearer) refusalFailure(failed *token.ExchangeFailure) failure {
 
 	var f failure
 	switch class := answer.Class(); class {
-	case ending.KeyLocked, ending.QuotaExhausted:
+	case outcome.KeyLocked, outcome.QuotaExhausted:
 		// Neither means that the credentials are wrong.
 		f = newFailure(class, fmt.Errorf("linkharbor: getting a token: %w", answer.err))
 	default:
-		err := fmt.Errorf("%w: the credentials were refused; check the key id and secret: %w", ending.ErrUnauthorized, answer.err)
-		f = newFailure(ending.Unauthorized, err)
+		err := fmt.Errorf("%w: the credentials were refused; check the key id and secret: %w", outcome.ErrUnauthorized, answer.err)
+		f = newFailure(outcome.Unauthorized, err)
 	}
 
 	f.retryAt = refusal.Until
@@ -172,7 +172,7 @@ func (b *keyBearer) refusalFailure(failed *token.ExchangeFailure) failure {
 // the request carried. It makes a 401 final if a new token cannot help.
 func (b *keyBearer) answered(ctx context.Context, t *token.Token, at *attempt, res result) result {
 	// Any endpoint may report a lock. No exchange is made until the lock ends.
-	if res.class == ending.KeyLocked {
+	if res.class == outcome.KeyLocked {
 		b.source.NoteLockOut(ctx, refusalOf(res.answer))
 	}
 
@@ -201,7 +201,7 @@ func (b *keyBearer) rejectToken(t *token.Token, at *attempt, res result) result 
 
 	// The key has got a token, so a job takes this for its item's own fault, as it does a 403.
 	if at.item != nil {
-		res.level = ending.RequestLevel
+		res.level = outcome.RequestLevel
 	}
 
 	// With WithAuthRetries(0), no other token has been tried.

@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/secret"
@@ -123,7 +123,7 @@ func (x *exchanger) resultWithoutToken(out sentRequest, res result) result {
 	}
 
 	answer := newAnswer(out, res.reply, x.send.errors).withCause(errors.New("it holds no token"))
-	res.failure = newFailure(ending.NoAnswer, answer.err)
+	res.failure = newFailure(outcome.NoAnswer, answer.err)
 	res.answer = answer
 	return res
 }
@@ -139,7 +139,7 @@ func judgeExchange(res *result) *token.ExchangeFailure {
 	}
 
 	// A lock and a spent quota are refusals whatever their status.
-	if answer.Class() == ending.KeyLocked || answer.Class() == ending.QuotaExhausted {
+	if answer.Class() == outcome.KeyLocked || answer.Class() == outcome.QuotaExhausted {
 		return refusalOf(answer)
 	}
 
@@ -159,7 +159,7 @@ func judgeExchange(res *result) *token.ExchangeFailure {
 
 	return &token.ExchangeFailure{
 		Err:     fmt.Errorf("a gateway answered in the service's place: %w", answer.err),
-		Class:  ending.Misconfigured,
+		Class:   outcome.Misconfigured,
 		Attempt: retry.Attempt{Wait: gatewayPause},
 	}
 }
@@ -184,12 +184,12 @@ func exchangeFailureOf(res *result) *token.ExchangeFailure {
 	// No retry cures an exchange that is redirected, is not implemented or gives no token. The client
 	// is talking to the wrong place.
 	if res.Kind == retry.Final {
-		return &token.ExchangeFailure{Err: res.err, Class: ending.Misconfigured}
+		return &token.ExchangeFailure{Err: res.err, Class: outcome.Misconfigured}
 	}
 
 	return &token.ExchangeFailure{
 		Err:     res.err,
-		Class:  res.class,
+		Class:   res.class,
 		Attempt: retry.Attempt{Kind: res.Kind, Wait: res.Wait},
 	}
 }

@@ -7,11 +7,11 @@ import (
 
 	"github.com/linkharbor/linkharbor/internal/breaker"
 	"github.com/linkharbor/linkharbor/internal/job"
-	"github.com/linkharbor/linkharbor/internal/pacer"
-	"github.com/linkharbor/linkharbor/internal/patience"
+	"github.com/linkharbor/linkharbor/internal/ratelimit"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/routes"
+	"github.com/linkharbor/linkharbor/internal/waitlimit"
 )
 
 // Chain carries out the calls of one client. It is safe for concurrent use.
@@ -19,14 +19,14 @@ type Chain struct {
 	first callStage
 
 	// The stages use these, and so do the methods that report on them.
-	limiter    *pacer.Limiter
-	breakers *breaker.Set
+	limiter     *ratelimit.Limiter
+	breakers    *breaker.Set
 	subscribers *subscribers
-	activity *activity
+	activity    *activity
 
 	// These go into each call's patience.
-	latencies   *patience.Latencies
-	maxWait time.Duration
+	latencies *waitlimit.Latencies
+	maxWait   time.Duration
 }
 
 // NewChain returns the chain of a client of the API.
@@ -65,12 +65,12 @@ func NewIngestChain(config Config, ingest Ingest) *Chain {
 // the client has no GET to check with.
 func link(config *Config, send *sendStage, next stage, tokens bearer, pageList *roundtrip.Request) *Chain {
 	c := &Chain{
-		limiter:    pacer.New(config.RateLimit, send.sender.Clock),
-		breakers: breaker.New(pageList),
+		limiter:     ratelimit.New(config.RateLimit, send.sender.Clock),
+		breakers:    breaker.New(pageList),
 		subscribers: newSubscribers(config.Hooks, config.Thresholds),
-		activity: send.activity,
-		latencies:    new(patience.Latencies),
-		maxWait:  config.Retry.MaxWait,
+		activity:    send.activity,
+		latencies:   new(waitlimit.Latencies),
+		maxWait:     config.Retry.MaxWait,
 	}
 	waitErrors := waitErrors{breakers: c.breakers, limiter: c.limiter, pageList: pageList}
 	waits := waitReporter{hooks: config.Hooks, activity: c.activity}
@@ -82,9 +82,9 @@ func link(config *Config, send *sendStage, next stage, tokens bearer, pageList *
 		breakers:      c.breakers,
 		waitsInOutage: config.Retry.Limits[retry.Transient] > 0,
 		tokens:        tokens,
-		limiter:         c.limiter,
-		latencies:         c.latencies,
-		waitErrors:       waitErrors,
+		limiter:       c.limiter,
+		latencies:     c.latencies,
+		waitErrors:    waitErrors,
 		waits:         waits,
 	}
 	next = &decodeStage{next: next, errors: config.Errors}
@@ -94,7 +94,7 @@ func link(config *Config, send *sendStage, next stage, tokens bearer, pageList *
 	next = &checkStage{next: next}
 
 	retries := &retryStage{next: next, policy: config.Retry, waitErrors: waitErrors, waits: waits}
-	c.first = &jobStage{next: &reuseStage{next: retries, waitErrors: waitErrors, errors: config.Errors}}
+	c.first = &jobStage{next: &cacheStage{next: retries, waitErrors: waitErrors, errors: config.Errors}}
 	return c
 }
 
@@ -137,13 +137,13 @@ func (chain *Chain) Run(ctx context.Context, c *Call) Result {
 }
 
 // waitLimitFor says how long the call req may wait.
-func (chain *Chain) waitLimitFor(ctx context.Context, req *Request) *patience.Policy {
-	waitLimit := patience.Config{
-		MaxWait:  chain.maxWait,
-		NoWait:   req.NoWait,
-		Job:      req.item,
-		Latencies:    chain.latencies,
-		Endpoint: req.route.Endpoint(),
+func (chain *Chain) waitLimitFor(ctx context.Context, req *Request) *waitlimit.Policy {
+	waitLimit := waitlimit.Config{
+		MaxWait:   chain.maxWait,
+		NoWait:    req.NoWait,
+		Job:       req.item,
+		Latencies: chain.latencies,
+		Endpoint:  req.route.Endpoint(),
 	}
 
 	if deadline, hasDeadline := ctx.Deadline(); hasDeadline {
@@ -153,5 +153,5 @@ func (chain *Chain) waitLimitFor(ctx context.Context, req *Request) *patience.Po
 			waitLimit.Began = req.item.Deadlines().Began(deadline)
 		}
 	}
-	return &patience.Policy{Config: waitLimit}
+	return &waitlimit.Policy{Config: waitLimit}
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/linkharbor/linkharbor/internal/alert"
 	"github.com/linkharbor/linkharbor/internal/card"
-	"github.com/linkharbor/linkharbor/internal/pacer"
+	"github.com/linkharbor/linkharbor/internal/ratelimit"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/token"
@@ -25,10 +25,10 @@ type Config struct {
 	MaxReplyBytes  int64
 	AttemptTimeout time.Duration
 
-	Retry retry.Policy
-	RateLimit pacer.Config
+	Retry     retry.Policy
+	RateLimit ratelimit.Config
 
-	Hooks  []Hooks
+	Hooks      []Hooks
 	Thresholds alert.Thresholds
 	Logger     *slog.Logger
 }

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
@@ -42,8 +42,8 @@ func NotSent(method, path string, err error) error {
 	return &callError{
 		error:   err,
 		request: Name(method, path),
-		outcome:  ending.Outcome{Class: ending.Invalid, Level: ending.RequestLevel},
-		effect:  ending.ErrNotSent,
+		outcome: outcome.Outcome{Class: outcome.Invalid, Level: outcome.RequestLevel},
+		effect:  outcome.ErrNotSent,
 	}
 }
 
@@ -55,7 +55,7 @@ type callError struct {
 	// request names the call. It is empty in an error that belongs to no call.
 	request string
 
-	outcome ending.Outcome
+	outcome outcome.Outcome
 
 	// effect is nil, ErrNotSent, ErrOutcomeUnknown or ErrNotRepeated.
 	effect error
@@ -76,7 +76,7 @@ func (e *callError) Error() string {
 }
 
 // Outcome makes e an ending.Carrier.
-func (e *callError) Outcome() ending.Outcome {
+func (e *callError) Outcome() outcome.Outcome {
 	return e.outcome
 }
 

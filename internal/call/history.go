@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
@@ -43,7 +43,7 @@ func (h *history) add(req *roundtrip.Request, res result) {
 	h.mayHaveRun = h.mayHaveRun || res.MayHaveRun
 
 	// The thing is gone, whether or not an earlier attempt removed it.
-	if req.Method == http.MethodDelete && res.class == ending.NotFound {
+	if req.Method == http.MethodDelete && res.class == outcome.NotFound {
 		h.mayHaveRun = false
 	}
 
@@ -69,7 +69,7 @@ func (h *history) forgetRefusals() {
 // suggestsNoEffect reports whether a caller could take answer to mean that the call had no effect. That
 // is so for anything but a 408 or a server's failure. answer may be nil.
 func suggestsNoEffect(answer *Answer) bool {
-	return answer != nil && answer.Class() != ending.ServerError
+	return answer != nil && answer.Class() != outcome.ServerError
 }
 
 // conclude returns the result of the whole call. Its error, if it has one, carries the call's ending.
@@ -83,8 +83,8 @@ func (h *history) conclude(req *roundtrip.Request) result {
 	callErr := &callError{
 		error:   h.describe(),
 		request: nameOf(req),
-		outcome: ending.Outcome{
-			Class:     res.class,
+		outcome: outcome.Outcome{
+			Class:      res.class,
 			Level:      res.level,
 			Sent:       h.sent > 0,
 			MayHaveRun: h.mayHaveRun,
@@ -96,7 +96,7 @@ func (h *history) conclude(req *roundtrip.Request) result {
 	if h.wasWaitingToRetry() && h.previous.retryAt.After(res.retryAt) {
 		callErr.outcome.RetryAt = h.previous.retryAt
 	}
-	if errors.Is(callErr.effect, ending.ErrOutcomeUnknown) {
+	if errors.Is(callErr.effect, outcome.ErrOutcomeUnknown) {
 		callErr.error = fmt.Errorf("%w: %w", callErr.effect, callErr.error)
 	}
 
@@ -114,8 +114,8 @@ func (h *history) conclude(req *roundtrip.Request) result {
 // wasWaitingToRetry reports whether the call's context ended while the previous failure was still
 // the reason why it had not got through. A 401 is not such a reason, since a new token cures it.
 func (h *history) wasWaitingToRetry() bool {
-	endedUnsent := h.last.class == ending.Interrupted && !h.last.Sent
-	return endedUnsent && h.previous.err != nil && h.previous.class != ending.Unauthorized
+	endedUnsent := h.last.class == outcome.Interrupted && !h.last.Sent
+	return endedUnsent && h.previous.err != nil && h.previous.class != outcome.Unauthorized
 }
 
 // describe returns the last failure, together with what is worth knowing of the earlier ones.
@@ -154,15 +154,15 @@ func (h *history) effect(req *roundtrip.Request) error {
 	if h.mayHaveRun || wasRefused {
 		return nil
 	}
-	return ending.ErrNotSent
+	return outcome.ErrNotSent
 }
 
 // unknownOutcome returns the effect of a write that may have landed.
 func unknownOutcome(repeatable bool) error {
 	if repeatable {
-		return ending.ErrOutcomeUnknown
+		return outcome.ErrOutcomeUnknown
 	}
-	return ending.ErrNotRepeated
+	return outcome.ErrNotRepeated
 }
 
 // isWrite reports whether req may change something on the server.

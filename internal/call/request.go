@@ -5,9 +5,9 @@ import (
 
 	"github.com/linkharbor/linkharbor/internal/card"
 	"github.com/linkharbor/linkharbor/internal/job"
-	"github.com/linkharbor/linkharbor/internal/patience"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/routes"
+	"github.com/linkharbor/linkharbor/internal/waitlimit"
 )
 
 // Call is what the root package asks a [Chain] for.
@@ -47,8 +47,8 @@ type Request struct {
 
 	// Chain.Run sets the rest.
 
-	route    routes.Route
-	waitLimit *patience.Policy
+	route     routes.Route
+	waitLimit *waitlimit.Policy
 
 	// item is the item of a bulk job that makes the call. It is nil outside a job.
 	item job.Item

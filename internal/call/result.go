@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/breaker"
-	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/token"
@@ -61,8 +61,8 @@ func (r *result) endsInAnswer() bool {
 	}
 
 	// A call that gave up waiting for an outage to end shows the last 5xx that it had.
-	if r.class == ending.Unavailable {
-		return r.answer.Class() == ending.ServerError
+	if r.class == outcome.Unavailable {
+		return r.answer.Class() == outcome.ServerError
 	}
 
 	// Otherwise the answer must be what ended the call. It is not if a later attempt failed in some
@@ -73,9 +73,9 @@ func (r *result) endsInAnswer() bool {
 // failure says why an attempt failed. The stage that finds the failure says what kind it is, so that
 // nobody has to guess that from the error. The zero failure is a success.
 type failure struct {
-	err    error
-	class ending.Class
-	level  ending.Level
+	err   error
+	class outcome.Class
+	level outcome.Level
 
 	// retryAt is when to come back. It is zero if that is not known.
 	retryAt time.Time
@@ -88,13 +88,13 @@ type failure struct {
 }
 
 // newFailure returns a failure whose fault is the usual one for its reason.
-func newFailure(class ending.Class, err error) failure {
+func newFailure(class outcome.Class, err error) failure {
 	return failure{err: err, class: class, level: class.UsualLevel()}
 }
 
 // withoutCall returns f as an error that belongs to no call, for Health. RetryAt works with it.
 func (f failure) withoutCall() error {
-	return &callError{error: f.err, outcome: ending.Outcome{Class: f.class, Level: f.level, RetryAt: f.retryAt}}
+	return &callError{error: f.err, outcome: outcome.Outcome{Class: f.class, Level: f.level, RetryAt: f.retryAt}}
 }
 
 // answerFailure returns the failure for an answer of the server.
@@ -109,7 +109,7 @@ func answerFailure(answer *Answer) failure {
 // ctxErr. doing says what the call was busy with, such as "waiting for a token".
 func interrupted(doing string, ctxErr error) result {
 	err := fmt.Errorf("linkharbor: %s: %w", doing, ctxErr)
-	return result{failure: newFailure(ending.Interrupted, err)}
+	return result{failure: newFailure(outcome.Interrupted, err)}
 }
 
 // check is a GET that is known to work, which the client sends by itself.

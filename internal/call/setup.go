@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 	"github.com/linkharbor/linkharbor/internal/retry"
 )
 
@@ -49,7 +49,7 @@ func (s *setupStatus) note(res *result, hasFixedKey bool) {
 	defer s.mu.Unlock()
 
 	// A 401 that is not final is routine: a new token will cure it.
-	isFinal401 := res.class == ending.Unauthorized && res.Kind == retry.Final
+	isFinal401 := res.class == outcome.Unauthorized && res.Kind == retry.Final
 
 	// If the key has got a token, the 401 may be about this one route.
 	isKeyRefused := isFinal401 && (hasFixedKey || !res.Sent)
@@ -57,7 +57,7 @@ func (s *setupStatus) note(res *result, hasFixedKey bool) {
 		s.refusal = res.withoutCall()
 	}
 
-	if isFinal401 || res.class == ending.KeyLocked || res.class == ending.Misconfigured {
+	if isFinal401 || res.class == outcome.KeyLocked || res.class == outcome.Misconfigured {
 		s.latest = res.failure
 		s.foundAt = time.Now()
 		s.lapsesAt = s.lapseOf(res.failure)
@@ -65,7 +65,7 @@ func (s *setupStatus) note(res *result, hasFixedKey bool) {
 	}
 
 	// A request that left before the fault was found, such as a slow upload, proves nothing.
-	gotThrough := res.Sent && showsServiceUp(res) && res.class != ending.Unauthorized
+	gotThrough := res.Sent && showsServiceUp(res) && res.class != outcome.Unauthorized
 	if gotThrough && !res.reply.Sent.Before(s.foundAt) {
 		s.latest = failure{}
 		s.refusal = nil
@@ -76,12 +76,12 @@ func (s *setupStatus) note(res *result, hasFixedKey bool) {
 func (s *setupStatus) lapseOf(f failure) time.Time {
 	soon := time.Now().Add(setupMemory)
 
-	holdsBackExchanges := f.class != ending.Misconfigured && !f.retryAt.IsZero()
+	holdsBackExchanges := f.class != outcome.Misconfigured && !f.retryAt.IsZero()
 	if !holdsBackExchanges {
 		return soon
 	}
 
-	newKeyWouldHelp := s.keyMayChange && f.class == ending.Unauthorized
+	newKeyWouldHelp := s.keyMayChange && f.class == outcome.Unauthorized
 	if newKeyWouldHelp && soon.Before(f.retryAt) {
 		return soon
 	}
@@ -98,7 +98,7 @@ func (s *setupStatus) faults() setupFaults {
 	}
 
 	faults.current = s.latest.withoutCall()
-	if s.latest.class == ending.KeyLocked {
+	if s.latest.class == outcome.KeyLocked {
 		faults.lock = faults.current
 	}
 	return faults

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/breaker"
-	"github.com/linkharbor/linkharbor/internal/pacer/rule"
+	"github.com/linkharbor/linkharbor/internal/ratelimit/rule"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 

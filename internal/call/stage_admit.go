@@ -5,11 +5,11 @@ import (
 	"time"
 
 	"github.com/linkharbor/linkharbor/internal/breaker"
-	"github.com/linkharbor/linkharbor/internal/ending"
-	"github.com/linkharbor/linkharbor/internal/pacer"
-	"github.com/linkharbor/linkharbor/internal/pacer/rule"
-	"github.com/linkharbor/linkharbor/internal/patience"
+	"github.com/linkharbor/linkharbor/internal/outcome"
+	"github.com/linkharbor/linkharbor/internal/ratelimit"
+	"github.com/linkharbor/linkharbor/internal/ratelimit/rule"
 	"github.com/linkharbor/linkharbor/internal/token"
+	"github.com/linkharbor/linkharbor/internal/waitlimit"
 )
 
 // bearer is where requests get their Authorization. bearer.go has the two kinds.
@@ -28,13 +28,13 @@ type bearer interface {
 // that order. So in an outage only health checks and trials ask for a token and budget. Afterwards it
 // tells the breaker, the pacer and the bearer what came back.
 type admitStage struct {
-	next     stage
-	breakers *breaker.Set
-	tokens   bearer
-	limiter    *pacer.Limiter
-	latencies    *patience.Latencies
-	waitErrors  waitErrors
-	waits    waitReporter
+	next       stage
+	breakers   *breaker.Set
+	tokens     bearer
+	limiter    *ratelimit.Limiter
+	latencies  *waitlimit.Latencies
+	waitErrors waitErrors
+	waits      waitReporter
 
 	// waitsInOutage is false for a client without retries, whose user handles failures. Its breakers stay closed.
 	waitsInOutage bool
@@ -117,7 +117,7 @@ func (s *admitStage) admit(ctx context.Context, at *attempt, entry breaker.Permi
 }
 
 // awaitPermit waits in the pacer. If the hooks are told of a wait, queued is set to it, and stopped.
-func (s *admitStage) awaitPermit(ctx context.Context, at *attempt, entry breaker.Permit, queued *reportedWait) (pacer.Permit, error) {
+func (s *admitStage) awaitPermit(ctx context.Context, at *attempt, entry breaker.Permit, queued *reportedWait) (ratelimit.Permit, error) {
 	var announce func(rule.Verdict)
 	if hooks := s.waits.hooks; len(hooks) > 0 {
 		announce = func(v rule.Verdict) {
@@ -136,7 +136,7 @@ func (s *admitStage) awaitPermit(ctx context.Context, at *attempt, entry breaker
 }
 
 // spend sends the request with a permit, and gives the permit back even if the transport panics.
-func (s *admitStage) spend(ctx context.Context, at *attempt, entry breaker.Permit, permit pacer.Permit) (res result) {
+func (s *admitStage) spend(ctx context.Context, at *attempt, entry breaker.Permit, permit ratelimit.Permit) (res result) {
 	reply := rule.Reply{Result: rule.Failed} // If the transport panics, the request may have been counted.
 	defer func() {
 		reply.Timeout = at.out.Timeout
@@ -180,8 +180,8 @@ func (s *admitStage) tellBreaker(at *attempt, entry breaker.Permit, res *result)
 		for range 1 + res.proxy.repeats {
 			res.verdict = s.breakers.Failed(&at.breakerCall, entry, failureForBreaker(at, res))
 		}
-		if res.verdict.IsOnlyEndpoint && res.level == ending.ServiceLevel {
-			res.level = ending.EndpointLevel
+		if res.verdict.IsOnlyEndpoint && res.level == outcome.ServiceLevel {
+			res.level = outcome.EndpointLevel
 		}
 	}
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linkharbor/linkharbor/internal/breaker"
-	"github.com/linkharbor/linkharbor/internal/pacer"
-	"github.com/linkharbor/linkharbor/internal/patience"
+	"github.com/linkharbor/linkharbor/internal/ratelimit"
 	"github.com/linkharbor/linkharbor/internal/serverclock"
 	"github.com/linkharbor/linkharbor/internal/token"
+	"github.com/linkharbor/linkharbor/internal/waitlimit"
 )
 
 // fickleBearer has a token at the looks that it is told to.
@@ -42,18 +42,18 @@ func (b *fickleBearer) await(context.Context, *attempt) result {
 // admitting returns the check stage and the admit stage above next.
 func admitting(tokens bearer, next stage) stage {
 	breakers := breaker.New(&requestTo("GET").out)
-	oneAtATime := pacer.New(pacer.Config{MaxInFlight: 1}, new(serverclock.Clock))
+	oneAtATime := ratelimit.New(ratelimit.Config{MaxInFlight: 1}, new(serverclock.Clock))
 
 	admit := &admitStage{
 		waitsInOutage: true,
 
-		next:     next,
-		tokens:   tokens,
-		breakers: breakers,
+		next:       next,
+		tokens:     tokens,
+		breakers:   breakers,
 		limiter:    oneAtATime,
-		latencies:    new(patience.Latencies),
-		waitErrors:  waitErrors{breakers: breakers, limiter: oneAtATime},
-		waits:    waitReporter{activity: new(activity)},
+		latencies:  new(waitlimit.Latencies),
+		waitErrors: waitErrors{breakers: breakers, limiter: oneAtATime},
+		waits:      waitReporter{activity: new(activity)},
 	}
 	return &checkStage{next: admit}
 }

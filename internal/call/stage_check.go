@@ -46,10 +46,10 @@ func (s *checkStage) do(ctx context.Context, at *attempt) result {
 // send makes one attempt at c on behalf of the call, whose limits on waiting it shares.
 func (s *checkStage) send(ctx context.Context, at *attempt, c *check) result {
 	read := firstAttempt(&Request{
-		HTTP:     c.get,
-		Urgent:   at.Urgent,
-		Cost:     1,
-		route:    routes.Of(c.get.Method, c.get.URL.Path),
+		HTTP:      c.get,
+		Urgent:    at.Urgent,
+		Cost:      1,
+		route:     routes.Of(c.get.Method, c.get.URL.Path),
 		waitLimit: at.waitLimit,
 	})
 	read.pace.Retry = at.pace.Retry

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
@@ -44,10 +44,10 @@ func decodeInto(at *attempt, res result, public Errors) result {
 
 	// ErrDecode promises that the call succeeded. That is not known if a proxy answered with a
 	// web page, or if the reply itself denies it.
-	class := ending.UnusableReply
+	class := outcome.UnusableReply
 	callSucceeded := !endsEarly && !res.reply.IsWebPage() && !errors.Is(err, ErrNotAccepted)
 	if callSucceeded {
-		class = ending.Undecodable
+		class = outcome.Undecodable
 		err = &decodeError{cause: err}
 	}
 
@@ -70,7 +70,7 @@ func (e *decodeError) Error() string {
 }
 
 func (*decodeError) Is(target error) bool {
-	return target == ending.ErrDecode
+	return target == outcome.ErrDecode
 }
 
 func (e *decodeError) Unwrap() error {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/job"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
@@ -26,7 +26,7 @@ func (s *jobStage) do(ctx context.Context, c *Call) result {
 	}
 	if err := c.item.BeforeWrite(write); err != nil {
 		refusal := fmt.Errorf("linkharbor: not sent: %w", err)
-		return failedOnce(&c.HTTP, newFailure(ending.Invalid, refusal))
+		return failedOnce(&c.HTTP, newFailure(outcome.Invalid, refusal))
 	}
 
 	// If a hook panics, the job still hears of the write, as one that may have landed.
@@ -40,12 +40,12 @@ func (s *jobStage) do(ctx context.Context, c *Call) result {
 
 // effectOf says what a write whose call ended with res has done on the server.
 func effectOf(res result) job.Effect {
-	end, hasFailed := ending.Of(res.err)
+	end, hasFailed := outcome.Of(res.err)
 
 	switch {
 	case !hasFailed && res.attempts == 0:
 		return job.NotLanded
-	case !hasFailed, end.Class == ending.Undecodable:
+	case !hasFailed, end.Class == outcome.Undecodable:
 		return job.Landed
 	case end.MayHaveRun:
 		return job.MayHaveLanded

@@ -6,7 +6,7 @@ import (
 
 	"github.com/linkharbor/linkharbor/internal/alert"
 	"github.com/linkharbor/linkharbor/internal/breaker"
-	"github.com/linkharbor/linkharbor/internal/pacer"
+	"github.com/linkharbor/linkharbor/internal/ratelimit"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
@@ -14,11 +14,11 @@ import (
 // the call has given back its permit by the time their functions run. A slow one then holds up no
 // other call.
 type observeStage struct {
-	next     stage
+	next        stage
 	subscribers *subscribers
-	limiter    *pacer.Limiter
-	breakers *breaker.Set
-	activity *activity
+	limiter     *ratelimit.Limiter
+	breakers    *breaker.Set
+	activity    *activity
 
 	// hasFixedKey says that requests carry the key itself, and not a token that it was exchanged for.
 	hasFixedKey bool

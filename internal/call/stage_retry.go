@@ -10,19 +10,19 @@ import (
 
 	"github.com/hashicorp/go-retryablehttp"
 
-	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/job"
-	"github.com/linkharbor/linkharbor/internal/pacer/rule"
+	"github.com/linkharbor/linkharbor/internal/outcome"
+	"github.com/linkharbor/linkharbor/internal/ratelimit/rule"
 	"github.com/linkharbor/linkharbor/internal/retry"
 )
 
 // retryStage repeats the stages below it, and makes the result of the whole call. They report what
 // happened. This stage alone counts the retries, and decides whether one follows (stage_retry_plan.go).
 type retryStage struct {
-	next    stage
-	policy  retry.Policy
+	next       stage
+	policy     retry.Policy
 	waitErrors waitErrors
-	waits   waitReporter
+	waits      waitReporter
 }
 
 // follower is told how a call goes on, for the other calls that share its request.
@@ -200,10 +200,10 @@ func (a *attempts) takeIn(res *result) {
 
 	// Waiting for budget cannot cure this 429, so a job is not to wait it out.
 	if res.Sent && res.Kind == retry.Throttled && res.answer.Reading.Rate.Remaining > 0 {
-		res.level = ending.RequestLevel
+		res.level = outcome.RequestLevel
 	}
 
-	if res.class == ending.Misconfigured {
+	if res.class == outcome.Misconfigured {
 		a.setupFailedAt = cmp.Or(a.setupFailedAt, time.Now())
 		res.hasLasted = time.Since(a.setupFailedAt) >= job.SetupWait
 	}
@@ -220,7 +220,7 @@ func (a *attempts) takeIn(res *result) {
 // noteInterruption makes the end of the context the reason why the call ends, unless the attempt
 // has ended it anyway.
 func (a *attempts) noteInterruption(res *result, ctxErr error) {
-	hasOwnReason := res.Kind == retry.Final || res.class == ending.Interrupted || res.class == ending.Unavailable
+	hasOwnReason := res.Kind == retry.Final || res.class == outcome.Interrupted || res.class == outcome.Unavailable
 	if !hasOwnReason {
 		a.history.add(&a.call.HTTP, interrupted("not repeated", ctxErr))
 	}
@@ -241,7 +241,7 @@ func (a *attempts) noteWhenToComeBack() {
 // reportToJob tells a job that a call which was held up has been answered after all.
 func (a *attempts) reportToJob() {
 	last := &a.history.last
-	failedByOwnFault := last.answer != nil && last.level == ending.RequestLevel
+	failedByOwnFault := last.answer != nil && last.level == outcome.RequestLevel
 	gotThrough := last.err == nil || failedByOwnFault
 
 	if gotThrough && a.call.waitLimit.HasAskedJob() {
@@ -256,9 +256,9 @@ func waitCause(res *result) rule.Cause {
 		return CauseToken
 	case res.proxy.waitedFor != "":
 		return res.proxy.waitCause()
-	case res.class == ending.RateLimited:
+	case res.class == outcome.RateLimited:
 		return rule.Hold
-	case res.class == ending.QuotaExhausted:
+	case res.class == outcome.QuotaExhausted:
 		return rule.DailyBrake
 	default:
 		return CauseBackoff

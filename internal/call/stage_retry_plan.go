@@ -4,10 +4,10 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/ending"
 	"github.com/linkharbor/linkharbor/internal/job"
-	"github.com/linkharbor/linkharbor/internal/patience"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 	"github.com/linkharbor/linkharbor/internal/retry"
+	"github.com/linkharbor/linkharbor/internal/waitlimit"
 )
 
 // This file says whether a failed attempt is repeated, and after how long.
@@ -23,7 +23,7 @@ type plan struct {
 	jitter time.Duration
 
 	// ordered is how much of least is a wait of that kind. The rest is the client's own backoff.
-	kind    patience.Kind
+	kind    waitlimit.Kind
 	ordered time.Duration
 }
 
@@ -86,13 +86,13 @@ func (a *attempts) planRetry(res *result) plan {
 	// The calls that wait for a token all try again together, at the time of the next exchange.
 	if res.exchangeFailure != nil && !res.exchangeFailure.NextExchange.IsZero() {
 		wait := max(time.Until(res.exchangeFailure.NextExchange), 0)
-		return plan{least: wait, kind: patience.RetryAfter, ordered: min(res.Wait, wait)}
+		return plan{least: wait, kind: waitlimit.RetryAfter, ordered: min(res.Wait, wait)}
 	}
 
-	next := plan{kind: patience.RetryAfter, ordered: res.Wait}
+	next := plan{kind: waitlimit.RetryAfter, ordered: res.Wait}
 	next.least, next.jitter = a.policy.Pause(res.Attempt, a.retries[res.Kind], rand.Float64())
 	if res.Kind == retry.Throttled {
-		next.kind = patience.Hold
+		next.kind = waitlimit.Hold
 		next.least = max(next.least, a.restOfMinute(res))
 	}
 	return next
@@ -116,7 +116,7 @@ func (a *attempts) restOfMinute(res *result) time.Duration {
 	}
 
 	rest := time.Minute - time.Duration(earlier)*res.Wait
-	if !a.call.waitLimit.Allows(patience.Hold, time.Now().Add(rest)) {
+	if !a.call.waitLimit.Allows(waitlimit.Hold, time.Now().Add(rest)) {
 		return 0
 	}
 	return rest
@@ -125,18 +125,18 @@ func (a *attempts) restOfMinute(res *result) time.Duration {
 // planForJob returns the wait of a job's call that would end outside a job. If it ended, the job would
 // have to start its item again. planForJob reports false if waiting would not help.
 func (a *attempts) planForJob(res *result) (plan, bool) {
-	if res.class == ending.Misconfigured {
+	if res.class == outcome.Misconfigured {
 		return a.planSetupTry()
 	}
 
-	lacksBudget := res.Kind == retry.Throttled || res.class == ending.QuotaExhausted
-	if !lacksBudget || res.level == ending.RequestLevel {
+	lacksBudget := res.Kind == retry.Throttled || res.class == outcome.QuotaExhausted
+	if !lacksBudget || res.level == outcome.RequestLevel {
 		return plan{}, false
 	}
 
 	wait := job.PauseUntil(res.retryAt)
 	a.call.waitLimit.BeginOutageWait()
-	return plan{least: wait, kind: patience.Outage, ordered: wait}, true
+	return plan{least: wait, kind: waitlimit.Outage, ordered: wait}, true
 }
 
 // planSetupTry returns the wait before a faulty set-up is tried again. It has no random part, so that
@@ -158,7 +158,7 @@ func (a *attempts) fit(next plan) (wait time.Duration, again bool) {
 		return 0, true
 	}
 
-	mayWait := waitLimit.Allows(next.kind, now.Add(next.ordered)) && waitLimit.Allows(patience.Brief, now.Add(next.least))
+	mayWait := waitLimit.Allows(next.kind, now.Add(next.ordered)) && waitLimit.Allows(waitlimit.Brief, now.Add(next.least))
 	if !mayWait {
 		return 0, false
 	}

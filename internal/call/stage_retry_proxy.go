@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/ending"
-	"github.com/linkharbor/linkharbor/internal/pacer/rule"
-	"github.com/linkharbor/linkharbor/internal/patience"
+	"github.com/linkharbor/linkharbor/internal/outcome"
+	"github.com/linkharbor/linkharbor/internal/ratelimit/rule"
 	"github.com/linkharbor/linkharbor/internal/retry"
+	"github.com/linkharbor/linkharbor/internal/waitlimit"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
@@ -43,8 +43,8 @@ func (a *attempts) takeInProxyNote(res *result) {
 
 	if res.proxy.waitedForService() {
 		a.call.waitLimit.AddOutageWait(time.Since(res.reply.Sent))
-		res.class = ending.Unavailable
-		res.err = fmt.Errorf("%w: %w", ending.ErrUnavailable, res.err)
+		res.class = outcome.Unavailable
+		res.err = fmt.Errorf("%w: %w", outcome.ErrUnavailable, res.err)
 	}
 }
 
@@ -53,25 +53,25 @@ func (a *attempts) takeInProxyNote(res *result) {
 func (a *attempts) askAgain(res *result) (wait time.Duration, again bool) {
 	wait = max(time.Until(res.proxy.askAgainAt), 0)
 
-	var kind patience.Kind
+	var kind waitlimit.Kind
 	switch {
 	case res.proxy.waitedFor == wire.CauseInFlight:
-		kind = patience.Brief
+		kind = waitlimit.Brief
 
 	case res.proxy.waitedForService():
-		kind = patience.Outage
+		kind = waitlimit.Outage
 		a.call.waitLimit.BeginOutageWait()
 
 	case wait > time.Minute:
 		// It is not the minute that is spent, but the day, or else the service has ordered this wait.
-		kind = patience.Hold
+		kind = waitlimit.Hold
 
 	default:
-		kind = patience.Budget
+		kind = waitlimit.Budget
 	}
 
 	// A client without retries waits out no outage.
-	leavesOutageToUser := kind == patience.Outage && a.policy.Limits[retry.Transient] == 0
+	leavesOutageToUser := kind == waitlimit.Outage && a.policy.Limits[retry.Transient] == 0
 	if leavesOutageToUser || !a.call.waitLimit.Allows(kind, time.Now().Add(wait)) {
 		return 0, false
 	}

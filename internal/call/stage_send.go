@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/serverclock"
@@ -84,27 +84,27 @@ func (s *sendStage) send(ctx context.Context, req *roundtrip.Request) (*roundtri
 }
 
 // classOf says why a round trip brought no whole reply.
-func (s *sendStage) classOf(transportErr *roundtrip.TransportError) ending.Class {
+func (s *sendStage) classOf(transportErr *roundtrip.TransportError) outcome.Class {
 	if transportErr.WasCutOff {
-		return ending.Interrupted
+		return outcome.Interrupted
 	}
 
 	// A certificate that is not trusted, or a proxy that refuses, stops every request alike.
 	if transportErr.Lasting && transportErr.NeverLeft {
-		return ending.Misconfigured
+		return outcome.Misconfigured
 	}
 
 	// The request did arrive, and its reply is too large to read.
 	if transportErr.Lasting {
-		return ending.UnusableReply
+		return outcome.UnusableReply
 	}
 
 	// A name that has never resolved is most likely misspelt. If it has before, this is an outage.
 	var dnsErr *net.DNSError
 	if errors.As(transportErr.Err, &dnsErr) && !s.activity.HasBeenAnswered() {
-		return ending.Misconfigured
+		return outcome.Misconfigured
 	}
-	return ending.NoAnswer
+	return outcome.NoAnswer
 }
 
 // judgeAnswer returns the result for an answer that is not a 2xx. Its Class says whether a repeat
@@ -116,7 +116,7 @@ func judgeAnswer(answer *Answer, defaultWait time.Duration) result {
 	}
 
 	// A lock and a spent daily quota last too long to wait for, whatever their status.
-	if res.class == ending.KeyLocked || res.class == ending.QuotaExhausted {
+	if res.class == outcome.KeyLocked || res.class == outcome.QuotaExhausted {
 		return res
 	}
 

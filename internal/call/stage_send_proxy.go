@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
@@ -57,7 +57,7 @@ func (s *sendStage) sendToProxy(ctx context.Context, at *attempt) result {
 
 	// Other calls go on, as they would if this one were waiting for a place in flight here.
 	if res.proxy.waitedFor == wire.CauseInFlight {
-		res.level = ending.BudgetLevel
+		res.level = outcome.BudgetLevel
 	}
 	return res
 }

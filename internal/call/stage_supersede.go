@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/linkharbor/linkharbor/internal/card"
-	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 	"github.com/linkharbor/linkharbor/internal/retry"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
@@ -45,7 +45,7 @@ func (s *supersedeStage) do(ctx context.Context, at *attempt) result {
 
 	at.out.Body, err = at.State.BodyWith(flight.State)
 	if err != nil {
-		return result{failure: newFailure(ending.Invalid, fmt.Errorf("linkharbor: encoding the event: %w", err))}
+		return result{failure: newFailure(outcome.Invalid, fmt.Errorf("linkharbor: encoding the event: %w", err))}
 	}
 
 	res := s.next.do(sendCtx, at)
@@ -59,7 +59,7 @@ func (s *supersedeStage) do(ctx context.Context, at *attempt) result {
 	cancelledByNewer := sendCtx.Err() != nil && ctx.Err() == nil
 	if res.Kind == retry.Transient && cancelledByNewer {
 		res.Kind = retry.Stale
-		res.class = ending.NoAnswer
+		res.class = outcome.NoAnswer
 	}
 	return res
 }

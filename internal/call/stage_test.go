@@ -8,9 +8,9 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/patience"
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 	"github.com/linkharbor/linkharbor/internal/routes"
+	"github.com/linkharbor/linkharbor/internal/waitlimit"
 )
 
 // stageFunc stands in for the rest of a chain.
@@ -66,8 +66,8 @@ func callTo(method string) *Call {
 			Repeatable: method != "POST",
 			Timeout:    time.Second,
 		},
-		route:    routes.Of(method, "/v1/x"),
-		waitLimit: &patience.Policy{Config: patience.Config{MaxWait: time.Minute}},
+		route:     routes.Of(method, "/v1/x"),
+		waitLimit: &waitlimit.Policy{Config: waitlimit.Config{MaxWait: time.Minute}},
 	}}
 }
 

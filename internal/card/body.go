@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/linkharbor/linkharbor/internal/ending"
+	"github.com/linkharbor/linkharbor/internal/outcome"
 )
 
 const maxEventBytes = 64 << 10
@@ -22,13 +22,13 @@ func EncodeEvent(fields *Fields, state json.RawMessage) ([]byte, error) {
 
 	body, err := fields.Encode()
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ending.ErrValidation, err)
+		return nil, fmt.Errorf("%w: %w", outcome.ErrValidation, err)
 	}
 	if !fields.Has("event") && state == nil {
-		return nil, fmt.Errorf("%w: event or state must be given", ending.ErrValidation)
+		return nil, fmt.Errorf("%w: event or state must be given", outcome.ErrValidation)
 	}
 	if len(body) > maxEventBytes {
-		return nil, fmt.Errorf("%w: data makes the body %d bytes, and the limit is 64 KB", ending.ErrTooLarge, len(body))
+		return nil, fmt.Errorf("%w: data makes the body %d bytes, and the limit is 64 KB", outcome.ErrTooLarge, len(body))
 	}
 	return body, nil
 }
@@ -54,7 +54,7 @@ func (e *Event) BodyWith(state State) ([]byte, error) {
 	}
 
 	body, err := EncodeEvent(fields, state.JSON)
-	if errors.Is(err, ending.ErrTooLarge) {
+	if errors.Is(err, outcome.ErrTooLarge) {
 		e.NoteCarried(0)
 		return encodeWithoutState(e.Fields)
 	}

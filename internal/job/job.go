@@ -10,7 +10,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/linkharbor/linkharbor/internal/patience"
+	"github.com/linkharbor/linkharbor/internal/waitlimit"
 )
 
 // SetupWait is how long a job waits for a fault in a client's set-up to go away, since a secret store
@@ -36,7 +36,7 @@ func PauseUntil(retryAt time.Time) time.Duration {
 // Item is what a call can ask and tell the job that it runs in. Its methods are safe for concurrent
 // use, since an item's function may make several calls at once.
 type Item interface {
-	patience.Job
+	waitlimit.Job
 
 	// GotThrough says that a call which had asked for the WaitLimit has been answered after all.
 	GotThrough()

@@ -51,9 +51,9 @@ type Source struct {
 	entries entries
 
 	// These hold back exchanges, and outlast a change of key.
-	lockOut lockOut
-	backoff backoff
-	sharedCoolDown   sharedCoolDown
+	lockOut        lockOut
+	backoff        backoff
+	sharedCoolDown sharedCoolDown
 
 	// keyName is a fingerprint of the key in use, and the name of its entry in the Store.
 	keyName string
@@ -69,11 +69,11 @@ func NewSource(config Config) *Source {
 	host := config.URL.Host
 
 	return &Source{
-		config:  config,
-		entries: stored,
-		lockOut: lockOut{entries: stored, name: secret.Fingerprint("lock", host)},
-		backoff: backoff{policy: config.Retry},
-		sharedCoolDown:   sharedCoolDown{entries: stored, name: secret.Fingerprint("refusals", host)},
+		config:         config,
+		entries:        stored,
+		lockOut:        lockOut{entries: stored, name: secret.Fingerprint("lock", host)},
+		backoff:        backoff{policy: config.Retry},
+		sharedCoolDown: sharedCoolDown{entries: stored, name: secret.Fingerprint("refusals", host)},
 	}
 }
 

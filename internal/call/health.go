@@ -1,0 +1,101 @@
+package call
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/alert"
+	"github.com/linkharbor/linkharbor/internal/breaker"
+	"github.com/linkharbor/linkharbor/internal/outcome"
+	"github.com/linkharbor/linkharbor/internal/ratelimit/rule"
+)
+
+// Health is the root package's Health, whose documentation explains the fields.
+type Health struct {
+	Err          error
+	Queued       int
+	InFlight     int
+	WaitingFor   rule.Cause
+	WaitingSince time.Time
+	LastAnswer   time.Time
+}
+
+// Health says how the client is doing. It sends nothing.
+func (chain *Chain) Health() Health {
+	now := chain.activity.snapshot()
+	backlog := chain.limiter.Backlog()
+
+	down := chain.breakers.Trouble()
+
+	health := Health{
+		Err:          trouble(&now, down),
+		Queued:       now.Waiting + backlog.Calls,
+		InFlight:     now.InFlight,
+		WaitingFor:   now.Cause,
+		WaitingSince: now.Since,
+		LastAnswer:   now.LastAnswer,
+	}
+
+	limiterHasHeldLonger := now.Waiting == 0 || backlog.Since.Before(now.Since)
+	if backlog.Calls > 0 && limiterHasHeldLonger {
+		health.WaitingFor = backlog.Cause
+		health.WaitingSince = backlog.Since
+	}
+
+	// In an outage, a wait for a token is that of a check.
+	if health.WaitingFor == "" || health.WaitingFor == CauseToken {
+		health.WaitingFor = cmp.Or(chain.currentHold(down), health.WaitingFor)
+	}
+
+	// The calls that wait for an outage come and go, so their own waits say too little.
+	if health.WaitingFor == CauseOutage && health.Queued > 0 && down != nil {
+		health.WaitingSince = down.Since
+	}
+	return health
+}
+
+// currentHold returns what would hold up a call that came now, other than the budget.
+func (chain *Chain) currentHold(down *breaker.Unavailable) rule.Cause {
+	switch {
+	case down != nil && time.Now().Before(down.Until):
+		return CauseOutage
+	case chain.limiter.IsOnHold():
+		return rule.Hold
+	default:
+		return ""
+	}
+}
+
+// trouble returns what is wrong, or nil.
+func trouble(now *activitySnapshot, down *breaker.Unavailable) error {
+	if now.SetupErr != nil {
+		return now.SetupErr
+	}
+	if down != nil {
+		f := outageFailure(down, nil)
+		f.err = fmt.Errorf("%w (down for %v)", f.err, time.Since(down.Since).Round(time.Second))
+		return f.withoutCall()
+	}
+	if now.Silence > 0 {
+		return fmt.Errorf("%w: no request has been answered for %v", outcome.ErrUnavailable, now.Silence.Round(time.Second))
+	}
+	return nil
+}
+
+// Reading returns the best figures that are known now.
+func (chain *Chain) Reading() Reading {
+	known := chain.limiter.Known().At(time.Now())
+	return Reading{QuotaHeaders: known.Figures, ObservedAt: known.ObservedAt, ResetAt: known.ResetAt}
+}
+
+// OnReading calls fn after each reply to a call or a check, until stop is called.
+func (chain *Chain) OnReading(fn func(Reading)) (stop func()) {
+	return chain.subscribers.quota.add(fn)
+}
+
+// OnAlert calls fn when a condition begins or clears, until stop is called.
+func (chain *Chain) OnAlert(fn func(context.Context, alert.Change)) (stop func()) {
+	return chain.subscribers.alerts.add(&alert.Watch{Deliver: fn})
+}

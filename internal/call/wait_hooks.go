@@ -1,0 +1,80 @@
+package call
+
+import (
+	"context"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/ratelimit/rule"
+	"github.com/linkharbor/linkharbor/internal/waitlimit"
+)
+
+// reportedWait is a wait that the hooks have seen begin, and have yet to see end. The zero pause is no
+// wait, and its methods do nothing.
+//
+// Ending a pause takes two steps, stop and report, because a call that comes out of a wait may hold
+// a permit. No hook may run until the call has given that back.
+type reportedWait struct {
+	hooks hookList // nil once the end has been reported
+	wait  WaitEvent
+
+	// tracked is how Health knows of the wait. It is nil for a wait in the pacer, which counts its own.
+	tracked *trackedWait
+}
+
+// waitReporter tells both the hooks and Health of a wait.
+type waitReporter struct {
+	hooks    hookList
+	activity *activity
+}
+
+// begin is like that of listeners, and also has Health count the wait until it is stopped.
+func (r waitReporter) begin(ctx context.Context, cause rule.Cause, planned time.Duration) reportedWait {
+	// The hooks come first, so that one which panics leaves no wait behind.
+	p := r.hooks.begin(ctx, cause, planned)
+	p.tracked = r.activity.BeginWait(cause)
+	return p
+}
+
+// begin runs the WaitStart hooks, and returns the pause with which to report the end of the wait.
+func (hooks hookList) begin(ctx context.Context, cause rule.Cause, planned time.Duration) reportedWait {
+	wait := WaitEvent{Cause: cause, Start: time.Now(), Planned: planned}
+
+	for _, h := range hooks {
+		if h.WaitStart != nil {
+			h.WaitStart(ctx, wait)
+		}
+	}
+	return reportedWait{hooks: hooks, wait: wait}
+}
+
+// stop records how long the wait lasted and whether the call's time is over. It runs no hook.
+func (p *reportedWait) stop(ctx context.Context, waitLimit *waitlimit.Policy) {
+	p.tracked.End()
+	p.tracked = nil
+
+	if p.hooks == nil {
+		return
+	}
+
+	p.wait.Waited = time.Since(p.wait.Start)
+	p.wait.Err = waitLimit.Err(ctx)
+}
+
+// report runs the WaitEnd hooks with what stop recorded. It empties p, so that a second report
+// does nothing.
+func (p *reportedWait) report(ctx context.Context) {
+	hooks := p.hooks
+	p.hooks = nil
+
+	for _, h := range hooks {
+		if h.WaitEnd != nil {
+			h.WaitEnd(ctx, p.wait)
+		}
+	}
+}
+
+// end stops the pause and reports it at once. It is for a call that holds no permit.
+func (p *reportedWait) end(ctx context.Context, waitLimit *waitlimit.Policy) {
+	p.stop(ctx, waitLimit)
+	p.report(ctx)
+}

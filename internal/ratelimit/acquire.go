@@ -1,0 +1,181 @@
+package ratelimit
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/ratelimit/rule"
+	"github.com/linkharbor/linkharbor/internal/routes"
+	"github.com/linkharbor/linkharbor/internal/waitlimit"
+	"github.com/linkharbor/linkharbor/internal/wire"
+)
+
+// Acquire waits for leave to send. It fails with a *Refusal or the context's error. The wait
+// lasts as long as limits allows.
+//
+// announce, which may be nil, is told why the call waits, and told again if it comes to
+// wait long for another cause. It may be slow, so the call is out of the queue while it
+// runs: a place there could turn into a permit that nobody uses. Afterwards the call
+// gets its old place back.
+func (p *Limiter) Acquire(
+	ctx context.Context, route routes.Route, req rule.Request, waitLimit *waitlimit.Policy, announce func(rule.Verdict),
+) (Permit, error) {
+	from := originOf(ctx)
+	req.Light = from.isLight
+	c := call{Request: req, route: route, program: from.program, waitLimit: waitLimit, wantsNews: announce != nil}
+
+	w, permit, err := p.arrive(c)
+	if w == nil {
+		return permit, err
+	}
+
+	ctx, cancel := waitLimit.Bound(ctx)
+	defer cancel()
+
+	for {
+		select {
+		case <-w.call.done:
+		case <-ctx.Done():
+		}
+		if ctx.Err() != nil {
+			return Permit{}, p.giveUp(w, ctx.Err())
+		}
+
+		news := w.call.news
+		if !news.Waits() {
+			return w.call.permit, w.call.refusal
+		}
+
+		announce(news)
+		p.rejoin(w)
+	}
+}
+
+// arrive answers a new call at once if it can. Otherwise it returns the call's waiter.
+func (p *Limiter) arrive(c call) (*waiter, Permit, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	at := p.moment()
+	b := p.buckets.of(c.route)
+	isFirst := b.queue.Head() == nil
+	if isFirst && !c.Retry {
+		b.minute.Arrive(at)
+	}
+
+	c.expectsMore = expectsMore(&c, b, at.Now)
+
+	v := p.judge(b, c.Request, at)
+	if v.PerUnit > 0 && !c.Retry {
+		queuedAhead := float64(v.PerUnit) * float64(b.queue.Weight())
+		v.Until = v.Until.Add(time.Duration(min(queuedAhead, float64(wire.MaxWait))))
+	}
+
+	if refusal := refusalOf(v, c.waitLimit); refusal != nil {
+		return nil, Permit{}, refusal
+	}
+	if isFirst && !v.Waits() {
+		return nil, p.admit(b, &c, at), nil
+	}
+
+	w := p.newWaiter(c)
+	b.queue.Push(w)
+	p.dispatch(at)
+
+	if w.Queued() && c.wantsNews {
+		// The call waits for whatever the head of its queue does, and at least as long.
+		w.call.news = b.verdict
+		if v.Until.After(b.verdict.Until) {
+			w.call.news.Until = v.Until
+		}
+		release(w)
+		p.dispatch(at)
+	}
+	return w, Permit{}, nil
+}
+
+func (p *Limiter) newWaiter(c call) *waiter {
+	p.arrivals++
+	c.done = make(chan struct{})
+
+	lane := plainLane
+	switch {
+	case c.Urgent:
+		lane = urgentLane
+	case c.Light:
+		lane = lightLane
+	case c.Retry && !c.Yields:
+		lane = retryLane
+	}
+
+	hasNoWait := c.waitLimit.Declines(waitlimit.Budget)
+	return &waiter{call: c, lane: lane, program: c.program, arrival: p.arrivals, hasNoWait: hasNoWait, weight: c.Cost}
+}
+
+// rejoin puts w back in its place, once its caller has been told the news.
+func (p *Limiter) rejoin(w *waiter) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	c := &w.call
+	c.told = c.news.Cause
+	c.news = rule.Verdict{}
+	c.done = make(chan struct{})
+
+	b := p.buckets.of(c.route)
+	if c.told != b.allTold {
+		b.allTold = rule.None
+	}
+
+	at := p.moment()
+	b.queue.Push(w)
+	p.dispatch(at)
+
+	// While it was away, the others may have been checked against a wait that is too long for it.
+	if w.Queued() {
+		turnAway(w, p.judge(b, c.Request, at))
+	}
+}
+
+// giveUp ends the wait of a call whose context has ended with ctxErr, and returns the call's error.
+func (p *Limiter) giveUp(w *waiter, ctxErr error) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	at := p.moment()
+	c := &w.call
+	gotPermit := c.permit.bucket != nil
+	if gotPermit {
+		p.takeBack(c.permit, at)
+		return ctxErr
+	}
+
+	v := p.judge(p.buckets.of(c.route), c.Request, at)
+	if w.Queued() {
+		w.Leave()
+		p.dispatch(at)
+	}
+
+	if v.ForBudget() && errors.Is(ctxErr, context.DeadlineExceeded) {
+		return &Refusal{Verdict: v, Expired: ctxErr}
+	}
+	return ctxErr
+}
+
+// Return takes back a Permit that was not used. The next request need not wait for it.
+func (p *Limiter) Return(permit Permit) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	p.takeBack(permit, p.moment())
+}
+
+func (p *Limiter) takeBack(permit Permit, at rule.Moment) {
+	p.inFlight--
+	permit.bucket.minute.Unsend(permit.serial, permit.minuteBefore, at)
+	permit.bucket.member.PutBack(permit.ticket)
+	p.daily.Unsend(permit.serial, permit.cost, permit.dailyBefore, at)
+
+	p.dispatch(at)
+}

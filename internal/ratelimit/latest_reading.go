@@ -1,0 +1,89 @@
+package ratelimit
+
+import (
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/ratelimit/rule"
+	"github.com/linkharbor/linkharbor/internal/wire"
+)
+
+// Known holds the best known figures, as users get to see them. Replies overtake each
+// other, and a late one never raises a figure.
+type Known struct {
+	Figures    wire.QuotaHeaders // Rate is the user bucket's
+	ObservedAt time.Time
+	ResetAt    time.Time // when the minute of Rate ends
+	SharingErr error     // why the fleet's store is not in use
+
+	dayEnds time.Time // on the local clock
+
+	// The count of sends when each part was set. A request with a higher serial left
+	// later, so its figures are newer.
+	rateAfter    uint64
+	creditsAfter uint64
+	ipsAfter     uint64
+}
+
+// At returns a copy that shows a minute or a day which has ended by now as unspent.
+func (k Known) At(now time.Time) Known {
+	if !now.Before(k.ResetAt) {
+		k.Figures.Rate.Remaining = k.Figures.Rate.Limit
+		k.ResetAt = time.Time{}
+	}
+
+	if !now.Before(k.dayEnds) {
+		limit := k.Figures.Daily.Limit
+		k.Figures.Daily = wire.Daily{Limit: limit, Used: wire.Count{Known: true}, Free: limit}
+	}
+	return k
+}
+
+// counted is what the user bucket made of a reply.
+type counted struct {
+	current bool      // the reply told of the current window
+	lowest  int       // the lowest Remaining of that window
+	resetAt time.Time // when the reply's window ends
+}
+
+// learnRate takes in the minute's figures of the reply to the request with that serial.
+func (k *Known) learnRate(serial uint64, r rule.Reply, c counted, sends uint64) {
+	rate := r.QuotaHeaders.Rate
+	outdated := !c.current && serial <= k.rateAfter
+	if rate.Limit == 0 || outdated {
+		return
+	}
+
+	// A 429 makes the bucket forget its readings, so there its own figure stands.
+	if c.current && r.Result != rule.Throttled {
+		rate.Remaining = c.lowest
+	}
+	rate.Bucket = userBucket
+
+	k.Figures.Rate = rate
+	k.ResetAt = c.resetAt
+	k.rateAfter = sends
+}
+
+// learnAccount takes in the credits and the count of addresses.
+func (k *Known) learnAccount(serial uint64, r rule.Reply, sends uint64) {
+	f := r.QuotaHeaders
+	if f != (wire.QuotaHeaders{}) {
+		k.ObservedAt = r.Received
+	}
+
+	// A balance only rises when credits are bought, so a lower one is believed even from a late reply.
+	if f.Credits != "" && f.Credits != k.Figures.Credits {
+		newer := serial > k.creditsAfter
+		if newer || f.Credits.Cmp(k.Figures.Credits) < 0 {
+			k.Figures.Credits = f.Credits
+			k.creditsAfter = sends
+		}
+	}
+
+	hasIPs := f.IPsUsed.Known && f.IPsLimit.Known
+	if hasIPs && serial > k.ipsAfter {
+		k.Figures.IPsUsed = f.IPsUsed
+		k.Figures.IPsLimit = f.IPsLimit
+		k.ipsAfter = sends
+	}
+}

@@ -1,0 +1,117 @@
+// Package ratelimit decides when a request may be sent.
+//
+// A caller asks Acquire for a Permit, sends its request, and hands the permit and the
+// reply to Finish. While the rules say no, the caller waits in the queue of its bucket,
+// which is one of the server's counters. Each reply, and the one timer, has the head of
+// each queue judged again.
+//
+// This package holds the lock, the timer and the queues. The rules are in the packages
+// below it, which read no clock and take no lock:
+//
+//	minute   one per-minute counter, and what to leave of it to other programs
+//	daily    the daily quota
+//	fleet    a budget that many clients use through one store
+//	rule     the words that they have in common
+package ratelimit
+
+import (
+	"context"
+	"time"
+
+	"github.com/linkharbor/linkharbor/internal/ratelimit/daily"
+	"github.com/linkharbor/linkharbor/internal/ratelimit/fleet"
+	"github.com/linkharbor/linkharbor/internal/ratelimit/minute"
+	"github.com/linkharbor/linkharbor/internal/ratelimit/rule"
+	"github.com/linkharbor/linkharbor/internal/serverclock"
+)
+
+// Config holds a client's settings.
+type Config struct {
+	MaxInFlight int
+	Minute      minute.Config
+	Daily       daily.Config
+	Store       fleet.Store // nil outside a fleet
+}
+
+// Limiter is safe for concurrent use, and has no goroutine or timer at rest.
+type Limiter struct {
+	dispatcher
+	known    Known
+	arrivals uint64 // calls that have queued so far
+}
+
+// New returns a Pacer that knows nothing yet.
+func New(config Config, clock *serverclock.Clock) *Limiter {
+	p := new(Limiter)
+	p.clock = clock
+	p.rules = rules{
+		maxInFlight: config.MaxInFlight,
+		store:       config.Store,
+		daily:       daily.Model{Config: config.Daily},
+	}
+	p.buckets.all = []*bucket{{name: userBucket, minute: minute.Model{Config: config.Minute}}}
+	return p
+}
+
+// Finish takes back a Permit and learns from its reply. It returns when, on the local
+// clock, the window of that reply ends. News that a fleet must hear at once has been
+// passed on by then, unless ctx ended first.
+func (p *Limiter) Finish(ctx context.Context, permit Permit, r rule.Reply) (resetAt time.Time) {
+	resetAt, reported := p.learn(permit, r)
+
+	if reported != nil {
+		select {
+		case <-reported:
+		case <-ctx.Done():
+		}
+	}
+	return resetAt
+}
+
+// learn passes a reply to every rule. reported is nil unless the store is being told of it.
+func (p *Limiter) learn(permit Permit, r rule.Reply) (resetAt time.Time, reported <-chan struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	at := p.moment()
+	p.inFlight--
+
+	b := p.buckets.settle(permit, r.QuotaHeaders.Rate.Bucket, at)
+	if b != nil {
+		var current bool
+		current, resetAt = b.minute.Finish(permit.serial, r, at)
+
+		if b == p.buckets.user() {
+			c := counted{current: current, lowest: b.minute.Status(at).Lowest, resetAt: resetAt}
+			p.known.learnRate(permit.serial, r, c, at.Sends)
+		}
+		if current && p.store != nil {
+			reported = p.passOnToFleet(b, permit, r, at)
+		}
+	}
+
+	p.known.SharingErr = p.link.TakeError()
+	p.known.learnAccount(permit.serial, r, at.Sends)
+	p.daily.Finish(permit.serial, permit.cost, r, at)
+
+	p.dispatch(at)
+	return resetAt, reported
+}
+
+// passOnToFleet keeps a reading for the next claim, and sends it now if it cannot wait.
+func (p *Limiter) passOnToFleet(b *bucket, permit Permit, r rule.Reply, at rule.Moment) (reported <-chan struct{}) {
+	ticket := permit.ticket
+	if b != permit.bucket {
+		ticket = fleet.Ticket{} // it was given for another bucket
+	}
+
+	isNews := r.Result == rule.Throttled
+	if !isNews {
+		isNews = b.member.Saw(ticket, r.QuotaHeaders.Rate.Remaining, b.minute.Status(at).Time)
+	}
+
+	if isNews && p.inFleet() {
+		return p.reportToStore(b, at)
+	}
+	return nil
+}
