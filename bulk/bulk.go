@@ -195,8 +195,8 @@ func resumeAndRun[T any](ctx context.Context, r *runner, items []T) (err error) 
 		return err
 	}
 
-	past := newPast(keys, r.task.restore)
-	r.journal, err = openJournal(r.journalPath, past, newClaim(&r.settings, items, owner), watch, r.wrapDisk)
+	prior := newPriorRuns(keys, r.task.restore)
+	r.journal, err = openJournal(r.journalPath, prior, newClaim(&r.settings, items, owner), watch, r.wrapDisk)
 	if err != nil {
 		return err
 	}
@@ -209,7 +209,7 @@ func resumeAndRun[T any](ctx context.Context, r *runner, items []T) (err error) 
 		}
 	}()
 
-	r.resume(past, newSettler(ctx, items, find, r.task.hasValues()))
+	r.resume(prior, newSettler(ctx, items, find, r.task.hasValues()))
 	return r.run(ctx)
 }
 

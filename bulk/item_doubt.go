@@ -122,7 +122,7 @@ func (d doubt) String() string {
 
 // explainedBy returns d with the cause that err gives for an unknown outcome.
 func (d doubt) explainedBy(err error) doubt {
-	end, _ := outcome.Of(err)
+	callOutcome, _ := outcome.Of(err)
 	var answer *linkharbor.APIError
 
 	d.Status = 0
@@ -134,9 +134,9 @@ func (d doubt) explainedBy(err error) doubt {
 		d.Cause = causeOther
 	case errors.Is(err, linkharbor.ErrDecode):
 		d.Cause = causeUndecodable
-	case end.Class == outcome.NoAnswer:
+	case callOutcome.Class == outcome.NoAnswer:
 		d.Cause = causeNoAnswer
-	case end.Class == outcome.Interrupted:
+	case callOutcome.Class == outcome.Interrupted:
 		d.Cause = causeCutOff
 	case errors.As(err, &answer):
 		d.Cause = causeBadReply

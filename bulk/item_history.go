@@ -43,8 +43,8 @@ type history struct {
 	// isFromJournal says that an earlier run had begun the item.
 	isFromJournal bool
 
-	// hasFailed says that a write of the item got a 5xx or no reply in an earlier run.
-	hasFailed bool
+	// failedInEarlierRun says that a write of the item got a 5xx or no reply in an earlier run.
+	failedInEarlierRun bool
 
 	// wasCutShort says that the journal has a start of the item with no end, and another after it.
 	wasCutShort bool
@@ -247,8 +247,8 @@ func (h *history) whyUnknown(repeatable bool) error {
 
 	// errors.Join would put each on a line of its own.
 	all := reasons[0]
-	for _, class := range reasons[1:] {
-		all = fmt.Errorf("%w; %w", all, class)
+	for _, reason := range reasons[1:] {
+		all = fmt.Errorf("%w; %w", all, reason)
 	}
 	return all
 }

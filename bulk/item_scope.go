@@ -22,7 +22,7 @@ const (
 
 // start is one call of an item's function. All its scopes share it.
 type start struct {
-	*shared
+	*runningJob
 	*assignment
 
 	// mu guards the map of steps in the history, claimed, and the scopes' own fields.
@@ -54,8 +54,8 @@ type scope struct {
 	innerErrs []error
 }
 
-func newItemScope(s *shared, a *assignment) *scope {
-	return &scope{start: &start{shared: s, assignment: a}}
+func newItemScope(j *runningJob, a *assignment) *scope {
+	return &scope{start: &start{runningJob: j, assignment: a}}
 }
 
 // newStepScope returns the scope for one run of a step inside s.
@@ -68,7 +68,7 @@ func (s *scope) BeforeWrite(w job.Write) error {
 	// The write is counted first, so that end sees it even if the function returns during the flush.
 	state, landed := s.addWrite(w)
 
-	err := s.announceWrite(w, state, landed)
+	err := s.recordBeforeWrite(w, state, landed)
 
 	// A new start of the enclosing item would run this whole job again.
 	if err == nil && s.enclosing != nil {
@@ -92,8 +92,8 @@ func (s *scope) addWrite(w job.Write) (state scopeState, landed int) {
 	return s.state, s.writes.landed
 }
 
-// announceWrite puts on disk what a crash during w must not forget.
-func (s *scope) announceWrite(w job.Write, state scopeState, landed int) error {
+// recordBeforeWrite puts on disk what a crash during w must not forget.
+func (s *scope) recordBeforeWrite(w job.Write, state scopeState, landed int) error {
 	// A goroutine has outlived the function that started it. If that function has failed, it may
 	// be run again, and nothing would keep it from making this write once more.
 	if state == scopeFailed && !w.Idempotent {
@@ -107,11 +107,11 @@ func (s *scope) announceWrite(w job.Write, state scopeState, landed int) error {
 		if w.Idempotent {
 			return s.noteRepeatableWrite()
 		}
-		return s.announce(s.item, record{mark: markWriting})
+		return s.recordAndFlush(s.item, record{mark: markWriting})
 	}
 
 	// The step itself has been announced. After a crash, its Lookup must know how long to wait.
-	err := s.stopOnError(s.journal.announceTimeout(w.Timeout))
+	err := s.stopOnError(s.journal.recordTimeout(w.Timeout))
 	if err != nil || landed == 0 {
 		return err
 	}
@@ -119,7 +119,7 @@ func (s *scope) announceWrite(w job.Write, state scopeState, landed int) error {
 	// Record now what a crash during this write would leave: earlier writes that have landed,
 	// whatever a Lookup finds.
 	afterCrash := doubt{Cause: causeCrash, Landed: landed}
-	return s.announce(s.item, record{mark: markStepEnded, step: s.stepName, doubt: afterCrash})
+	return s.recordAndFlush(s.item, record{mark: markStepEnded, step: s.stepName, doubt: afterCrash})
 }
 
 // noteRepeatableWrite lets the journal show that the step before this write was not the item's last

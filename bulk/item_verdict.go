@@ -13,7 +13,7 @@ import (
 // verdict is what the error of an item's function means for the item, and for the job. It
 // leaves out what the item has written, which can make it Unknown whatever the error says.
 type verdict struct {
-	status itemStatus
+	impliedStatus itemStatus
 
 	// stop says that no other item would fare better.
 	stop bool
@@ -49,50 +49,50 @@ const (
 
 // pauseFor returns the verdict that pauses the whole job, and then starts the item again.
 func pauseFor(cause linkharbor.WaitCause, retryAt time.Time) verdict {
-	return verdict{status: notStarted, wait: waitWithJob, waitCause: cause, retryAt: retryAt}
+	return verdict{impliedStatus: notStarted, wait: waitWithJob, waitCause: cause, retryAt: retryAt}
 }
 
 // judge changes nothing. stopping says that the job's context has ended.
 func judge(err error, stopping bool) verdict {
 	if err == nil {
-		return verdict{status: done}
+		return verdict{impliedStatus: done}
 	}
 	if errors.Is(err, errPanicked) {
-		return verdict{status: failed, stop: true}
+		return verdict{impliedStatus: failed, stop: true}
 	}
 
 	// The job's own journal has refused a write, and has stopped the job.
 	if stopping && errors.Is(err, errJournal) {
-		return verdict{status: notStarted}
+		return verdict{impliedStatus: notStarted}
 	}
 
-	end := outcomeOf(err)
+	callOutcome := outcomeOf(err)
 
 	// The last call's error may invite another start, but the step has had its runs.
 	if errors.Is(err, errNeverLanded) {
-		return verdict{status: failed, serviceFailed: end.Level != outcome.RequestLevel}
+		return verdict{impliedStatus: failed, serviceFailed: callOutcome.Level != outcome.RequestLevel}
 	}
 
-	cutShortByStop := stopping && (end.Class == outcome.Interrupted || isContextError(err))
+	cutShortByStop := stopping && (callOutcome.Class == outcome.Interrupted || isContextError(err))
 	switch {
-	case end.Level == outcome.SetupLevel:
-		return judgeSetupFault(end)
+	case callOutcome.Level == outcome.SetupLevel:
+		return judgeSetupFailure(callOutcome)
 	case cutShortByStop:
-		return verdict{status: notStarted}
-	case end.Level == outcome.RequestLevel:
-		return judgeRequestFault(err, end)
-	case end.Level == outcome.BudgetLevel:
-		return pauseFor(budgetCause(err, end), end.RetryAt)
+		return verdict{impliedStatus: notStarted}
+	case callOutcome.Level == outcome.RequestLevel:
+		return judgeRequestFailure(err, callOutcome)
+	case callOutcome.Level == outcome.BudgetLevel:
+		return pauseFor(budgetCause(err, callOutcome), callOutcome.RetryAt)
 	default:
-		return judgeServiceFault(end)
+		return judgeServiceFailure(callOutcome)
 	}
 }
 
 // outcomeOf returns the ending of the call that err comes from. For an error that no call has made,
 // such as one of the user's own that wraps linkharbor.ErrRateLimited, it goes by the sentinels.
 func outcomeOf(err error) outcome.Outcome {
-	if end, isFromCall := outcome.Of(err); isFromCall {
-		return end
+	if callOutcome, isFromCall := outcome.Of(err); isFromCall {
+		return callOutcome
 	}
 
 	class := classBySentinel(err)
@@ -126,54 +126,54 @@ func classBySentinel(err error) outcome.Class {
 	}
 }
 
-func judgeSetupFault(end outcome.Outcome) verdict {
+func judgeSetupFailure(callOutcome outcome.Outcome) verdict {
 	// A call waits for a faulty set-up to mend, unless its own deadline comes first.
-	if end.Class == outcome.Misconfigured && !end.HasLasted {
-		return pauseFor(linkharbor.WaitBackoff, end.RetryAt)
+	if callOutcome.Class == outcome.Misconfigured && !callOutcome.HasLasted {
+		return pauseFor(linkharbor.WaitBackoff, callOutcome.RetryAt)
 	}
 
-	wasRefused := end.Sent && end.Class != outcome.Misconfigured
+	wasRefused := callOutcome.Sent && callOutcome.Class != outcome.Misconfigured
 	if wasRefused {
-		return verdict{status: failed, stop: true}
+		return verdict{impliedStatus: failed, stop: true}
 	}
-	return verdict{status: notStarted, stop: true}
+	return verdict{impliedStatus: notStarted, stop: true}
 }
 
-func judgeRequestFault(err error, end outcome.Outcome) verdict {
+func judgeRequestFailure(err error, callOutcome outcome.Outcome) verdict {
 	// The item's own deadline ran out behind other items' calls, before it could be tried.
-	timedOutInQueue := end.Class == outcome.Interrupted && !end.Sent && errors.Is(err, context.DeadlineExceeded)
+	timedOutInQueue := callOutcome.Class == outcome.Interrupted && !callOutcome.Sent && errors.Is(err, context.DeadlineExceeded)
 	if timedOutInQueue {
-		return verdict{status: notStarted, wait: waitAlone}
+		return verdict{impliedStatus: notStarted, wait: waitAlone}
 	}
 
-	switch end.Class {
+	switch callOutcome.Class {
 	case outcome.Unauthorized, outcome.InsufficientScope, outcome.FeatureNotAvailable:
-		return verdict{status: failed, isForbidden: true}
+		return verdict{impliedStatus: failed, isForbidden: true}
 	default:
-		return verdict{status: failed}
+		return verdict{impliedStatus: failed}
 	}
 }
 
-// judgeServiceFault judges a call that failed because of the service, or of one of its routes.
-func judgeServiceFault(end outcome.Outcome) verdict {
+// judgeServiceFailure judges a call that failed because of the service, or of one of its routes.
+func judgeServiceFailure(callOutcome outcome.Outcome) verdict {
 	// The call has had its tries. The client holds back the next calls if that is needed.
-	isOwnFailure := end.Class != outcome.Unavailable && end.Class != outcome.Interrupted
-	if end.MayHaveRun && isOwnFailure {
-		return verdict{status: failed, serviceFailed: true}
+	isOwnFailure := callOutcome.Class != outcome.Unavailable && callOutcome.Class != outcome.Interrupted
+	if callOutcome.MayHaveRun && isOwnFailure {
+		return verdict{impliedStatus: failed, serviceFailed: true}
 	}
 
-	return pauseFor(linkharbor.WaitOutage, end.RetryAt)
+	return pauseFor(linkharbor.WaitOutage, callOutcome.RetryAt)
 }
 
 // budgetCause says which budget a call has run out of.
-func budgetCause(err error, end outcome.Outcome) linkharbor.WaitCause {
+func budgetCause(err error, callOutcome outcome.Outcome) linkharbor.WaitCause {
 	var answer *linkharbor.APIError
 	got429 := errors.As(err, &answer) && answer.StatusCode == http.StatusTooManyRequests
 
 	switch {
-	case end.Class == outcome.QuotaExhausted:
+	case callOutcome.Class == outcome.QuotaExhausted:
 		return linkharbor.WaitDailyBrake
-	case got429, end.Sent && end.Class == outcome.RateLimited:
+	case got429, callOutcome.Sent && callOutcome.Class == outcome.RateLimited:
 		return linkharbor.WaitRateLimited
 	default:
 		return linkharbor.WaitBudgetEmpty

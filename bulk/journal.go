@@ -56,7 +56,7 @@ type journal struct {
 	owner keywatch.Fingerprint
 }
 
-func newJournal(out disk, p *past, owner keywatch.Fingerprint, watch *keywatch.Watch) *journal {
+func newJournal(out disk, p *priorRuns, owner keywatch.Fingerprint, watch *keywatch.Watch) *journal {
 	j := &journal{disk: out, keys: p.keys.own, longestTimeout: p.longestTimeout, watch: watch, owner: owner}
 	j.flushEnded = sync.NewCond(&j.mu)
 	return j
@@ -91,8 +91,8 @@ func (j *journal) flush() error {
 	return j.err
 }
 
-// announceTimeout returns when the journal on disk has a timeout that is at least this long.
-func (j *journal) announceTimeout(timeout time.Duration) error {
+// recordTimeout returns when the journal on disk has a timeout that is at least this long.
+func (j *journal) recordTimeout(timeout time.Duration) error {
 	if j == nil {
 		return nil
 	}

@@ -62,7 +62,7 @@ func rowsOf[T any](items []T) func(item int) rowstate.Row {
 }
 
 // check returns an error if going on with the journal could double a write, or skip one.
-func (c claim) check(p *past) error {
+func (c claim) check(p *priorRuns) error {
 	if !p.holdsWork() {
 		return nil
 	}
@@ -84,7 +84,7 @@ func (c claim) check(p *past) error {
 	return cmp.Or(itemsErr, keyErr)
 }
 
-func (c claim) checkKey(p *past) error {
+func (c claim) checkKey(p *priorRuns) error {
 	hasOtherKey := c.owner != "" && len(p.owners) > 0 && !slices.Contains(p.owners, c.owner)
 	if hasOtherKey {
 		return errOtherKey
@@ -93,7 +93,7 @@ func (c claim) checkKey(p *past) error {
 }
 
 // checkItems refuses new items if others that have written are gone. That is how an edit looks without an ID.
-func (c claim) checkItems(p *past) error {
+func (c claim) checkItems(p *priorRuns) error {
 	missing := c.countMissingWriters(p)
 	firstNew := p.firstNewItem()
 
@@ -113,7 +113,7 @@ func (c claim) checkItems(p *past) error {
 }
 
 // countMissingWriters counts the gone items that may be back as new ones, and would then write twice.
-func (c claim) countMissingWriters(p *past) int {
+func (c claim) countMissingWriters(p *priorRuns) int {
 	// A program vouches for its ids. The command cannot, since a spreadsheet may save 001 as 1.
 	hasStableIDs := c.hasID && !c.hasRows
 	if c.repeatable || hasStableIDs {
@@ -132,23 +132,23 @@ func (c claim) countMissingWriters(p *past) int {
 	return count
 }
 
-func (p *past) hasNoItemInCommon() bool {
+func (p *priorRuns) hasNoItemInCommon() bool {
 	return len(p.entries) > 0 && !slices.ContainsFunc(p.entries, func(e entry) bool { return e.isKnown })
 }
 
 // firstNewItem returns the index of the first item that is new to the journal, or -1.
-func (p *past) firstNewItem() int {
+func (p *priorRuns) firstNewItem() int {
 	return slices.IndexFunc(p.entries, func(e entry) bool { return !e.isKnown })
 }
 
 // isNewOrChanged reports whether the journal has yet to list the item with the digest that it has now.
-func (c claim) isNewOrChanged(p *past, item int) bool {
+func (c claim) isNewOrChanged(p *priorRuns, item int) bool {
 	e := &p.entries[item]
 	return !e.isKnown || e.listedDigest != c.digestOf(item)
 }
 
 // goneWriters yields the items that have written and have left the job, unless they were dismissed.
-func (p *past) goneWriters() iter.Seq[key] {
+func (p *priorRuns) goneWriters() iter.Seq[key] {
 	return func(yield func(key) bool) {
 		for k, e := range p.gone {
 			if e.hasWritten() && !e.isDismissed && !yield(k) {
@@ -159,7 +159,7 @@ func (p *past) goneWriters() iter.Seq[key] {
 }
 
 // record gives add the records that make the journal this job's.
-func (c claim) record(p *past, add func(record)) {
+func (c claim) record(p *priorRuns, add func(record)) {
 	if !slices.Contains(p.owners, c.owner) {
 		add(record{mark: markOwner, owner: c.owner})
 	}

@@ -76,7 +76,7 @@ func (e *entry) holdsWork() bool {
 // replay applies a record to the history of an item that is not done. A record that
 // announces something counts as a crash, until a later one says how it ended.
 func replay(h *history, r record) {
-	h.hasFailed = h.hasFailed || r.doubt.isFromFailure()
+	h.failedInEarlierRun = h.failedInEarlierRun || r.doubt.isFromFailure()
 
 	switch r.mark {
 	case markStarted:

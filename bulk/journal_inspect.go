@@ -52,8 +52,8 @@ func Inspect[T, R any](items []T, opts ...Option) (*Inspection[T, R], error) {
 	found := &Inspection[T, R]{Values: make([]R, len(items))}
 	restore := restoreInto(found.Values)
 
-	past := newPast(keys, restore)
-	past.addGoneValue = func(kept []byte) {
+	prior := newPriorRuns(keys, restore)
+	prior.addGoneValue = func(kept []byte) {
 		// A job does not read this value, so one that does not fit is no reason to refuse.
 		if value, err := decodeItemValue[R](kept); err == nil {
 			found.GoneValues = append(found.GoneValues, value)
@@ -62,24 +62,24 @@ func Inspect[T, R any](items []T, opts ...Option) (*Inspection[T, R], error) {
 
 	const noKey = ""
 	c := newClaim(&s, items, noKey)
-	if err := peekAtJournal(s.journalPath, past, c); err != nil {
+	if err := peekAtJournal(s.journalPath, prior, c); err != nil {
 		return nil, err
 	}
 
-	found.GoneUnknown = countGoneUnknown(past, s.repeatable)
+	found.GoneUnknown = countGoneUnknown(prior, s.repeatable)
 	if rowsOf(items) != nil {
-		found.details = rowstate.Hold(detailsOf(past, c))
+		found.details = rowstate.Hold(detailsOf(prior, c))
 	}
 
 	// This is how a job begins. Having no journal to write to, it records nothing.
 	r := &runner{settings: s, task: task{restore: restore}, states: newJobState(len(items))}
-	r.resume(past, settler{find: func(int) Finding { return StillUnknown }})
+	r.resume(prior, settler{find: func(int) Finding { return StillUnknown }})
 
 	found.Report = reportOf(r.states, items)
 	return found, nil
 }
 
-func countGoneUnknown(p *past, repeatable bool) int {
+func countGoneUnknown(p *priorRuns, repeatable bool) int {
 	count := 0
 	for _, e := range p.gone {
 		if e.history != nil && e.history.whyUnknown(repeatable) != nil {
@@ -90,7 +90,7 @@ func countGoneUnknown(p *past, repeatable bool) int {
 }
 
 // detailsOf must be called before the job is resumed, which drops the harmless doubts.
-func detailsOf(p *past, c claim) *rowstate.Journal {
+func detailsOf(p *priorRuns, c claim) *rowstate.Journal {
 	journal := &rowstate.Journal{Rows: make([]rowstate.State, len(p.entries))}
 	if p.holdsWork() {
 		journal.Keys = p.owners
@@ -109,7 +109,7 @@ func detailsOf(p *past, c claim) *rowstate.Journal {
 		if h := e.history; h != nil {
 			row.Resends = h.resends
 			row.HasHarmlessDoubt = h.doubt.isHarmless()
-			row.MayHaveRun = h.hasFailed || h.wasCutShort || h.underWay
+			row.MayHaveRun = h.failedInEarlierRun || h.wasCutShort || h.underWay
 			row.LandingTime = p.landingTime(h.doubt)
 		}
 	}

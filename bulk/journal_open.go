@@ -13,7 +13,7 @@ import (
 
 // openJournal locks the file at path, reads it into p, and makes it ready for more records.
 // It changes no file that it refuses. wrap may be nil; see settings.wrapDisk.
-func openJournal(path string, p *past, c claim, watch *keywatch.Watch, wrap func(disk) disk) (*journal, error) {
+func openJournal(path string, p *priorRuns, c claim, watch *keywatch.Watch, wrap func(disk) disk) (*journal, error) {
 	file, err := lockJournal(path, filelock.Open)
 	if err != nil {
 		return nil, err
@@ -36,7 +36,7 @@ func openJournal(path string, p *past, c claim, watch *keywatch.Watch, wrap func
 
 // peekAtJournal reads the file at path into p, and refuses what openJournal would. It makes no
 // file, and changes none.
-func peekAtJournal(path string, p *past, c claim) error {
+func peekAtJournal(path string, p *priorRuns, c claim) error {
 	file, err := lockJournal(path, filelock.OpenExisting)
 	if err != nil {
 		return err
@@ -74,7 +74,7 @@ func refuse(file *os.File, cause error) error {
 }
 
 // readFile reads a journal into p, and checks that it is that of the job which makes the claim.
-func readFile(file *os.File, p *past, c claim) (layout, error) {
+func readFile(file *os.File, p *priorRuns, c claim) (layout, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return layout{}, err
@@ -91,7 +91,7 @@ func readFile(file *os.File, p *past, c claim) (layout, error) {
 }
 
 // prepare makes a file that has been read ready for more records.
-func prepare(file *os.File, found layout, p *past, c claim) error {
+func prepare(file *os.File, found layout, p *priorRuns, c claim) error {
 	// A file that was copied or checked out may be open to others, and is about to get values.
 	// Only its owner can change that, and not on every file system. The job goes on regardless,
 	// since someone has chosen to share the file, and a new journal would repeat its writes.
@@ -135,7 +135,7 @@ func prepareContent(file *os.File, found layout) error {
 }
 
 // writeClaim appends the claim's records. It buffers them, since a new job has one for each item.
-func writeClaim(file *os.File, p *past, c claim) error {
+func writeClaim(file *os.File, p *priorRuns, c claim) error {
 	buffered := bufio.NewWriterSize(file, 64<<10)
 
 	c.record(p, func(r record) {

@@ -29,7 +29,7 @@ type layout struct {
 }
 
 // readJournal gives each record of file to p.
-func readJournal(file io.Reader, p *past) (layout, error) {
+func readJournal(file io.Reader, p *priorRuns) (layout, error) {
 	lines := &lineReader{source: bufio.NewReaderSize(file, 64<<10)}
 
 	found, err := readHeader(lines)

@@ -43,28 +43,28 @@ func newSettler[T any](ctx context.Context, items []T, find func(context.Context
 }
 
 // resume enters into the ledger what earlier runs have done.
-func (r *runner) resume(past *past, settle settler) {
-	for item := range past.entries {
-		e := &past.entries[item]
+func (r *runner) resume(prior *priorRuns, settle settler) {
+	for item := range prior.entries {
+		e := &prior.entries[item]
 
 		if e.isDone {
 			r.states.skip(item)
 		} else if e.history != nil {
-			r.resumeItem(item, e.history, past, settle)
+			r.resumeItem(item, e.history, prior, settle)
 		}
 	}
 }
 
 // resumeItem enters an item that an earlier run began and did not finish.
-func (r *runner) resumeItem(item int, h *history, past *past, settle settler) {
+func (r *runner) resumeItem(item int, h *history, prior *priorRuns, settle settler) {
 	h.isFromJournal = true
 	h.dropHarmlessDoubts()
 
 	// A function that knows of steps has no other effects than those that the journal
 	// announces. Any other may have done anything while it was under way.
-	announcesEffects := past.hasSteps || r.task.hasValues()
+	recordsAllEffects := prior.hasSteps || r.task.hasValues()
 
-	wasOnlyUnderWay := h.underWay && !announcesEffects && h.doubt.isZero()
+	wasOnlyUnderWay := h.underWay && !recordsAllEffects && h.doubt.isZero()
 	if wasOnlyUnderWay {
 		h.doubt.Cause = causeCrash
 	}
@@ -76,7 +76,7 @@ func (r *runner) resumeItem(item int, h *history, past *past, settle settler) {
 
 	switch settle.find(item) {
 	case Landed:
-		r.acceptLanded(item, h, past, settle)
+		r.acceptLanded(item, h, prior, settle)
 	case NotLanded:
 		r.acceptNotLanded(item, h)
 	default:
@@ -103,8 +103,8 @@ func (r *runner) recordAnswer(item int, answer record) {
 }
 
 // acceptLanded counts an item as done, unless it may have work left.
-func (r *runner) acceptLanded(item int, h *history, past *past, settle settler) {
-	if past.isDoneIfLanded(h) {
+func (r *runner) acceptLanded(item int, h *history, prior *priorRuns, settle settler) {
+	if prior.isDoneIfLanded(h) {
 		r.recordAnswer(item, record{mark: markDone, value: settle.landedValue(item)})
 		r.states.skip(item)
 		return

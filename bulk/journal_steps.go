@@ -23,7 +23,7 @@ type stepUse struct {
 const emptyValue = "{}"
 
 // noteStepUse takes an item's next record. h is the item's history before that record.
-func (p *past) noteStepUse(h *history, r record) {
+func (p *priorRuns) noteStepUse(h *history, r record) {
 	// A write outside the steps counts as a crash until the item's start has ended.
 	hasWrittenOutsideSteps := h.doubt.Cause == causeCrash
 	if r.mark == markStepBegun && hasWrittenOutsideSteps {
@@ -50,7 +50,7 @@ func (p *past) noteStepUse(h *history, r record) {
 	}
 }
 
-func (p *past) useOf(name string) *stepUse {
+func (p *priorRuns) useOf(name string) *stepUse {
 	if p.stepUses[name] == nil {
 		p.stepUses[name] = new(stepUse)
 	}
@@ -65,7 +65,7 @@ func (h *history) isRunning(name string) bool {
 
 // isDoneIfLanded reports whether an item is to count as done, without being run, once its writes in
 // doubt have landed.
-func (p *past) isDoneIfLanded(h *history) bool {
+func (p *priorRuns) isDoneIfLanded(h *history) bool {
 	if len(h.steps) == 0 {
 		return !p.hasStepAfterWrite
 	}

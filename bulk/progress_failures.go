@@ -48,8 +48,8 @@ func kindOf(err error) string {
 	if errors.As(err, &answer) {
 		return fmt.Sprint("answer ", answer.StatusCode, " ", answer.Code)
 	}
-	if end, isFromCall := outcome.Of(err); isFromCall {
-		return fmt.Sprint("reason ", end.Class)
+	if callOutcome, isFromCall := outcome.Of(err); isFromCall {
+		return fmt.Sprint("reason ", callOutcome.Class)
 	}
 	return particulars.ReplaceAllString(describeFailure(err), "")
 }

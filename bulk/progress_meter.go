@@ -11,14 +11,14 @@ import (
 // client's quota and a forecast. Only the goroutine that called Run uses it.
 type meter struct {
 	client   *linkharbor.Client
-	job      *shared
+	job      *runningJob
 	began    time.Time
 	forecast forecast
 	pace     paceGauge
 }
 
 // newMeter must be called before the workers start.
-func newMeter(c *linkharbor.Client, job *shared) *meter {
+func newMeter(c *linkharbor.Client, job *runningJob) *meter {
 	m := &meter{client: c, job: job, began: time.Now()}
 
 	// The forecast measures the pace from its first sample. Taking that now keeps the

@@ -27,35 +27,35 @@ type progressCount struct {
 }
 
 // noteEnd counts an item that began at the given time. err is nil if it is done.
-func (p *progressCounter) noteEnd(began time.Time, err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (c *progressCounter) noteEnd(began time.Time, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 
-	p.count.lastEnd = time.Now()
-	p.count.ended++
-	p.count.busy += p.count.lastEnd.Sub(began)
+	c.count.lastEnd = time.Now()
+	c.count.ended++
+	c.count.busy += c.count.lastEnd.Sub(began)
 
 	if err != nil {
-		p.failures.add(err)
+		c.failures.add(err)
 	}
 }
 
 // present returns the beat of this moment.
-func (p *progressCounter) present() progressCount {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (c *progressCounter) present() progressCount {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 
-	present := p.count
+	present := c.count
 	present.at = time.Now()
 	return present
 }
 
 // commonestFailure returns an error of the kind that has ended the most items, and how many that is.
-func (p *progressCounter) commonestFailure() (count int, err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (c *progressCounter) commonestFailure() (count int, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 
-	return p.failures.count, p.failures.commonest
+	return c.failures.count, c.failures.commonest
 }
 
 // paceGauge keeps the beats of the last paceWindow.

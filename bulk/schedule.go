@@ -61,7 +61,7 @@ func (r *runner) run(ctx context.Context) error {
 	defer stop(nil)
 	defer release()
 
-	shared := &shared{
+	running := &runningJob{
 		settings:       r.settings,
 		states:         r.states,
 		journal:        r.journal,
@@ -74,11 +74,11 @@ func (r *runner) run(ctx context.Context) error {
 
 	var meter *meter
 	if r.progress != nil {
-		shared.counter = new(progressCounter)
-		meter = newMeter(r.client, shared)
+		running.counter = new(progressCounter)
+		meter = newMeter(r.client, running)
 	}
 
-	w := &worker{shared: shared, do: r.task.do}
+	w := &worker{runningJob: running, do: r.task.do}
 	for range min(r.workers, r.states.size()) {
 		workers.Go(func() { w.work(graceful) })
 	}
@@ -98,7 +98,7 @@ func (r *runner) run(ctx context.Context) error {
 	if graceful.Err() != nil {
 		return stopped{cause: causeOfStop(ctx, stoppable, graceful)}
 	}
-	if cause := cmp.Or(r.states.whyClosed(), shared.failures.keyRefusal()); cause != nil {
+	if cause := cmp.Or(r.states.whyClosed(), running.failures.keyRefusal()); cause != nil {
 		return stopped{cause: cause}
 	}
 	return nil

@@ -84,27 +84,27 @@ func (c *failureCounts) addDone(a *assignment) {
 }
 
 // countEnd counts an item that has ended, and stops the job if too many have failed.
-func (s *shared) countEnd(a *assignment, out startResult, wasUnknown bool) {
-	if out.status == done {
-		s.failures.addDone(a)
+func (j *runningJob) countEnd(a *assignment, result startResult, wasUnknown bool) {
+	if result.status == done {
+		j.failures.addDone(a)
 		return
 	}
 
-	if out.verdict.isForbidden {
-		s.countForbidden(out, a.history)
+	if result.verdict.isForbidden {
+		j.countForbidden(result, a.history)
 	}
-	if s.maxFailures > 0 {
-		s.countFailure(a, out, wasUnknown)
+	if j.maxFailures > 0 {
+		j.countFailure(a, result, wasUnknown)
 	}
 }
 
 // countForbidden stops the job if the key or the plan seems not to allow its items.
-func (s *shared) countForbidden(out startResult, h *history) {
-	counts := s.failures
+func (j *runningJob) countForbidden(result startResult, h *history) {
+	counts := j.failures
 	counts.mu.Lock()
 	defer counts.mu.Unlock()
 
-	counts.lastForbidden = out.err
+	counts.lastForbidden = result.err
 
 	// If the items that failed before counted again, each resume would stop at them.
 	if h.isFromJournal {
@@ -117,13 +117,13 @@ func (s *shared) countForbidden(out startResult, h *history) {
 		counts.doneOwed += doneForEachHalfWritten
 	}
 
-	limit := min(s.workers+forbiddenBeyondWorkers, mostForbidden)
+	limit := min(j.workers+forbiddenBeyondWorkers, mostForbidden)
 	switch {
 	case counts.forbidden >= limit:
-		s.stop(fmt.Errorf("%d items in a row were not allowed; the last: %w", counts.forbidden, keyError{out.err}))
+		j.stop(fmt.Errorf("%d items in a row were not allowed; the last: %w", counts.forbidden, keyError{result.err}))
 	case counts.doneOwed >= limit*doneForEachHalfWritten:
 		// To cut off the items under way would leave good ones half written too.
-		s.states.close(fmt.Errorf("many items are left half written, since a later write is not allowed; the last: %w", out.err))
+		j.states.close(fmt.Errorf("many items are left half written, since a later write is not allowed; the last: %w", result.err))
 	}
 }
 
@@ -145,9 +145,9 @@ type keyError struct {
 }
 
 func (e keyError) Outcome() outcome.Outcome {
-	end := outcomeOf(e.error)
-	end.Level = outcome.SetupLevel
-	return end
+	callOutcome := outcomeOf(e.error)
+	callOutcome.Level = outcome.SetupLevel
+	return callOutcome
 }
 
 func (e keyError) Unwrap() error {
@@ -155,34 +155,34 @@ func (e keyError) Unwrap() error {
 }
 
 // countFailure carries out StopAfterFailures for an item that has failed or is unknown.
-func (s *shared) countFailure(a *assignment, out startResult, wasUnknown bool) {
+func (j *runningJob) countFailure(a *assignment, result startResult, wasUnknown bool) {
 	// Neither a gateway's error nor an earlier run's doubt says that the items are wrong.
-	isGatewaysFault := out.verdict.serviceFailed && !isStatus500(out.err)
-	isOthersFault := isGatewaysFault || out.verdict.wait != noWait || wasUnknown
-	if out.status == unknown && isOthersFault {
+	isGatewaysFault := result.verdict.serviceFailed && !isStatus500(result.err)
+	isOthersFault := isGatewaysFault || result.verdict.wait != noWait || wasUnknown
+	if result.status == unknown && isOthersFault {
 		return
 	}
 
-	inARow := s.failures.addFailure(a, out)
-	level := outcomeOf(out.err).Level
-	mayBeOutage := out.status == unknown && level == outcome.ServiceLevel
-	if inARow < s.maxFailures || mayBeOutage {
+	inARow := j.failures.addFailure(a, result)
+	level := outcomeOf(result.err).Level
+	mayBeOutage := result.status == unknown && level == outcome.ServiceLevel
+	if inARow < j.maxFailures || mayBeOutage {
 		return
 	}
 
-	cause := fmt.Errorf("%d items in a row have failed; the last: %w", s.maxFailures, out.err)
+	cause := fmt.Errorf("%d items in a row have failed; the last: %w", j.maxFailures, result.err)
 	if level == outcome.EndpointLevel {
 		// The items under way wait for the same endpoint, and would fail one by one.
-		s.stop(cause)
+		j.stop(cause)
 	} else {
 		// To cut off the items under way would leave good ones partly written.
-		s.states.close(cause)
+		j.states.close(cause)
 	}
 }
 
 // addFailure counts an item that has failed, and returns how many in a row have, with this one. The order
 // of ending does not count, because failures end sooner than successes.
-func (c *failureCounts) addFailure(a *assignment, out startResult) int {
+func (c *failureCounts) addFailure(a *assignment, result startResult) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
@@ -191,13 +191,13 @@ func (c *failureCounts) addFailure(a *assignment, out startResult) int {
 	// After some failures a worker jumps to another part of the list. If all items fail so, few of them
 	// are neighbours there, so the order of their starts counts too. A resume is left out, since it starts
 	// the items that failed before one after the other, however far apart they are.
-	if !a.mayBeBad(out) || a.sequence < c.newestDone || a.history.isFromJournal {
+	if !a.mayBeBad(result) || a.sequence < c.newestDone || a.history.isFromJournal {
 		return inTheList
 	}
 	asStarted := c.bySequence.add(a.sequence)
 
 	// While the endpoint is down, the items that were started in between only wait for it.
-	if outcomeOf(out.err).Level == outcome.EndpointLevel {
+	if outcomeOf(result.err).Level == outcome.EndpointLevel {
 		asStarted = len(c.bySequence)
 	}
 	return max(inTheList, asStarted)

@@ -16,15 +16,15 @@ type assignment struct {
 	// sequence counts the items in the order in which they were handed out.
 	sequence int
 
-	// hasFailed says that a request of the item has got a 5xx or no reply in this run.
-	hasFailed atomic.Bool
+	// failedInThisRun says that a request of the item has got a 5xx or no reply in this run.
+	failedInThisRun atomic.Bool
 
 	deadlines job.Deadlines
 }
 
 // mayBeBad reports whether the item has ended in a 5xx, a lost reply or a refusal of its scope.
 func (a *assignment) mayBeBad(last startResult) bool {
-	return last.status != done && (a.hasFailed.Load() || last.verdict.isForbidden)
+	return last.status != done && (a.failedInThisRun.Load() || last.verdict.isForbidden)
 }
 
 // GotThrough implements job.Item.
@@ -38,12 +38,12 @@ func (s *scope) GotThrough() {
 
 // NoteFailure implements job.Item.
 func (s *scope) NoteFailure() {
-	s.hasFailed.Store(true)
+	s.failedInThisRun.Store(true)
 }
 
 // HasFailed implements job.Item.
 func (s *scope) HasFailed() bool {
-	return s.hasFailed.Load() || s.history.hasFailed
+	return s.failedInThisRun.Load() || s.history.failedInEarlierRun
 }
 
 // Deadlines implements job.Item.

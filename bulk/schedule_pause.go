@@ -16,52 +16,52 @@ const queuePause = time.Second
 
 // WaitLimit implements patience.Job. The job's calls ask it, and so does the job for its own pauses.
 // Asking starts the clock of a stall, unless that is running.
-func (s *shared) WaitLimit(heldSince time.Time) time.Time {
-	return s.stall.noteHeldUp(heldSince).Add(s.longestPause)
+func (j *runningJob) WaitLimit(heldSince time.Time) time.Time {
+	return j.stall.noteHeldUp(heldSince).Add(j.longestPause)
 }
 
 // applyToJob pauses or stops the whole job, or ends its stall, as an item's outcome demands.
-func (s *shared) applyToJob(ctx context.Context, out startResult, h *history) {
-	v := out.verdict
+func (j *runningJob) applyToJob(ctx context.Context, result startResult, h *history) {
+	v := result.verdict
 	now := time.Now()
 
 	switch {
 	case v.wait == waitWithJob:
 		until := now.Add(job.PauseUntil(v.retryAt))
-		s.stall.pauseUntil(until, v.waitCause, out.err)
-		s.stopUnlessItMayWait(ctx, until, out.err)
+		j.stall.pauseUntil(until, v.waitCause, result.err)
+		j.stopUnlessItMayWait(ctx, until, result.err)
 
 	case v.wait == waitAlone:
-		s.stopUnlessItMayWait(ctx, now.Add(queuePause), out.err)
+		j.stopUnlessItMayWait(ctx, now.Add(queuePause), result.err)
 
 	case v.serviceFailed:
 		// If the items that failed before counted again, each resume would stop at them.
-		if !h.isFromJournal && now.After(s.WaitLimit(now)) {
-			s.stop(fmt.Errorf("no item has got through for longer than %v: %w", s.longestPause, out.err))
+		if !h.isFromJournal && now.After(j.WaitLimit(now)) {
+			j.stop(fmt.Errorf("no item has got through for longer than %v: %w", j.longestPause, result.err))
 		}
 
-	case out.status == done || out.status == failed:
-		s.stall.clear()
+	case result.status == done || result.status == failed:
+		j.stall.clear()
 	}
 }
 
 // stopUnlessItMayWait stops the job if its patience does not last until then. err is why it would wait.
-func (s *shared) stopUnlessItMayWait(ctx context.Context, until time.Time, err error) {
+func (j *runningJob) stopUnlessItMayWait(ctx context.Context, until time.Time, err error) {
 	deadline, _ := ctx.Deadline()
-	ofJob := waitlimit.Policy{Config: waitlimit.Config{Deadline: deadline, Job: s}}
+	ofJob := waitlimit.Policy{Config: waitlimit.Config{Deadline: deadline, Job: j}}
 
 	switch {
 	case !ofJob.Allows(waitlimit.Brief, until):
-		s.stop(fmt.Errorf("the pause would outlast the deadline: %w", err))
+		j.stop(fmt.Errorf("the pause would outlast the deadline: %w", err))
 	case !ofJob.Allows(waitlimit.Outage, until):
-		s.stop(fmt.Errorf("the pause would be longer than %v: %w", s.longestPause, err))
+		j.stop(fmt.Errorf("the pause would be longer than %v: %w", j.longestPause, err))
 	}
 }
 
 // sitOutPause waits while the job is paused. It reports false if the job has stopped.
-func (s *shared) sitOutPause(ctx context.Context) bool {
+func (j *runningJob) sitOutPause(ctx context.Context) bool {
 	for ctx.Err() == nil {
-		left := s.stall.currentPause().left()
+		left := j.stall.currentPause().left()
 		if left == 0 {
 			return true
 		}

@@ -47,203 +47,203 @@ type jobState struct {
 }
 
 func newJobState(items int) *jobState {
-	l := &jobState{
+	s := &jobState{
 		statuses:   make([]itemStatus, items),
 		errs:       map[int]error{},
 		takenEarly: map[int]bool{},
 		histories:  map[int]*history{},
 	}
-	l.counts[notStarted] = items
-	return l
+	s.counts[notStarted] = items
+	return s
 }
 
-func (l *jobState) size() int {
-	return len(l.statuses)
+func (s *jobState) size() int {
+	return len(s.statuses)
 }
 
 // next hands out each item that is to be run, once. That is in the order of the list, or with
 // fromAnywhere from anywhere in the rest of it. It returns nil if there is none.
-func (l *jobState) next(repeatable, fromAnywhere bool) *assignment {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (s *jobState) next(repeatable, fromAnywhere bool) *assignment {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 
-	if l.closedBy != nil {
+	if s.closedBy != nil {
 		return nil
 	}
 
 	if fromAnywhere {
-		for item := l.jump(); item < len(l.statuses); item++ {
-			if l.isToRun(item, repeatable) {
-				l.takenEarly[item] = true
-				return l.handOut(item)
+		for item := s.jump(); item < len(s.statuses); item++ {
+			if s.isToRun(item, repeatable) {
+				s.takenEarly[item] = true
+				return s.handOut(item)
 			}
 		}
 	}
 
-	for l.cursor < len(l.statuses) {
-		item := l.cursor
-		l.cursor++
+	for s.cursor < len(s.statuses) {
+		item := s.cursor
+		s.cursor++
 
-		if l.isToRun(item, repeatable) {
-			return l.handOut(item)
+		if s.isToRun(item, repeatable) {
+			return s.handOut(item)
 		}
 	}
 
-	if len(l.later) == 0 {
+	if len(s.later) == 0 {
 		return nil
 	}
 
-	item := l.later[0]
-	l.later = l.later[1:]
-	return l.handOut(item)
+	item := s.later[0]
+	s.later = s.later[1:]
+	return s.handOut(item)
 }
 
 // jump returns a place in the rest of the list. Steps of the golden ratio spread the places more
 // evenly than chance would.
-func (l *jobState) jump() int {
-	l.jumps++
-	_, share := math.Modf(float64(l.jumps) * math.Phi)
+func (s *jobState) jump() int {
+	s.jumps++
+	_, share := math.Modf(float64(s.jumps) * math.Phi)
 
-	rest := len(l.statuses) - l.cursor
-	return l.cursor + int(share*float64(rest))
+	rest := len(s.statuses) - s.cursor
+	return s.cursor + int(share*float64(rest))
 }
 
-func (l *jobState) isToRun(item int, repeatable bool) bool {
-	if l.takenEarly[item] {
+func (s *jobState) isToRun(item int, repeatable bool) bool {
+	if s.takenEarly[item] {
 		return false
 	}
-	if l.statuses[item] != unknown {
-		return l.statuses[item] == notStarted
+	if s.statuses[item] != unknown {
+		return s.statuses[item] == notStarted
 	}
 
 	// A step that is in doubt guards itself, and only the item's function knows its Lookup.
-	return repeatable || l.histories[item].isSafeToStart()
+	return repeatable || s.histories[item].isSafeToStart()
 }
 
 // handOut gives the item's history to the worker that is to run it.
-func (l *jobState) handOut(item int) *assignment {
-	h := l.histories[item]
+func (s *jobState) handOut(item int) *assignment {
+	h := s.histories[item]
 	if h == nil {
 		h = new(history)
 	}
-	delete(l.histories, item)
+	delete(s.histories, item)
 
-	l.handedOut++
-	return &assignment{item: item, history: h, sequence: l.handedOut}
+	s.handedOut++
+	return &assignment{item: item, history: h, sequence: s.handedOut}
 }
 
 // keep stores the history of an item that has not ended.
-func (l *jobState) keep(item int, h *history) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (s *jobState) keep(item int, h *history) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 
-	l.histories[item] = h
+	s.histories[item] = h
 }
 
 // skip counts an item as done without its being run.
-func (l *jobState) skip(item int) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (s *jobState) skip(item int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 
-	l.set(item, done, nil)
-	l.skipped++
+	s.set(item, done, nil)
+	s.skipped++
 }
 
 // note sets where an item stands. err is kept only if that is failed or unknown.
-func (l *jobState) note(item int, s itemStatus, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (s *jobState) note(item int, status itemStatus, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 
-	l.set(item, s, err)
+	s.set(item, status, err)
 }
 
-func (l *jobState) set(item int, s itemStatus, err error) {
-	l.counts[l.statuses[item]]--
-	l.counts[s]++
-	l.statuses[item] = s
+func (s *jobState) set(item int, status itemStatus, err error) {
+	s.counts[s.statuses[item]]--
+	s.counts[status]++
+	s.statuses[item] = status
 
-	if s == failed || s == unknown {
-		l.errs[item] = err
+	if status == failed || status == unknown {
+		s.errs[item] = err
 	} else {
-		delete(l.errs, item)
+		delete(s.errs, item)
 	}
 }
 
 // close has next hand out no further item. Those that are under way go on.
-func (l *jobState) close(cause error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (s *jobState) close(cause error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 
-	l.closedBy = cmp.Or(l.closedBy, cause)
+	s.closedBy = cmp.Or(s.closedBy, cause)
 }
 
 // whyClosed returns the cause that close was first given, or nil.
-func (l *jobState) whyClosed() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (s *jobState) whyClosed() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 
-	return l.closedBy
+	return s.closedBy
 }
 
 // holdUntilFirstStep marks an item that is Unknown only because it was under way at a crash,
 // before any item had reached a step. The journal cannot tell yet whether the job's function uses
 // steps. The first call of Step shows that it does, and the item is then run.
-func (l *jobState) holdUntilFirstStep(item int) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (s *jobState) holdUntilFirstStep(item int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 
-	l.held = append(l.held, item)
+	s.held = append(s.held, item)
 }
 
 // sawStep frees the items of holdUntilFirstStep.
-func (l *jobState) sawStep() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (s *jobState) sawStep() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 
-	for _, item := range l.held {
-		l.histories[item].clearDoubts()
-		l.set(item, notStarted, nil)
+	for _, item := range s.held {
+		s.histories[item].clearDoubts()
+		s.set(item, notStarted, nil)
 
-		if item < l.cursor {
-			l.later = append(l.later, item)
+		if item < s.cursor {
+			s.later = append(s.later, item)
 		}
 	}
-	l.held = nil
+	s.held = nil
 }
 
 // loseSteps is for the end of a job without a journal. It makes the items that stopped
 // between their steps Unknown, since another job would not know which steps to skip.
-func (l *jobState) loseSteps() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (s *jobState) loseSteps() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 
-	for item, h := range l.histories {
+	for item, h := range s.histories {
 		finished := h.finishedSteps()
-		if l.statuses[item] == notStarted && len(finished) > 0 {
-			l.set(item, unknown, stepsLostError(finished))
+		if s.statuses[item] == notStarted && len(finished) > 0 {
+			s.set(item, unknown, stepsLostError(finished))
 		}
 	}
 }
 
-func (l *jobState) tally() [statusCount]int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (s *jobState) tally() [statusCount]int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 
-	return l.counts
+	return s.counts
 }
 
 // reportOf must not be called before the workers have ended.
-func reportOf[T any](l *jobState, items []T) *Report[T] {
-	report := &Report[T]{Skipped: l.skipped}
+func reportOf[T any](s *jobState, items []T) *Report[T] {
+	report := &Report[T]{Skipped: s.skipped}
 
 	for i, item := range items {
-		switch l.statuses[i] {
+		switch s.statuses[i] {
 		case done:
 			report.Done++
 		case failed:
-			report.Failed = append(report.Failed, Failure[T]{Item: item, Err: l.errs[i]})
+			report.Failed = append(report.Failed, Failure[T]{Item: item, Err: s.errs[i]})
 		case unknown:
-			report.Unknown = append(report.Unknown, Failure[T]{Item: item, Err: l.errs[i]})
+			report.Unknown = append(report.Unknown, Failure[T]{Item: item, Err: s.errs[i]})
 		default:
 			report.NotStarted = append(report.NotStarted, item)
 		}

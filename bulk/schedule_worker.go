@@ -25,7 +25,7 @@ const (
 // worker takes items from the ledger and runs each to its end. It has no state of its own,
 // so all of a job's goroutines use the same one.
 type worker struct {
-	*shared
+	*runningJob
 	do func(ctx context.Context, item int, keepValue bool) (value []byte, err error)
 }
 
@@ -69,7 +69,7 @@ type restarts struct {
 
 // finish starts an item as often as it takes to end it, unless the job stops. It returns how the
 // last start ended.
-func (w *worker) finish(ctx context.Context, a *assignment) (out startResult) {
+func (w *worker) finish(ctx context.Context, a *assignment) (result startResult) {
 	item, h := a.item, a.history
 	wasUnknown := h.isInDoubt()
 	began := time.Now()
@@ -81,20 +81,20 @@ func (w *worker) finish(ctx context.Context, a *assignment) (out startResult) {
 			break
 		}
 
-		out = w.start(ctx, a)
-		w.applyToJob(ctx, out, h)
-		w.stopIfSetupStaysWrong(out, &used)
+		result = w.start(ctx, a)
+		w.applyToJob(ctx, result, h)
+		w.stopIfSetupStaysWrong(result, &used)
 
-		switch w.nextActionAfter(out, h, used) {
+		switch w.nextActionAfter(result, h, used) {
 		case endItem:
 			if w.counter != nil {
-				w.counter.noteEnd(began, out.err)
+				w.counter.noteEnd(began, result.err)
 			}
-			w.countEnd(a, out, wasUnknown)
-			return out
+			w.countEnd(a, result, wasUnknown)
+			return result
 		case leaveItem:
 			w.states.keep(item, h)
-			return out
+			return result
 		case afterPause:
 			continue
 		case afterQueue:
@@ -109,41 +109,41 @@ func (w *worker) finish(ctx context.Context, a *assignment) (out startResult) {
 	}
 
 	w.states.keep(item, h)
-	return out
+	return result
 }
 
 // stopIfSetupStaysWrong is for an item whose own deadline keeps its calls from waiting for the client's
 // set-up to mend. It is started again for as long as they would have waited.
-func (w *worker) stopIfSetupStaysWrong(out startResult, used *restarts) {
-	if end, _ := outcome.Of(out.err); end.Class != outcome.Misconfigured {
+func (w *worker) stopIfSetupStaysWrong(result startResult, used *restarts) {
+	if callOutcome, _ := outcome.Of(result.err); callOutcome.Class != outcome.Misconfigured {
 		return
 	}
 
 	used.setupFailedAt = cmp.Or(used.setupFailedAt, time.Now())
 	if time.Since(used.setupFailedAt) >= job.SetupWait {
-		w.stop(out.err)
+		w.stop(result.err)
 	}
 }
 
 // nextActionAfter decides what follows a start that ended in out. It changes nothing.
-func (w *worker) nextActionAfter(out startResult, h *history, used restarts) nextAction {
-	mayStartAgain := out.status != done && h.mayStartAgain(w.repeatable)
-	pausesJob := out.verdict.wait == waitWithJob
+func (w *worker) nextActionAfter(result startResult, h *history, used restarts) nextAction {
+	mayStartAgain := result.status != done && h.mayStartAgain(w.repeatable)
+	pausesJob := result.verdict.wait == waitWithJob
 
 	_, awaitsLookup := h.nextLookup()
 	mayLookUp := awaitsLookup && used.toLookUp < maxStartsToLookUp
-	mayRepeat := w.repeatable && isWorthRepeating(out) && used.repeats < maxRepeats
+	mayRepeat := w.repeatable && isWorthRepeating(result) && used.repeats < maxRepeats
 
 	switch {
 	case mayStartAgain && pausesJob:
 		return afterPause
-	case mayStartAgain && out.verdict.wait == waitAlone:
+	case mayStartAgain && result.verdict.wait == waitAlone:
 		return afterQueue
 	case mayStartAgain && mayLookUp:
 		return toLookUp
 	case mayStartAgain && mayRepeat:
 		return repeatItem
-	case out.status == notStarted:
+	case result.status == notStarted:
 		return leaveItem
 	default:
 		return endItem
@@ -152,15 +152,15 @@ func (w *worker) nextActionAfter(out startResult, h *history, used restarts) nex
 
 // isWorthRepeating reports whether a new start may clear up an Unknown item. It cannot if
 // the write is known to have succeeded, and only its result was of no use.
-func isWorthRepeating(out startResult) bool {
-	resultWasUseless := errors.Is(out.err, linkharbor.ErrDecode) || errors.Is(out.err, errNotKept)
-	return errors.Is(out.err, linkharbor.ErrOutcomeUnknown) && !resultWasUseless
+func isWorthRepeating(result startResult) bool {
+	resultWasUseless := errors.Is(result.err, linkharbor.ErrDecode) || errors.Is(result.err, errNotKept)
+	return errors.Is(result.err, linkharbor.ErrOutcomeUnknown) && !resultWasUseless
 }
 
 // start calls the item's function once, and records how that ended.
-func (w *worker) start(ctx context.Context, a *assignment) (out startResult) {
+func (w *worker) start(ctx context.Context, a *assignment) (result startResult) {
 	item, h := a.item, a.history
-	root := newItemScope(w.shared, a)
+	root := newItemScope(w.runningJob, a)
 
 	// These stay as they are if the function calls runtime.Goexit.
 	var value []byte
@@ -172,31 +172,31 @@ func (w *worker) start(ctx context.Context, a *assignment) (out startResult) {
 			err = fmt.Errorf("%w: panic: %v\n%s", errPanicked, panicValue, debug.Stack())
 		}
 
-		out.err = err
-		out.verdict = judge(err, ctx.Err() != nil)
-		if out.verdict.stop {
+		result.err = err
+		result.verdict = judge(err, ctx.Err() != nil)
+		if result.verdict.stop {
 			w.stop(err)
 		}
 
 		writes := root.end(err)
 		if err == nil {
-			out.status = done
+			result.status = done
 			w.states.note(item, done, nil)
 			_ = w.record(item, record{mark: markDone, value: value})
 			return
 		}
 
 		h.addFailedStart(writes, err)
-		out.status = w.noteUnfinished(item, h, out)
+		result.status = w.noteUnfinished(item, h, result)
 	}()
 
 	value, err = w.do(job.WithItem(ctx, root), item, w.journal != nil)
-	return out
+	return result
 }
 
 // noteUnfinished tells the ledger and the journal of an item whose function has failed. It
 // returns where the item stands.
-func (w *worker) noteUnfinished(item int, h *history, out startResult) itemStatus {
+func (w *worker) noteUnfinished(item int, h *history, result startResult) itemStatus {
 	leftNothingBehind := h.doubt.isZero() && !h.isInDoubt()
 	if leftNothingBehind {
 		_ = w.record(item, record{mark: markAgain})
@@ -206,13 +206,13 @@ func (w *worker) noteUnfinished(item int, h *history, out startResult) itemStatu
 
 	// An item that fails after some of its writes is Failed for now, so that its own error is
 	// what the user sees. It is the next run that must not start it.
-	failedOutright := out.verdict.status == failed && !h.isInDoubt()
+	failedOutright := result.verdict.impliedStatus == failed && !h.isInDoubt()
 	why := h.whyUnknown(w.repeatable)
 	if why == nil || failedOutright {
-		w.states.note(item, out.verdict.status, out.err)
-		return out.verdict.status
+		w.states.note(item, result.verdict.impliedStatus, result.err)
+		return result.verdict.impliedStatus
 	}
 
-	w.states.note(item, unknown, withLastError(why, out.err))
+	w.states.note(item, unknown, withLastError(why, result.err))
 	return unknown
 }

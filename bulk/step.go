@@ -188,7 +188,7 @@ func (s *step[R]) keptValue() (R, error) {
 // run calls do once. If do fails, run notes what it has left behind.
 func (s *step[R]) run(ctx context.Context) (value R, err error) {
 	// do may have effects that the job does not see, so this cannot wait for its first write.
-	err = s.outer.announce(s.outer.item, record{mark: markStepBegun, step: s.name})
+	err = s.outer.recordAndFlush(s.outer.item, record{mark: markStepBegun, step: s.name})
 	if err != nil {
 		return value, err
 	}

@@ -35,8 +35,8 @@ func runAPI(ctx context.Context, args []string, std streams) error {
 
 	var opts []linkharbor.Option
 	if flags.verbose {
-		verboseLog := verboseLog{out: log.New(std.err, "* ", 0)}
-		opts = append(opts, linkharbor.WithHooks(verboseLog.hooks()))
+		verbose := verboseLog{out: log.New(std.err, "* ", 0)}
+		opts = append(opts, linkharbor.WithHooks(verbose.hooks()))
 	}
 	client, err := flags.connection.newCachingClient(opts...)
 	if err != nil {

@@ -17,33 +17,33 @@ type verboseLog struct {
 	out *log.Logger
 }
 
-func (n verboseLog) hooks() linkharbor.Hooks {
+func (v verboseLog) hooks() linkharbor.Hooks {
 	return linkharbor.Hooks{
-		Exchange:  n.printExchange,
-		WaitStart: n.printWait,
-		Attempt:   n.printAttempt,
+		Exchange:  v.printExchange,
+		WaitStart: v.printWait,
+		Attempt:   v.printAttempt,
 	}
 }
 
-func (n verboseLog) printExchange(_ context.Context, exchange linkharbor.Exchange) {
+func (v verboseLog) printExchange(_ context.Context, exchange linkharbor.Exchange) {
 	result := "ok"
 	if exchange.Err != nil {
 		result = messageOf(exchange.Err)
 	}
 
-	n.out.Printf("token exchange: %s, in %v", result, exchange.Duration.Round(time.Millisecond))
+	v.out.Printf("token exchange: %s, in %v", result, exchange.Duration.Round(time.Millisecond))
 }
 
-func (n verboseLog) printWait(_ context.Context, wait linkharbor.Wait) {
+func (v verboseLog) printWait(_ context.Context, wait linkharbor.Wait) {
 	lengthIsKnown := wait.Planned > 0
 	if lengthIsKnown {
-		n.out.Printf("waiting %v: %s", wait.Planned.Round(time.Millisecond), wait.Cause)
+		v.out.Printf("waiting %v: %s", wait.Planned.Round(time.Millisecond), wait.Cause)
 	} else {
-		n.out.Printf("waiting: %s", wait.Cause)
+		v.out.Printf("waiting: %s", wait.Cause)
 	}
 }
 
-func (n verboseLog) printAttempt(_ context.Context, attempt linkharbor.Attempt) {
+func (v verboseLog) printAttempt(_ context.Context, attempt linkharbor.Attempt) {
 	result := strconv.Itoa(attempt.StatusCode)
 	if attempt.Err != nil {
 		result = messageOf(attempt.Err)
@@ -55,5 +55,5 @@ func (n verboseLog) printAttempt(_ context.Context, attempt linkharbor.Attempt) 
 	}
 
 	took := attempt.Duration.Round(time.Millisecond)
-	n.out.Printf("attempt %d: %s %s: %s, in %v%s", attempt.Number, attempt.Method, attempt.URL, result, took, budget)
+	v.out.Printf("attempt %d: %s %s: %s, in %v%s", attempt.Number, attempt.Method, attempt.URL, result, took, budget)
 }

@@ -57,9 +57,9 @@ func (p *plan) findRenamed() map[string]bool {
 	for _, res := range p.earlier {
 		r := res.row
 
-		isNewWrite := r.past.IsNewOrChanged && p.actionFor(res) == actionSend && !r.isSafeToRepeat()
+		isNewWrite := r.prior.IsNewOrChanged && p.actionFor(res) == actionSend && !r.isSafeToRepeat()
 		hasMoved := isNewWrite && isOrphan[r.digest]
-		if r.past.MayBeRenamed || hasMoved {
+		if r.prior.MayBeRenamed || hasMoved {
 			isRenamed[r.id] = true
 		}
 	}

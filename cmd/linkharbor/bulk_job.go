@@ -47,7 +47,7 @@ func (b batch) inspect() (*bulk.Inspection[*row, *reply], error) {
 	}
 
 	for i, state := range rowstate.JournalOf(found).Rows {
-		b.rows[i].past = state
+		b.rows[i].prior = state
 	}
 	return found, nil
 }
@@ -91,9 +91,9 @@ func (b batch) send(ctx context.Context, earlier []result, findings map[string]b
 // runJob runs some or all of the rows. standing has a result for every row of the file, and runJob returns
 // a copy in which those of rows are brought up to date.
 func (b batch) runJob(
-	ctx context.Context, rows []*row, standing []result, findings map[string]bulk.Finding, stderr io.Writer,
+	ctx context.Context, rows []*row, current []result, findings map[string]bulk.Finding, stderr io.Writer,
 ) ([]result, error) {
-	match := &matcher{client: b.client, field: b.flags.match, stderr: stderr, standing: standing, gone: b.gone}
+	match := &matcher{client: b.client, field: b.flags.match, stderr: stderr, current: current, gone: b.gone}
 
 	settle := func(ctx context.Context, r *row) bulk.Finding {
 		finding, isAnswered := findings[r.id]
@@ -102,7 +102,7 @@ func (b batch) runJob(
 		}
 
 		if finding == bulk.NotLanded {
-			r.past.Resends++
+			r.prior.Resends++
 		}
 		return finding
 	}
@@ -118,7 +118,7 @@ func (b batch) runJob(
 	opts := append(b.journalOptions(),
 		bulk.Workers(b.flags.workers),
 		bulk.Grace(gracePeriod),
-		bulk.Progress(wholeFilePrinter(stderr, rows, standing)),
+		bulk.Progress(wholeFilePrinter(stderr, rows, current)),
 		bulk.Settle(settle),
 	)
 	if b.flags.stopAfter > 0 {
@@ -127,24 +127,24 @@ func (b batch) runJob(
 
 	replies, report, err := bulk.Map(ctx, b.client, rows, do, opts...)
 
-	results := slices.Clone(standing)
+	results := slices.Clone(current)
 	fillResults(results, rows, replies, report)
 	return results, err
 }
 
 // wholeFilePrinter shows the progress of a job of rows, and counts the file's other rows in.
-func wholeFilePrinter(stderr io.Writer, rows []*row, standing []result) func(bulk.Status) {
+func wholeFilePrinter(stderr io.Writer, rows []*row, current []result) func(bulk.Status) {
 	others := map[rowOutcome]int{}
-	for _, res := range standing {
+	for _, res := range current {
 		others[res.outcome]++
 	}
 	for _, r := range rows {
-		others[standing[r.index].outcome]--
+		others[current[r.index].outcome]--
 	}
 
 	printer := bulk.Printer(stderr)
 	return func(status bulk.Status) {
-		status.Total = len(standing)
+		status.Total = len(current)
 		status.Done += others[outcomeDone]
 		status.Failed += others[outcomeFailed]
 		status.Unknown += others[outcomeUnknown]

@@ -35,8 +35,8 @@ type matcher struct {
 	field  string
 	stderr io.Writer
 
-	// standing is where each row of the file stands.
-	standing []result
+	// current is where each row of the file stands.
+	current []result
 
 	// gone are the replies to done rows that have left the file.
 	gone []*reply
@@ -86,7 +86,7 @@ func (m *matcher) look(ctx context.Context, r *row) (bulk.Finding, error) {
 		return bulk.StillUnknown, errors.New("it is not a POST")
 	case value == "":
 		return bulk.StillUnknown, fmt.Errorf("it has no text or number in %q", m.field)
-	case m.standing[r.index].wasEdited():
+	case m.current[r.index].wasEdited():
 		return bulk.StillUnknown, errors.New("it was edited after it was sent")
 	}
 
@@ -124,7 +124,7 @@ func (m *matcher) checkNeverLanded(r *row, value string, list *thingList) error 
 		return fmt.Errorf("a thing has nearly the same %q, and the service may have tidied it", m.field)
 	}
 
-	if r.past.SentDigest == "" {
+	if r.prior.SentDigest == "" {
 		return errors.New("it is not in the list, but an earlier release sent it, whose journal does not show whether it was edited since")
 	}
 	return list.gapErr
@@ -136,7 +136,7 @@ func (m *matcher) begin() {
 	m.sent = map[string]*sentRows{}
 	m.isTaken = map[string]bool{}
 
-	for _, res := range m.standing {
+	for _, res := range m.current {
 		if res.outcome == outcomeUnknown {
 			m.sent[res.row.path] = &sentRows{countOf: map[string]int{}, doneCountOf: map[string]int{}}
 		}
@@ -145,7 +145,7 @@ func (m *matcher) begin() {
 	for _, answer := range m.gone {
 		m.noteTaken(answer)
 	}
-	for _, res := range m.standing {
+	for _, res := range m.current {
 		m.noteSent(res)
 	}
 }
@@ -182,7 +182,7 @@ func (m *matcher) noteSent(res result) {
 
 // listFor returns a list of r's path that has value, or that was read when r could no longer land.
 func (m *matcher) listFor(ctx context.Context, r *row, value string) (*thingList, error) {
-	landedBy := m.began.Add(r.past.LandingTime)
+	landedBy := m.began.Add(r.prior.LandingTime)
 
 	if m.lists[r.path] == nil {
 		m.lists[r.path] = readThingList(ctx, m.client, r.path, m.field, m.sent[r.path])

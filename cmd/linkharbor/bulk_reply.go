@@ -56,7 +56,7 @@ func (b batch) sendRow(ctx context.Context, r *row) (*reply, error) {
 	err := b.client.Do(ctx, request.method, request.path, request.body, &body, linkharbor.Capture(&response))
 
 	// A 404 at the first try is more likely a wrong path or id, and stays a failure.
-	isRepeat := r.past.MayHaveRun || response.Attempts > 1
+	isRepeat := r.prior.MayHaveRun || response.Attempts > 1
 	isDeletedAlready := r.method == http.MethodDelete && isRepeat && errors.Is(err, linkharbor.ErrNotFound)
 	succeededWithoutJSON := errors.Is(err, linkharbor.ErrDecode)
 
@@ -65,7 +65,7 @@ func (b batch) sendRow(ctx context.Context, r *row) (*reply, error) {
 		body = apiErr.Body()
 	} else if err != nil {
 		// The job may start the row again after an outage.
-		r.past.MayHaveRun = r.past.MayHaveRun || errors.Is(err, linkharbor.ErrOutcomeUnknown)
+		r.prior.MayHaveRun = r.prior.MayHaveRun || errors.Is(err, linkharbor.ErrOutcomeUnknown)
 		return nil, err
 	}
 

@@ -100,7 +100,7 @@ func (r result) sentDigest() string {
 	if r.reply != nil {
 		return r.reply.Digest
 	}
-	return string(r.row.past.SentDigest)
+	return string(r.row.prior.SentDigest)
 }
 
 // wasEdited reports whether the row was sent as another request than the file has now.

@@ -41,8 +41,8 @@ type row struct {
 	// digest is a hash of the request, by which a later run can tell that the row was edited.
 	digest string
 
-	// past is what the journal says of the row.
-	past rowstate.State
+	// prior is what the journal says of the row.
+	prior rowstate.State
 
 	// found is what -match has found of an unknown row, and matchErr why it could not tell. Both may be nil.
 	found    *reply

@@ -31,13 +31,13 @@ func newAnswerNames(results []result) answerNames {
 
 // of returns the name of the latest sending of r.
 func (names answerNames) of(r *row) string {
-	if r.past.Resends == 0 {
+	if r.prior.Resends == 0 {
 		return r.id
 	}
 
 	// Another row may have just that for its id.
 	for separator := "@"; ; separator += "@" {
-		name := r.id + separator + strconv.Itoa(r.past.Resends+1)
+		name := r.id + separator + strconv.Itoa(r.prior.Resends+1)
 		if other, isTaken := names[name]; !isTaken || other.row == r {
 			return name
 		}
@@ -89,7 +89,7 @@ func (names answerNames) check(name string, finding bulk.Finding) error {
 	}
 
 	switch {
-	case res.row.past.HasHarmlessDoubt:
+	case res.row.prior.HasHarmlessDoubt:
 		// The last results had it as unknown, although this run would send it anyway.
 		return nil
 	case res.outcome != outcomeUnknown:
@@ -109,7 +109,7 @@ func (names answerNames) changesNothing(name string, finding bulk.Finding) bool 
 		res = names.withoutNumber(name)
 	}
 
-	isSentAnyway := res.outcome == outcomeNotStarted && res.row.past.Resends > 0
+	isSentAnyway := res.outcome == outcomeNotStarted && res.row.prior.Resends > 0
 	return res.outcome == outcomeDone || isSentAnyway && finding == bulk.NotLanded
 }
 
@@ -128,7 +128,7 @@ func (names answerNames) withoutNumber(name string) result {
 func (names answerNames) explainMissing(name string) error {
 	res := names.withoutNumber(name)
 
-	isOfEarlierSending := res.outcome == outcomeUnknown && res.row.past.Resends > 0
+	isOfEarlierSending := res.outcome == outcomeUnknown && res.row.prior.Resends > 0
 	if isOfEarlierSending {
 		return names.staleAnswerError(res.row)
 	}

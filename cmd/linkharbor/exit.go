@@ -85,8 +85,8 @@ func exitCodeOf(err error) int {
 
 // isKeyRefused reports whether err is about the key. A 401 that only one row of a batch gets is not.
 func isKeyRefused(err error) bool {
-	end, isFromCall := outcome.Of(err)
-	isAboutOneRequest := isFromCall && end.Level == outcome.RequestLevel
+	callOutcome, isFromCall := outcome.Of(err)
+	isAboutOneRequest := isFromCall && callOutcome.Level == outcome.RequestLevel
 
 	isRefusal := errors.Is(err, linkharbor.ErrUnauthorized) || errors.Is(err, linkharbor.ErrKeyLocked)
 	return isRefusal && !isAboutOneRequest
@@ -99,12 +99,12 @@ func mayWorkLater(err error) bool {
 		return true
 	}
 
-	end, isFromCall := outcome.Of(err)
+	callOutcome, isFromCall := outcome.Of(err)
 	if !isFromCall {
 		return false
 	}
 
-	switch end.Class {
+	switch callOutcome.Class {
 	case outcome.NoAnswer, outcome.ServerError, outcome.Unavailable, outcome.RateLimited, outcome.QuotaExhausted:
 		return true
 	case outcome.Misconfigured:

@@ -54,8 +54,8 @@ func run(ctx context.Context, out io.Writer, count int) error {
 	stageTrouble(fake)
 
 	// The timeout is short, because a Lookup waits that long before it trusts "not found".
-	impatient := &http.Client{Transport: fake.Transport(), Timeout: 2 * time.Second}
-	client, err := fake.Client(linkharbor.WithHTTPClient(impatient))
+	httpClient := &http.Client{Transport: fake.Transport(), Timeout: 2 * time.Second}
+	client, err := fake.Client(linkharbor.WithHTTPClient(httpClient))
 	if err != nil {
 		return err
 	}

@@ -7,9 +7,9 @@ import (
 	"github.com/linkharbor/linkharbor/internal/keywatch"
 )
 
-// past is what a journal says of a job. It is built record by record, and keeps little of an item
+// priorRuns is what a journal says of a job. It is built record by record, and keeps little of an item
 // once that is done, so a long journal takes little memory.
-type past struct {
+type priorRuns struct {
 	keys    keyring
 	entries []entry        // by item
 	gone    map[key]*entry // of the items that are not in the job
@@ -38,8 +38,8 @@ type past struct {
 	items map[key]int // made at the first record, and dropped after the last
 }
 
-func newPast(keys keyring, restore func(item int, value []byte) error) *past {
-	return &past{
+func newPriorRuns(keys keyring, restore func(item int, value []byte) error) *priorRuns {
+	return &priorRuns{
 		keys:    keys,
 		entries: make([]entry, len(keys.own)),
 		gone:    map[key]*entry{},
@@ -50,7 +50,7 @@ func newPast(keys keyring, restore func(item int, value []byte) error) *past {
 }
 
 // add takes the journal's next record.
-func (p *past) add(r record) error {
+func (p *priorRuns) add(r record) error {
 	switch r.mark {
 	case markTimeout:
 		p.longestTimeout = max(p.longestTimeout, r.timeout)
@@ -64,7 +64,7 @@ func (p *past) add(r record) error {
 	return nil
 }
 
-func (p *past) addOfItem(r record) error {
+func (p *priorRuns) addOfItem(r record) error {
 	e, item, isInJob := p.entryOf(r.key)
 	if e.history != nil {
 		p.noteStepUse(e.history, r)
@@ -86,7 +86,7 @@ func (p *past) addOfItem(r record) error {
 	return nil
 }
 
-func (p *past) entryOf(k key) (e *entry, item int, isInJob bool) {
+func (p *priorRuns) entryOf(k key) (e *entry, item int, isInJob bool) {
 	if p.items == nil {
 		p.items = p.keys.index()
 	}
@@ -102,7 +102,7 @@ func (p *past) entryOf(k key) (e *entry, item int, isInJob bool) {
 	return p.gone[k], 0, false
 }
 
-func (p *past) restoreValue(item int, value []byte) error {
+func (p *priorRuns) restoreValue(item int, value []byte) error {
 	if p.restore == nil {
 		return nil
 	}
@@ -118,7 +118,7 @@ func (p *past) restoreValue(item int, value []byte) error {
 }
 
 // finish is called after the last record.
-func (p *past) finish() {
+func (p *priorRuns) finish() {
 	p.items = nil
 
 	// An earlier run's writes ended before now, since that run has let go of the file. Counting
@@ -136,7 +136,7 @@ func (p *past) finish() {
 }
 
 // landingTime returns how long after an earlier run its write with the doubt d may still land.
-func (p *past) landingTime(d doubt) time.Duration {
+func (p *priorRuns) landingTime(d doubt) time.Duration {
 	timeout := p.longestTimeout
 	if timeout == 0 {
 		timeout = assumedTimeout
@@ -149,7 +149,7 @@ func (p *past) landingTime(d doubt) time.Duration {
 }
 
 // holdsWork reports whether a run would skip any item that the journal has, or a part of one.
-func (p *past) holdsWork() bool {
+func (p *priorRuns) holdsWork() bool {
 	for i := range p.entries {
 		if p.entries[i].holdsWork() {
 			return true

@@ -7,8 +7,8 @@ import (
 	"github.com/linkharbor/linkharbor/internal/job"
 )
 
-// shared is what all items of a running job have in common.
-type shared struct {
+// runningJob is what all items of a running job have in common.
+type runningJob struct {
 	settings
 	states   *jobState
 	journal  *journal // nil for a job without one
@@ -27,22 +27,22 @@ type shared struct {
 }
 
 // record adds a record to the journal. If that fails, it stops the job.
-func (s *shared) record(item int, r record) error {
-	return s.stopOnError(s.journal.add(item, r))
+func (j *runningJob) record(item int, r record) error {
+	return j.stopOnError(j.journal.add(item, r))
 }
 
-// announce is like record, but returns only when the record is on disk.
-func (s *shared) announce(item int, r record) error {
-	err := s.record(item, r)
+// recordAndFlush is like record, but returns only when the record is on disk.
+func (j *runningJob) recordAndFlush(item int, r record) error {
+	err := j.record(item, r)
 	if err != nil {
 		return err
 	}
-	return s.stopOnError(s.journal.flush())
+	return j.stopOnError(j.journal.flush())
 }
 
-func (s *shared) stopOnError(err error) error {
+func (j *runningJob) stopOnError(err error) error {
 	if err != nil {
-		s.stop(err)
+		j.stop(err)
 	}
 	return err
 }
