@@ -19,8 +19,8 @@ var (
 	exchangeCount   = plain("%.4g exchanges", func(_ workload, r result) float64 { return float64(r.exchanges) })
 	rowsSentCount   = plain("%.4g rows sent", func(_ workload, r result) float64 { return float64(r.rowsSent) })
 
-	rowsUnstarted   = countEndings("%.4g unstarted", notStarted)
-	goodRowsNotDone = countItems("%.4g good not done", func(w workload, item int, e ending) bool {
+	rowsUnstarted   = countOutcomes("%.4g unstarted", notStarted)
+	goodRowsNotDone = countItems("%.4g good not done", func(w workload, item int, e itemOutcome) bool {
 		return e != done && !w.rows.isBad(item)
 	})
 )

@@ -55,7 +55,7 @@ func sdk(opts ...linkharbor.Option) contender {
 	}
 }
 
-func judgeSDKWrite(err error) ending {
+func judgeSDKWrite(err error) itemOutcome {
 	_, hasRetryAt := linkharbor.RetryAt(err)
 
 	switch {

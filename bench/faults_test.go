@@ -107,15 +107,15 @@ var (
 	writesRepeated = plain("%.4g repeated", func(_ workload, r result) float64 { return float64(r.repeatedWrites) })
 
 	itemsLost        = countItems("%.4g lost", isLost)
-	goodItemsUnknown = countItems("%.4g unknown", func(w workload, item int, e ending) bool {
+	goodItemsUnknown = countItems("%.4g unknown", func(w workload, item int, e itemOutcome) bool {
 		return e == unknown && !w.rows.isBad(item)
 	})
 )
 
-func countItems(format string, counts func(w workload, item int, e ending) bool) metric {
+func countItems(format string, counts func(w workload, item int, e itemOutcome) bool) metric {
 	return plain(format, func(w workload, r result) float64 {
 		var count float64
-		for item, e := range r.endings {
+		for item, e := range r.outcomes {
 			if counts(w, item, e) {
 				count++
 			}
@@ -125,7 +125,7 @@ func countItems(format string, counts func(w workload, item int, e ending) bool)
 }
 
 // isLost reports whether an item ended in a way that the fault does not excuse.
-func isLost(w workload, item int, e ending) bool {
+func isLost(w workload, item int, e itemOutcome) bool {
 	if w.rows.isBad(item) {
 		switch {
 		case w.rows.method == http.MethodGet:

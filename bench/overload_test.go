@@ -61,10 +61,10 @@ func (w *world) writeInTime(ctx context.Context, do call) {
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.endings = append(w.endings, w.contender.endingOfWrite(err, sent.Load()))
+	w.outcomes = append(w.outcomes, w.contender.outcomeOfWrite(err, sent.Load()))
 }
 
-func (c contender) endingOfWrite(err error, wasSent bool) ending {
+func (c contender) outcomeOfWrite(err error, wasSent bool) itemOutcome {
 	switch {
 	case err == nil:
 		return done
@@ -78,14 +78,14 @@ func (c contender) endingOfWrite(err error, wasSent bool) ending {
 }
 
 var (
-	writesDone    = atLeast(countEndings("%.4g done", done))
-	writesUnknown = countEndings("%.4g unknown", unknown)
+	writesDone    = atLeast(countOutcomes("%.4g done", done))
+	writesUnknown = countOutcomes("%.4g unknown", unknown)
 	// writesFailed are those that end in anything but ErrNotSent with a RetryAt, and are not unknown.
-	writesFailed = countEndings("%.4g with no RetryAt", failed)
+	writesFailed = countOutcomes("%.4g with no RetryAt", failed)
 )
 
-func countEndings(format string, wanted ending) metric {
-	return countItems(format, func(_ workload, _ int, e ending) bool { return e == wanted })
+func countOutcomes(format string, wanted itemOutcome) metric {
+	return countItems(format, func(_ workload, _ int, e itemOutcome) bool { return e == wanted })
 }
 
 // overloads are web services that are asked for more writes than the limit allows.

@@ -48,11 +48,11 @@ type brokenRoute struct {
 	pause  time.Duration // between the end of one call and the next
 }
 
-// ending is what became of an item, or of a single write.
-type ending int
+// itemOutcome is what became of an item, or of a single write.
+type itemOutcome int
 
 const (
-	done ending = iota
+	done itemOutcome = iota
 	failed
 	unknown
 	notStarted
@@ -60,7 +60,7 @@ const (
 )
 
 // jobRunner calls do for the items from 0 to count-1, and returns the ending of each.
-type jobRunner func(ctx context.Context, count, workers int, do func(context.Context, int) error) []ending
+type jobRunner func(ctx context.Context, count, workers int, do func(context.Context, int) error) []itemOutcome
 
 func numberID(item int) string { return strconv.Itoa(item) }
 
@@ -105,7 +105,7 @@ func (w *world) runRows() result {
 		poller.Go(func() { w.rows.polled.poll(ctx, do) })
 	}
 
-	endings := runJob(ctx, w.calls, w.workers, func(ctx context.Context, item int) error {
+	outcomes := runJob(ctx, w.calls, w.workers, func(ctx context.Context, item int) error {
 		if err := w.rows.runItem(ctx, do, item); err != nil {
 			return err
 		}
@@ -124,7 +124,7 @@ func (w *world) runRows() result {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.elapsed = elapsed
-	w.endings = endings
+	w.outcomes = outcomes
 	w.repeatedWrites = w.countRepeatedWrites()
 	w.rowsSent = w.countRowsSent()
 	w.exchanges = w.fake.Stats().Exchanges
@@ -176,7 +176,7 @@ func (b *brokenRoute) poll(ctx context.Context, do call) {
 
 // bulkRunner runs a job with bulk.Run.
 func bulkRunner(client *linkharbor.Client, j *rowJob) jobRunner {
-	return func(ctx context.Context, count, workers int, do func(context.Context, int) error) []ending {
+	return func(ctx context.Context, count, workers int, do func(context.Context, int) error) []itemOutcome {
 		items := make([]int, count)
 		for i := range items {
 			items[i] = i
@@ -188,25 +188,25 @@ func bulkRunner(client *linkharbor.Client, j *rowJob) jobRunner {
 		}
 		report, _ := bulk.Run(ctx, client, items, do, opts...) // the report says all
 
-		endings := make([]ending, count)
+		outcomes := make([]itemOutcome, count)
 		for _, f := range report.Failed {
-			endings[f.Item] = failed
+			outcomes[f.Item] = failed
 		}
 		for _, f := range report.Unknown {
-			endings[f.Item] = unknown
+			outcomes[f.Item] = unknown
 		}
 		for _, item := range report.NotStarted {
-			endings[item] = notStarted
+			outcomes[item] = notStarted
 		}
-		return endings
+		return outcomes
 	}
 }
 
 // poolRunner runs a job with a plain pool of workers, which try each item once. An item
 // whose call fails ends as ofFailure, unless a breaker kept it from being sent.
-func poolRunner(ofFailure ending) jobRunner {
-	return func(ctx context.Context, count, workers int, do func(context.Context, int) error) []ending {
-		endings := make([]ending, count)
+func poolRunner(ofFailure itemOutcome) jobRunner {
+	return func(ctx context.Context, count, workers int, do func(context.Context, int) error) []itemOutcome {
+		outcomes := make([]itemOutcome, count)
 
 		var taken atomic.Int64
 		work := func() {
@@ -218,9 +218,9 @@ func poolRunner(ofFailure ending) jobRunner {
 
 				err := do(ctx, item)
 				if isBreakerRefusal(err) {
-					endings[item] = failed
+					outcomes[item] = failed
 				} else if err != nil {
-					endings[item] = ofFailure
+					outcomes[item] = ofFailure
 				}
 			}
 		}
@@ -230,6 +230,6 @@ func poolRunner(ofFailure ending) jobRunner {
 			pool.Go(work)
 		}
 		pool.Wait()
-		return endings
+		return outcomes
 	}
 }

@@ -73,7 +73,7 @@ type contender struct {
 	jobClient func(*world) (call, jobRunner)
 	// judgeWrite reads from a failed write's error what became of it. Without it, the
 	// write is unknown if it was ever sent.
-	judgeWrite func(error) ending
+	judgeWrite func(error) itemOutcome
 }
 
 // world is one run.
@@ -105,7 +105,7 @@ type result struct {
 	done, outsiderDone             []doneMark
 	sideCalls                      []time.Duration // how long each quick call outside the job took
 	missed                         int             // calls outside the job that failed
-	endings                        []ending        // of a rowJob's items, or of a demand's writes
+	outcomes                       []itemOutcome   // of a rowJob's items, or of a demand's writes
 	lastGoodRow                    time.Duration   // of a rowJob: when the last item that succeeded did so
 	rowsSent                       int             // of a rowJob: the rows that the server saw a request for
 	exchanges                      int             // of a rowJob

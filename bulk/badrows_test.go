@@ -432,6 +432,10 @@ func TestQuickRefusalsAmongSlowSuccessesAreNotInARow(t *testing.T) {
 }
 
 func TestItemsWithATimeoutAroundTwoCallsAllGetDone(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a second or more")
+	}
+
 	for second := 0; second < 60; second += 7 {
 		bubble(t, fmt.Sprint("from second ", second), func(t *testing.T) {
 			time.Sleep(time.Duration(second) * time.Second)

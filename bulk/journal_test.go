@@ -296,6 +296,10 @@ func TestAFileThatIsRefusedIsLeftAlone(t *testing.T) {
 }
 
 func TestAKilledJobDoublesAndDropsNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs in real time")
+	}
+
 	const items = 1500
 	job := func(url, journal string) (*bulk.Report[int], error) {
 		client, err := lh.NewClient(lh.WithBaseURL(url), lh.WithAPIKey(fake.KeyID, fake.KeySecret))

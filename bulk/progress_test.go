@@ -20,6 +20,10 @@ import (
 )
 
 func TestTheTimeLeftKnowsTheBudget(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a second or more")
+	}
+
 	for name, c := range map[string]struct {
 		items, workers, limit, callsEach, outsider int
 	}{

@@ -160,6 +160,10 @@ func (s site) check(t *testing.T, pageIDs []string) {
 // A seed fixes the troubles and when they come, but not the order of goroutines within one
 // instant, nor the client's own jitter.
 func TestSimulation(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a second or more")
+	}
+
 	for seed := *firstSeed; seed < *firstSeed+*simulations; seed++ {
 		for _, how := range []style{withLookup, withSteps, noSteps} {
 			bubble(t, fmt.Sprint("seed ", seed, ", ", how), func(t *testing.T) {

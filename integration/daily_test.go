@@ -199,6 +199,10 @@ func TestFreeQuotaOnlyAfterLostReplies(t *testing.T) {
 }
 
 func TestFreeQuotaOnlyNeverSpendsACredit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a second or more")
+	}
+
 	const credits = 1_000_000
 	var quota, spent int
 	for seed := *firstSeed; seed < *firstSeed+5**simulations; seed++ {

@@ -311,6 +311,10 @@ func TestSetBesideSend(t *testing.T) {
 }
 
 func TestALiveCardOutlastsAnOutage(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a second or more")
+	}
+
 	const length = 2 * time.Hour
 
 	clients := map[string][]lh.Option{

@@ -19,6 +19,10 @@ import (
 // TestTheStateGivenLastWins gives rising numbers as states, by Set and by Send, while faults come and
 // go. It judges by the fake's own record.
 func TestTheStateGivenLastWins(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a second or more")
+	}
+
 	for seed := range uint64(150) {
 		bubble(t, "seed "+strconv.FormatUint(seed, 10), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 1))

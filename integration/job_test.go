@@ -60,6 +60,10 @@ func rowsBy(client *lh.Client, method string) func(context.Context, int) error {
 }
 
 func TestInAJobCallsWaitInPlace(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a second or more")
+	}
+
 	tooMany := throttle("30")
 	tooMany.For = 20 * time.Minute
 	longHold := throttle("1200")

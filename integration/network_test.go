@@ -35,6 +35,10 @@ func onDefaultTransport(t *testing.T, base http.RoundTripper, url string, opts .
 }
 
 func TestOverTLS(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs in real time")
+	}
+
 	for major, maxHandshakes := range map[int]int32{1: 32, 2: 2} {
 		t.Run(fmt.Sprint("HTTP ", major), func(t *testing.T) {
 			var handshakes, proxyAsked atomic.Int32

@@ -100,6 +100,10 @@ func TestAnEmptyWriteTellsNginxItsLength(t *testing.T) {
 }
 
 func TestPOSTsWithoutABodySurviveRetiredConnections(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs in real time")
+	}
+
 	const workers, postsEach = 12, 50
 
 	server := fake.New()
@@ -126,6 +130,10 @@ func TestPOSTsWithoutABodySurviveRetiredConnections(t *testing.T) {
 }
 
 func TestAJobBehindNginx(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs in real time")
+	}
+
 	for name, h2 := range map[string]bool{"HTTP 1.1": false, "HTTP 2": true} {
 		t.Run(name, func(t *testing.T) {
 			server := fake.New()

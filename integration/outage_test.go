@@ -201,6 +201,10 @@ func TestA503WithRetryAfterHoldsEveryCall(t *testing.T) {
 }
 
 func TestUrgentCallsAloneRaiseTheAlert(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a second or more")
+	}
+
 	synctest.Test(t, func(t *testing.T) {
 		const length = 10 * time.Minute
 		server, client := fake.Start(t)

@@ -22,6 +22,10 @@ import (
 // Most faults sit where two features meet. So here one client is used in every way at once, on a
 // service that has outages, a broken route, bad items and very slow replies.
 func TestFeaturesTogether(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a second or more")
+	}
+
 	for seed := *firstSeed; seed < *firstSeed+*simulations; seed++ {
 		bubble(t, fmt.Sprint("seed ", seed), func(t *testing.T) {
 			newMixedWorld(t, dice{rand.New(rand.NewPCG(seed, 1))}).run()

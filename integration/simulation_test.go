@@ -36,6 +36,10 @@ func (d dice) fork() dice { return dice{rand.New(rand.NewPCG(d.Uint64(), 0))} }
 // A goroutine that is left fails its bubble. A seed fixes what is done and when, but
 // not the order of goroutines within one instant, nor the client's own jitter.
 func TestSimulation(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a second or more")
+	}
+
 	seen := map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+*simulations; seed++ {
 		bubble(t, fmt.Sprint("seed ", seed), func(t *testing.T) {

@@ -102,6 +102,10 @@ func (s *memoryStore) Save(_ context.Context, key string, value []byte, _ time.D
 }
 
 func TestRevokedKeysDoNotLockOutTheOthers(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a second or more")
+	}
+
 	for revoked := 1; revoked <= 4; revoked++ {
 		for _, kind := range []string{"files", "memory"} {
 			bubble(t, fmt.Sprint(revoked, " in ", kind), func(t *testing.T) {

@@ -45,6 +45,10 @@ func (c cron) onlyFile() string {
 }
 
 func TestAJobEveryMinuteForADay(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a second or more")
+	}
+
 	bubble(t, "makes about a hundred exchanges", func(t *testing.T) {
 		c := newCron(t)
 		for range 1440 {

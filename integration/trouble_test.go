@@ -75,6 +75,10 @@ func TestARevokedKeyRaisesAnAlertUntilAKeyWorks(t *testing.T) {
 }
 
 func TestHealthSaysHowLongAnOutageHasLasted(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a second or more")
+	}
+
 	for name, fault := range map[string]fake.Fault{
 		"502s":            fake.Outage(time.Hour, 502),
 		"503s with waits": {Status: 503, Header: header("Retry-After", "60"), For: time.Hour},

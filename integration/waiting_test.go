@@ -34,6 +34,10 @@ func callSlowly(t *testing.T, client *lh.Client, delay time.Duration) {
 
 // The workspace spends a third of its limit at most, and every call finds a free slot.
 func TestWithPlentyOfBudgetNoCallWaitsLong(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a second or more")
+	}
+
 	for seed := *firstSeed; seed < *firstSeed+*simulations; seed++ {
 		bubble(t, fmt.Sprint("seed ", seed), func(t *testing.T) {
 			d := dice{rand.New(rand.NewPCG(seed, 1))}

@@ -19,6 +19,10 @@ import (
 )
 
 func TestUnderOverloadWritesAreRefusedAndNotCutOff(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a second or more")
+	}
+
 	const calls, gap, deadline = 3600, time.Minute / 1200, 3 * time.Second
 	const quick = 50 * time.Millisecond
 

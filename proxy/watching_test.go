@@ -113,6 +113,10 @@ func TestAMinuteWithoutRepliesShowsNoFigures(t *testing.T) {
 }
 
 func TestABusyProxyLogsTheServersMinutesAndNoWarning(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a second or more")
+	}
+
 	for _, skew := range []time.Duration{0, 23400 * time.Millisecond, -7700 * time.Millisecond} {
 		inVirtualTime(t, func(t *testing.T, r *rig) {
 			legs := rand.New(rand.NewPCG(1, 2))

@@ -56,6 +56,10 @@ func TestTheNameOfASecondSendingIsNoOtherRowsID(t *testing.T) {
 }
 
 func TestAnswersThatChangeNothingMayBeGivenAgain(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a second or more")
+	}
+
 	file := newBatchFile(t, post("a"), post("b"), post("c"), post("d"))
 	file.server.Inject(fake.Fault{Method: "POST", Times: 3, Status: 500})
 	file.server.Inject(fake.Fault{Method: "POST", AfterHandling: true})

@@ -76,6 +76,10 @@ func slowRoute(server *fake.Server) (arrived, release chan struct{}) {
 }
 
 func TestASignalLetsAWriteFinishAndThenKills(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs in real time")
+	}
+
 	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 		t.Run(sig.String(), func(t *testing.T) {
 			arrived, release := slowRoute(account(t, nil))

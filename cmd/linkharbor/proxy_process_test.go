@@ -22,6 +22,10 @@ import (
 )
 
 func TestSIGTERMRefusesTheProxysWaitingCallsAndFinishesTheRest(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs in real time")
+	}
+
 	server := account(t, nil)
 	arrived, release := slowRoute(server)
 	pinMinuteForProxy(server)
@@ -59,6 +63,10 @@ func TestSIGTERMRefusesTheProxysWaitingCallsAndFinishesTheRest(t *testing.T) {
 }
 
 func TestSIGTERMLeavesNoWriteInDoubtOnKeptConnections(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs in real time")
+	}
+
 	const goroutines = 16
 
 	for range 3 {
@@ -101,6 +109,10 @@ func TestSIGTERMLeavesNoWriteInDoubtOnKeptConnections(t *testing.T) {
 }
 
 func TestThePrintedLinesKeepCurlAwayFromAnOfficeProxy(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs in real time")
+	}
+
 	if _, err := exec.LookPath("curl"); err != nil {
 		t.Skip("curl is not installed")
 	}

@@ -25,6 +25,10 @@ func (p *process) signalAndSettle(t *testing.T, sig syscall.Signal) {
 }
 
 func TestOtherSecondSignalsLeaveTheStopGraceful(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs in real time")
+	}
+
 	for _, signals := range [][2]syscall.Signal{
 		{syscall.SIGHUP, syscall.SIGHUP},
 		{syscall.SIGTERM, syscall.SIGTERM},

@@ -39,6 +39,10 @@ type simulation struct {
 }
 
 func TestSimulationConvergesThroughLostRepliesOutagesAndStops(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a second or more")
+	}
+
 	cut := 0
 	for seed := *firstSeed; seed < *firstSeed+*simulations; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

@@ -51,6 +51,10 @@ func (c *counter) serve(out, back time.Duration, lost bool) rule.Reply {
 
 // A waiter that was never served would deadlock the bubble, which fails the test.
 func TestAloneItKeepsToTheLimitAndEveryWaiterIsServedOrLeaves(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a second or more")
+	}
+
 	for seed := range uint64(300) {
 		synctest.Test(t, func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))

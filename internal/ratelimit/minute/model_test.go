@@ -311,6 +311,10 @@ func TestRulesOfSharing(t *testing.T) {
 }
 
 func TestLessRemainingNeverGivesAShorterWait(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a second or more")
+	}
+
 	random := rand.New(rand.NewPCG(1, 0))
 	for range 300 {
 		o := others{spent: random.ExpFloat64() * 50, watched: random.Float64(), lately: float64(random.IntN(3)) * random.ExpFloat64(), readings: 1, eager: random.IntN(2) == 0}
