@@ -32,8 +32,8 @@ type gauges struct {
 	// outageHoldsUntil is when an outage is no longer known to go on, unless a call is made first.
 	outageHoldsUntil time.Time
 
-	// lockEndsAt is when the latest lock that an error has told of ends.
-	lockEndsAt time.Time
+	// lockOutEndsAt is when the latest lock that an error has told of ends.
+	lockOutEndsAt time.Time
 
 	// lastActivity is when a request or a wait last ended.
 	lastActivity time.Time
@@ -99,7 +99,7 @@ func (g *gauges) noteActivity(err error) {
 	defer g.mu.Unlock()
 
 	g.lastActivity = time.Now()
-	g.noteLock(err)
+	g.noteLockOut(err)
 
 	// No request is made before a time that the server has named.
 	quietFrom := time.Now()
@@ -117,24 +117,24 @@ func (g *gauges) noteAlert(alert linkharbor.Alert) {
 	defer g.mu.Unlock()
 
 	g.alerts[alert.Kind] = alert.Active
-	g.noteLock(alert.Err)
+	g.noteLockOut(alert.Err)
 }
 
-// noteLock takes in the end of the lock that err tells of, if it does. g.mu must be held.
-func (g *gauges) noteLock(err error) {
+// noteLockOut takes in the end of the lock that err tells of, if it does. g.mu must be held.
+func (g *gauges) noteLockOut(err error) {
 	if end, isNamed := linkharbor.RetryAt(err); isNamed && errors.Is(err, linkharbor.ErrKeyLocked) {
-		g.lockEndsAt = end
+		g.lockOutEndsAt = end
 	}
 }
 
-// lockHasEnded reports whether the lock behind an alert that has not cleared is over.
-func (g *gauges) lockHasEnded(now time.Time) bool {
+// lockOutHasEnded reports whether the lock behind an alert that has not cleared is over.
+func (g *gauges) lockOutHasEnded(now time.Time) bool {
 	// A call after the lock's end would have cleared the alert. So it has met another lock, whose end no
 	// hook was told, as when it was read from a token store.
-	if !g.lastActivity.Before(g.lockEndsAt) {
+	if !g.lastActivity.Before(g.lockOutEndsAt) {
 		return now.Sub(g.lastActivity) > outageMemory
 	}
-	return !now.Before(g.lockEndsAt)
+	return !now.Before(g.lockOutEndsAt)
 }
 
 // observe reports only the figures that a reply has had, so that no dashboard shows a zero for what is
@@ -219,7 +219,7 @@ func (g *gauges) hasLapsed(kind linkharbor.AlertKind, now time.Time) bool {
 	case linkharbor.AlertOutage:
 		return now.After(g.outageHoldsUntil)
 	case linkharbor.AlertKeyLocked:
-		return g.lockHasEnded(now)
+		return g.lockOutHasEnded(now)
 	default:
 		return false
 	}

@@ -41,27 +41,27 @@ func (m minute) used() (int, bool) {
 }
 
 // learn takes in the figures on the reply to a request that left at sent.
-func (f *minuteReadings) learn(rate linkharbor.RateLimit, sent, now time.Time) {
+func (r *minuteReadings) learn(rate linkharbor.RateLimit, sent, now time.Time) {
 	// The client's estimate of a minute's end moves a little from one reply to the next.
 	const drift = time.Minute / 2
 
 	told := minute{limit: rate.Limit, remaining: rate.Remaining, end: cmp.Or(rate.ResetAt, now.Add(time.Minute)), readAt: sent}
-	shift := told.end.Sub(f.latest.end)
+	shift := told.end.Sub(r.latest.end)
 	isLate := !told.end.After(now)
 
 	switch {
 	case shift > drift:
-		f.earlier = f.latest
-		f.latest = told
+		r.earlier = r.latest
+		r.latest = told
 	case shift < -drift && isLate:
 		// The reply is of a minute that has been replaced.
 	case shift < -drift:
 		// The end is that of a short wait which a 429 has ordered, and not the minute's.
-		f.latest.remaining = min(f.latest.remaining, told.remaining)
+		r.latest.remaining = min(r.latest.remaining, told.remaining)
 	default:
-		told.remaining = min(f.latest.remaining, told.remaining)
-		told.readAt = later(f.latest.readAt, told.readAt)
-		f.latest = told
+		told.remaining = min(r.latest.remaining, told.remaining)
+		told.readAt = later(r.latest.readAt, told.readAt)
+		r.latest = told
 	}
 }
 
@@ -72,26 +72,26 @@ func later(a, b time.Time) time.Time {
 	return b
 }
 
-func (f *minuteReadings) hasEnded(now time.Time) bool {
-	return !now.Before(f.latest.end)
+func (r *minuteReadings) hasEnded(now time.Time) bool {
+	return !now.Before(r.latest.end)
 }
 
-func (f *minuteReadings) remaining(now time.Time) int {
-	if f.hasEnded(now) {
-		return f.latest.limit
+func (r *minuteReadings) remaining(now time.Time) int {
+	if r.hasEnded(now) {
+		return r.latest.limit
 	}
-	return f.latest.remaining
+	return r.latest.remaining
 }
 
 // lastMinuteUsed returns how much the workspace used of the last finished minute. It reports false if
 // the replies do not show that.
-func (f *minuteReadings) lastMinuteUsed(now time.Time) (int, bool) {
-	finished := f.earlier
-	isLastMinute := f.latest.end.Sub(f.earlier.end).Round(time.Minute) <= time.Minute
+func (r *minuteReadings) lastMinuteUsed(now time.Time) (int, bool) {
+	finished := r.earlier
+	isLastMinute := r.latest.end.Sub(r.earlier.end).Round(time.Minute) <= time.Minute
 
-	if f.hasEnded(now) {
-		finished = f.latest
-		isLastMinute = now.Sub(f.latest.end) < time.Minute
+	if r.hasEnded(now) {
+		finished = r.latest
+		isLastMinute = now.Sub(r.latest.end) < time.Minute
 	}
 
 	if !isLastMinute {
@@ -113,60 +113,60 @@ type accountReading struct {
 }
 
 // learn takes in the figures on the reply to a request that left at sent.
-func (f *accountReading) learn(quota linkharbor.QuotaSnapshot, sent, now time.Time) {
-	isNewer := !sent.Before(f.changedAt)
+func (r *accountReading) learn(quota linkharbor.QuotaSnapshot, sent, now time.Time) {
+	isNewer := !sent.Before(r.changedAt)
 
 	if daily := quota.Daily; daily != nil {
-		showsLess := f.daily == nil || dailyRoom(*daily) < dailyRoom(*f.daily)
+		showsLess := r.daily == nil || dailyRoom(*daily) < dailyRoom(*r.daily)
 		if isNewer || showsLess {
-			f.learnDaily(*daily, now)
-			f.changedAt = now
+			r.learnDaily(*daily, now)
+			r.changedAt = now
 		}
 	}
 
 	if credits := quota.Credits; credits != nil {
-		showsLess := f.credits == nil || credits.Cmp(*f.credits) < 0
+		showsLess := r.credits == nil || credits.Cmp(*r.credits) < 0
 		if isNewer || showsLess {
-			f.credits = credits
-			f.changedAt = now
+			r.credits = credits
+			r.changedAt = now
 		}
 	}
 
-	if ips := quota.KeyIPs; ips != nil && (isNewer || f.ips == nil) {
-		f.ips = ips
-		f.changedAt = now
+	if ips := quota.KeyIPs; ips != nil && (isNewer || r.ips == nil) {
+		r.ips = ips
+		r.changedAt = now
 	}
 }
 
-func (f *accountReading) learnDaily(daily linkharbor.DailyQuota, now time.Time) {
+func (r *accountReading) learnDaily(daily linkharbor.DailyQuota, now time.Time) {
 	// A header that is absent does not take back what an earlier reply of the same day said.
-	if f.daily != nil && !f.dayHasEnded(now) {
-		daily.NetworkUsed = cmp.Or(daily.NetworkUsed, f.daily.NetworkUsed)
-		daily.ResetAt = cmp.Or(daily.ResetAt, f.daily.ResetAt)
+	if r.daily != nil && !r.dayHasEnded(now) {
+		daily.NetworkUsed = cmp.Or(daily.NetworkUsed, r.daily.NetworkUsed)
+		daily.ResetAt = cmp.Or(daily.ResetAt, r.daily.ResetAt)
 	}
-	f.daily = &daily
+	r.daily = &daily
 
 	switch {
 	case daily.ResetAt.IsZero():
-		f.dayEnds = now.Add(24 * time.Hour)
+		r.dayEnds = now.Add(24 * time.Hour)
 	case daily.ResetAt.After(now):
-		f.dayEnds = daily.ResetAt
+		r.dayEnds = daily.ResetAt
 	default:
 		// The server's clock is behind ours, so its reset is about to come.
-		f.dayEnds = now.Add(time.Minute)
+		r.dayEnds = now.Add(time.Minute)
 	}
 }
 
-func (f *accountReading) dayHasEnded(now time.Time) bool {
-	return f.daily != nil && !now.Before(f.dayEnds)
+func (r *accountReading) dayHasEnded(now time.Time) bool {
+	return r.daily != nil && !now.Before(r.dayEnds)
 }
 
 // dailyAt returns nil if no reply has had daily figures.
-func (f *accountReading) dailyAt(now time.Time) *linkharbor.DailyQuota {
-	if f.dayHasEnded(now) {
-		return &linkharbor.DailyQuota{Limit: f.daily.Limit, FreeRemaining: f.daily.Limit}
+func (r *accountReading) dailyAt(now time.Time) *linkharbor.DailyQuota {
+	if r.dayHasEnded(now) {
+		return &linkharbor.DailyQuota{Limit: r.daily.Limit, FreeRemaining: r.daily.Limit}
 	}
-	return f.daily
+	return r.daily
 }
 
 // dailyRoom returns how much of the free quota is really left. FreeRemaining allows only

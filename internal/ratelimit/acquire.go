@@ -18,14 +18,14 @@ import (
 // wait long for another cause. It may be slow, so the call is out of the queue while it
 // runs: a place there could turn into a permit that nobody uses. Afterwards the call
 // gets its old place back.
-func (p *Limiter) Acquire(
+func (l *Limiter) Acquire(
 	ctx context.Context, route routes.Route, req rule.Request, waitLimit *waitlimit.Policy, announce func(rule.Verdict),
 ) (Permit, error) {
 	from := originOf(ctx)
 	req.Light = from.isLight
 	c := call{Request: req, route: route, program: from.program, waitLimit: waitLimit, wantsNews: announce != nil}
 
-	w, permit, err := p.arrive(c)
+	w, permit, err := l.arrive(c)
 	if w == nil {
 		return permit, err
 	}
@@ -39,7 +39,7 @@ func (p *Limiter) Acquire(
 		case <-ctx.Done():
 		}
 		if ctx.Err() != nil {
-			return Permit{}, p.giveUp(w, ctx.Err())
+			return Permit{}, l.giveUp(w, ctx.Err())
 		}
 
 		news := w.call.news
@@ -48,17 +48,17 @@ func (p *Limiter) Acquire(
 		}
 
 		announce(news)
-		p.rejoin(w)
+		l.rejoin(w)
 	}
 }
 
 // arrive answers a new call at once if it can. Otherwise it returns the call's waiter.
-func (p *Limiter) arrive(c call) (*waiter, Permit, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (l *Limiter) arrive(c call) (*waiter, Permit, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 
-	at := p.moment()
-	b := p.buckets.of(c.route)
+	at := l.moment()
+	b := l.buckets.of(c.route)
 	isFirst := b.queue.Head() == nil
 	if isFirst && !c.Retry {
 		b.minute.Arrive(at)
@@ -66,7 +66,7 @@ func (p *Limiter) arrive(c call) (*waiter, Permit, error) {
 
 	c.expectsMore = expectsMore(&c, b, at.Now)
 
-	v := p.judge(b, c.Request, at)
+	v := l.judge(b, c.Request, at)
 	if v.PerUnit > 0 && !c.Retry {
 		queuedAhead := float64(v.PerUnit) * float64(b.queue.Weight())
 		v.Until = v.Until.Add(time.Duration(min(queuedAhead, float64(wire.MaxWait))))
@@ -76,12 +76,12 @@ func (p *Limiter) arrive(c call) (*waiter, Permit, error) {
 		return nil, Permit{}, refusal
 	}
 	if isFirst && !v.Waits() {
-		return nil, p.admit(b, &c, at), nil
+		return nil, l.admit(b, &c, at), nil
 	}
 
-	w := p.newWaiter(c)
+	w := l.newWaiter(c)
 	b.queue.Push(w)
-	p.dispatch(at)
+	l.dispatch(at)
 
 	if w.Queued() && c.wantsNews {
 		// The call waits for whatever the head of its queue does, and at least as long.
@@ -90,13 +90,13 @@ func (p *Limiter) arrive(c call) (*waiter, Permit, error) {
 			w.call.news.Until = v.Until
 		}
 		release(w)
-		p.dispatch(at)
+		l.dispatch(at)
 	}
 	return w, Permit{}, nil
 }
 
-func (p *Limiter) newWaiter(c call) *waiter {
-	p.arrivals++
+func (l *Limiter) newWaiter(c call) *waiter {
+	l.arrivals++
 	c.done = make(chan struct{})
 
 	lane := plainLane
@@ -110,51 +110,51 @@ func (p *Limiter) newWaiter(c call) *waiter {
 	}
 
 	hasNoWait := c.waitLimit.Declines(waitlimit.Budget)
-	return &waiter{call: c, lane: lane, program: c.program, arrival: p.arrivals, hasNoWait: hasNoWait, weight: c.Cost}
+	return &waiter{call: c, lane: lane, program: c.program, arrival: l.arrivals, hasNoWait: hasNoWait, weight: c.Cost}
 }
 
 // rejoin puts w back in its place, once its caller has been told the news.
-func (p *Limiter) rejoin(w *waiter) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (l *Limiter) rejoin(w *waiter) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 
 	c := &w.call
 	c.told = c.news.Cause
 	c.news = rule.Verdict{}
 	c.done = make(chan struct{})
 
-	b := p.buckets.of(c.route)
+	b := l.buckets.of(c.route)
 	if c.told != b.allTold {
 		b.allTold = rule.None
 	}
 
-	at := p.moment()
+	at := l.moment()
 	b.queue.Push(w)
-	p.dispatch(at)
+	l.dispatch(at)
 
 	// While it was away, the others may have been checked against a wait that is too long for it.
 	if w.Queued() {
-		turnAway(w, p.judge(b, c.Request, at))
+		turnAway(w, l.judge(b, c.Request, at))
 	}
 }
 
 // giveUp ends the wait of a call whose context has ended with ctxErr, and returns the call's error.
-func (p *Limiter) giveUp(w *waiter, ctxErr error) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (l *Limiter) giveUp(w *waiter, ctxErr error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 
-	at := p.moment()
+	at := l.moment()
 	c := &w.call
 	gotPermit := c.permit.bucket != nil
 	if gotPermit {
-		p.takeBack(c.permit, at)
+		l.takeBack(c.permit, at)
 		return ctxErr
 	}
 
-	v := p.judge(p.buckets.of(c.route), c.Request, at)
+	v := l.judge(l.buckets.of(c.route), c.Request, at)
 	if w.Queued() {
 		w.Leave()
-		p.dispatch(at)
+		l.dispatch(at)
 	}
 
 	if v.ForBudget() && errors.Is(ctxErr, context.DeadlineExceeded) {
@@ -164,18 +164,18 @@ func (p *Limiter) giveUp(w *waiter, ctxErr error) error {
 }
 
 // Return takes back a Permit that was not used. The next request need not wait for it.
-func (p *Limiter) Return(permit Permit) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (l *Limiter) Return(permit Permit) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 
-	p.takeBack(permit, p.moment())
+	l.takeBack(permit, l.moment())
 }
 
-func (p *Limiter) takeBack(permit Permit, at rule.Moment) {
-	p.inFlight--
+func (l *Limiter) takeBack(permit Permit, at rule.Moment) {
+	l.inFlight--
 	permit.bucket.minute.Unsend(permit.serial, permit.minuteBefore, at)
 	permit.bucket.member.PutBack(permit.ticket)
-	p.daily.Unsend(permit.serial, permit.cost, permit.dailyBefore, at)
+	l.daily.Unsend(permit.serial, permit.cost, permit.dailyBefore, at)
 
-	p.dispatch(at)
+	l.dispatch(at)
 }

@@ -87,7 +87,7 @@ func (d *dispatcher) nextToGo(at rule.Moment) *bucket {
 		}
 		b.verdict = verdict
 
-		if d.waitsForWantOfStore(b) {
+		if d.waitsBecauseStoreIsDown(b) {
 			d.retryStore(b, at)
 		}
 
@@ -136,7 +136,7 @@ func turnAway(w *waiter, v rule.Verdict) bool {
 
 func turnAwayOthers(b *bucket, v rule.Verdict) {
 	if v.ForBudget() {
-		for w := range b.queue.NoWaiters() {
+		for w := range b.queue.NoWaitCalls() {
 			turnAway(w, v)
 		}
 	}
@@ -195,7 +195,7 @@ func (d *dispatcher) dueAgain(b *bucket) time.Time {
 	if b.queue.Head() == nil {
 		return time.Time{}
 	}
-	if d.waitsForWantOfStore(b) && d.link.RetryAt.Before(b.verdict.Until) {
+	if d.waitsBecauseStoreIsDown(b) && d.link.RetryAt.Before(b.verdict.Until) {
 		return d.link.RetryAt
 	}
 	return b.verdict.Until
@@ -208,9 +208,9 @@ func (d *dispatcher) wake() {
 	d.dispatch(d.moment())
 }
 
-// waitsForWantOfStore reports whether the head of b leaves room to others while the fleet's store
+// waitsBecauseStoreIsDown reports whether the head of b leaves room to others while the fleet's store
 // is down. Those others are likely the fleet, and the store would have a turn for it.
-func (d *dispatcher) waitsForWantOfStore(b *bucket) bool {
+func (d *dispatcher) waitsBecauseStoreIsDown(b *bucket) bool {
 	return d.link.Err != nil && b.verdict.Cause == rule.Others
 }
 
@@ -224,7 +224,7 @@ func (d *dispatcher) askStore(b *bucket, urgent bool, at rule.Moment) {
 		c.Reserve = status.Reserve
 	}
 
-	d.trip(b, b.member.Ask(c))
+	d.sendClaim(b, b.member.Ask(c))
 }
 
 // retryStore tries a failed store again if that is due. No call waits for it.
@@ -238,11 +238,11 @@ func (d *dispatcher) retryStore(b *bucket, at rule.Moment) {
 func (d *dispatcher) reportToStore(b *bucket, at rule.Moment) (done <-chan struct{}) {
 	c := b.claim(at)
 	c.ReportOnly = true
-	return d.trip(b, b.member.AddReading(c))
+	return d.sendClaim(b, b.member.AddReading(c))
 }
 
-// trip sends a claim in the background, and dispatches once it has the answer.
-func (d *dispatcher) trip(b *bucket, c fleet.Claim) <-chan struct{} {
+// sendClaim sends a claim in the background, and dispatches once it has the answer.
+func (d *dispatcher) sendClaim(b *bucket, c fleet.Claim) <-chan struct{} {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

@@ -66,24 +66,24 @@ func (k *Known) learnRate(serial uint64, r rule.Reply, c counted, sends uint64) 
 
 // learnAccount takes in the credits and the count of addresses.
 func (k *Known) learnAccount(serial uint64, r rule.Reply, sends uint64) {
-	f := r.QuotaHeaders
-	if f != (wire.QuotaHeaders{}) {
+	headers := r.QuotaHeaders
+	if headers != (wire.QuotaHeaders{}) {
 		k.ObservedAt = r.Received
 	}
 
 	// A balance only rises when credits are bought, so a lower one is believed even from a late reply.
-	if f.Credits != "" && f.Credits != k.Figures.Credits {
+	if headers.Credits != "" && headers.Credits != k.Figures.Credits {
 		newer := serial > k.creditsAfter
-		if newer || f.Credits.Cmp(k.Figures.Credits) < 0 {
-			k.Figures.Credits = f.Credits
+		if newer || headers.Credits.Cmp(k.Figures.Credits) < 0 {
+			k.Figures.Credits = headers.Credits
 			k.creditsAfter = sends
 		}
 	}
 
-	hasIPs := f.IPsUsed.Known && f.IPsLimit.Known
+	hasIPs := headers.IPsUsed.Known && headers.IPsLimit.Known
 	if hasIPs && serial > k.ipsAfter {
-		k.Figures.IPsUsed = f.IPsUsed
-		k.Figures.IPsLimit = f.IPsLimit
+		k.Figures.IPsUsed = headers.IPsUsed
+		k.Figures.IPsLimit = headers.IPsLimit
 		k.ipsAfter = sends
 	}
 }

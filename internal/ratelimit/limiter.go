@@ -42,22 +42,22 @@ type Limiter struct {
 
 // New returns a Pacer that knows nothing yet.
 func New(config Config, clock *serverclock.Clock) *Limiter {
-	p := new(Limiter)
-	p.clock = clock
-	p.rules = rules{
+	l := new(Limiter)
+	l.clock = clock
+	l.rules = rules{
 		maxInFlight: config.MaxInFlight,
 		store:       config.Store,
 		daily:       daily.Model{Config: config.Daily},
 	}
-	p.buckets.all = []*bucket{{name: userBucket, minute: minute.Model{Config: config.Minute}}}
-	return p
+	l.buckets.all = []*bucket{{name: userBucket, minute: minute.Model{Config: config.Minute}}}
+	return l
 }
 
 // Finish takes back a Permit and learns from its reply. It returns when, on the local
 // clock, the window of that reply ends. News that a fleet must hear at once has been
 // passed on by then, unless ctx ended first.
-func (p *Limiter) Finish(ctx context.Context, permit Permit, r rule.Reply) (resetAt time.Time) {
-	resetAt, reported := p.learn(permit, r)
+func (l *Limiter) Finish(ctx context.Context, permit Permit, r rule.Reply) (resetAt time.Time) {
+	resetAt, reported := l.learn(permit, r)
 
 	if reported != nil {
 		select {
@@ -69,37 +69,37 @@ func (p *Limiter) Finish(ctx context.Context, permit Permit, r rule.Reply) (rese
 }
 
 // learn passes a reply to every rule. reported is nil unless the store is being told of it.
-func (p *Limiter) learn(permit Permit, r rule.Reply) (resetAt time.Time, reported <-chan struct{}) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (l *Limiter) learn(permit Permit, r rule.Reply) (resetAt time.Time, reported <-chan struct{}) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 
-	at := p.moment()
-	p.inFlight--
+	at := l.moment()
+	l.inFlight--
 
-	b := p.buckets.settle(permit, r.QuotaHeaders.Rate.Bucket, at)
+	b := l.buckets.settle(permit, r.QuotaHeaders.Rate.Bucket, at)
 	if b != nil {
 		var current bool
 		current, resetAt = b.minute.Finish(permit.serial, r, at)
 
-		if b == p.buckets.user() {
+		if b == l.buckets.user() {
 			c := counted{current: current, lowest: b.minute.Status(at).Lowest, resetAt: resetAt}
-			p.known.learnRate(permit.serial, r, c, at.Sends)
+			l.known.learnRate(permit.serial, r, c, at.Sends)
 		}
-		if current && p.store != nil {
-			reported = p.passOnToFleet(b, permit, r, at)
+		if current && l.store != nil {
+			reported = l.passOnToFleet(b, permit, r, at)
 		}
 	}
 
-	p.known.SharingErr = p.link.TakeError()
-	p.known.learnAccount(permit.serial, r, at.Sends)
-	p.daily.Finish(permit.serial, permit.cost, r, at)
+	l.known.SharingErr = l.link.TakeError()
+	l.known.learnAccount(permit.serial, r, at.Sends)
+	l.daily.Finish(permit.serial, permit.cost, r, at)
 
-	p.dispatch(at)
+	l.dispatch(at)
 	return resetAt, reported
 }
 
 // passOnToFleet keeps a reading for the next claim, and sends it now if it cannot wait.
-func (p *Limiter) passOnToFleet(b *bucket, permit Permit, r rule.Reply, at rule.Moment) (reported <-chan struct{}) {
+func (l *Limiter) passOnToFleet(b *bucket, permit Permit, r rule.Reply, at rule.Moment) (reported <-chan struct{}) {
 	ticket := permit.ticket
 	if b != permit.bucket {
 		ticket = fleet.Ticket{} // it was given for another bucket
@@ -110,8 +110,8 @@ func (p *Limiter) passOnToFleet(b *bucket, permit Permit, r rule.Reply, at rule.
 		isNews = b.member.Saw(ticket, r.QuotaHeaders.Rate.Remaining, b.minute.Status(at).Time)
 	}
 
-	if isNews && p.inFleet() {
-		return p.reportToStore(b, at)
+	if isNews && l.inFleet() {
+		return l.reportToStore(b, at)
 	}
 	return nil
 }

@@ -54,7 +54,7 @@ func (w *place[T]) Before(other *place[T]) bool {
 func (w *place[T]) Leave() {
 	q := w.queue
 	heap.Remove(&q.waiters, w.index)
-	delete(q.noWaiters, w)
+	delete(q.noWaitCalls, w)
 	q.weight -= w.weight
 
 	w.queue = nil
@@ -62,9 +62,9 @@ func (w *place[T]) Leave() {
 
 // queue is empty when zero.
 type queue[T any] struct {
-	waiters   waiterHeap[T]
-	noWaiters map[*place[T]]struct{}
-	weight    int
+	waiters     waiterHeap[T]
+	noWaitCalls map[*place[T]]struct{}
+	weight      int
 }
 
 // Len returns the number of waiters.
@@ -88,10 +88,10 @@ func (q *queue[T]) Push(w *place[T]) {
 	q.weight += w.weight
 
 	if w.hasNoWait {
-		if q.noWaiters == nil {
-			q.noWaiters = map[*place[T]]struct{}{}
+		if q.noWaitCalls == nil {
+			q.noWaitCalls = map[*place[T]]struct{}{}
 		}
-		q.noWaiters[w] = struct{}{}
+		q.noWaitCalls[w] = struct{}{}
 	}
 }
 
@@ -101,8 +101,8 @@ func (q *queue[T]) Reorder() { heap.Init(&q.waiters) }
 // All yields the waiters, in no particular order. Each may leave when it is yielded.
 func (q *queue[T]) All() iter.Seq[*place[T]] { return slices.Values(slices.Clone(q.waiters)) }
 
-// NoWaiters yields the impatient waiters, without a walk past the others.
-func (q *queue[T]) NoWaiters() iter.Seq[*place[T]] { return maps.Keys(q.noWaiters) }
+// NoWaitCalls yields the impatient waiters, without a walk past the others.
+func (q *queue[T]) NoWaitCalls() iter.Seq[*place[T]] { return maps.Keys(q.noWaitCalls) }
 
 // waiterHeap implements heap.Interface, and keeps each waiter's index up to date.
 type waiterHeap[T any] []*place[T]

@@ -42,7 +42,7 @@ func (r *rules) judge(b *bucket, req rule.Request, at rule.Moment) rule.Verdict 
 		minute = b.minute.Judge(req, r.inFleet(), at)
 	}
 	if minute.Waits() || day.Waits() {
-		return weightier(minute, day)
+		return waitToReport(minute, day)
 	}
 
 	if r.inFlight >= r.maxInFlight && needsSlot(req, b.minute.Status(at)) {
@@ -60,8 +60,8 @@ func (r *rules) judge(b *bucket, req rule.Request, at rule.Moment) rule.Verdict 
 	return b.member.Judge(req.Urgent || status.OpensBurst, status.Time, at.Now)
 }
 
-// weightier picks the wait to report: a firm one of the minute, or else the longer.
-func weightier(minute, day rule.Verdict) rule.Verdict {
+// waitToReport picks the wait to report: a firm one of the minute, or else the longer.
+func waitToReport(minute, day rule.Verdict) rule.Verdict {
 	if minute.Firm && !day.Firm {
 		return minute
 	}

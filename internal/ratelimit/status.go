@@ -8,22 +8,22 @@ import (
 )
 
 // Known returns a copy of the best known figures.
-func (p *Limiter) Known() Known {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (l *Limiter) Known() Known {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 
-	known := p.known
-	known.Figures.Daily, known.dayEnds = p.daily.Figures()
+	known := l.known
+	known.Figures.Daily, known.dayEnds = l.daily.Reading()
 	return known
 }
 
 // IsOnHold reports whether a 429 has ordered a wait that is not over.
-func (p *Limiter) IsOnHold() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (l *Limiter) IsOnHold() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 
-	at := p.moment()
-	for _, b := range p.buckets.all {
+	at := l.moment()
+	for _, b := range l.buckets.all {
 		if b.minute.Status(at).HoldUntil.After(at.Now) {
 			return true
 		}
@@ -41,12 +41,12 @@ type Backlog struct {
 }
 
 // Backlog returns the calls that wait for a permit now.
-func (p *Limiter) Backlog() Backlog {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (l *Limiter) Backlog() Backlog {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 
 	var backlog Backlog
-	for _, b := range p.buckets.all {
+	for _, b := range l.buckets.all {
 		backlog.Calls += b.queue.Len()
 
 		isLonger := backlog.Since.IsZero() || b.causeSince.Before(backlog.Since)
@@ -60,10 +60,10 @@ func (p *Limiter) Backlog() Backlog {
 
 // Shortage returns the verdict that a request would get now, if that is a refusal or a wait for
 // budget. It is for explaining the end of a call that was not in a queue itself.
-func (p *Limiter) Shortage(route routes.Route, req rule.Request) (rule.Verdict, bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (l *Limiter) Shortage(route routes.Route, req rule.Request) (rule.Verdict, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 
-	v := p.judge(p.buckets.of(route), req, p.moment())
+	v := l.judge(l.buckets.of(route), req, l.moment())
 	return v, v.Final || v.ForBudget()
 }

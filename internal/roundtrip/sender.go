@@ -106,7 +106,7 @@ func (s *Sender) Send(ctx context.Context, r *Request) (*Reply, *TransportError)
 	case requestCtx.Err() != nil:
 		transportErr.Err = fmt.Errorf("no full reply within %v: %w", r.Timeout, requestCtx.Err())
 	default:
-		transportErr.setTransportError(err, r.URL.RawQuery)
+		transportErr.setCause(err, r.URL.RawQuery)
 	}
 
 	return reply, transportErr

@@ -64,53 +64,53 @@ type requestTrace struct {
 // watch returns req with its body and context, ready to be sent once, and the witness that
 // follows it. cancel must end ctx.
 func watch(ctx context.Context, cancel context.CancelFunc, req http.Request, body []byte) (*http.Request, *requestTrace) {
-	w := &requestTrace{cancel: cancel}
-	w.trace = httptrace.ClientTrace{
-		GetConn:              func(hostPort string) { w.firstHop.Store(&hostPort) },
-		GotConn:              w.gotConn,
-		WroteHeaders:         w.noteHeaders,
-		Wait100Continue:      func() { w.heldBackBody.Store(true) },
-		GotFirstResponseByte: w.noteAnswer,
+	t := &requestTrace{cancel: cancel}
+	t.trace = httptrace.ClientTrace{
+		GetConn:              func(hostPort string) { t.firstHop.Store(&hostPort) },
+		GotConn:              t.gotConn,
+		WroteHeaders:         t.noteHeaders,
+		Wait100Continue:      func() { t.heldBackBody.Store(true) },
+		GotFirstResponseByte: t.noteAnswer,
 	}
 
 	// An empty body is left out. net/http would take it to be of unknown length, and would send
 	// no "Content-Length: 0", without which some gateways refuse a POST.
 	switch {
 	case len(body) > 0:
-		w.attachBody(&req, body)
+		t.attachBody(&req, body)
 	case !IsRead(req.Method):
 		// This hook costs an allocation for each header, so other requests go without it.
-		w.trace.WroteHeaderField = w.noteProtocol
+		t.trace.WroteHeaderField = t.noteProtocol
 	}
 
-	return req.WithContext(httptrace.WithClientTrace(ctx, &w.trace)), w
+	return req.WithContext(httptrace.WithClientTrace(ctx, &t.trace)), t
 }
 
 // attachBody gives req a body that cannot be rewound, and that notes when it is read.
-func (w *requestTrace) attachBody(req *http.Request, body []byte) {
-	w.body = new(watchedBody)
-	w.body.data.Reset(body)
+func (t *requestTrace) attachBody(req *http.Request, body []byte) {
+	t.body = new(watchedBody)
+	t.body.data.Reset(body)
 
-	req.Body = w.body
+	req.Body = t.body
 	req.ContentLength = int64(len(body))
 }
 
 // gotConn is run each time that net/http has a connection for the request. If the request has
 // been written and not answered, this connection is for a second try, which gotConn stops.
-func (w *requestTrace) gotConn(info httptrace.GotConnInfo) {
+func (t *requestTrace) gotConn(info httptrace.GotConnInfo) {
 	http2Conn := asHTTP2(info.Conn)
 
-	isResend := w.awaitingReply.Load()
+	isResend := t.awaitingReply.Load()
 	if !isResend {
-		w.connected.Store(true)
-		w.reusedConn.Store(info.Reused)
-		w.http2Conn.Store(http2Conn)
+		t.connected.Store(true)
+		t.reusedConn.Store(info.Reused)
+		t.http2Conn.Store(http2Conn)
 		return
 	}
 
-	w.resendOnSameConn.Store(http2Conn != nil && http2Conn == w.http2Conn.Load())
-	w.stoppedResend.Store(true)
-	w.cancel()
+	t.resendOnSameConn.Store(http2Conn != nil && http2Conn == t.http2Conn.Load())
+	t.stoppedResend.Store(true)
+	t.cancel()
 
 	// HTTP/1.1 writes the request before it looks at the context, so its connection must be
 	// closed too. No other request is using it. An HTTP/2 connection carries other requests,
@@ -121,20 +121,20 @@ func (w *requestTrace) gotConn(info httptrace.GotConnInfo) {
 }
 
 // noteProtocol is run for each header that is written. HTTP/2 has no Host header.
-func (w *requestTrace) noteProtocol(name string, _ []string) {
+func (t *requestTrace) noteProtocol(name string, _ []string) {
 	if name == "Host" {
-		w.wroteHTTP1.Store(true)
+		t.wroteHTTP1.Store(true)
 	}
 }
 
-func (w *requestTrace) noteHeaders() {
-	w.wroteHeaders.Store(true)
-	w.awaitingReply.Store(true)
+func (t *requestTrace) noteHeaders() {
+	t.wroteHeaders.Store(true)
+	t.awaitingReply.Store(true)
 }
 
-func (w *requestTrace) noteAnswer() {
-	w.answered.Store(true)
-	w.awaitingReply.Store(false)
+func (t *requestTrace) noteAnswer() {
+	t.answered.Store(true)
+	t.awaitingReply.Store(false)
 }
 
 // asHTTP2 returns conn if it speaks HTTP/2 over TLS, and otherwise nil.

@@ -14,23 +14,23 @@ import (
 // judge says what became of req, for which transport gave err before any status came.
 // neverLeft says that the server cannot have acted on it, and is true only if that is certain.
 // stale says that a kept connection was at fault.
-func (w *requestTrace) judge(transport http.RoundTripper, req *http.Request, err error) (neverLeft, stale bool) {
-	if !w.connected.Load() {
+func (t *requestTrace) judge(transport http.RoundTripper, req *http.Request, err error) (neverLeft, stale bool) {
+	if !t.connected.Load() {
 		// If net/http looked for a connection and got none, it wrote nothing. If it did not
 		// even look, the transport may be one that runs no hooks, and only its error can tell.
-		soughtConn := w.firstHop.Load() != nil
+		soughtConn := t.firstHop.Load() != nil
 		return soughtConn || isDialError(err) || isHandshakeFault(err), false
 	}
 
 	// The server has had the request, even if err is about a later try by a transport of the user's.
-	if w.answered.Load() {
+	if t.answered.Load() {
 		return false, false
 	}
 
 	// net/http tries again when it blames the connection. A transport that wraps it may try
 	// again for any reason, which proves nothing.
-	if w.stoppedResend.Load() {
-		return isNetHTTP(transport) && w.resendWasHarmless(req), true
+	if t.stoppedResend.Load() {
+		return isNetHTTP(transport) && t.resendWasHarmless(req), true
 	}
 
 	// An interrupted request proves nothing, since net/http may still be writing it. A
@@ -42,33 +42,33 @@ func (w *requestTrace) judge(transport http.RoundTripper, req *http.Request, err
 		return false, false
 	}
 
-	neverLeft = w.wasNotWritten() || wasTurnedAway(err)
-	return neverLeft, neverLeft && w.reusedConn.Load()
+	neverLeft = t.wasNotWritten() || wasTurnedAway(err)
+	return neverLeft, neverLeft && t.reusedConn.Load()
 }
 
 // wasNotWritten reports whether net/http gave up before the request's headers had left.
-func (w *requestTrace) wasNotWritten() bool {
-	if w.body == nil {
-		return !w.wroteHeaders.Load()
+func (t *requestTrace) wasNotWritten() bool {
+	if t.body == nil {
+		return !t.wroteHeaders.Load()
 	}
 
 	// net/http asks for the body as soon as the headers have left, unless it holds the body
 	// back. A server may act on the headers alone, so that is no proof.
-	return !w.body.wasRead.Load() && !w.heldBackBody.Load()
+	return !t.body.wasRead.Load() && !t.heldBackBody.Load()
 }
 
 // resendWasHarmless reports whether net/http can have begun its second try of req only because
 // the server had not acted on the first.
-func (w *requestTrace) resendWasHarmless(req *http.Request) bool {
+func (t *requestTrace) resendWasHarmless(req *http.Request) bool {
 	// Over HTTP/1.1, a write is resent only if none of it was written, unless it has one of these.
-	if w.wroteHTTP1.Load() {
+	if t.wroteHTTP1.Load() {
 		return req.Header["Idempotency-Key"] == nil && req.Header["X-Idempotency-Key"] == nil
 	}
 
 	// Over HTTP/2, only REFUSED_STREAM leaves the connection in use. A new connection follows a
 	// GOAWAY, which is harmless, but also a PROTOCOL_ERROR, which is not. net/http does not
 	// tell which it was.
-	return w.resendOnSameConn.Load()
+	return t.resendOnSameConn.Load()
 }
 
 // isNetHTTP reports whether transport is net/http's own, with nothing around it.

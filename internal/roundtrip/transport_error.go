@@ -30,33 +30,33 @@ type TransportError struct {
 }
 
 // Attempt returns what the retry rule needs to know of b.
-func (b *TransportError) Attempt() retry.Attempt {
-	return retry.Attempt{Kind: b.kind(), MayHaveRun: !b.NeverLeft}
+func (e *TransportError) Attempt() retry.Attempt {
+	return retry.Attempt{Kind: e.kind(), MayHaveRun: !e.NeverLeft}
 }
 
-func (b *TransportError) kind() retry.Kind {
+func (e *TransportError) kind() retry.Kind {
 	switch {
-	case b.Stale:
+	case e.Stale:
 		return retry.Stale
-	case b.Lasting:
+	case e.Lasting:
 		return retry.Final
 	default:
 		return retry.Transient
 	}
 }
 
-// setTransportError sets b.Err to an error from the transport, with the request's query
+// setCause sets b.Err to an error from the transport, with the request's query
 // struck out of it. It also sets Lasting, if the error shows a fault in the client's set-up.
-func (b *TransportError) setTransportError(err error, query string) {
+func (e *TransportError) setCause(err error, query string) {
 	if isHandshakeFault(err) || isProxyRefusal(err) {
-		b.Lasting = true
+		e.Lasting = true
 	}
 
 	// crypto/tls's own words for this do not say what is wrong.
 	if isPlainHTTP(err) {
 		err = http.ErrSchemeMismatch
 	}
-	b.Err = withoutQuery(err, query)
+	e.Err = withoutQuery(err, query)
 }
 
 // withoutQuery returns err in a form that does not print query, which may hold secrets.

@@ -66,9 +66,9 @@ func (e entry) usableToken(rejected *Token) *Token {
 	return t
 }
 
-// setback returns the entry's refusal as a Setback, even if it has ended. It returns nil
+// failure returns the entry's refusal as a Setback, even if it has ended. It returns nil
 // if the entry has none.
-func (e entry) setback() *ExchangeFailure {
+func (e entry) failure() *ExchangeFailure {
 	if e.Refusal == nil {
 		return nil
 	}

@@ -50,24 +50,24 @@ type ExchangeFailure struct {
 }
 
 // inForce reports whether s is a refusal or lock-out that has not ended. s may be nil.
-func (s *ExchangeFailure) inForce() bool {
-	if s == nil || s.Refusal == nil {
+func (f *ExchangeFailure) inForce() bool {
+	if f == nil || f.Refusal == nil {
 		return false
 	}
-	return time.Now().Before(s.Refusal.Until)
+	return time.Now().Before(f.Refusal.Until)
 }
 
 // extendedTo returns a Setback like s whose Refusal lasts at least until end. It does not
 // change s, which calls may be reading.
-func (s *ExchangeFailure) extendedTo(end time.Time) *ExchangeFailure {
-	if !end.After(s.Refusal.Until) {
-		return s
+func (f *ExchangeFailure) extendedTo(end time.Time) *ExchangeFailure {
+	if !end.After(f.Refusal.Until) {
+		return f
 	}
 
-	refusal := *s.Refusal
+	refusal := *f.Refusal
 	refusal.Until = end
 
-	extended := *s
+	extended := *f
 	extended.Refusal = &refusal
 	return &extended
 }

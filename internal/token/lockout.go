@@ -33,7 +33,7 @@ func (l *lockOut) known() *ExchangeFailure {
 // load returns the Store's lock-out if that is in force, and remembers it. Otherwise it
 // returns nil.
 func (l *lockOut) load(ctx context.Context) *ExchangeFailure {
-	failure := l.entries.load(ctx, l.name).setback()
+	failure := l.entries.load(ctx, l.name).failure()
 	if !failure.inForce() {
 		return nil
 	}

@@ -27,28 +27,28 @@ type rejectingRoutes struct {
 }
 
 // covers reports whether a new token is known not to help on route.
-func (f *rejectingRoutes) covers(route routes.Route, now time.Time) bool {
-	if f.hasLapsed(now) {
+func (r *rejectingRoutes) covers(route routes.Route, now time.Time) bool {
+	if r.hasLapsed(now) {
 		return false
 	}
 
-	isFull := len(f.endpoints) >= maxRejectingRoutes
-	return isFull || slices.Contains(f.endpoints, route.Endpoint())
+	isFull := len(r.endpoints) >= maxRejectingRoutes
+	return isFull || slices.Contains(r.endpoints, route.Endpoint())
 }
 
 // add records that a new token got a 401 on route. It never makes the list last longer, or
 // steady calls would keep a dead token in use.
-func (f *rejectingRoutes) add(route routes.Route, now time.Time) {
-	if f.hasLapsed(now) {
-		f.endpoints = nil
-		f.until = now.Add(rejectingFor)
+func (r *rejectingRoutes) add(route routes.Route, now time.Time) {
+	if r.hasLapsed(now) {
+		r.endpoints = nil
+		r.until = now.Add(rejectingFor)
 	}
 
-	if !f.covers(route, now) {
-		f.endpoints = append(f.endpoints, route.Endpoint())
+	if !r.covers(route, now) {
+		r.endpoints = append(r.endpoints, route.Endpoint())
 	}
 }
 
-func (f *rejectingRoutes) hasLapsed(now time.Time) bool {
-	return !now.Before(f.until)
+func (r *rejectingRoutes) hasLapsed(now time.Time) bool {
+	return !now.Before(r.until)
 }

@@ -7,13 +7,13 @@ import (
 )
 
 const (
-	// maxTallyPause is the longest pause of a tally. It is well below maxCoolDown, so when a
+	// maxSharedPause is the longest pause of a tally. It is well below maxCoolDown, so when a
 	// pause ends, the keys that stay refused are mostly still cooling down. A key that works
 	// again can then be tried.
-	maxTallyPause = 11 * time.Minute
+	maxSharedPause = 11 * time.Minute
 
-	// tallyTimeout is how long to wait for the tally's lock just to count a refusal.
-	tallyTimeout = time.Second
+	// sharedLockTimeout is how long to wait for the tally's lock just to count a refusal.
+	sharedLockTimeout = time.Second
 
 	// maxStagger is the longest random sleep that stands in for a lock.
 	maxStagger = 50 * time.Millisecond
@@ -42,17 +42,17 @@ type sharedCoolDown struct {
 //
 // If it gets no lock, as with any Store but a Dir, it sleeps for a short random time. Two
 // refused keys are then unlikely to read and write the tally at the same moment.
-func (t sharedCoolDown) lock(ctx context.Context, patience time.Duration) (unlock func()) {
-	unlock, locked := t.entries.lock(ctx, t.name, patience)
-	if !locked && t.entries.hasStore() {
+func (c sharedCoolDown) lock(ctx context.Context, timeout time.Duration) (unlock func()) {
+	unlock, locked := c.entries.lock(ctx, c.name, timeout)
+	if !locked && c.entries.hasStore() {
 		time.Sleep(rand.N(maxStagger))
 	}
 	return unlock
 }
 
 // pauseEnd returns when the latest pause ends, or the zero time if there is none.
-func (t sharedCoolDown) pauseEnd(ctx context.Context) time.Time {
-	pause := t.entries.load(ctx, t.name).Refusal
+func (c sharedCoolDown) pauseEnd(ctx context.Context) time.Time {
+	pause := c.entries.load(ctx, c.name).Refusal
 	if pause == nil {
 		return time.Time{}
 	}
@@ -61,15 +61,15 @@ func (t sharedCoolDown) pauseEnd(ctx context.Context) time.Time {
 
 // add counts one key's refusal, and saves and returns the pause that follows from it.
 // Without a Store, that is the zero Refusal. The caller has locked the tally.
-func (t sharedCoolDown) add(ctx context.Context, refusal Refusal) Refusal {
-	if !t.entries.hasStore() {
+func (c sharedCoolDown) add(ctx context.Context, refusal Refusal) Refusal {
+	if !c.entries.hasStore() {
 		return Refusal{}
 	}
 
 	pause := Refusal{Status: refusal.Status, Code: refusal.Code}
 
 	// The pause goes on doubling, unless the last one ended long ago.
-	last := t.entries.load(ctx, t.name).Refusal
+	last := c.entries.load(ctx, c.name).Refusal
 	followsRecentPause := last != nil && time.Since(last.Until) < maxCoolDown
 	if followsRecentPause {
 		pause.Repeats = last.Repeats + 1
@@ -81,11 +81,11 @@ func (t sharedCoolDown) add(ctx context.Context, refusal Refusal) Refusal {
 			pause.Repeats++
 		}
 	}
-	pause.startCoolDown(maxTallyPause)
+	pause.startCoolDown(maxSharedPause)
 
 	// The entry outlives the pause, so that the next refusal finds it.
 	ttl := time.Until(pause.Until) + maxCoolDown
-	t.entries.save(ctx, t.name, entry{Refusal: &pause}, ttl)
+	c.entries.save(ctx, c.name, entry{Refusal: &pause}, ttl)
 
 	return pause
 }

@@ -131,7 +131,7 @@ func (s *Source) loadOrExchange(ctx context.Context, key Key, rejected *Token, b
 
 	// Only the process that holds the entry's lock makes an exchange. The others wait for
 	// the lock, and then find its result in the entry.
-	unlock, locked := s.entries.lock(ctx, s.keyName, s.exchangeTimeout())
+	unlock, locked := s.entries.lock(ctx, s.keyName, s.exchangeLockTimeout())
 	defer unlock()
 
 	if locked {
@@ -152,9 +152,9 @@ func (s *Source) loadOrExchange(ctx context.Context, key Key, rejected *Token, b
 	return t, failure
 }
 
-// exchangeTimeout is how long to wait for a lock that another process holds during an
+// exchangeLockTimeout is how long to wait for a lock that another process holds during an
 // exchange.
-func (s *Source) exchangeTimeout() time.Duration {
+func (s *Source) exchangeLockTimeout() time.Duration {
 	const timeForStore = 5 * time.Second
 	return s.config.Timeout + timeForStore
 }
@@ -167,7 +167,7 @@ func (s *Source) exchangeIfAllowed(ctx context.Context, key Key, keyEntry entry,
 	}
 
 	// Another process may have tried this key since we did, so the Store knows best.
-	if failure := keyEntry.setback(); failure != nil {
+	if failure := keyEntry.failure(); failure != nil {
 		s.refused = failure
 	}
 	if s.refused.inForce() {
@@ -179,7 +179,7 @@ func (s *Source) exchangeIfAllowed(ctx context.Context, key Key, keyEntry entry,
 	// recorded, so that only one such key is tried when a pause ends.
 	wasRefusedBefore := s.refused != nil
 	if wasRefusedBefore {
-		unlock := s.sharedCoolDown.lock(ctx, s.exchangeTimeout())
+		unlock := s.sharedCoolDown.lock(ctx, s.exchangeLockTimeout())
 		defer unlock()
 
 		s.refused = s.refused.extendedTo(s.sharedCoolDown.pauseEnd(ctx))
@@ -239,7 +239,7 @@ func (s *Source) recordRefusal(ctx context.Context, keyEntry entry, failure *Exc
 		// For such a key, exchangeIfAllowed has locked the tally already.
 		refusal.Repeats = s.refused.Refusal.Repeats + 1
 	} else {
-		unlock := s.sharedCoolDown.lock(ctx, tallyTimeout)
+		unlock := s.sharedCoolDown.lock(ctx, sharedLockTimeout)
 		defer unlock()
 	}
 

@@ -107,7 +107,7 @@ func (s entries) writeAndPrune(ctx context.Context, name string, e entry, ttl ti
 // lock takes the lock of the entry of that name. It reports false if the Store has no
 // locks, if locking fails, or if another holder keeps the lock for longer than patience.
 // The caller then goes on without it. unlock is safe to run in every case.
-func (s entries) lock(ctx context.Context, name string, patience time.Duration) (unlock func(), locked bool) {
+func (s entries) lock(ctx context.Context, name string, timeout time.Duration) (unlock func(), locked bool) {
 	nothingToUnlock := func() {}
 
 	dir, ok := s.store.(folder)
@@ -115,7 +115,7 @@ func (s entries) lock(ctx context.Context, name string, patience time.Duration) 
 		return nothingToUnlock, false
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 
 	unlock, err := dir.Lock(ctx, name)

@@ -98,13 +98,13 @@ func (m *Model) account(now time.Time) account {
 	// The guard keeps its own count of the requests that brought no figures, so it gets the
 	// room as the server gave it.
 	room := wire.Count{
-		N:     m.quota.figures.Room().N,
+		N:     m.quota.reading.Room().N,
 		Known: m.quota.knownAt(now),
 	}
 
 	return account{
 		room:     room,
-		limit:    m.quota.figures.Limit,
+		limit:    m.quota.reading.Limit,
 		margin:   m.Config.FreeMargin,
 		inFlight: m.inFlight,
 		lastSent: m.last.at,
@@ -146,7 +146,7 @@ func (m *Model) goesOnBeyondQuota() bool {
 
 // brakeVerdict returns the wait that the brake puts after the last request.
 func (m *Model) brakeVerdict(room int) rule.Verdict {
-	gap := brakeGap(room, m.quota.figures.Limit.N)
+	gap := brakeGap(room, m.quota.reading.Limit.N)
 	return rule.Verdict{Cause: rule.DailyBrake, Until: m.last.at.Add(gap)}
 }
 
@@ -217,7 +217,7 @@ func (m *Model) Finish(serial uint64, cost int, reply rule.Reply, at rule.Moment
 	}
 }
 
-// Figures returns the best known figures, and until when they hold on the local clock.
-func (m *Model) Figures() (wire.Daily, time.Time) {
-	return m.quota.figures, m.quota.validUntil
+// Reading returns the best known figures, and until when they hold on the local clock.
+func (m *Model) Reading() (wire.Daily, time.Time) {
+	return m.quota.reading, m.quota.validUntil
 }

@@ -12,9 +12,9 @@ const (
 	// server still. A short time limit of ours does not make the server any quicker.
 	settleTime = 30 * time.Second
 
-	// patience is how long a call waits for the first figures of a day. A reply that takes
+	// firstReadingWait is how long a call waits for the first figures of a day. A reply that takes
 	// longer may take minutes, and another request will bring figures sooner.
-	patience = time.Second
+	firstReadingWait = time.Second
 
 	// longestReplyWait is how long a call waits for the replies that may show room for it.
 	longestReplyWait = 30 * time.Second
@@ -163,7 +163,7 @@ func (g *guard) judgeBesideOthers(cost int, a account, now time.Time) rule.Verdi
 	oneUnitFits := !known || unclaimed >= 1+g.unitsKeptForRecounts(1)
 
 	if !a.room.Known && oneUnitFits {
-		return judgeWithoutHeaders(cost, a.lastSent, now)
+		return judgeBeforeFirstReading(cost, a.lastSent, now)
 	}
 
 	// No other request can show whether those in flight have been charged yet.
@@ -176,10 +176,10 @@ func (g *guard) judgeBesideOthers(cost int, a account, now time.Time) rule.Verdi
 	return rule.Verdict{Cause: rule.FreeSpent, Until: now.Add(longestReplyWait), Final: true}
 }
 
-// judgeWithoutHeaders judges a request while the day's first figures are on their way. If
+// judgeBeforeFirstReading judges a request while the day's first figures are on their way. If
 // they are slow to come, one unit a second goes to fetch them.
-func judgeWithoutHeaders(cost int, lastSent, now time.Time) rule.Verdict {
-	fetchAt := lastSent.Add(patience)
+func judgeBeforeFirstReading(cost int, lastSent, now time.Time) rule.Verdict {
+	fetchAt := lastSent.Add(firstReadingWait)
 	if now.Before(fetchAt) {
 		return rule.Verdict{Cause: rule.Probe, Until: fetchAt}
 	}

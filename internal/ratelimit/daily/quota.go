@@ -18,7 +18,7 @@ const (
 // quota holds the best figures that replies have given. Replies can overtake each other, so
 // the last to arrive does not always have the best.
 type quota struct {
-	figures wire.Daily
+	reading wire.Daily
 
 	// sendsBefore is how many requests had been sent when figures arrived. A request with a
 	// higher serial left after that, so its figures are surely newer.
@@ -51,13 +51,13 @@ func mayHaveBeenCharged(reply rule.Reply) bool {
 
 // knownAt reports whether there are figures, and they still hold at now.
 func (q *quota) knownAt(now time.Time) bool {
-	return q.figures.Room().Known && now.Before(q.validUntil)
+	return q.reading.Room().Known && now.Before(q.validUntil)
 }
 
 // room returns the free units that are left, without regard to requests in flight. It
 // means something only while knownAt reports true.
 func (q *quota) room() int {
-	return q.figures.Room().N - q.unseen
+	return q.reading.Room().N - q.unseen
 }
 
 // takeReading replaces the figures with those of reply, unless the reply is a late one with
@@ -77,7 +77,7 @@ func (q *quota) takeReading(serial uint64, reply rule.Reply, at rule.Moment) (ta
 
 	// A success shows that the server serves beyond the free quota if the request left when
 	// there was no room, or if more than the limit has now been used.
-	sentWithoutRoom := sameDay && surelyNewer && isEmpty(q.figures)
+	sentWithoutRoom := sameDay && surelyNewer && isEmpty(q.reading)
 	wentBeyond := sentWithoutRoom || isOverdrawn(fresh)
 	switch {
 	case fresh.Room().N != 0:
@@ -86,7 +86,7 @@ func (q *quota) takeReading(serial uint64, reply rule.Reply, at rule.Moment) (ta
 		q.servesBeyond = true
 	}
 
-	q.figures = fresh
+	q.reading = fresh
 	q.sendsBefore = at.Sends
 	q.unseen = 0
 	q.setValidUntil(fresh.Reset, at)
@@ -98,7 +98,7 @@ func (q *quota) takeReading(serial uint64, reply rule.Reply, at rule.Moment) (ta
 func (q *quota) isSameDay(fresh wire.Daily, now time.Time) bool {
 	stillValid := now.Before(q.validUntil)
 	resetIsLater := q.resetShift(fresh) >= resetTolerance
-	usedHasFallen := fresh.Used.N < q.figures.Used.N
+	usedHasFallen := fresh.Used.N < q.reading.Used.N
 
 	return stillValid && !resetIsLater && !usedHasFallen
 }
@@ -107,10 +107,10 @@ func (q *quota) isSameDay(fresh wire.Daily, now time.Time) bool {
 // does not take back what an earlier reply of the same day said.
 func (q *quota) completed(fresh wire.Daily) wire.Daily {
 	if !fresh.Network.Known {
-		fresh.Network = q.figures.Network
+		fresh.Network = q.reading.Network
 	}
 	if fresh.Reset.IsZero() {
-		fresh.Reset = q.figures.Reset
+		fresh.Reset = q.reading.Reset
 	}
 	return fresh
 }
@@ -131,16 +131,16 @@ func (q *quota) isOutdatedBy(fresh wire.Daily) bool {
 	}
 
 	// Within one day, the room only shrinks.
-	return fresh.Room().N < q.figures.Room().N
+	return fresh.Room().N < q.reading.Room().N
 }
 
 // resetShift returns how much later the reset of fresh is than the known one. It returns 0
 // if either is missing.
 func (q *quota) resetShift(fresh wire.Daily) time.Duration {
-	if q.figures.Reset.IsZero() || fresh.Reset.IsZero() {
+	if q.reading.Reset.IsZero() || fresh.Reset.IsZero() {
 		return 0
 	}
-	return fresh.Reset.Sub(q.figures.Reset)
+	return fresh.Reset.Sub(q.reading.Reset)
 }
 
 // setValidUntil sets validUntil and resetKnown. reset is on the server's clock, and is zero
@@ -162,13 +162,13 @@ func (q *quota) setValidUntil(reset time.Time, at rule.Moment) {
 }
 
 // isEmpty reports whether figures say that no room is left.
-func isEmpty(headers wire.Daily) bool {
-	room := headers.Room()
+func isEmpty(reading wire.Daily) bool {
+	room := reading.Room()
 	return room.Known && room.N == 0
 }
 
 // isOverdrawn reports whether the key or its network has used more than the limit.
-func isOverdrawn(headers wire.Daily) bool {
-	used := max(headers.Used.N, headers.Network.N)
-	return headers.Limit.Known && used > headers.Limit.N
+func isOverdrawn(reading wire.Daily) bool {
+	used := max(reading.Used.N, reading.Network.N)
+	return reading.Limit.Known && used > reading.Limit.N
 }

@@ -22,33 +22,33 @@ type hints struct {
 }
 
 // newWindow forgets what was about the last window's count.
-func (d *hints) newWindow() {
-	d.drainedAt = time.Time{}
+func (h *hints) newWindow() {
+	h.drainedAt = time.Time{}
 }
 
 // noteRefill records that the counter has refilled in mid-minute.
-func (d *hints) noteRefill(now time.Time) {
-	d.refillGap = now.Sub(d.refilledAt)
-	d.refilledAt = now
-	d.drainedAt = time.Time{}
+func (h *hints) noteRefill(now time.Time) {
+	h.refillGap = now.Sub(h.refilledAt)
+	h.refilledAt = now
+	h.drainedAt = time.Time{}
 }
 
 // keepsOtherWindows reports whether the counter has refilled in mid-minute lately.
-func (d *hints) keepsOtherWindows(now time.Time) bool {
-	return now.Sub(d.refilledAt) < time.Minute
+func (h *hints) keepsOtherWindows(now time.Time) bool {
+	return now.Sub(h.refilledAt) < time.Minute
 }
 
 // nextLook returns when a request may go whatever the counter seems to show. It reports
 // false if there is no hint. empty says that no room is left.
-func (d *hints) nextLook(empty bool, lastSend, now time.Time) (time.Time, bool) {
-	if d.keepsOtherWindows(now) {
+func (h *hints) nextLook(empty bool, lastSend, now time.Time) (time.Time, bool) {
+	if h.keepsOtherWindows(now) {
 		// We see a refill only when we look, so the true gap may be shorter than the one seen.
-		gap := min(max(d.refillGap/2, shortestLookGap), longestLookGap)
+		gap := min(max(h.refillGap/2, shortestLookGap), longestLookGap)
 		return lastSend.Add(gap), true
 	}
 
 	// One look settles this hint. While there is room, the next request will settle it anyway.
-	lookAt := d.drainedAt.Add(longestLookGap)
-	lookIsOwed := !d.drainedAt.IsZero() && lastSend.Before(lookAt)
+	lookAt := h.drainedAt.Add(longestLookGap)
+	lookIsOwed := !h.drainedAt.IsZero() && lastSend.Before(lookAt)
 	return lookAt, lookIsOwed && empty
 }

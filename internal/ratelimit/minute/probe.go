@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// patience is the longest that a call waits for a reply to another. It is longer
+	// longestProbeWait is the longest that a call waits for a reply to another. It is longer
 	// than nearly every round trip, and a reply that takes longer may take minutes.
-	patience = time.Second
+	longestProbeWait = time.Second
 
 	// The widths that a probe's reply can allow.
 	widthBesideOthers = 1
@@ -71,9 +71,9 @@ func (o *opening) judge(unanswered int, scarce bool, lastSend, now time.Time) ru
 		return rule.Verdict{}
 	}
 
-	until := o.probeSent.Add(patience)
+	until := o.probeSent.Add(longestProbeWait)
 	if scarce {
-		until = lastSend.Add(patience)
+		until = lastSend.Add(longestProbeWait)
 	}
 
 	if now.Before(until) {
