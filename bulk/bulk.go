@@ -13,14 +13,17 @@
 //
 // An item's function is started again:
 //
-//   - in the same job, if a call that could not wait was refused for now or never sent;
-//   - in a later job on the same [Journal], if the item was Failed or NotStarted, or has
-//     only steps in doubt. Those steps are not run again; see [Step];
-//   - in a later job, if all its writes in doubt are safe to repeat, as a PUT is.
+//   - in the same run, if a call that could not wait was turned away for now, as by a 429, or was never sent;
+//   - in the same run, if its own deadline left no time for a [Lookup];
+//   - in a later run on the same [Journal], if the item was Failed or NotStarted;
+//   - in a later run, if it is in doubt only about steps. Those steps are not simply repeated; see [Step];
+//   - in a later run, if it ended Unknown and all its writes in doubt are safe to repeat, as a PUT is.
 //
-// That is not done if it would repeat a POST or PATCH that has landed, or may have. The
-// item is Unknown instead, unless [Repeatable] or [Settle] says otherwise. For the same
-// reason, a goroutine that outlives a failed item can make no such write with its context.
+// A write is in doubt if it may or may not have landed, as after a 5xx or a lost reply.
+//
+// An item is never started again if that would repeat a POST or PATCH that has landed, or may have. It is
+// Unknown instead, unless [Repeatable] or [Settle] says otherwise. For the same reason, a goroutine that
+// outlives a failed item can make no such write with the item's context.
 //
 // An item that makes several writes should make each in a [Step]. A new start skips the
 // steps that have succeeded, so the item goes on where it stopped. With [Lookup], the job
@@ -28,30 +31,41 @@
 //
 // # Bad rows
 //
-// Bad rows come in runs, and an endpoint that is down fails every row. After three failures in a row
-// the client's circuit breaker sends a health check. If that fails, the job waits for the outage to end.
-// If it works:
+// A row that always gets a 5xx looks like an outage at first. So after three failures in a row, the client's
+// circuit breaker sends a health check. If the check fails, the job waits for the outage to end. If it works,
+// either the rows are bad or only their endpoint is down, and the job goes on with care:
 //
-//   - An item that has failed uses up its retries, and ends Failed, or Unknown if it is a write. The next
-//     run repeats an Unknown item if all its writes in doubt are PUTs, DELETEs or [linkharbor.Idempotent].
-//   - New writes to that endpoint go one at a time, from 2 s up to a minute apart, until one is answered.
-//     The worker of a failed item takes its next from elsewhere in the list, and that one is tried first.
-//     A lone worker keeps the order.
+//   - An item that has failed uses up its retries. It ends Failed, or Unknown if the call was a write. The
+//     next run repeats an Unknown item if all its writes in doubt are PUTs, DELETEs or
+//     [linkharbor.Idempotent].
+//   - After three failed writes, new writes to that endpoint go one at a time until one is answered. The gaps
+//     between them grow from 2 s to a minute, or to 10 s for writes that are safe to repeat.
+//   - Bad rows tend to be neighbours, so the worker of a failed item takes its next item from elsewhere in
+//     the list. A job with one worker keeps the order.
 //
-// A 403 for scope or plan fails only its item, and so does a 401 with a fresh token. The job stops when
-// 16 more new items than it has workers, or else 80, end so with none done between. It also stops when
-// that many have been refused after their first write, unless four are done for each of them.
+// A 403 for the key's scope or the plan fails only its item, and so does a 401 with a fresh token. The job
+// stops when too many items are refused so, with none done in between. The limit is the number of workers
+// plus 16, and at most 80. Items that an earlier run had begun do not count.
 //
-// A 429 that shows budget left uses up the call's retries. The job waits out any other.
+// The job also stops when that many items have been left half written, because a later write of theirs was
+// refused so. Every four items that are done make up for one of those.
+//
+// The job waits out a 429, unless the reply shows that budget is left. Such a 429 uses up the call's retries.
 //
 // # With a job queue
 //
-// Beyond one machine, use a queue that you already have, and give each task one write. After
-// [linkharbor.ErrOutcomeUnknown], look for the write before a retry. After an error about the key, its
-// scope or the plan, pause the queue. After any other that has a [linkharbor.RetryAt], snooze the task
-// until then. Cancel the task after any other 4xx.
+// To spread work over several machines, use a queue that you already have, and give each task one write. When
+// a task's call fails, take the first of these that applies:
 //
-// A job inside an item of another job needs its own [Journal] and [LongestPause].
+//   - After [linkharbor.ErrOutcomeUnknown], look for the write before you retry the task.
+//   - After an error about the key, its scope or the plan, pause the queue.
+//   - After an error that has a [linkharbor.RetryAt], put the task off until then.
+//   - After any other 4xx, cancel the task.
+//
+// # Jobs inside jobs
+//
+// A job that runs inside an item of another job inherits no options. Give it its own [Journal] and
+// [LongestPause].
 package bulk
 
 import (
@@ -68,10 +82,11 @@ import (
 // Run calls do for each item, on several goroutines, with a context for its calls to c.
 // The report is never nil, and the error is nil only if all items are done.
 //
-// One item's failure does not stop the job. A refused or locked key, a client that is set up
-// wrongly, a panic in do, or a key or plan that allows none of the items does. The job waits
-// out an outage, a 429 or a spent quota, up to [LongestPause]. When it stops, or ctx ends,
-// nothing more is sent, and requests that have left get a few seconds to finish.
+// One item's failure does not stop the job. These do: a key that is refused or locked, a client that is set
+// up wrongly, a panic in do, and a key or plan that allows none of the items.
+//
+// The job waits out an outage, a 429 or a spent quota, for up to [LongestPause]. When it stops, or ctx ends,
+// nothing more is sent, and requests that have left get a few seconds to finish; see [Grace].
 //
 // A job may be run inside an item of another. Its writes then count for that item too.
 func Run[T any](ctx context.Context, c *linkharbor.Client, items []T, do func(context.Context, T) error, opts ...Option) (*Report[T], error) {
@@ -128,7 +143,7 @@ func Map[T, R any](ctx context.Context, c *linkharbor.Client, items []T, do func
 
 	report, err := runJob(ctx, c, items, work, opts)
 	if report.Done == 0 {
-		// A journal that was refused may have given some of its values first.
+		// If the journal was refused part of the way through, some of its values have been restored already.
 		clear(values)
 	}
 	return values, report, err

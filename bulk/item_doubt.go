@@ -12,7 +12,8 @@ import (
 // errPanicked is the error of a function that panicked or called runtime.Goexit.
 var errPanicked = errors.New("bulk: do did not return")
 
-// errNeverLanded is in the error of a step that a Lookup has had run again as often as it may.
+// errNeverLanded marks the error of a step that has used up its reruns, because its Lookup found nothing
+// after each of them.
 var errNeverLanded = errors.New("did not land")
 
 // doubt is why a step, or the part of an item outside its steps, cannot simply be run
@@ -63,7 +64,8 @@ func (d doubt) forbidsRepeat() bool {
 	return !d.isZero() && !d.isHarmless()
 }
 
-// isFromFailure reports whether a write got a 5xx or no reply, and was not just cut off by a crash.
+// isFromFailure reports whether the doubt comes from a write that failed, as with a 5xx or no reply, and not
+// from a crash or a stop.
 func (d doubt) isFromFailure() bool {
 	return d.Cause == causeBadReply || d.Cause == causeNoAnswer || d.Cause == causeRepeatable
 }
@@ -130,7 +132,7 @@ func (d doubt) explainedBy(err error) doubt {
 	case errors.Is(err, errPanicked):
 		d.Cause = causePanic
 	case !errors.Is(err, linkharbor.ErrOutcomeUnknown):
-		// The function has returned another error than that of the write.
+		// The function has returned an error of its own in place of the write's.
 		d.Cause = causeOther
 	case errors.Is(err, linkharbor.ErrDecode):
 		d.Cause = causeUndecodable
@@ -166,8 +168,8 @@ func (e *unknownError) Is(target error) bool {
 	return target == linkharbor.ErrOutcomeUnknown
 }
 
-// Unwrap hides ErrNotSent. It may be true of the last call, but would pass for leave to
-// run the whole item again.
+// Unwrap hides ErrNotSent. That may be true of the last call, but a caller would take it to mean that the
+// whole item is safe to run again.
 func (e *unknownError) Unwrap() error {
 	if e.err == nil {
 		return nil
@@ -175,8 +177,8 @@ func (e *unknownError) Unwrap() error {
 	return without(linkharbor.ErrNotSent, e.err)
 }
 
-// withLastError returns the error for the report of an item that is Unknown because of why,
-// and whose function has just returned last.
+// withLastError returns the error to report for an Unknown item. why is the reason that it is Unknown, and
+// last is the error that its function has just returned.
 func withLastError(why, last error) error {
 	if errors.Is(last, why) {
 		return last
@@ -187,7 +189,7 @@ func withLastError(why, last error) error {
 	return fmt.Errorf("%w; its last error: %w", why, without(linkharbor.ErrNotSent, last))
 }
 
-// stepsLostError is the error of an item that stopped after these steps, with no journal.
+// stepsLostError is the error of an item that stopped after the given steps, in a job without a journal.
 func stepsLostError(finished []string) error {
 	return &unknownError{text: fmt.Sprintf("the item stopped after the steps %q, and the job has no Journal to keep them", finished)}
 }

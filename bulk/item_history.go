@@ -11,8 +11,8 @@ import (
 	"github.com/linkharbor/linkharbor/internal/outcome"
 )
 
-// assumedTimeout is how late a write can land if the job has not seen its timeout. It is the
-// client's default for an attempt.
+// assumedTimeout is how long after its call a write may still land, if the job does not know the call's
+// timeout. It is the client's default timeout for an attempt.
 const assumedTimeout = 30 * time.Second
 
 // slowWriteTime is how long a service may go on with a write that nobody waits for any more. It is
@@ -22,16 +22,17 @@ const slowWriteTime = 2 * time.Minute
 // history is what the earlier starts of an unfinished item have left behind, in this run
 // or before it. It decides whether the item may start again, and what that start skips.
 //
-// What has been left behind decides as follows:
+// Something is in doubt if it has had an effect, or may have, and did not finish. A step in doubt does not
+// keep its item from starting, because Step will not simply run it again:
 //
 //	                                        isInDoubt   isSafeToStart
 //	nothing, or only finished steps         no          yes
-//	a step in doubt                         yes         yes, since the step guards itself
-//	a step in doubt that is stuck           yes         no
+//	a step in doubt                         yes         yes
+//	a step that this run cannot settle      yes         no
 //	writes outside steps that have landed   no          no
-//	one outside steps that may have         yes         no
+//	a write outside steps that may have     yes         no
 type history struct {
-	// doubt is about what the item did outside its steps.
+	// doubt is about the writes that the item made outside its steps.
 	doubt doubt
 
 	// err is the error behind doubt.Cause. It is nil if that comes from the journal.
@@ -46,7 +47,8 @@ type history struct {
 	// failedInEarlierRun says that a write of the item got a 5xx or no reply in an earlier run.
 	failedInEarlierRun bool
 
-	// wasCutShort says that the journal has a start of the item with no end, and another after it.
+	// wasCutShort says that the journal has a start of the item that never ended, as after a crash, and a
+	// later start too.
 	wasCutShort bool
 
 	// lastStep is the name of the step that began last in earlier runs, or empty.
@@ -69,7 +71,7 @@ type stepHistory struct {
 
 	// The journal keeps none of the remaining fields.
 
-	// hasInnerSteps says that earlier runs have seen other steps begin while one of this name ran.
+	// hasInnerSteps says that, in earlier runs, another step began while a step of this name was running.
 	hasInnerSteps bool
 
 	// err is the error that Step last returned for the doubt.
@@ -87,8 +89,8 @@ type stepHistory struct {
 	// stuck says that no further start in this run can settle the doubt.
 	stuck bool
 
-	// repeatRuledOut says that the step's Lookup, or the answer Landed, has left it in doubt. The item
-	// then does not start again in this run, even with Repeatable.
+	// repeatRuledOut says that the step is still in doubt after its Lookup, or after Settle's answer Landed.
+	// The item then does not start again in this run, even with Repeatable.
 	repeatRuledOut bool
 }
 
@@ -179,7 +181,7 @@ func (h *history) hasWritten() bool {
 	return h.doubt.forbidsRepeat()
 }
 
-// stepsInDoubt returns their names, sorted so that a report is the same each time.
+// stepsInDoubt returns the names of the steps in doubt, sorted so that a report is the same each time.
 func (h *history) stepsInDoubt() []string {
 	var names []string
 	for name, step := range h.steps {
@@ -212,7 +214,8 @@ func (h *history) mayStartAgain(repeatable bool) bool {
 	return repeatable || h.isSafeToStart()
 }
 
-// nextLookup reports whether a Lookup was cut short, and from when on it needs no wait.
+// nextLookup reports whether a step's Lookup was cut short. at is the time from which it can be trusted
+// without a further wait.
 func (h *history) nextLookup() (at time.Time, found bool) {
 	for _, step := range h.steps {
 		if !step.lookupCutShort {
@@ -231,7 +234,7 @@ func (h *history) nextLookup() (at time.Time, found bool) {
 func (h *history) whyUnknown(repeatable bool) error {
 	var reasons []error
 
-	// Each step is named, because one answer to Settle counts for them all.
+	// Every step in doubt is named, because Settle gives one answer for all of them.
 	for _, name := range h.stepsInDoubt() {
 		reasons = append(reasons, h.steps[name].whyUnknown(name))
 	}
@@ -256,7 +259,8 @@ func (h *history) whyUnknown(repeatable bool) error {
 func (h *history) whyUnknownOutsideSteps() error {
 	const advice = "a new start would repeat what has landed, unless each write is in a bulk.Step"
 
-	// The function's own error needs no help if it says all that there is to say.
+	// The function's own error is enough if it says that the outcome is unknown, and no earlier write has
+	// landed.
 	saysUnknown := errors.Is(h.err, linkharbor.ErrOutcomeUnknown) || errors.Is(h.err, errPanicked)
 	hasEarlierWrites := h.doubt.Landed > 0 && h.doubt.Cause != causeUndecodable
 	if saysUnknown && !hasEarlierWrites {
@@ -298,7 +302,8 @@ func (h *history) dropHarmlessDoubts() {
 	}
 }
 
-// clearDoubts says that nothing landed but the steps that have succeeded, or were declared Landed.
+// clearDoubts notes that nothing of the item has landed, except for the steps that have succeeded or were
+// declared Landed.
 func (h *history) clearDoubts() {
 	h.doubt = doubt{}
 	h.err = nil

@@ -32,8 +32,8 @@ type start struct {
 	claimed map[string]bool
 }
 
-// scope is the job.Item that a call finds in its context. The item's function has one, and
-// so has each run of a step. A write counts for the innermost scope alone.
+// scope counts the writes of one call of a function: either the item's function, or that of a step. It is the
+// job.Item that a client call finds in its context. A write counts for the innermost scope alone.
 type scope struct {
 	*start
 
@@ -63,14 +63,16 @@ func (s *scope) newStepScope(name string) *scope {
 	return &scope{start: s.start, outer: s, stepName: name}
 }
 
-// BeforeWrite implements job.Item. It returns once the journal on disk tells of the write.
+// BeforeWrite implements job.Item. It returns once the journal on disk has what is needed to keep the write
+// from being repeated after a crash.
 func (s *scope) BeforeWrite(w job.Write) error {
-	// The write is counted first, so that end sees it even if the function returns during the flush.
+	// The write is counted first, so that scope.end sees it even if the function returns during the flush.
 	state, landed := s.addWrite(w)
 
 	err := s.recordBeforeWrite(w, state, landed)
 
-	// A new start of the enclosing item would run this whole job again.
+	// If this job runs inside an item of another, a new start of that item would run this whole job again. So
+	// the write counts for that item too.
 	if err == nil && s.enclosing != nil {
 		err = s.enclosing.BeforeWrite(w)
 	}
@@ -92,7 +94,7 @@ func (s *scope) addWrite(w job.Write) (state scopeState, landed int) {
 	return s.state, s.writes.landed
 }
 
-// recordBeforeWrite puts on disk what a crash during w must not forget.
+// recordBeforeWrite flushes to the journal what the next run must know if the program dies during w.
 func (s *scope) recordBeforeWrite(w job.Write, state scopeState, landed int) error {
 	// A goroutine has outlived the function that started it. If that function has failed, it may
 	// be run again, and nothing would keep it from making this write once more.
@@ -110,20 +112,22 @@ func (s *scope) recordBeforeWrite(w job.Write, state scopeState, landed int) err
 		return s.recordAndFlush(s.item, record{mark: markWriting})
 	}
 
-	// The step itself has been announced. After a crash, its Lookup must know how long to wait.
+	// The start of the step is on disk already. After a crash, its Lookup also needs the write's timeout, to
+	// know how long the write may take to land.
 	err := s.stopOnError(s.journal.recordTimeout(w.Timeout))
 	if err != nil || landed == 0 {
 		return err
 	}
 
-	// Record now what a crash during this write would leave: earlier writes that have landed,
-	// whatever a Lookup finds.
+	// Earlier writes of this step have landed. Record that now, so that after a crash the step is not run
+	// again, whatever its Lookup finds.
 	afterCrash := doubt{Cause: causeCrash, Landed: landed}
 	return s.recordAndFlush(s.item, record{mark: markStepEnded, step: s.stepName, doubt: afterCrash})
 }
 
-// noteRepeatableWrite lets the journal show that the step before this write was not the item's last
-// piece of work. A crash may forget the write itself, so the record needs no flush.
+// noteRepeatableWrite records that a write which is safe to repeat follows a step. That shows a later run
+// that the step is not the item's last piece of work. The write itself may be repeated after a crash, so the
+// record needs no flush.
 func (s *scope) noteRepeatableWrite() error {
 	s.mu.Lock()
 	followsStep := len(s.claimed) > 0
@@ -143,7 +147,7 @@ func (s *scope) AfterWrite(w job.Write, effect job.Effect) {
 	s.endWrite(w, effect)
 }
 
-// endWrite counts a write that was under way by its effect.
+// endWrite counts a write that has ended, according to its effect.
 func (s *scope) endWrite(w job.Write, effect job.Effect) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

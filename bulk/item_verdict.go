@@ -10,16 +10,17 @@ import (
 	"github.com/linkharbor/linkharbor/internal/outcome"
 )
 
-// verdict is what the error of an item's function means for the item, and for the job. It
-// leaves out what the item has written, which can make it Unknown whatever the error says.
+// verdict is what the error of an item's function means for the item, and for the job. It ignores what the
+// item has written, which can make the item Unknown whatever the error says.
 type verdict struct {
+	// impliedStatus is the status that the item gets unless its writes make it Unknown.
 	impliedStatus itemStatus
 
-	// stop says that no other item would fare better.
+	// stop says that the job must stop, because no other item would fare better.
 	stop bool
 
-	// wait says whether the item is worth starting again, and after what kind of wait. The
-	// next two fields describe a waitWithJob, and may be zero.
+	// wait says whether the item is worth starting again, and after what kind of wait. waitCause and retryAt
+	// are set only for waitWithJob, and retryAt may be zero even then.
 	wait      waitKind
 	waitCause linkharbor.WaitCause
 	retryAt   time.Time
@@ -27,14 +28,14 @@ type verdict struct {
 	// isForbidden says that the service does not allow the item, although it accepts the key.
 	isForbidden bool
 
-	// serviceFailed says that the item has ended through no fault of its own.
+	// serviceFailed says that the service or an endpoint is to blame for the failure, and not the item.
 	serviceFailed bool
 }
 
 // startResult is how one start of an item's function ended.
 type startResult struct {
 	verdict verdict    // what the function's error means by itself
-	status  itemStatus // where the item stands, given all that it has written
+	status  itemStatus // the item's status, given all that it has written
 	err     error      // the function's error
 }
 
@@ -52,7 +53,8 @@ func pauseFor(cause linkharbor.WaitCause, retryAt time.Time) verdict {
 	return verdict{impliedStatus: notStarted, wait: waitWithJob, waitCause: cause, retryAt: retryAt}
 }
 
-// judge changes nothing. stopping says that the job's context has ended.
+// judge returns the verdict on the error of an item's function. stopping says that the job's context has
+// ended.
 func judge(err error, stopping bool) verdict {
 	if err == nil {
 		return verdict{impliedStatus: done}
@@ -61,14 +63,14 @@ func judge(err error, stopping bool) verdict {
 		return verdict{impliedStatus: failed, stop: true}
 	}
 
-	// The job's own journal has refused a write, and has stopped the job.
+	// The journal could not be written, which has stopped the job. The item is not to blame.
 	if stopping && errors.Is(err, errJournal) {
 		return verdict{impliedStatus: notStarted}
 	}
 
 	callOutcome := outcomeOf(err)
 
-	// The last call's error may invite another start, but the step has had its runs.
+	// The step has used up its reruns, so the item fails even if the last call's error is worth a retry.
 	if errors.Is(err, errNeverLanded) {
 		return verdict{impliedStatus: failed, serviceFailed: callOutcome.Level != outcome.RequestLevel}
 	}
@@ -88,8 +90,8 @@ func judge(err error, stopping bool) verdict {
 	}
 }
 
-// outcomeOf returns the ending of the call that err comes from. For an error that no call has made,
-// such as one of the user's own that wraps linkharbor.ErrRateLimited, it goes by the sentinels.
+// outcomeOf returns the outcome of the call that err comes from. An error may come from no call, such as one
+// of the user's own that wraps linkharbor.ErrRateLimited. It is then classed by the sentinel that it matches.
 func outcomeOf(err error) outcome.Outcome {
 	if callOutcome, isFromCall := outcome.Of(err); isFromCall {
 		return callOutcome
@@ -127,7 +129,8 @@ func classBySentinel(err error) outcome.Class {
 }
 
 func judgeSetupFailure(callOutcome outcome.Outcome) verdict {
-	// A call waits for a faulty set-up to mend, unless its own deadline comes first.
+	// In a job, a call waits a while for a faulty set-up to be mended. This call's own deadline has cut that
+	// wait short, so the job waits in its place.
 	if callOutcome.Class == outcome.Misconfigured && !callOutcome.HasLasted {
 		return pauseFor(linkharbor.WaitBackoff, callOutcome.RetryAt)
 	}
@@ -154,9 +157,10 @@ func judgeRequestFailure(err error, callOutcome outcome.Outcome) verdict {
 	}
 }
 
-// judgeServiceFailure judges a call that failed because of the service, or of one of its routes.
+// judgeServiceFailure judges a call that failed because of the service, or of one of its endpoints.
 func judgeServiceFailure(callOutcome outcome.Outcome) verdict {
-	// The call has had its tries. The client holds back the next calls if that is needed.
+	// A call that was sent and has failed has had its retries, so its item ends. The job need not pause,
+	// since the client's circuit breaker holds the next calls if the service is down.
 	isOwnFailure := callOutcome.Class != outcome.Unavailable && callOutcome.Class != outcome.Interrupted
 	if callOutcome.MayHaveRun && isOwnFailure {
 		return verdict{impliedStatus: failed, serviceFailed: true}

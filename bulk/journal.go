@@ -22,10 +22,10 @@ type disk interface {
 // journal appends records to a job's file. It is safe for concurrent use, and the nil
 // journal records nothing.
 //
-// Each record goes to the operating system at once, so it survives the death of the process.
-// Only a flush makes it survive a power cut. A record that announces a write or a step is
-// flushed before that begins. Other records go along with the next flush, since losing one
-// repeats no write. It leaves an item in doubt, or has one that wrote nothing run again.
+// Each record goes to the operating system at once, so it survives the death of the process. Only a flush
+// makes it survive a power cut. The record that a write or a step is about to begin is flushed before that
+// begins. Other records wait for the next flush, since losing one repeats no write. At worst it leaves an
+// item in doubt, or makes an item that wrote nothing run again.
 //
 // One flush runs at a time, and covers all records so far. The workers that come while it
 // runs share the next one.
@@ -36,9 +36,9 @@ type journal struct {
 	mu   sync.Mutex
 	line []byte // reused for each record
 
-	// err is that of the first write or flush that failed. Nothing is written after it: a
-	// record behind a torn one would damage the file for good, and a flush that succeeds
-	// after a failed one does not bring back what that lost.
+	// err is that of the first write or flush that failed. Nothing is written after it. A record behind a
+	// half-written one would damage the file for good, and a later flush does not bring back what a failed
+	// one lost.
 	err error
 
 	// These count the records of this run.
@@ -91,7 +91,8 @@ func (j *journal) flush() error {
 	return j.err
 }
 
-// recordTimeout returns when the journal on disk has a timeout that is at least this long.
+// recordTimeout returns once the journal on disk has a timeout that is at least this long. A later run goes
+// by it to tell how long a write may take to land.
 func (j *journal) recordTimeout(timeout time.Duration) error {
 	if j == nil {
 		return nil
@@ -121,7 +122,7 @@ func (j *journal) close() error {
 	return errors.Join(flushErr, closeErr)
 }
 
-// followKey records that the client's API key has rotated, if it has. It needs j.mu.
+// followKey records that the client's API key has been rotated, if it has. The caller must hold j.mu.
 func (j *journal) followKey() {
 	latest := j.watch.Latest()
 	if latest == j.owner {
@@ -132,7 +133,7 @@ func (j *journal) followKey() {
 	j.write(record{mark: markRotated, owner: latest})
 }
 
-// write needs j.mu.
+// write appends r, unless the journal has failed. The caller must hold j.mu.
 func (j *journal) write(r record) {
 	if j.err != nil {
 		return
@@ -144,8 +145,8 @@ func (j *journal) write(r record) {
 	j.written++
 }
 
-// flushUpTo returns when so many records are on disk, or j.err is set. It needs j.mu, and
-// lets go of it while it waits.
+// flushUpTo returns when count records are on disk, or j.err is set. The caller must hold j.mu, which is
+// released during the wait.
 func (j *journal) flushUpTo(count int) {
 	for j.flushed < count && j.err == nil {
 		if j.flushing {

@@ -1,7 +1,7 @@
 package bulk
 
-// This file decides whether a journal is that of the job which opens it, and records what the next
-// run needs to decide the same.
+// This file decides whether a journal belongs to the job that opens it. It also writes the records by which
+// the next run decides the same.
 
 import (
 	"cmp"
@@ -21,7 +21,8 @@ var errOtherKey = errors.New("it holds work that was done with another API key. 
 var errNoItemInCommon = errors.New("none of its items is in this job; it is another job's, or the items or their ID have changed. " +
 	"If every id has changed, as when a spreadsheet saves 001 as 1, put the earlier ids back")
 
-// claim is what a job says of itself when it opens a journal.
+// claim is what a job says of itself when it opens a journal. "The command" in this file is "linkharbor
+// bulk", whose items are the rows of a file.
 type claim struct {
 	// owner is the client's key. It is empty if there is no client, and the key is then not checked.
 	owner keywatch.Fingerprint
@@ -67,7 +68,8 @@ func (c claim) check(p *priorRuns) error {
 		return nil
 	}
 
-	// AllowEdits does not let this pass. With a new ID on an old journal, it would run every item again.
+	// AllowEdits does not let this pass. If the function given to ID has changed, every item would be run
+	// again.
 	if c.hasID && p.hasNoItemInCommon() {
 		return errNoItemInCommon
 	}
@@ -75,7 +77,7 @@ func (c claim) check(p *priorRuns) error {
 		return nil
 	}
 
-	// AllowEdits lets both pass, so neither may hide the other.
+	// AllowEdits lets both faults pass at once, so the user must be told of both.
 	itemsErr := c.checkItems(p)
 	keyErr := c.checkKey(p)
 	if itemsErr != nil && keyErr != nil {
@@ -92,7 +94,8 @@ func (c claim) checkKey(p *priorRuns) error {
 	return nil
 }
 
-// checkItems refuses new items if others that have written are gone. That is how an edit looks without an ID.
+// checkItems refuses new items if other items that have written are gone from the list. Without an ID, that
+// is how an edited item looks.
 func (c claim) checkItems(p *priorRuns) error {
 	missing := c.countMissingWriters(p)
 	firstNew := p.firstNewItem()
@@ -112,9 +115,11 @@ func (c claim) checkItems(p *priorRuns) error {
 		missing, firstNew)
 }
 
-// countMissingWriters counts the gone items that may be back as new ones, and would then write twice.
+// countMissingWriters counts the items that have written and have left the list. Each may be back as a new
+// item, which would make its writes again.
 func (c claim) countMissingWriters(p *priorRuns) int {
-	// A program vouches for its ids. The command cannot, since a spreadsheet may save 001 as 1.
+	// A program's ids are trusted to stay the same. Those of the command's rows are not, since a spreadsheet
+	// may save 001 as 1.
 	hasStableIDs := c.hasID && !c.hasRows
 	if c.repeatable || hasStableIDs {
 		return 0
@@ -122,8 +127,9 @@ func (c claim) countMissingWriters(p *priorRuns) int {
 
 	count := 0
 	for k := range p.goneWriters() {
-		// A journal without a list makes every row that had not begun look new. So that done rows can still be
-		// taken out of its job, the command goes by the digests in their replies.
+		// Formats 1 and 2 name only the rows that had begun, so all others look new. Taking a done row out of
+		// the file must not get such a job refused. The command checks these rows itself, by the digests in
+		// their stored replies.
 		isKnownByReply := c.hasRows && !p.hasList && p.gone[k].isDone && p.gone[k].hasValue
 		if !isKnownByReply {
 			count++
@@ -147,7 +153,8 @@ func (c claim) isNewOrChanged(p *priorRuns, item int) bool {
 	return !e.isKnown || e.listedDigest != c.digestOf(item)
 }
 
-// goneWriters yields the items that have written and have left the job, unless they were dismissed.
+// goneWriters yields the items that have written and have left the list. It leaves out those that the user
+// has dismissed with AllowEdits.
 func (p *priorRuns) goneWriters() iter.Seq[key] {
 	return func(yield func(key) bool) {
 		for k, e := range p.gone {
@@ -158,13 +165,14 @@ func (p *priorRuns) goneWriters() iter.Seq[key] {
 	}
 }
 
-// record gives add the records that make the journal this job's.
+// record calls add with each record that marks the journal as this job's.
 func (c claim) record(p *priorRuns, add func(record)) {
 	if !slices.Contains(p.owners, c.owner) {
 		add(record{mark: markOwner, owner: c.owner})
 	}
 
-	// The user has said that the new items are not these, and need not say so for each later one.
+	// With AllowEdits, the user says that the new items are not edits of those that are gone. That is
+	// recorded, so that later runs need no AllowEdits.
 	if c.allowEdits && p.firstNewItem() >= 0 {
 		for k := range p.goneWriters() {
 			add(record{mark: markDismissed, key: k})

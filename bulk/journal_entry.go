@@ -13,20 +13,21 @@ type entry struct {
 	// history is nil unless the item has begun, and is not done.
 	history *history
 
-	// listedDigest is the latest that a run has listed the item with, and sentDigest the one that it last
-	// began with. Only the rows of the command have digests, and only from format 3 on.
+	// listedDigest is the digest of the item's content in the latest run, and sentDigest is the one that it
+	// had when it last began. Only the rows of "linkharbor bulk" have digests, and only from format 3 on.
 	listedDigest rowstate.Digest
 	sentDigest   rowstate.Digest
 
 	// isKnown says that an earlier run had the item in its list.
 	isKnown bool
 
-	// isDismissed says that AllowEdits has let new items in while this one was gone.
+	// isDismissed says that this item was gone from the list when AllowEdits let new items in. No new item is
+	// suspected of being an edit of it any more.
 	isDismissed bool
 
 	isDone       bool
 	isDoneWriter bool // it is done, and has written
-	hasValue     bool // it is done, with another value than noValue
+	hasValue     bool // it is done, with a value other than noValue
 }
 
 // add takes the item's next record.
@@ -42,7 +43,7 @@ func (e *entry) add(r record) {
 		e.isDismissed = true
 
 	case markRepeatable:
-		// It tells only of the job's function, and leaves the item where it stands.
+		// This record only shows how the job's function uses its steps. It changes nothing for the item.
 
 	case markDone:
 		e.isDoneWriter = e.hasWritten()
@@ -73,8 +74,8 @@ func (e *entry) holdsWork() bool {
 	return e.isDone || e.hasWritten()
 }
 
-// replay applies a record to the history of an item that is not done. A record that
-// announces something counts as a crash, until a later one says how it ended.
+// replay applies a record to the history of an item that is not done. A record that a write or a step is
+// about to begin counts as a crash, until a later record says how it ended.
 func replay(h *history, r record) {
 	h.failedInEarlierRun = h.failedInEarlierRun || r.doubt.isFromFailure()
 
@@ -82,8 +83,8 @@ func replay(h *history, r record) {
 	case markStarted:
 		h.doubt.Cause = causeUnrecorded
 	case markAgain:
-		// This record has two writers. A worker ends a start with it, if that left nothing in doubt.
-		// The answer NotLanded is recorded with it when no start is open.
+		// This record has two meanings. While a start is open, it ends that start with nothing in doubt. At
+		// any other time, it is Settle's answer NotLanded.
 		isAnswerNotLanded := !h.underWay
 		if isAnswerNotLanded {
 			h.resends++

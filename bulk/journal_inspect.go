@@ -23,7 +23,7 @@ type Inspection[T, R any] struct {
 	details
 }
 
-// details is what only the command reads of an Inspection.
+// details is the part of an Inspection that only "linkharbor bulk" reads.
 type details = rowstate.Holder
 
 // Inspect says where a job of [Map] with these items and options would begin. It runs no item,
@@ -71,7 +71,7 @@ func Inspect[T, R any](items []T, opts ...Option) (*Inspection[T, R], error) {
 		found.details = rowstate.Hold(detailsOf(prior, c))
 	}
 
-	// This is how a job begins. Having no journal to write to, it records nothing.
+	// Resume as a job would. This runner has no journal, so it records nothing.
 	r := &runner{settings: s, task: task{restore: restore}, states: newJobState(len(items))}
 	r.resume(prior, settler{find: func(int) Finding { return StillUnknown }})
 
@@ -89,7 +89,8 @@ func countGoneUnknown(p *priorRuns, repeatable bool) int {
 	return count
 }
 
-// detailsOf must be called before the job is resumed, which drops the harmless doubts.
+// detailsOf returns what "linkharbor bulk" needs to know of each row. Call it before runner.resume, which
+// drops the doubts about writes that are safe to repeat.
 func detailsOf(p *priorRuns, c claim) *rowstate.Journal {
 	journal := &rowstate.Journal{Rows: make([]rowstate.State, len(p.entries))}
 	if p.holdsWork() {

@@ -27,7 +27,7 @@ func (k keyring) index() map[key]int {
 	items := make(map[key]int, len(k.own)+len(k.aliases))
 	maps.Copy(items, k.aliases)
 
-	// One item's own key may be an alias of another, and comes first.
+	// One item's own key may be an alias of another item. The own key wins.
 	for item, ownKey := range k.own {
 		items[ownKey] = item
 	}

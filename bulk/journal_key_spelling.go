@@ -2,9 +2,10 @@ package bulk
 
 // This file keeps an item's key the same on every version of Go.
 //
-// For a byte that is not UTF-8, package json writes U+FFFD. Up to Go 1.26 it spells that as an
-// escape, and a real U+FFFD as itself. From Go 1.27 it spells both as the character itself. A key
-// is made from the spelling of Go 1.26. The other is an alias, since journals have that too.
+// For a byte that is not UTF-8, package json writes U+FFFD, which is called a mark here. Up to Go 1.26 it
+// spells that as an escape, and a real U+FFFD as itself. From Go 1.27 it spells both as the character itself.
+// A key is made from the spelling of Go 1.26. The other spelling gives an alias, since stored journals have
+// keys made from that too.
 //
 // So the string "caf\xe9" is `"caf\ufffd"` in a key, whichever Go has built the program.
 

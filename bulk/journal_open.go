@@ -67,7 +67,7 @@ func lockJournal(path string, open func(string) (*os.File, error)) (*os.File, er
 	return file, nil
 }
 
-// refuse lets go of a file that cause makes useless as the journal.
+// refuse closes a file that cannot serve as the journal, and returns an error that gives the cause.
 func refuse(file *os.File, cause error) error {
 	closeErr := filelock.Close(file)
 	return errors.Join(fmt.Errorf("bulk: cannot use %q as the journal: %w", file.Name(), cause), closeErr)
@@ -112,8 +112,8 @@ func prepare(file *os.File, found layout, p *priorRuns, c claim) error {
 	return filelock.SyncName(file.Name())
 }
 
-// prepareContent drops the unfinished tail, sees to the header, and moves to the file's end.
-// A crash at any point leaves a journal that says the same.
+// prepareContent drops the unfinished tail, writes or upgrades the header, and moves to the file's end. A
+// crash at any point leaves a journal that says the same.
 func prepareContent(file *os.File, found layout) error {
 	if err := file.Truncate(found.whole); err != nil {
 		return err

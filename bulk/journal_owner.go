@@ -11,8 +11,8 @@ import (
 	"github.com/linkharbor/linkharbor/internal/keywatch"
 )
 
-// awaitKey returns the fingerprint of the client's key. It outlasts a brief fault of the user's function
-// for the credentials, as the job's calls would.
+// awaitKey returns the fingerprint of the client's key. If the user's function for the credentials fails, it
+// keeps trying for a while, as the job's calls would.
 func awaitKey(ctx context.Context, watch *keywatch.Watch, longestPause time.Duration) (keywatch.Fingerprint, error) {
 	giveUpAt := time.Now().Add(min(job.SetupWait, longestPause))
 
@@ -36,6 +36,7 @@ func catchUpWithKey(ctx context.Context, watch *keywatch.Watch, grace time.Durat
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
 
-	// If this fails, the worst that can follow is a refusal of the next run, which names the way on.
+	// If this fails, the worst that can follow is that the next run is refused, with an error that says what
+	// to do.
 	_ = watch.Refresh(ctx)
 }

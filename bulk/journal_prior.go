@@ -7,8 +7,8 @@ import (
 	"github.com/linkharbor/linkharbor/internal/keywatch"
 )
 
-// priorRuns is what a journal says of a job. It is built record by record, and keeps little of an item
-// once that is done, so a long journal takes little memory.
+// priorRuns is what a journal says of a job's earlier runs. It is built record by record, and keeps little of
+// an item once that is done, so a long journal takes little memory.
 type priorRuns struct {
 	keys    keyring
 	entries []entry        // by item
@@ -27,7 +27,7 @@ type priorRuns struct {
 	// hasList says that a run has listed its items. Formats 1 and 2 name only those that began.
 	hasList bool
 
-	// longestTimeout is that of any step's write, or 0 if there was none.
+	// longestTimeout is the longest timeout of any write in a step, or 0 if there was no such write.
 	longestTimeout time.Duration
 
 	restore func(item int, value []byte) error // nil unless the job wants values
@@ -135,7 +135,7 @@ func (p *priorRuns) finish() {
 	}
 }
 
-// landingTime returns how long after an earlier run its write with the doubt d may still land.
+// landingTime returns for how long after the end of an earlier run a write with the doubt d may still land.
 func (p *priorRuns) landingTime(d doubt) time.Duration {
 	timeout := p.longestTimeout
 	if timeout == 0 {

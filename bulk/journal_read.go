@@ -20,8 +20,8 @@ var errNotAJournal = errors.New("it is not a journal")
 
 // layout says where things are in a journal's file.
 type layout struct {
-	// whole is how many bytes can be kept. A crash has left the rest unfinished. It is 0 if
-	// not even the header is whole.
+	// whole is how many bytes at the start of the file can be kept. A crash has left the rest unfinished. It
+	// is 0 if not even the header is complete.
 	whole int64
 
 	// oldDigitAt is the offset of the header's digit in a file of an earlier format, and 0 in any other.

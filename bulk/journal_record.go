@@ -36,7 +36,7 @@ const (
 	markDone    mark = 'd' // the item is done; Map adds its value
 	markAgain   mark = 'a' // nothing of the item has landed but its finished steps
 
-	markBegun   mark = 'b' // the item began, and will announce its writes and steps
+	markBegun   mark = 'b' // the item began; each write and step will get a record first
 	markWriting mark = 'w' // a write outside a step is about to leave
 	markEnded   mark = 'e' // the item ended unfinished, with a doubt
 
@@ -47,11 +47,11 @@ const (
 	markTimeout mark = 't' // the longest timeout of any step's write so far; it has no key
 
 	// Format 3 has added these. The last two have the fingerprint of an API key, and no item's key.
-	markListed     mark = 'n' // the item is in the job's list; a row of the command adds its digest
+	markListed     mark = 'n' // the item is in the job's list; a row of "linkharbor bulk" adds its digest
 	markDismissed  mark = 'g' // the item is gone, and the user says that no new one is an edit of it
 	markRepeatable mark = 'p' // after a step, a write that is safe to repeat is about to leave outside it
 	markOwner      mark = 'k' // the journal belongs to this API key
-	markRotated    mark = 'o' // and to this one too, which the client took up in mid-run
+	markRotated    mark = 'o' // and to this one too, since the key was rotated during a run
 )
 
 func (m mark) isOfOwner() bool {

@@ -42,7 +42,7 @@ func newSettler[T any](ctx context.Context, items []T, find func(context.Context
 	}
 }
 
-// resume enters into the ledger what earlier runs have done.
+// resume sets each item's status from what earlier runs have done.
 func (r *runner) resume(prior *priorRuns, settle settler) {
 	for item := range prior.entries {
 		e := &prior.entries[item]
@@ -55,13 +55,14 @@ func (r *runner) resume(prior *priorRuns, settle settler) {
 	}
 }
 
-// resumeItem enters an item that an earlier run began and did not finish.
+// resumeItem sets the status of an item that an earlier run began and did not finish.
 func (r *runner) resumeItem(item int, h *history, prior *priorRuns, settle settler) {
 	h.isFromJournal = true
 	h.dropHarmlessDoubts()
 
-	// A function that knows of steps has no other effects than those that the journal
-	// announces. Any other may have done anything while it was under way.
+	// The docs of Step and Map ask users to put every effect that the job cannot see into a step. For such a
+	// job, the journal shows all that an item has done. In any other job, an item that was under way at a
+	// crash may have done anything.
 	recordsAllEffects := prior.hasSteps || r.task.hasValues()
 
 	wasOnlyUnderWay := h.underWay && !recordsAllEffects && h.doubt.isZero()
@@ -87,7 +88,7 @@ func (r *runner) resumeItem(item int, h *history, prior *priorRuns, settle settl
 	}
 }
 
-// keepUnfinished enters an item that is still to run, or is Unknown.
+// keepUnfinished stores the history of an item that is not done, and marks the item Unknown if it is.
 func (r *runner) keepUnfinished(item int, h *history) {
 	r.states.keep(item, h)
 
@@ -125,7 +126,7 @@ func (r *runner) acceptLanded(item int, h *history, prior *priorRuns, settle set
 	}
 }
 
-// acceptNotLanded has an item run again, but for the steps that have succeeded or were declared Landed.
+// acceptNotLanded lets an item run again. Steps that have succeeded or were declared Landed stay as they are.
 func (r *runner) acceptNotLanded(item int, h *history) {
 	// markAgain stands for this answer only when no start is open, so end the one that a crash has left.
 	if h.underWay {

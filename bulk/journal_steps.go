@@ -1,11 +1,12 @@
 package bulk
 
-// This file learns from a journal how the job's function uses its steps. When Settle declares a step
-// Landed, the function cannot go on without that step's value, and only this shows whether it has more to do.
+// This file learns from a journal how the job's function uses its steps. When Settle declares a step Landed,
+// the function cannot go on, because it lacks that step's value. Whether the item has more to do must then be
+// told from what other items did after the same step.
 
 // stepUse is what all the items of a journal show of the steps that have one name.
 type stepUse struct {
-	// hasEndedItem says that an item is done whose last step this was.
+	// hasEndedItem says that this was the last step of an item that is done.
 	hasEndedItem bool
 
 	// isFollowed says that an item has begun another step, or a write outside its steps, after this one began.
@@ -24,7 +25,8 @@ const emptyValue = "{}"
 
 // noteStepUse takes an item's next record. h is the item's history before that record.
 func (p *priorRuns) noteStepUse(h *history, r record) {
-	// A write outside the steps counts as a crash until the item's start has ended.
+	// While an item's start is open, causeCrash in its history means that it has begun a write outside its
+	// steps.
 	hasWrittenOutsideSteps := h.doubt.Cause == causeCrash
 	if r.mark == markStepBegun && hasWrittenOutsideSteps {
 		p.hasStepAfterWrite = true
@@ -81,7 +83,8 @@ func (p *priorRuns) isDoneIfLanded(h *history) bool {
 		use := p.useOf(name)
 		isLast := use.hasEndedItem && !use.isFollowed
 
-		// After a step of struct{}, the function can go on, and give Map its real value.
+		// After a step of struct{}, the function can go on. It is run, so that Map gets the item's real
+		// value.
 		if step.doubt.isZero() || !isLast || !use.hasValue {
 			return false
 		}

@@ -59,11 +59,14 @@ func newSettings(opts []Option) (settings, error) {
 	return s, nil
 }
 
-// Workers sets how many items run at once. The default is 16, which is as many requests as a
-// client has in flight by default. With 1, the items run in order, one at a time.
+// Workers sets how many items run at once. The default is 16, which is as many requests as a client has in
+// flight by default.
 //
-// With more, they run in any order. After an item has ended in a 5xx, a lost reply or a 403, its
-// worker takes the next from elsewhere in the list, since bad items tend to be neighbours.
+// With 1, the items run one at a time, in the order of the list. The one exception is an item that a crash
+// cut off before the job's first [Step], which may run last when the job is resumed.
+//
+// With more workers, the items run in any order. After an item has ended with a 5xx, a lost reply or a 403,
+// its worker takes the next item from elsewhere in the list, since bad items tend to be neighbours.
 //
 // [Run] returns an error if n is less than 1.
 func Workers(n int) Option {
@@ -106,12 +109,16 @@ func Grace(d time.Duration) Option {
 	}}
 }
 
-// StopAfterFailures stops the job once n items in a row have failed, so that a mistake in all of them
-// does not cost a request for each. Items are in a row if they are next to each other in the list, or
-// were started one after the other and got a 5xx or a 403. An item that ends Unknown counts too,
-// unless a gateway or an outage is to blame. So an endpoint that gives the service's own 500 for a few
-// seconds can stop a job with a small n. Items that are running by then still finish, unless their
-// endpoint is down. By default, a job goes on however many items fail.
+// StopAfterFailures stops the job once n items in a row have failed, so that a mistake in all of them does
+// not cost a request for each. By default, a job goes on however many items fail.
+//
+// Items are in a row if they are next to each other in the list. Items that got a 5xx or a 403 are also in a
+// row if they were started one after the other.
+//
+// An item that ends Unknown counts as a failure too, unless a gateway or an outage is to blame. So with a
+// small n, an endpoint that answers with the service's own 500 for a few seconds can stop the job.
+//
+// Items that are running when the job stops still finish, unless their endpoint is down.
 //
 // [Run] returns an error if n is less than 1.
 func StopAfterFailures(n int) Option {
@@ -124,15 +131,17 @@ func StopAfterFailures(n int) Option {
 	}}
 }
 
-// Repeatable says that running an item twice does no harm, as when its function guards its
-// own writes. By default, an item is Unknown and is not run again if a write of it may have
-// landed, or if a new start would repeat one that has.
+// Repeatable says that running an item twice does no harm, as when its function checks for its own earlier
+// writes. By default, an item is not run again if that could repeat a POST or PATCH that has landed, or may
+// have.
 //
-// With Repeatable, an item whose write may have landed is run again up to two more times,
-// and runs that follow a pause of the job do not count toward those. The items that a
-// [Journal] has as Unknown are run again too. An item whose error is [linkharbor.ErrDecode]
-// is not repeated within the job, since its call did succeed. A [Step] that has succeeded is
-// still skipped.
+// With Repeatable, an item whose write may have landed is run again at once, up to two more times. Runs that
+// follow a pause of the job do not count toward those two. The items that a [Journal] has as Unknown are run
+// again too. An item whose error is [linkharbor.ErrDecode] is not repeated in the same run, since its call
+// did succeed.
+//
+// A [Step] that has succeeded is still skipped. Nor is a step repeated if its [Lookup] has left it in doubt,
+// or if [Settle] has declared it [Landed].
 func Repeatable() Option {
 	return Option{apply: func(s *settings) error {
 		s.repeatable = true
@@ -159,18 +168,21 @@ func Progress(fn func(Status)) Option {
 // after any kind of stop. The file is made if it does not exist. By default, a job keeps
 // no state.
 //
-// On a later run, the items that are done are counted without being run, and the failed
-// ones are run again, unless that would repeat a write. Those that were under way at a crash
-// are Unknown, or go on from their last [Step]; see also [Settle]. The journal recognises an
-// item by its JSON, or by its [ID].
+// A later run counts the items that are done without running them. It runs the Failed and Unknown ones again,
+// unless that could repeat a POST or PATCH. An item that was under way at a crash is Unknown, but in a job
+// that uses [Step] or [Map] it goes on if no write is in doubt. [Settle] lets you decide about the Unknown
+// items.
 //
-// The file holds the names and values of steps, the values of [Map] and a fingerprint of the API
-// key's id, and no other content.
-// Only you can read it, unless it has another owner or is on Windows.
+// The journal recognises an item by its JSON, or by its [ID].
 //
-// A journal belongs to one job and one API key. Another job that had some of the same items would
-// take them to be done already. To learn the key, the job calls the function of
-// [linkharbor.WithCredentials] at its start and its end. A key that rotates meanwhile is taken along.
+// The file holds a hash of each item, the names and values of steps, the values of Map and a fingerprint of
+// the API key's id. It holds no other content of an item, a request or a reply. Only you can read it, unless
+// it has another owner or is on Windows.
+//
+// A journal belongs to one job and one API key. Another job that had some of the same items would take them
+// to be done already. To learn the key, the job calls the function given to [linkharbor.WithCredentials] at
+// its start and at its end. If the key is rotated while the job runs, the journal accepts both keys
+// afterwards.
 //
 // [Run] returns an error, and runs no item, if path is empty or cannot be opened, if a
 // running job has the file, if the file is damaged or is no journal, if it holds work but has
@@ -196,7 +208,8 @@ func Journal(path string) Option {
 //     new ones have come. With AllowEdits, the new items are run from their first write, even if they
 //     are edits of the old ones.
 //
-// It lets both pass at once. A job with an ID that has no item in common with its journal stays refused.
+// AllowEdits lets both pass at once. A job that has an ID, and no item in common with its journal, is still
+// refused.
 //
 // The journal keeps the decision, so give the option for one run only.
 func AllowEdits() Option {
@@ -206,10 +219,11 @@ func AllowEdits() Option {
 	}}
 }
 
-// ID tells a [Journal] what identifies an item, such as a row's id. By default that is the
-// item's JSON, so equal items are each run, and an item that has written cannot be mended: it would be
-// a new one, and the job is refused. Give ID from a job's first run on, since it changes how all
-// items are known.
+// ID tells a [Journal] what identifies an item, such as a row's id. Give it from a job's first run on, since
+// it changes how the journal knows every item.
+//
+// By default an item is identified by its JSON, and equal items are each run. An item that has written then
+// cannot be mended between runs: it would look like a new one, so the job would be refused.
 //
 // [Run] returns an error if id is nil or T is not the type of its items. With a Journal,
 // it also returns one if two items have the same id.
@@ -233,10 +247,12 @@ const (
 	// Landed says that the writes which the item's error names took effect. An item without steps
 	// counts as done, and is not run.
 	//
-	// A [Step] that was in doubt never runs again. If it is of struct{} and has no steps inside it, it is
-	// finished, and the item goes on. After any other, the item counts as done if the journal shows that
-	// the step is the last: another item is done that ran it, and none has begun a step or a write after or
-	// inside it. Otherwise the item stays Unknown until that step has a [Lookup].
+	// A [Step] that was in doubt never runs again. If its value is a struct{} and it has no steps inside it,
+	// it counts as finished, and the item goes on.
+	//
+	// After any other step the item cannot go on, since it lacks the step's value. It counts as done if the
+	// journal shows that this step is the last: another item has ended with it, and no item has begun a step
+	// or a write after it or inside it. Otherwise the item stays Unknown until that step has a [Lookup].
 	//
 	// An item with steps that is in doubt outside them stays Unknown.
 	Landed

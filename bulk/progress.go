@@ -11,7 +11,7 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// waitLookup is the one cause of a wait that is the job's own.
+// waitLookup is the only cause of a wait that comes from the job, and not from the client.
 const waitLookup linkharbor.WaitCause = "lookup"
 
 // Status is a job's progress at one moment. See [Progress]. Its counts include the items
@@ -102,7 +102,7 @@ func (s Status) String() string {
 func (s Status) describePace() []string {
 	const noticeableQuiet = 10 * time.Second
 
-	// Slow items end far apart, and are not stuck for that.
+	// Slow items end far apart, which does not mean that the job is stuck.
 	isQuiet := s.Quiet >= max(noticeableQuiet, 2*s.ItemTime)
 	if !isQuiet && s.PerMinute == 0 {
 		return nil

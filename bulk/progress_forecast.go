@@ -215,9 +215,8 @@ func (f *forecast) currentMinute(start time.Time, now sample) minuteCourse {
 	recentSeconds := max(now.at.Sub(before.at).Seconds(), tick.Seconds())
 	pace := recentItems / recentSeconds
 
-	// An item can take several requests, and other programs spend the budget too. The
-	// recent figures show how many items a request of the budget is worth. Without them,
-	// that is taken to be one.
+	// An item can take several requests, and other programs spend the budget too. The recent samples show how
+	// many items end for each request of the budget. If they show no requests, that is taken to be one.
 	affordableItems := now.remaining
 	if recentRequests := before.remaining - now.remaining; recentRequests > 0 {
 		affordableItems *= recentItems / recentRequests

@@ -7,8 +7,8 @@ import (
 	"github.com/linkharbor/linkharbor"
 )
 
-// meter measures a job's progress. It makes each Status from the ledger's counts, the
-// client's quota and a forecast. Only the goroutine that called Run uses it.
+// meter measures a job's progress. It makes each Status from the counts of the job's items, the client's
+// health and quota, and a forecast. Only the goroutine that called Run uses it.
 type meter struct {
 	client   *linkharbor.Client
 	job      *runningJob

@@ -5,17 +5,19 @@ import (
 	"time"
 )
 
-// paceWindow is the time over which a job's pace is measured. The budget comes a minute at a time.
+// paceWindow is the time over which a job's pace is measured. It is a whole minute, because the budget is
+// refilled once a minute and the pace varies within that.
 const paceWindow = time.Minute
 
-// progressCounter follows the items that end in one run. It is safe for concurrent use, and the zero value is ready.
+// progressCounter counts the items that end in one run. It is safe for concurrent use, and the zero value is
+// ready.
 type progressCounter struct {
 	mu       sync.Mutex
 	count    progressCount
 	failures failureTally
 }
 
-// progressCount is what a pulse has counted up to one moment.
+// progressCount is what a progressCounter has counted up to one moment.
 type progressCount struct {
 	at time.Time
 
@@ -40,7 +42,7 @@ func (c *progressCounter) noteEnd(began time.Time, err error) {
 	}
 }
 
-// present returns the beat of this moment.
+// present returns the count as it is now.
 func (c *progressCounter) present() progressCount {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -58,12 +60,12 @@ func (c *progressCounter) commonestFailure() (count int, err error) {
 	return c.failures.count, c.failures.commonest
 }
 
-// paceGauge keeps the beats of the last paceWindow.
+// paceGauge measures a job's pace from the counts of the last paceWindow.
 type paceGauge struct {
 	counts []progressCount
 }
 
-// measure adds the present beat, and sets the pace in status.
+// measure adds the present count, and sets Quiet, PerMinute and ItemTime in status.
 func (g *paceGauge) measure(present progressCount, status *Status) {
 	g.counts = append(g.counts, present)
 	for present.at.Sub(g.counts[0].at) > paceWindow {

@@ -37,7 +37,7 @@ type runner struct {
 	journal *journal // nil for a job without one
 }
 
-// stopped is why a job ended before its items did.
+// stopped is the error of a job that was stopped, and did not simply run out of items.
 type stopped struct {
 	cause error
 }
@@ -108,7 +108,8 @@ func (r *runner) run(ctx context.Context) error {
 func causeOfStop(ctx, stoppable, graceful context.Context) error {
 	cause := context.Cause(stoppable)
 
-	// The three share a deadline, and graceful has seen it first.
+	// graceful has its own timer for the deadline of ctx. That timer can fire first, and stoppable then has
+	// no cause yet.
 	if cause == nil {
 		return graceful.Err()
 	}

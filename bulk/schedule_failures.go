@@ -13,9 +13,10 @@ import (
 
 // This file stops a job in which one item after another fails.
 
-// A job stops when this many more items have been forbidden than it runs at once, with none done in
-// between. Those that run at once are neighbours in the list, and say little about the rest. However
-// many workers it has, it stops at mostForbidden.
+// An item is forbidden if the key's scope or the plan does not allow it. A job stops when too many are, with
+// none done in between. The limit is the number of workers plus forbiddenBeyondWorkers, because the items
+// that run at once are neighbours in the list, and say little about the rest. It is never above
+// mostForbidden.
 const (
 	forbiddenBeyondWorkers = 16
 	mostForbidden          = 80
@@ -25,7 +26,8 @@ const (
 // Such items need mending by hand if the key stays as it is, so a job must not pile them up.
 const doneForEachHalfWritten = 4
 
-// failureCounts holds what stops a job whose items keep failing. It is safe for concurrent use.
+// failureCounts counts a job's failed items, to decide when the job should stop. It is safe for concurrent
+// use.
 type failureCounts struct {
 	mu sync.Mutex
 
@@ -38,11 +40,11 @@ type failureCounts struct {
 	// doneOwed is how many items must yet be done to make up for those that were left half written.
 	doneOwed int
 
-	// byPlace holds the places in the list of the items that count toward StopAfterFailures.
+	// byPlace holds the indexes of the items that count toward StopAfterFailures.
 	byPlace failureRuns
 
-	// bySequence holds the sequence numbers of those that made their worker leave the order of the list.
-	// It keeps only the ones above newestDone, which is the highest of any done item.
+	// bySequence holds the start numbers (assignment.sequence) of those that got a 5xx, no reply or a 403. It
+	// keeps only the numbers above newestDone, which is the highest start number of any done item.
 	bySequence failureRuns
 	newestDone int
 }
@@ -51,7 +53,7 @@ func newFailureCounts() *failureCounts {
 	return &failureCounts{byPlace: failureRuns{}, bySequence: failureRuns{}}
 }
 
-// failureRuns is a set of numbers in which runs can be found.
+// failureRuns is a set of numbers. A run is a stretch of consecutive numbers in it.
 type failureRuns map[int]bool
 
 // add adds a number, and returns the length of the run that it is part of.
@@ -106,7 +108,7 @@ func (j *runningJob) countForbidden(result startResult, h *history) {
 
 	counts.lastForbidden = result.err
 
-	// If the items that failed before counted again, each resume would stop at them.
+	// An item that an earlier run began does not count, or each resumed run would stop at the same items.
 	if h.isFromJournal {
 		return
 	}
@@ -122,7 +124,8 @@ func (j *runningJob) countForbidden(result startResult, h *history) {
 	case counts.forbidden >= limit:
 		j.stop(fmt.Errorf("%d items in a row were not allowed; the last: %w", counts.forbidden, keyError{result.err}))
 	case counts.doneOwed >= limit*doneForEachHalfWritten:
-		// To cut off the items under way would leave good ones half written too.
+		// Start no more items, but let those under way finish. Cutting them off would leave good ones half
+		// written too.
 		j.states.close(fmt.Errorf("many items are left half written, since a later write is not allowed; the last: %w", result.err))
 	}
 }
@@ -139,7 +142,8 @@ func (c *failureCounts) keyRefusal() error {
 	return keyError{c.lastForbidden}
 }
 
-// keyError is an item's refusal that has turned out to be about the whole key. It is an ending.Carrier.
+// keyError is an item's refusal that has turned out to be about the whole key. It implements outcome.Carrier,
+// so that callers see a failure of the set-up, and not of one request.
 type keyError struct {
 	error
 }
@@ -175,28 +179,31 @@ func (j *runningJob) countFailure(a *assignment, result startResult, wasUnknown 
 		// The items under way wait for the same endpoint, and would fail one by one.
 		j.stop(cause)
 	} else {
-		// To cut off the items under way would leave good ones partly written.
+		// Start no more items, but let those under way finish. Cutting them off would leave good ones half
+		// written.
 		j.states.close(cause)
 	}
 }
 
-// addFailure counts an item that has failed, and returns how many in a row have, with this one. The order
-// of ending does not count, because failures end sooner than successes.
+// addFailure counts an item that has failed, and returns how many in a row have, with this one. It does not
+// go by the order in which items end, because failures end sooner than successes.
 func (c *failureCounts) addFailure(a *assignment, result startResult) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
 	inTheList := c.byPlace.add(a.item)
 
-	// After some failures a worker jumps to another part of the list. If all items fail so, few of them
-	// are neighbours there, so the order of their starts counts too. A resume is left out, since it starts
-	// the items that failed before one after the other, however far apart they are.
+	// After a 5xx, a lost reply or a 403, a worker jumps to another part of the list. If all items fail that
+	// way, few of them are neighbours in the list, so the order of their starts counts too. That does not
+	// hold for items that an earlier run began: a resumed job starts those one after the other, however far
+	// apart they are.
 	if !a.mayBeBad(result) || a.sequence < c.newestDone || a.history.isFromJournal {
 		return inTheList
 	}
 	asStarted := c.bySequence.add(a.sequence)
 
-	// While the endpoint is down, the items that were started in between only wait for it.
+	// While the endpoint is down, the items that were started in between are still waiting for it. They do
+	// not break the run of failures.
 	if outcomeOf(result.err).Level == outcome.EndpointLevel {
 		asStarted = len(c.bySequence)
 	}

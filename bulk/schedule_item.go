@@ -1,6 +1,6 @@
 package bulk
 
-// This file is what a call and the scheduler tell each other about an item.
+// This file holds what a client call and the scheduler tell each other about a running item.
 
 import (
 	"sync/atomic"
@@ -13,7 +13,7 @@ type assignment struct {
 	item    int
 	history *history
 
-	// sequence counts the items in the order in which they were handed out.
+	// sequence numbers the items from 1, in the order in which they were handed out.
 	sequence int
 
 	// failedInThisRun says that a request of the item has got a 5xx or no reply in this run.
@@ -22,7 +22,8 @@ type assignment struct {
 	deadlines job.Deadlines
 }
 
-// mayBeBad reports whether the item has ended in a 5xx, a lost reply or a refusal of its scope.
+// mayBeBad reports whether the item may be a bad row: it is not done, and it has got a 5xx or no reply, or
+// the service does not allow it.
 func (a *assignment) mayBeBad(last startResult) bool {
 	return last.status != done && (a.failedInThisRun.Load() || last.verdict.isForbidden)
 }

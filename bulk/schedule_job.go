@@ -7,7 +7,7 @@ import (
 	"github.com/linkharbor/linkharbor/internal/job"
 )
 
-// runningJob is what all items of a running job have in common.
+// runningJob is what the workers and items of a job share while it runs.
 type runningJob struct {
 	settings
 	states   *jobState

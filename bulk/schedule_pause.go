@@ -11,16 +11,18 @@ import (
 
 // This file decides for how long a whole job waits, while nothing gets through.
 
-// queuePause is how long an item waits after its own deadline ran out in the queue.
+// queuePause is how long an item waits to start again, after its own deadline ran out while its call was
+// queued in the client.
 const queuePause = time.Second
 
-// WaitLimit implements patience.Job. The job's calls ask it, and so does the job for its own pauses.
-// Asking starts the clock of a stall, unless that is running.
+// WaitLimit implements waitlimit.Job. Whoever asks has been held up since heldSince, so this also marks the
+// job as stalled, unless it is already. The limit is the start of that stall plus the longest pause.
 func (j *runningJob) WaitLimit(heldSince time.Time) time.Time {
 	return j.stall.noteHeldUp(heldSince).Add(j.longestPause)
 }
 
-// applyToJob pauses or stops the whole job, or ends its stall, as an item's outcome demands.
+// applyToJob applies the result of an item's start to the whole job. It may pause the job, stop it, or note
+// that it is getting through again.
 func (j *runningJob) applyToJob(ctx context.Context, result startResult, h *history) {
 	v := result.verdict
 	now := time.Now()
@@ -45,7 +47,8 @@ func (j *runningJob) applyToJob(ctx context.Context, result startResult, h *hist
 	}
 }
 
-// stopUnlessItMayWait stops the job if its patience does not last until then. err is why it would wait.
+// stopUnlessItMayWait stops the job if waiting until the given time would outlast its deadline or its longest
+// pause. err is why it would wait.
 func (j *runningJob) stopUnlessItMayWait(ctx context.Context, until time.Time, err error) {
 	deadline, _ := ctx.Deadline()
 	ofJob := waitlimit.Policy{Config: waitlimit.Config{Deadline: deadline, Job: j}}

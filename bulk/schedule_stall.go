@@ -8,9 +8,9 @@ import (
 	"github.com/linkharbor/linkharbor"
 )
 
-// stall keeps track of the time in which nothing of a job gets through. That time begins
-// when a call is first held up or the job pauses, and may last for the longest pause.
-// Calls that wait in place and pauses of the whole job count toward the same limit.
+// stall tracks a time in which nothing of a job gets through. A stall begins when a call is first held up, an
+// item fails because of the service, or the job pauses. It ends when something gets through. So calls that
+// wait inside the client and pauses of the whole job count toward the same limit, which is LongestPause.
 //
 // It is safe for concurrent use.
 type stall struct {
@@ -34,8 +34,8 @@ func (p pause) left() time.Duration {
 	return max(time.Until(p.until), 0)
 }
 
-// noteHeldUp notes that something has been held up since heldSince, and returns when the stall
-// began.
+// noteHeldUp notes that something has been held up since heldSince. That begins a stall, unless one is under
+// way. It returns when the stall began.
 func (s *stall) noteHeldUp(heldSince time.Time) time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-// itemStatus is where an item stands. It is the field of the Report that the item would be in.
+// itemStatus names the field of the Report that an item would be in if the job ended now.
 type itemStatus uint8
 
 const (
@@ -17,7 +17,7 @@ const (
 	statusCount
 )
 
-// jobState says where each item of a job stands, and which is next. It is safe for concurrent
+// jobState holds the status of each item of a job, and decides which runs next. It is safe for concurrent
 // use. An item that is done, or has not been reached, takes one byte in it.
 type jobState struct {
 	mu       sync.Mutex
@@ -34,8 +34,8 @@ type jobState struct {
 	later  []int // items to run when the cursor has reached the end
 	held   []int // see holdUntilFirstStep
 
-	// takenEarly holds the items beyond the cursor that have been handed out. jumps counts the
-	// times that one was looked for.
+	// takenEarly holds the items that were handed out before the cursor reached them. jumps counts the calls
+	// of jump.
 	takenEarly map[int]bool
 	jumps      int
 
@@ -61,8 +61,8 @@ func (s *jobState) size() int {
 	return len(s.statuses)
 }
 
-// next hands out each item that is to be run, once. That is in the order of the list, or with
-// fromAnywhere from anywhere in the rest of it. It returns nil if there is none.
+// next hands out an item that is to be run, and never the same one twice. It goes in the order of the list,
+// unless fromAnywhere asks for an item from anywhere in the rest of it. It returns nil if none is left.
 func (s *jobState) next(repeatable, fromAnywhere bool) *assignment {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -116,7 +116,8 @@ func (s *jobState) isToRun(item int, repeatable bool) bool {
 		return s.statuses[item] == notStarted
 	}
 
-	// A step that is in doubt guards itself, and only the item's function knows its Lookup.
+	// An Unknown item may start if it is in doubt only about steps. Step does not repeat those blindly, and
+	// their Lookups can be reached only by running the item's function.
 	return repeatable || s.histories[item].isSafeToStart()
 }
 
@@ -149,7 +150,7 @@ func (s *jobState) skip(item int) {
 	s.skipped++
 }
 
-// note sets where an item stands. err is kept only if that is failed or unknown.
+// note sets an item's status. err is kept only if that is failed or unknown.
 func (s *jobState) note(item int, status itemStatus, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -169,7 +170,7 @@ func (s *jobState) set(item int, status itemStatus, err error) {
 	}
 }
 
-// close has next hand out no further item. Those that are under way go on.
+// close keeps next from handing out any further item. Those that are under way go on.
 func (s *jobState) close(cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -195,7 +196,7 @@ func (s *jobState) holdUntilFirstStep(item int) {
 	s.held = append(s.held, item)
 }
 
-// sawStep frees the items of holdUntilFirstStep.
+// sawStep notes that the job's function uses steps, which lets the items of holdUntilFirstStep run.
 func (s *jobState) sawStep() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -232,7 +233,8 @@ func (s *jobState) tally() [statusCount]int {
 	return s.counts
 }
 
-// reportOf must not be called before the workers have ended.
+// reportOf returns the job's report. It takes no lock, so it must not be called before the workers have
+// ended.
 func reportOf[T any](s *jobState, items []T) *Report[T] {
 	report := &Report[T]{Skipped: s.skipped}
 

@@ -22,8 +22,8 @@ const (
 	maxStartsToLookUp = 8
 )
 
-// worker takes items from the ledger and runs each to its end. It has no state of its own,
-// so all of a job's goroutines use the same one.
+// worker takes items from the job's state, and runs each to its end. It has no state of its own, so all of a
+// job's goroutines use the same one.
 type worker struct {
 	*runningJob
 	do func(ctx context.Context, item int, keepValue bool) (value []byte, err error)
@@ -41,7 +41,8 @@ func (w *worker) work(ctx context.Context) {
 
 		last := w.finish(ctx, a)
 
-		// The neighbours of a bad item are likely to be bad too, and would be poor trials of its endpoint.
+		// The neighbours of a bad item are likely to be bad too. An item from elsewhere shows better whether
+		// the endpoint works.
 		fromAnywhere = a.mayBeBad(last) && w.workers > 1
 	}
 }
@@ -50,7 +51,7 @@ func (w *worker) work(ctx context.Context) {
 type nextAction uint8
 
 const (
-	endItem    nextAction = iota // it stays where it stands
+	endItem    nextAction = iota // it keeps the status that it has
 	leaveItem                    // it is left for another run, since the job is stopping
 	afterPause                   // it starts again when the job's pause is over
 	afterQueue                   // it starts again when the client's queue has moved on
@@ -112,8 +113,9 @@ func (w *worker) finish(ctx context.Context, a *assignment) (result startResult)
 	return result
 }
 
-// stopIfSetupStaysWrong is for an item whose own deadline keeps its calls from waiting for the client's
-// set-up to mend. It is started again for as long as they would have waited.
+// stopIfSetupStaysWrong stops the job once an item has found the client's set-up faulty for job.SetupWait. A
+// call normally waits that long by itself. This covers an item whose own deadline is shorter, and which is
+// started again and again instead.
 func (w *worker) stopIfSetupStaysWrong(result startResult, used *restarts) {
 	if callOutcome, _ := outcome.Of(result.err); callOutcome.Class != outcome.Misconfigured {
 		return
@@ -125,7 +127,7 @@ func (w *worker) stopIfSetupStaysWrong(result startResult, used *restarts) {
 	}
 }
 
-// nextActionAfter decides what follows a start that ended in out. It changes nothing.
+// nextActionAfter decides what follows a start with the given result. It changes nothing.
 func (w *worker) nextActionAfter(result startResult, h *history, used restarts) nextAction {
 	mayStartAgain := result.status != done && h.mayStartAgain(w.repeatable)
 	pausesJob := result.verdict.wait == waitWithJob
@@ -162,7 +164,7 @@ func (w *worker) start(ctx context.Context, a *assignment) (result startResult) 
 	item, h := a.item, a.history
 	root := newItemScope(w.runningJob, a)
 
-	// These stay as they are if the function calls runtime.Goexit.
+	// These keep their values if the function panics or calls runtime.Goexit.
 	var value []byte
 	err := errPanicked
 
@@ -194,8 +196,8 @@ func (w *worker) start(ctx context.Context, a *assignment) (result startResult) 
 	return result
 }
 
-// noteUnfinished tells the ledger and the journal of an item whose function has failed. It
-// returns where the item stands.
+// noteUnfinished updates the job's state and the journal for an item whose function has failed. It returns
+// the item's status.
 func (w *worker) noteUnfinished(item int, h *history, result startResult) itemStatus {
 	leftNothingBehind := h.doubt.isZero() && !h.isInDoubt()
 	if leftNothingBehind {
@@ -204,8 +206,8 @@ func (w *worker) noteUnfinished(item int, h *history, result startResult) itemSt
 		_ = w.record(item, record{mark: markEnded, doubt: h.doubt})
 	}
 
-	// An item that fails after some of its writes is Failed for now, so that its own error is
-	// what the user sees. It is the next run that must not start it.
+	// An item that fails outright after some of its writes have landed is Failed in this run, so that the
+	// user sees its own error. The journal has those writes, so the next run does not repeat them.
 	failedOutright := result.verdict.impliedStatus == failed && !h.isInDoubt()
 	why := h.whyUnknown(w.repeatable)
 	if why == nil || failedOutright {

@@ -25,24 +25,27 @@ const (
 // context, and make the step's calls with the context that do is given. Outside a job, Step
 // just calls do.
 //
-// Once do has succeeded, it is not run again for that item, in this run or in a later one
-// on the same [Journal]. Step returns the value that was kept as JSON, also the first time,
-// so only what encoding/json can write and read back comes through. A number inside an any
-// comes back as a json.Number. If do fails and has written nothing, it is run again at the item's next start.
+// Once do has succeeded, it is not run again for that item, in this run or in a later one on the same
+// [Journal]. If do fails and has written nothing, it is run again at the item's next start.
 //
-// The step is in doubt if a write of do may have landed, if do fails after one has landed,
-// if its value is not JSON or is over 1 MiB, or if it was under way at a crash. The error
-// then names the step and matches [linkharbor.ErrOutcomeUnknown], and the item is Unknown.
-// Only [Lookup], [Settle] or [Repeatable] lets do run again, unless its writes are safe to repeat,
-// as a PUT is. The next run then runs it by itself.
+// The value is kept as JSON, and Step returns what it reads back from that, even the first time. So only what
+// encoding/json can write and read comes through. A number inside an any comes back as a json.Number.
+//
+// The step is in doubt if a write of do may have landed, if do fails after a POST or PATCH has landed, if its
+// value is not JSON or is over 1 MiB, or if it was under way at a crash. The error then names the step and
+// matches [linkharbor.ErrOutcomeUnknown], and the item is Unknown.
+//
+// A step in doubt runs again only if [Lookup], [Settle] or [Repeatable] allows it. The exception is a step
+// that failed with only writes that are safe to repeat, such as PUTs. The next run repeats that one by
+// itself.
 //
 // The name identifies the step, so keep it the same from run to run. Steps may run at the
 // same time or inside each other. Step returns an error, and does not call do, if the name
 // is empty, is over 4,096 bytes or has been used in this item, or if the value that was kept
 // does not fit R.
 //
-// In a job that uses steps, code outside them is run again at each start of an unfinished item.
-// Put all that must not happen twice into one, also if it is no call of the client.
+// In a job that uses steps, code outside them is run again at each start of an unfinished item. So put
+// everything that must not happen twice into a step, even if it is not a call of the client.
 func Step[R any](ctx context.Context, name string, do func(context.Context) (R, error), opts ...StepOption[R]) (R, error) {
 	var zero R
 	if do == nil {
@@ -82,16 +85,20 @@ type StepOption[R any] struct {
 	find func(context.Context) (R, bool, error)
 }
 
-// Lookup lets the job settle a step that is in doubt, in the same run or in the next. find
-// looks for what the step makes. If it finds that, its value is the step's. If it does not,
-// the step is run again, three times at most, and then fails. If find fails, the step stays
-// in doubt. By default, a step that is in doubt leaves its item Unknown.
+// Lookup lets the job find out what became of a step that is in doubt, in the same run or in a later one. By
+// default, such a step leaves its item Unknown.
 //
-// A write can land after its call has given up. So "not found" counts only when find is
-// asked an attempt's timeout or more after the write ended, or after the job was resumed. If the
-// service may still be at work on it, as after a timeout, a 504 or a crash, that wait is at least
-// two minutes. A write that lands later, or that find cannot see by then, is made twice. The calls
-// of find ignore [linkharbor.MaxAge], since an old reply could hide the write.
+// find looks for what the step makes. If it finds that, its value becomes the step's. If it does not, the
+// step is run again, at most three times in one run of the job, and then fails. If find returns an error, the
+// step stays in doubt.
+//
+// A write can land after its call has given up. So the job believes "not found" only after a wait, and asks
+// find again then. The wait is the timeout of one attempt, counted from the end of the write, or from the
+// start of the run if the write was made in an earlier one. It is at least two minutes if the service may
+// still be at work on the write, as after a timeout, a lost connection, a 504 or a crash. A write that lands
+// later, or that find cannot see by then, is made twice.
+//
+// The calls that find makes ignore [linkharbor.MaxAge], since an old reply could hide the write.
 //
 // Give such a step one write. It is not run again if one of its writes is known to have
 // landed, whatever find says.
@@ -143,8 +150,8 @@ func (s *step[R]) carryOut(ctx context.Context) (R, error) {
 			return s.keep(zero)
 		}
 
-		// Repeatable allows one run in each start of the item, and the worker counts those. It
-		// does not overrule a Lookup that has left the step in doubt, or the answer Landed.
+		// Repeatable allows one run of the step in each start of the item, and the worker limits the starts.
+		// It does not overrule a Lookup that has left the step in doubt, or Settle's answer Landed.
 		isRuledOut := s.find != nil || s.history.isSettled()
 		mayRepeat := s.outer.repeatable && s.lastRun == nil && !isRuledOut
 		if s.isInDoubt() && !mayRepeat {
@@ -171,8 +178,9 @@ func (s *step[R]) isInDoubt() bool {
 	return !s.history.doubt.isZero()
 }
 
-// leavesNothingOpen reports whether the step is finished once its write has landed. That takes a type
-// with only one value, such as struct{}, and no steps inside it that may not have run.
+// leavesNothingOpen reports whether the step is finished once its write is known to have landed. For that,
+// its type must have only one value, as struct{} does, and it must have no inner steps, which might not have
+// run.
 func (s *step[R]) leavesNothingOpen() bool {
 	return reflect.TypeFor[R]().Size() == 0 && !s.history.hasInnerSteps
 }
@@ -187,7 +195,8 @@ func (s *step[R]) keptValue() (R, error) {
 
 // run calls do once. If do fails, run notes what it has left behind.
 func (s *step[R]) run(ctx context.Context) (value R, err error) {
-	// do may have effects that the job does not see, so this cannot wait for its first write.
+	// do may have effects that the job does not see, such as sending mail. So the record must be on disk
+	// before do begins, and not only before its first write.
 	err = s.outer.recordAndFlush(s.outer.item, record{mark: markStepBegun, step: s.name})
 	if err != nil {
 		return value, err
@@ -198,7 +207,7 @@ func (s *step[R]) run(ctx context.Context) (value R, err error) {
 	}
 	s.lastRun = s.outer.newStepScope(s.name)
 
-	// This stays as it is if do does not return.
+	// err keeps this value if do panics or calls runtime.Goexit.
 	err = errPanicked
 
 	defer func() {

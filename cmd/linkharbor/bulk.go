@@ -6,7 +6,7 @@ package main
 //
 //   - reads its flags (bulk_flags.go) and the requests (bulk_file.go, bulk_row.go, bulk_fields.go,
 //     bulk_csv.go, bulk_digest.go);
-//   - compares them with what earlier runs have done (bulk_plan.go, bulk_edits.go, bulk_account.go,
+//   - compares them with what earlier runs have done (bulk_plan.go, bulk_edits.go, bulk_key.go,
 //     bulk_settle.go), which is as far as a dry run goes (bulk_dryrun.go);
 //   - looks for the rows that are unknown, with -match (bulk_match.go, bulk_match_list.go);
 //   - sends them (bulk_job.go, bulk_reply.go), and prints what became of each (bulk_result.go).

@@ -143,8 +143,8 @@ func findHeader(data []byte) (*csv.Reader, csvRecord, error) {
 		data = data[len(match[0])-1:]
 	}
 
-	// Under a wrong delimiter, even a good header may have a stray quote. So of all that go wrong,
-	// one that could read the line explains best.
+	// With a wrong delimiter, even a good header may seem to have a stray quote. So if every delimiter fails,
+	// the error of one that could read the line is preferred.
 	var fault error
 	for _, delimiter := range delimiters {
 		reader := newCSVReader(data, delimiter)

@@ -48,7 +48,8 @@ func newCSVColumns(names []string, template csvTemplate) (csvColumns, error) {
 	}
 
 	for index, name := range names {
-		// The service refuses fields that it does not know, such as the id of a thing's parent.
+		// The id and the cells in the path stay out of the body. The service refuses fields that it does not
+		// know, such as the id of a thing's parent.
 		isAddress := index == columns.id || slices.Contains(columns.inPath, index)
 
 		switch {

@@ -41,7 +41,8 @@ func (t *csvTemplate) isGiven() bool {
 	return t.method != "" || t.path != ""
 }
 
-// checkComplete refuses one flag without the other. A default method could make a write of a read.
+// checkComplete refuses one flag without the other. -X has no default, since a wrong guess could send writes
+// where reads were meant.
 func (t *csvTemplate) checkComplete() error {
 	lacksOne := t.method == "" || t.path == ""
 	if t.isGiven() && lacksOne {

@@ -12,7 +12,8 @@ import (
 	"github.com/linkharbor/linkharbor/internal/rowstate"
 )
 
-// digestOf is stored in journals. If it changed, every row that is done would seem edited.
+// digestOf returns a short hash of a request. Journals store it, so if the way it is made changed, every row
+// that is done would seem edited.
 func digestOf(method, path string, body []byte) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%s", method, path, canonical(body)))
 	return hex.EncodeToString(sum[:8])

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// checkFitsJournal refuses what -allow-edits would let pass. That flag lets all of it pass at once, so
-// one message names every cause.
+// checkFitsJournal refuses a batch whose rows or key have changed since the journal was written. -allow-edits
+// lets all such changes pass at once, so one message names them all.
 func (p *plan) checkFitsJournal() error {
 	edited := p.idsWhere(func(res result) bool {
 		countsAsDone := p.actionFor(res) == actionSkip || p.actionFor(res) == actionSettle
@@ -74,7 +74,7 @@ func (p *plan) findOrphanedRequests() map[string]bool {
 		isOrphan[string(digest)] = true
 	}
 
-	// Earlier releases kept a digest only with the reply.
+	// Journals of formats 1 and 2 have a row's digest only in its reply.
 	for _, sent := range p.batch.gone {
 		isOrphan[sent.Digest] = true
 	}
@@ -91,7 +91,8 @@ func (p *plan) renamedIDs() []string {
 	return p.idsWhere(func(res result) bool { return p.isRenamed[res.row.id] })
 }
 
-// noteRenamed tells what -allow-edits lets pass. It may have been given for another row's sake.
+// noteRenamed names the rows that -allow-edits lets through under new ids. The user may have given the flag
+// for another reason, and not know of them.
 func (p *plan) noteRenamed() {
 	renamed := p.renamedIDs()
 	if len(renamed) == 0 {

@@ -124,7 +124,7 @@ func checkFormat(data []byte) error {
 	first := string(bytes.TrimSpace(firstLine))
 	isHeader := isIDColumn(first) || !strings.Contains(first, "{") && strings.ContainsAny(first, ",;\t")
 
-	// Before 1.7, jq rounds long numbers.
+	// The advice asks for jq 1.7, because earlier versions round long numbers.
 	switch {
 	case strings.HasPrefix(first, "["):
 		return errors.New("it is a JSON array, not JSON Lines; with jq 1.7 or later, jq -c '.[]' converts it")

@@ -36,9 +36,9 @@ func (b batch) journalOptions() []bulk.Option {
 	return opts
 }
 
-// inspect reads the journal, and tells each row what that says of it.
+// inspect reads the journal, and stores in each row what the journal says of it.
 func (b batch) inspect() (*bulk.Inspection[*row, *reply], error) {
-	// The plan refuses what AllowEdits lets pass here, and can name the rows.
+	// Edits are allowed here because the plan checks for them itself, with a message that names the rows.
 	opts := append(b.journalOptions(), bulk.AllowEdits())
 
 	found, err := bulk.Inspect[*row, *reply](b.rows, opts...)
@@ -52,8 +52,9 @@ func (b batch) inspect() (*bulk.Inspection[*row, *reply], error) {
 	return found, nil
 }
 
-// send runs the job, and shows its progress on stderr. earlier is where each row stands, and findings
-// settle unknown rows, by their id. It returns a result for each row, in their order, and the error of bulk.Map.
+// send runs the job, and shows its progress on stderr. earlier has each row's result before this run.
+// findings settle unknown rows, by their id. It returns a result for each row, in the file's order, and the
+// error of bulk.Map.
 func (b batch) send(ctx context.Context, earlier []result, findings map[string]bulk.Finding, stderr io.Writer) ([]result, error) {
 	finished := announceStop(ctx, stderr)
 	defer finished()
@@ -88,8 +89,8 @@ func (b batch) send(ctx context.Context, earlier []result, findings map[string]b
 	return results, err
 }
 
-// runJob runs some or all of the rows. standing has a result for every row of the file, and runJob returns
-// a copy in which those of rows are brought up to date.
+// runJob runs some or all of the file's rows. current has a result for every row of the file. runJob returns
+// a copy of it, in which the results of the rows that it ran are brought up to date.
 func (b batch) runJob(
 	ctx context.Context, rows []*row, current []result, findings map[string]bulk.Finding, stderr io.Writer,
 ) ([]result, error) {
@@ -132,7 +133,8 @@ func (b batch) runJob(
 	return results, err
 }
 
-// wholeFilePrinter shows the progress of a job of rows, and counts the file's other rows in.
+// wholeFilePrinter shows the progress of a job that may have only some of the file's rows. It adds the other
+// rows to the counts, so that those are always for the whole file.
 func wholeFilePrinter(stderr io.Writer, rows []*row, current []result) func(bulk.Status) {
 	others := map[rowOutcome]int{}
 	for _, res := range current {

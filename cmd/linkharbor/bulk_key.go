@@ -59,7 +59,7 @@ func (p *plan) mayHaveHadKey(key keywatch.Fingerprint) bool {
 		return slices.Contains(p.journal.Keys, key)
 	}
 
-	// A journal of an earlier release names no key, but its replies tell of one.
+	// Journals of formats 1 and 2 name no key, but the replies stored in them may show which it was.
 	replies := slices.Clone(p.batch.gone)
 	for _, res := range p.earlier {
 		if res.reply != nil {
@@ -69,13 +69,14 @@ func (p *plan) mayHaveHadKey(key keywatch.Fingerprint) bool {
 	return len(replies) == 0 || slices.ContainsFunc(replies, func(r *reply) bool { return r.mayBeTo(key) })
 }
 
-// mayBeTo reports whether a reply that an earlier release has kept may be to a request with key.
+// mayBeTo reports whether a reply from a journal of format 1 or 2 may answer a request that was sent with
+// key.
 func (r *reply) mayBeTo(key keywatch.Fingerprint) bool {
 	if r.Key != "" {
 		return strings.HasPrefix(string(key), r.Key)
 	}
 
-	// The releases that kept no key had no proxy, so a server on this machine was the fake.
+	// A reply without a key was stored before the proxy existed, so a server on this machine was the fake.
 	wasRehearsal := r.Local
 	isRehearsal := key == fakesKey()
 	return wasRehearsal == isRehearsal

@@ -1,7 +1,8 @@
 package main
 
-// This file is the flag -match. It settles an unknown POST by looking for the row's thing in the list at
-// the row's path.
+// This file is the flag -match. It settles an unknown POST by listing the row's path, and looking there for
+// the thing that the row would have made. A thing is known by its value in the field that -match names. The
+// plain form of a value leaves out what a service may tidy, such as case and spaces.
 
 import (
 	"context"
@@ -35,13 +36,13 @@ type matcher struct {
 	field  string
 	stderr io.Writer
 
-	// current is where each row of the file stands.
+	// current has the latest result of each row of the file.
 	current []result
 
 	// gone are the replies to done rows that have left the file.
 	gone []*reply
 
-	// sent is by path. It is nil until the first row is looked for.
+	// sent holds the POSTs to each path that has an unknown row. It is nil until the first row is looked for.
 	sent map[string]*sentRows
 
 	// isTaken holds the plain values of the things that were made by rows which have since gone or been
@@ -57,7 +58,8 @@ type matcher struct {
 
 // sentRows are the POSTs to one path that have landed, or may have.
 type sentRows struct {
-	// countOf says how many of them have each plain form of a value, and doneCountOf how many of those are done.
+	// countOf says how many of them have each plain form of a value, and doneCountOf how many of those are
+	// done.
 	countOf     map[string]int
 	doneCountOf map[string]int
 

@@ -25,7 +25,8 @@ type thingList struct {
 	// err is why the list settles nothing, or nil.
 	err error
 
-	// gapErr is why the list may lack a thing that is there, or nil.
+	// gapErr is why the list may lack a thing that exists, or nil. Such a list can show that a row has
+	// landed, but not that it has not.
 	gapErr error
 
 	byValue map[string][]json.RawMessage

@@ -16,10 +16,10 @@ import (
 type plan struct {
 	batch batch
 
-	// earlier is where each row stands before this run.
+	// earlier has each row's result before this run.
 	earlier []result
 
-	// journal has what the rows do not say of earlier runs.
+	// journal has what earlier runs have recorded beyond those results, such as their keys.
 	journal *rowstate.Journal
 
 	// findings are what the flags say of unknown rows, by their id.

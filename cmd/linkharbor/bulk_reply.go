@@ -33,8 +33,9 @@ type reply struct {
 	// Omitted says why Body is empty although the reply was not.
 	Omitted string `json:"omitted,omitempty"`
 
-	// Only earlier releases wrote these. Copies is how many rows had the request, Key is the start of the
-	// API key's fingerprint, and Local says that the row went to a server on this machine.
+	// These are only read, from journals of formats 1 and 2. Copies is how many rows had the request. It is
+	// not used, but a stored value with an unknown field would be refused. Key is the start of the API key's
+	// fingerprint, and Local says that the row went to a server on this machine.
 	Copies int    `json:"STATUS,omitempty"`
 	Key    string `json:"DIGEST,omitempty"`
 	Local  bool   `json:"local,omitempty"`
@@ -55,7 +56,8 @@ func (b batch) sendRow(ctx context.Context, r *row) (*reply, error) {
 	var response linkharbor.Response
 	err := b.client.Do(ctx, request.method, request.path, request.body, &body, linkharbor.Capture(&response))
 
-	// A 404 at the first try is more likely a wrong path or id, and stays a failure.
+	// A DELETE that is repeated gets a 404 if an earlier attempt has worked, so that counts as done. A 404 at
+	// the first try is more likely a wrong path or id, and stays a failure.
 	isRepeat := r.prior.MayHaveRun || response.Attempts > 1
 	isDeletedAlready := r.method == http.MethodDelete && isRepeat && errors.Is(err, linkharbor.ErrNotFound)
 	succeededWithoutJSON := errors.Is(err, linkharbor.ErrDecode)

@@ -15,7 +15,7 @@ import (
 	"github.com/linkharbor/linkharbor/bulk"
 )
 
-// rowOutcome is where a row stands. Scripts depend on these words.
+// rowOutcome is the "outcome" that is printed for a row. Scripts depend on these words.
 type rowOutcome string
 
 const (

@@ -15,8 +15,8 @@ import (
 	"github.com/linkharbor/linkharbor/internal/rowstate"
 )
 
-// The client takes any word for a method. In a file, an unusual one is a typing mistake that
-// may have been copied to every row.
+// rowMethods are the methods that a row may have. The client takes any word for a method, but in a file an
+// unusual one is a typing mistake, which may have been copied to every row.
 var rowMethods = []string{
 	http.MethodGet, http.MethodHead, http.MethodOptions,
 	http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete,
@@ -41,7 +41,7 @@ type row struct {
 	// digest is a hash of the request, by which a later run can tell that the row was edited.
 	digest string
 
-	// prior is what the journal says of the row.
+	// prior is what the journal says of the row's earlier runs.
 	prior rowstate.State
 
 	// found is what -match has found of an unknown row, and matchErr why it could not tell. Both may be nil.
@@ -100,7 +100,8 @@ func (p *rowParser) parse(line []byte) (*row, error) {
 
 // newRow fails unless the client could send a request to target, which has a method and a path.
 func (p *rowParser) newRow(id string, writtenID json.RawMessage, target call, body json.RawMessage) (*row, error) {
-	// Rows mostly share their method and path. The client takes any JSON for a body.
+	// Rows mostly share their method and path, so those are checked only when they change. The body needs no
+	// check, since the client takes any JSON.
 	isLikeLast := target.method == p.lastValid.method && target.path == p.lastValid.path
 	if !isLikeLast {
 		if err := target.validate(p.client); err != nil {

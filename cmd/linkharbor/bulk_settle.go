@@ -35,7 +35,7 @@ func (names answerNames) of(r *row) string {
 		return r.id
 	}
 
-	// Another row may have just that for its id.
+	// Another row may have that very name as its id. The separator then grows until the name is free.
 	for separator := "@"; ; separator += "@" {
 		name := r.id + separator + strconv.Itoa(r.prior.Resends+1)
 		if other, isTaken := names[name]; !isTaken || other.row == r {

@@ -31,7 +31,7 @@ func (s *scenario) defineFlags(flags *flag.FlagSet) {
 	flags.IntVar(&s.lostReply, "lose-reply", 0, "apply the POST with this `number`, from 1, but drop its reply")
 }
 
-// newFake returns a fake that plays the scene.
+// newFake returns a fake that is set up for the scenario.
 func (s *scenario) newFake() (*linkharbortest.Server, error) {
 	if s.latency < 0 || s.outage < 0 || s.outageAfter < 0 || s.lostReply < 0 {
 		return nil, errors.New("-latency, -outage, -outage-after and -lose-reply take no negative value")

@@ -58,7 +58,7 @@ func main() {
 
 	code := run(ctx, os.Args[1:], std)
 
-	// A code above 128 is not enough to go by, since "fake" passes on any that its command gives.
+	// The code alone does not show that this process got a signal, since "fake" passes on its command's code.
 	number, wasSignalled := signalOf(ctx)
 	if wasSignalled && code == exitBySignal+number {
 		raise(number)

@@ -53,7 +53,7 @@ func run(ctx context.Context, out io.Writer, count int) error {
 	links := fake.AddCollection(pagesPath + "/{id}/links")
 	stageTrouble(fake)
 
-	// The timeout is short, because a Lookup waits that long before it trusts "not found".
+	// The timeout is short, because after a 502 a Lookup waits that long before it trusts "not found".
 	httpClient := &http.Client{Transport: fake.Transport(), Timeout: 2 * time.Second}
 	client, err := fake.Client(linkharbor.WithHTTPClient(httpClient))
 	if err != nil {

@@ -1,5 +1,5 @@
-// Package keywatch is the seam through which a job learns which API key its client uses. It gives out
-// only fingerprints.
+// Package keywatch lets a bulk job learn which API key its client uses, without adding to the client's public
+// API. It gives out only fingerprints of keys.
 package keywatch
 
 import (
@@ -74,8 +74,8 @@ func (w *Watch) Refresh(ctx context.Context) error {
 	return err
 }
 
-// Latest returns the key that was seen last. A fixed key has always been seen, and any other has after
-// a [Watch.Refresh] that succeeded.
+// Latest returns the fingerprint of the key that was seen last. For a [Rotating] key, it must not be called
+// before [Watch.Refresh] or [Watch.Credentials] has succeeded.
 func (w *Watch) Latest() Fingerprint {
 	return *w.latest.Load()
 }

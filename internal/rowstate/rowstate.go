@@ -1,4 +1,5 @@
-// Package rowstate is the seam between package bulk and the command "linkharbor bulk".
+// Package rowstate holds what package bulk and the command "linkharbor bulk" tell each other beyond bulk's
+// public API.
 //
 // The command's rows have an id and a content, and it checks both against the journal before it
 // sends anything. That takes a closer look at the journal than other users of package bulk need.
@@ -24,8 +25,8 @@ type Row interface {
 
 // Journal is what a journal says, beyond the public fields of a bulk.Inspection.
 type Journal struct {
-	// Keys are those that the journal's work was done with. There are none if it holds no work, or is of
-	// a format that kept no key.
+	// Keys are the fingerprints of the API keys that the journal's work was done with. There are none if it
+	// holds no work, or is of a format that kept no key.
 	Keys []keywatch.Fingerprint
 
 	// Rows has an element for each item of the job, at the item's index.
@@ -44,8 +45,8 @@ type State struct {
 	// IsNewOrChanged says that the journal has no row with both this id and this content.
 	IsNewOrChanged bool
 
-	// SentDigest is that of the content that has written, or may have. It is empty if there is none, or
-	// the journal is of a format that kept no digest.
+	// SentDigest is the digest that the row had when it made a write that has landed, or may have. It is
+	// empty if there was no such write, or if the journal is of a format that kept no digest.
 	SentDigest Digest
 
 	// Resends counts how often Settle has had the row run again.
