@@ -37,8 +37,13 @@ func (j *runningJob) applyToJob(ctx context.Context, result startResult, h *hist
 		j.stopUnlessItMayWait(ctx, now.Add(queuePause), result.err)
 
 	case v.serviceFailed:
-		// If the items that failed before counted again, each resume would stop at them.
-		if !h.isFromJournal && now.After(j.WaitLimit(now)) {
+		// An item that an earlier run began does not count, or each resumed run would stop at the same items.
+		if h.isFromJournal {
+			return
+		}
+
+		stalledSince := j.stall.noteHeldUp(now)
+		if now.Sub(stalledSince) > j.longestPause {
 			j.stop(fmt.Errorf("no item has got through for longer than %v: %w", j.longestPause, result.err))
 		}
 
