@@ -66,14 +66,14 @@ func (c *Client) Waiting() WaitCause {
 	return cause
 }
 
-func newHealth(report call.Health) Health {
+func newHealth(h call.Health) Health {
 	return Health{
-		Err:          report.Err,
-		Queued:       report.Queued,
-		InFlight:     report.InFlight,
-		WaitingFor:   WaitCause(report.WaitingFor),
-		WaitingSince: report.WaitingSince,
-		LastAnswer:   report.LastAnswer,
+		Err:          h.Err,
+		Queued:       h.Queued,
+		InFlight:     h.InFlight,
+		WaitingFor:   WaitCause(h.WaitingFor),
+		WaitingSince: h.WaitingSince,
+		LastAnswer:   h.LastAnswer,
 	}
 }
 

@@ -48,7 +48,7 @@ func (h Hooks) internal() call.Hooks {
 		Attempt:   converted(h.Attempt, newAttempt),
 		WaitStart: converted(h.WaitStart, newWait),
 		WaitEnd:   converted(h.WaitEnd, newWait),
-		Exchange:  converted(h.Exchange, func(note call.ExchangeEvent) Exchange { return Exchange(note) }),
+		Exchange:  converted(h.Exchange, func(event call.ExchangeEvent) Exchange { return Exchange(event) }),
 		Alert:     converted(h.Alert, newAlert),
 	}
 }
@@ -58,7 +58,7 @@ func converted[Note, Public any](hook func(context.Context, Public), convert fun
 	if hook == nil {
 		return nil
 	}
-	return func(ctx context.Context, note Note) { hook(ctx, convert(note)) }
+	return func(ctx context.Context, event Note) { hook(ctx, convert(event)) }
 }
 
 // Attempt describes one request of a call, for [Hooks].
@@ -92,17 +92,17 @@ type Attempt struct {
 	Quota QuotaSnapshot
 }
 
-func newAttempt(note call.AttemptEvent) Attempt {
+func newAttempt(event call.AttemptEvent) Attempt {
 	return Attempt{
-		Method:     note.Method,
-		URL:        note.URL,
-		Check:      note.Check,
-		Number:     note.Number,
-		Start:      note.Start,
-		Duration:   note.Duration,
-		StatusCode: note.Status,
-		Err:        note.Err,
-		Quota:      newSnapshot(note.Reading),
+		Method:     event.Method,
+		URL:        event.URL,
+		Check:      event.Check,
+		Number:     event.Number,
+		Start:      event.Start,
+		Duration:   event.Duration,
+		StatusCode: event.Status,
+		Err:        event.Err,
+		Quota:      newSnapshot(event.Reading),
 	}
 }
 
@@ -127,8 +127,8 @@ type Wait struct {
 	Err error
 }
 
-func newWait(note call.WaitEvent) Wait {
-	return Wait{Cause: WaitCause(note.Cause), Start: note.Start, Planned: note.Planned, Waited: note.Waited, Err: note.Err}
+func newWait(event call.WaitEvent) Wait {
+	return Wait{Cause: WaitCause(event.Cause), Start: event.Start, Planned: event.Planned, Waited: event.Waited, Err: event.Err}
 }
 
 // WaitCause says why a call waits. Later releases may add causes.

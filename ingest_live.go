@@ -154,8 +154,8 @@ func (c *IngestClient) sendLive(ctx context.Context, event *card.Event) card.Out
 	retryAt, _ := RetryAt(err)
 
 	// Nobody sees this error, and no outage explains it. So Health must tell that the card is behind.
-	end, hasFailed := outcome.Of(err)
-	isAboutCard := end.Level == outcome.RequestLevel || end.Class == outcome.Unauthorized
+	callOutcome, hasFailed := outcome.Of(err)
+	isAboutCard := callOutcome.Level == outcome.RequestLevel || callOutcome.Class == outcome.Unauthorized
 	isRefusal := hasFailed && isAboutCard && errors.As(err, new(*APIError))
 	if isRefusal {
 		c.order.NoteRefusal(err)

@@ -128,8 +128,8 @@ func RetryAt(err error) (time.Time, bool) {
 	if errors.Is(err, outcome.ErrNotRepeated) {
 		return time.Time{}, false
 	}
-	if end, isOfCall := outcome.Of(err); isOfCall {
-		return end.RetryAt, !end.RetryAt.IsZero()
+	if callOutcome, isOfCall := outcome.Of(err); isOfCall {
+		return callOutcome.RetryAt, !callOutcome.RetryAt.IsZero()
 	}
 
 	// What is left is an answer by itself, as a hook gets it or as a test has built it.

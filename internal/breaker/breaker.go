@@ -198,8 +198,8 @@ func (b *breaker) healthCheck() *roundtrip.Request {
 	return &check
 }
 
-// letsPass reports whether c may go with no turn of its own.
-func (b *breaker) letsPass(c *Call) bool {
+// letsThrough reports whether c may go with no turn of its own.
+func (b *breaker) letsThrough(c *Call) bool {
 	isRetryOnItsOwnCount := b.state == halfOpen && c.IsRetry
 	return b.state == closed || c.IsUrgent || isRetryOnItsOwnCount
 }

@@ -152,9 +152,9 @@ func (s *Set) tryEnter(c *Call, w *waiter, waitLimit *waitlimit.Policy) (permit 
 	b := s.breakerOf(c)
 	isOnHold := now.Before(s.hold.Until)
 
-	if !isOnHold && b.letsPass(c) {
+	if !isOnHold && b.letsThrough(c) {
 		waitLimit.EndOutageWait()
-		return b.pass(c, now), time.Time{}, nil
+		return b.permitWithoutWait(c, now), time.Time{}, nil
 	}
 
 	hasJustCome := waitLimit.BeginOutageWait()
@@ -192,9 +192,9 @@ func (s *Set) tryEnter(c *Call, w *waiter, waitLimit *waitlimit.Policy) (permit 
 	}
 }
 
-// pass returns the permit of a call that need not wait. An urgent one first gets the health check that
+// permitWithoutWait returns the permit of a call that need not wait. An urgent one first gets the health check that
 // is due, since there may be no waiting call to send it.
-func (b *breaker) pass(c *Call, now time.Time) Permit {
+func (b *breaker) permitWithoutWait(c *Call, now time.Time) Permit {
 	checkAt, wantsChecks := b.nextCheck()
 	isCheckDue := wantsChecks && !now.Before(checkAt)
 
@@ -218,6 +218,6 @@ func (s *Set) Confirm(c *Call, permit Permit) bool {
 	case permit.HealthCheck != nil:
 		return permit.isOfThisGeneration() && permit.isLatestTurn()
 	default:
-		return permit.isLatestTurn() || s.breakerOf(c).letsPass(c)
+		return permit.isLatestTurn() || s.breakerOf(c).letsThrough(c)
 	}
 }

@@ -157,7 +157,7 @@ func (a *activity) snapshot() activitySnapshot {
 	if silence := a.silence(now); silence >= silenceLimit {
 		s.Silence = silence
 	}
-	s.SetupErr = a.setup.faults().current
+	s.SetupErr = a.setup.currentErrors().current
 	return s
 }
 

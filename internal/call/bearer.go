@@ -81,17 +81,17 @@ func (b *keyBearer) current(ctx context.Context) *token.Token {
 
 // await waits for a new token. If there is none to be had, its result is that of a failed attempt.
 func (b *keyBearer) await(ctx context.Context, at *attempt) result {
-	failed, err := b.awaitRenewal(ctx, at.waitLimit)
+	exchangeFailure, err := b.awaitRenewal(ctx, at.waitLimit)
 	if err != nil {
 		return interrupted("waiting for a token", err)
 	}
-	if failed == nil {
+	if exchangeFailure == nil {
 		return result{}
 	}
-	if failed.Refusal != nil {
-		return result{failure: b.refusalFailure(failed), exchangeFailure: failed}
+	if exchangeFailure.Refusal != nil {
+		return result{failure: b.refusalFailure(exchangeFailure), exchangeFailure: exchangeFailure}
 	}
-	return b.resultOfFailedExchange(failed)
+	return b.resultOfFailedExchange(exchangeFailure)
 }
 
 // awaitRenewal starts or joins a renewal of the token, and tells the hooks of the wait. It returns
@@ -101,13 +101,13 @@ func (b *keyBearer) awaitRenewal(ctx context.Context, waitLimit *waitlimit.Polic
 	defer cancel()
 
 	var waiting reportedWait
-	failed, err := b.cache.Await(bounded, func() {
+	exchangeFailure, err := b.cache.Await(bounded, func() {
 		waiting = b.waits.begin(ctx, CauseToken, 0)
 	})
 	waiting.end(ctx, waitLimit)
 
-	if failed != nil || err != nil {
-		return failed, err
+	if exchangeFailure != nil || err != nil {
+		return exchangeFailure, err
 	}
 
 	// Slow hooks can outlast a short-lived token. They would outlast the next one too, and the
@@ -120,33 +120,33 @@ func (b *keyBearer) awaitRenewal(ctx context.Context, waitLimit *waitlimit.Polic
 
 // resultOfFailedExchange returns the result of an attempt that got no token for a reason other than a
 // refusal, such as a 5xx from the exchange. The retry stage treats it like the call's own failure.
-func (b *keyBearer) resultOfFailedExchange(failed *token.ExchangeFailure) result {
-	err := fmt.Errorf("linkharbor: getting a token: %w", failed.Err)
-	class := cmp.Or(failed.Class, outcome.Misconfigured)
+func (b *keyBearer) resultOfFailedExchange(exchangeFailure *token.ExchangeFailure) result {
+	err := fmt.Errorf("linkharbor: getting a token: %w", exchangeFailure.Err)
+	class := cmp.Or(exchangeFailure.Class, outcome.Misconfigured)
 
-	res := result{Attempt: failed.Attempt, failure: newFailure(class, err), exchangeFailure: failed}
+	res := result{Attempt: exchangeFailure.Attempt, failure: newFailure(class, err), exchangeFailure: exchangeFailure}
 
 	// An error of the user's own credentials function is no answer to this client, whatever it holds.
-	answer := b.errors.AnswerIn(failed.Err)
-	if failed.Class != 0 && answer != nil {
+	answer := b.errors.AnswerIn(exchangeFailure.Err)
+	if exchangeFailure.Class != 0 && answer != nil {
 		res.answer = answer
 		res.retryAt = answer.RetryAt()
 	}
 
 	// If the call ends here, RetryAt tells the caller when the next exchange may be made.
 	if res.Kind == retry.Final {
-		res.retryAt = failed.NextExchange
+		res.retryAt = exchangeFailure.NextExchange
 	}
 	return res
 }
 
 // refusalFailure returns the failure of a call that got no token because the service refuses the key
 // for now. It is to come back when the key will be tried again.
-func (b *keyBearer) refusalFailure(failed *token.ExchangeFailure) failure {
-	refusal := failed.Refusal
+func (b *keyBearer) refusalFailure(exchangeFailure *token.ExchangeFailure) failure {
+	refusal := exchangeFailure.Refusal
 
 	// A refusal that was loaded from a token store has only these few fields of the answer.
-	answer := b.errors.AnswerIn(failed.Err)
+	answer := b.errors.AnswerIn(exchangeFailure.Err)
 	if answer == nil {
 		answer = &Answer{Status: refusal.Status, isOfExchange: true, errors: b.errors}
 		answer.Code = refusal.Code

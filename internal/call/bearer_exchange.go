@@ -43,34 +43,34 @@ type exchanger struct {
 func (x *exchanger) exchange(
 	ctx context.Context, key token.Key, number int, background bool,
 ) (*token.Token, *token.ExchangeFailure) {
-	out := sentRequest{request: x.newRequest(key), number: number, keySecret: key.Secret}
+	sent := sentRequest{request: x.newRequest(key), number: number, keySecret: key.Secret}
 	start := time.Now()
 
-	res := x.send.sendAndJudge(ctx, out)
+	res := x.send.sendAndJudge(ctx, sent)
 
 	var newToken *token.Token
 	if res.err == nil {
 		newToken = readToken(res.reply)
 		if newToken == nil {
-			res = x.resultWithoutToken(out, res)
+			res = x.resultWithoutToken(sent, res)
 		}
 	}
 
-	var failed *token.ExchangeFailure
+	var exchangeFailure *token.ExchangeFailure
 	if res.err != nil {
-		failed = judgeExchange(&res)
+		exchangeFailure = judgeExchange(&res)
 	}
 
 	x.runHooks(ctx, ExchangeEvent{
-		Method:     out.request.Method,
-		URL:        out.request.URL.String(),
+		Method:     sent.request.Method,
+		URL:        sent.request.URL.String(),
 		Start:      start,
 		Duration:   time.Since(start),
 		StatusCode: res.reply.Status,
 		Background: background,
 		Err:        res.err,
 	})
-	return newToken, failed
+	return newToken, exchangeFailure
 }
 
 func (x *exchanger) newRequest(key token.Key) *roundtrip.Request {
@@ -116,13 +116,13 @@ func readToken(reply *roundtrip.Reply) *token.Token {
 }
 
 // resultWithoutToken turns a success that holds no token into a failure.
-func (x *exchanger) resultWithoutToken(out sentRequest, res result) result {
+func (x *exchanger) resultWithoutToken(sent sentRequest, res result) result {
 	// JSON that stops halfway was most likely cut off on its way, so another exchange may work.
 	if wire.EndsEarly(res.reply.Body) {
 		res.Kind = retry.Transient
 	}
 
-	answer := newAnswer(out, res.reply, x.send.errors).withCause(errors.New("it holds no token"))
+	answer := newAnswer(sent, res.reply, x.send.errors).withCause(errors.New("it holds no token"))
 	res.failure = newFailure(outcome.NoAnswer, answer.err)
 	res.answer = answer
 	return res

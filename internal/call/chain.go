@@ -126,19 +126,19 @@ func (chain *Chain) Run(ctx context.Context, c *Call) Result {
 
 	res := chain.first.do(ctx, c)
 
-	made := Result{Err: res.err, Reply: res.reply, Attempts: res.attempts, WasNeedless: res.err == nil && !res.Sent}
+	callResult := Result{Err: res.err, Reply: res.reply, Attempts: res.attempts, WasNeedless: res.err == nil && !res.Sent}
 	if res.reply != nil {
-		made.Reading = res.reading()
+		callResult.Reading = res.reading()
 	}
 	if res.endsInAnswer() {
-		made.Answer = res.answer
+		callResult.Answer = res.answer
 	}
-	return made
+	return callResult
 }
 
 // waitLimitFor says how long the call req may wait.
 func (chain *Chain) waitLimitFor(ctx context.Context, req *Request) *waitlimit.Policy {
-	waitLimit := waitlimit.Config{
+	config := waitlimit.Config{
 		MaxWait:   chain.maxWait,
 		NoWait:    req.NoWait,
 		Job:       req.item,
@@ -147,11 +147,11 @@ func (chain *Chain) waitLimitFor(ctx context.Context, req *Request) *waitlimit.P
 	}
 
 	if deadline, hasDeadline := ctx.Deadline(); hasDeadline {
-		waitLimit.Deadline = deadline
-		waitLimit.Began = time.Now()
+		config.Deadline = deadline
+		config.Began = time.Now()
 		if req.item != nil {
-			waitLimit.Began = req.item.Deadlines().Began(deadline)
+			config.Began = req.item.Deadlines().Began(deadline)
 		}
 	}
-	return &waitlimit.Policy{Config: waitLimit}
+	return &waitlimit.Policy{Config: config}
 }

@@ -81,8 +81,8 @@ func (e *callError) Outcome() outcome.Outcome {
 }
 
 func (e *callError) Is(target error) bool {
-	isItsReason := target != nil && target == e.outcome.Class.Sentinel()
-	return isItsReason || errors.Is(e.effect, target)
+	isOwnSentinel := target != nil && target == e.outcome.Class.Sentinel()
+	return isOwnSentinel || errors.Is(e.effect, target)
 }
 
 func (e *callError) Unwrap() error {

@@ -24,21 +24,21 @@ type Health struct {
 
 // Health says how the client is doing. It sends nothing.
 func (chain *Chain) Health() Health {
-	now := chain.activity.snapshot()
+	snapshot := chain.activity.snapshot()
 	backlog := chain.limiter.Backlog()
 
 	down := chain.breakers.Trouble()
 
 	health := Health{
-		Err:          trouble(&now, down),
-		Queued:       now.Waiting + backlog.Calls,
-		InFlight:     now.InFlight,
-		WaitingFor:   now.Cause,
-		WaitingSince: now.Since,
-		LastAnswer:   now.LastAnswer,
+		Err:          trouble(&snapshot, down),
+		Queued:       snapshot.Waiting + backlog.Calls,
+		InFlight:     snapshot.InFlight,
+		WaitingFor:   snapshot.Cause,
+		WaitingSince: snapshot.Since,
+		LastAnswer:   snapshot.LastAnswer,
 	}
 
-	limiterHasHeldLonger := now.Waiting == 0 || backlog.Since.Before(now.Since)
+	limiterHasHeldLonger := snapshot.Waiting == 0 || backlog.Since.Before(snapshot.Since)
 	if backlog.Calls > 0 && limiterHasHeldLonger {
 		health.WaitingFor = backlog.Cause
 		health.WaitingSince = backlog.Since
@@ -69,17 +69,17 @@ func (chain *Chain) currentHold(down *breaker.Unavailable) rule.Cause {
 }
 
 // trouble returns what is wrong, or nil.
-func trouble(now *activitySnapshot, down *breaker.Unavailable) error {
-	if now.SetupErr != nil {
-		return now.SetupErr
+func trouble(snapshot *activitySnapshot, down *breaker.Unavailable) error {
+	if snapshot.SetupErr != nil {
+		return snapshot.SetupErr
 	}
 	if down != nil {
 		f := outageFailure(down, nil)
 		f.err = fmt.Errorf("%w (down for %v)", f.err, time.Since(down.Since).Round(time.Second))
 		return f.withoutCall()
 	}
-	if now.Silence > 0 {
-		return fmt.Errorf("%w: no request has been answered for %v", outcome.ErrUnavailable, now.Silence.Round(time.Second))
+	if snapshot.Silence > 0 {
+		return fmt.Errorf("%w: no request has been answered for %v", outcome.ErrUnavailable, snapshot.Silence.Round(time.Second))
 	}
 	return nil
 }

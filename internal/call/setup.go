@@ -34,8 +34,8 @@ type setupStatus struct {
 	refusal error
 }
 
-// setupFaults is what is wrong at one moment. Each error may be nil.
-type setupFaults struct {
+// setupErrors is what is wrong at one moment. Each error may be nil.
+type setupErrors struct {
 	// current is why a call would fail now, as the client is set up.
 	current error
 
@@ -43,8 +43,8 @@ type setupFaults struct {
 	lock    error
 }
 
-// note takes in the result of an attempt. hasFixedKey says that requests carry the key itself.
-func (s *setupStatus) note(res *result, hasFixedKey bool) {
+// record takes in the result of an attempt. hasFixedKey says that requests carry the key itself.
+func (s *setupStatus) record(res *result, hasFixedKey bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
@@ -88,18 +88,18 @@ func (s *setupStatus) lapseOf(f failure) time.Time {
 	return f.retryAt
 }
 
-func (s *setupStatus) faults() setupFaults {
+func (s *setupStatus) currentErrors() setupErrors {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
-	faults := setupFaults{refusal: s.refusal}
+	errs := setupErrors{refusal: s.refusal}
 	if s.latest.err == nil || !time.Now().Before(s.lapsesAt) {
-		return faults
+		return errs
 	}
 
-	faults.current = s.latest.withoutCall()
+	errs.current = s.latest.withoutCall()
 	if s.latest.class == outcome.KeyLocked {
-		faults.lock = faults.current
+		errs.lock = errs.current
 	}
-	return faults
+	return errs
 }

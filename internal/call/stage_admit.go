@@ -48,15 +48,15 @@ func (s *admitStage) do(ctx context.Context, at *attempt) result {
 	}
 
 	for {
-		entry, err := s.enter(ctx, at)
+		breakerPermit, err := s.enter(ctx, at)
 		if err != nil {
 			return s.waitErrors.refusedByBreaker(err, at)
 		}
-		if entry.HealthCheck != nil {
-			return result{wantsCheck: &check{get: *entry.HealthCheck, permit: entry}}
+		if breakerPermit.HealthCheck != nil {
+			return result{wantsCheck: &check{get: *breakerPermit.HealthCheck, permit: breakerPermit}}
 		}
 
-		res, wasTurnedBack := s.admit(ctx, at, entry)
+		res, wasTurnedBack := s.admit(ctx, at, breakerPermit)
 		if !wasTurnedBack {
 			return res
 		}
@@ -69,22 +69,22 @@ func (s *admitStage) do(ctx context.Context, at *attempt) result {
 // enter waits at the circuit breaker, and reports the wait if there is one.
 func (s *admitStage) enter(ctx context.Context, at *attempt) (breaker.Permit, error) {
 	var waiting reportedWait
-	entry, err := s.breakers.Enter(ctx, &at.breakerCall, at.waitLimit, func(planned time.Duration) {
+	breakerPermit, err := s.breakers.Enter(ctx, &at.breakerCall, at.waitLimit, func(planned time.Duration) {
 		waiting = s.waits.begin(ctx, CauseOutage, planned)
 	})
 
 	waiting.end(ctx, at.waitLimit)
-	return entry, err
+	return breakerPermit, err
 }
 
 // admit gets a token and budget for a request that the breaker has let in, and sends it. The request is
 // turned back if it has lost its entry, its token or its time while it waited for budget.
-func (s *admitStage) admit(ctx context.Context, at *attempt, entry breaker.Permit) (res result, wasTurnedBack bool) {
+func (s *admitStage) admit(ctx context.Context, at *attempt, breakerPermit breaker.Permit) (res result, wasTurnedBack bool) {
 	t := s.tokens.current(ctx)
 	if t == nil {
 		res = s.tokens.await(ctx, at)
 		if res.err != nil {
-			s.tellBreaker(at, entry, &res)
+			s.tellBreaker(at, breakerPermit, &res)
 			return res, false
 		}
 		t = s.tokens.current(ctx)
@@ -97,27 +97,27 @@ func (s *admitStage) admit(ctx context.Context, at *attempt, entry breaker.Permi
 	var queued reportedWait
 	defer queued.report(ctx)
 
-	permit, err := s.awaitPermit(ctx, at, entry, &queued)
+	limiterPermit, err := s.awaitBudget(ctx, at, breakerPermit, &queued)
 	if err != nil {
 		return s.waitErrors.refusedByLimiter(err, at), false
 	}
 
 	t = s.tokens.current(ctx)
-	mayStillGo := s.breakers.Confirm(&at.breakerCall, entry)
+	mayStillGo := s.breakers.Confirm(&at.breakerCall, breakerPermit)
 	if t == nil || !mayStillGo || at.waitLimit.Err(ctx) != nil {
-		s.limiter.Return(permit)
+		s.limiter.Return(limiterPermit)
 		return result{}, true
 	}
 
 	at.out.Authorization = t.Header
 	at.replay = at.replay.at(time.Now())
 
-	res = s.spend(ctx, at, entry, permit)
+	res = s.spend(ctx, at, breakerPermit, limiterPermit)
 	return s.tokens.answered(ctx, t, at, res), false
 }
 
-// awaitPermit waits in the pacer. If the hooks are told of a wait, queued is set to it, and stopped.
-func (s *admitStage) awaitPermit(ctx context.Context, at *attempt, entry breaker.Permit, queued *reportedWait) (ratelimit.Permit, error) {
+// awaitBudget waits in the pacer. If the hooks are told of a wait, queued is set to it, and stopped.
+func (s *admitStage) awaitBudget(ctx context.Context, at *attempt, breakerPermit breaker.Permit, queued *reportedWait) (ratelimit.Permit, error) {
 	var announce func(rule.Verdict)
 	if hooks := s.waits.hooks; len(hooks) > 0 {
 		announce = func(v rule.Verdict) {
@@ -128,20 +128,20 @@ func (s *admitStage) awaitPermit(ctx context.Context, at *attempt, entry breaker
 
 	// A check or a trial goes ahead of the calls that have yet to learn of the outage.
 	pace := at.pace
-	pace.Retry = pace.Retry || entry.IsTurn()
+	pace.Retry = pace.Retry || breakerPermit.IsTurn()
 
-	permit, err := s.limiter.Acquire(ctx, at.route, pace, at.waitLimit, announce)
+	limiterPermit, err := s.limiter.Acquire(ctx, at.route, pace, at.waitLimit, announce)
 	queued.stop(ctx, at.waitLimit)
-	return permit, err
+	return limiterPermit, err
 }
 
 // spend sends the request with a permit, and gives the permit back even if the transport panics.
-func (s *admitStage) spend(ctx context.Context, at *attempt, entry breaker.Permit, permit ratelimit.Permit) (res result) {
+func (s *admitStage) spend(ctx context.Context, at *attempt, breakerPermit breaker.Permit, limiterPermit ratelimit.Permit) (res result) {
 	reply := rule.Reply{Result: rule.Failed} // If the transport panics, the request may have been counted.
 	defer func() {
 		reply.Timeout = at.out.Timeout
 
-		res.resetAt = s.limiter.Finish(ctx, permit, reply)
+		res.resetAt = s.limiter.Finish(ctx, limiterPermit, reply)
 		if res.answer != nil {
 			res.answer = res.answer.withResetAt(res.resetAt)
 			res.err = res.answer.err
@@ -160,12 +160,12 @@ func (s *admitStage) spend(ctx context.Context, at *attempt, entry breaker.Permi
 
 	// The breaker hears first. Otherwise the permit could go to another call, which would be sent into
 	// an outage that this reply has just shown.
-	s.tellBreaker(at, entry, &res)
+	s.tellBreaker(at, breakerPermit, &res)
 	return res
 }
 
 // tellBreaker passes on what res shows of the service, and adds the breaker's verdict to a failure.
-func (s *admitStage) tellBreaker(at *attempt, entry breaker.Permit, res *result) {
+func (s *admitStage) tellBreaker(at *attempt, breakerPermit breaker.Permit, res *result) {
 	switch {
 	case showsServiceUp(res):
 		// The answer to a token exchange comes with no reply.
@@ -173,12 +173,12 @@ func (s *admitStage) tellBreaker(at *attempt, entry breaker.Permit, res *result)
 		if res.Sent {
 			sentAt = res.reply.Sent
 		}
-		s.breakers.Answered(&at.breakerCall, entry, sentAt, cheapRead(at, res))
+		s.breakers.Answered(&at.breakerCall, breakerPermit, sentAt, cheapRead(at, res))
 
 	case showsServiceDown(res) && s.waitsInOutage:
 		// The attempts that the proxy has made count as our own would.
 		for range 1 + res.proxy.repeats {
-			res.verdict = s.breakers.Failed(&at.breakerCall, entry, failureForBreaker(at, res))
+			res.verdict = s.breakers.Failed(&at.breakerCall, breakerPermit, failureForBreaker(at, res))
 		}
 		if res.verdict.IsOnlyEndpoint && res.level == outcome.ServiceLevel {
 			res.level = outcome.EndpointLevel

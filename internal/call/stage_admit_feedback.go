@@ -69,29 +69,29 @@ func cheapRead(at *attempt, res *result) *roundtrip.Request {
 
 // failureForBreaker describes a 5xx or a network failure.
 func failureForBreaker(at *attempt, res *result) breaker.Failure {
-	failed := breaker.Failure{
+	f := breaker.Failure{
 		// Other calls see only the text of a network error, or a timeout would pass for their own.
 		Err:     errors.New(res.err.Error()),
 		URL:     at.out.URL,
 		WasSent: res.Sent,
 	}
 	if res.exchangeFailure != nil {
-		failed.Exchange = res.exchangeFailure.Serial
+		f.Exchange = res.exchangeFailure.Serial
 	}
 	if res.answer == nil {
-		return failed
+		return f
 	}
 
 	answer := res.answer
-	failed.Err = answer.ErrorFor(nil) // Other calls must be told which request it was.
-	failed.Is500 = answer.Status == http.StatusInternalServerError
+	f.Err = answer.ErrorFor(nil) // Other calls must be told which request it was.
+	f.Is500 = answer.Status == http.StatusInternalServerError
 
 	// The proxy's wait may be for this endpoint alone, and it holds the other calls itself.
 	holdsAllCalls := answer.Status == http.StatusServiceUnavailable && res.proxy.waitedFor == ""
 	if holdsAllCalls && answer.RetryAfter > 0 {
-		failed.RetryAfter = time.Until(answer.RetryAt())
+		f.RetryAfter = time.Until(answer.RetryAt())
 	}
-	return failed
+	return f
 }
 
 // replyForLimiter describes what came of a request that had a permit.

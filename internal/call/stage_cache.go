@@ -222,8 +222,8 @@ type truncationCheck struct {
 	isJSON bool
 }
 
-func (w truncationCheck) DecodeReply(r *roundtrip.Reply) error {
-	if w.isJSON && wire.EndsEarly(r.Body) {
+func (t truncationCheck) DecodeReply(r *roundtrip.Reply) error {
+	if t.isJSON && wire.EndsEarly(r.Body) {
 		return errors.New("its JSON ends early")
 	}
 	return nil

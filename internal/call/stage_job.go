@@ -40,14 +40,14 @@ func (s *jobStage) do(ctx context.Context, c *Call) result {
 
 // effectOf says what a write whose call ended with res has done on the server.
 func effectOf(res result) job.Effect {
-	end, hasFailed := outcome.Of(res.err)
+	callOutcome, hasFailed := outcome.Of(res.err)
 
 	switch {
 	case !hasFailed && res.attempts == 0:
 		return job.NotLanded
-	case !hasFailed, end.Class == outcome.Undecodable:
+	case !hasFailed, callOutcome.Class == outcome.Undecodable:
 		return job.Landed
-	case end.MayHaveRun:
+	case callOutcome.MayHaveRun:
 		return job.MayHaveLanded
 	default:
 		return job.NotLanded

@@ -32,7 +32,7 @@ func (s *observeStage) do(ctx context.Context, at *attempt) result {
 		return res
 	}
 
-	s.activity.setup.note(&res, s.hasFixedKey)
+	s.activity.setup.record(&res, s.hasFixedKey)
 
 	var headers wire.QuotaHeaders
 	if res.Sent {
@@ -101,8 +101,8 @@ func (s *observeStage) alertState() alert.State {
 		state.OutageErr = down.Last
 	}
 
-	faults := s.activity.setup.faults()
-	state.RefusalErr = faults.refusal
-	state.LockErr = faults.lock
+	errs := s.activity.setup.currentErrors()
+	state.RefusalErr = errs.refusal
+	state.LockErr = errs.lock
 	return state
 }

@@ -220,8 +220,8 @@ func (a *attempts) takeIn(res *result) {
 // noteInterruption makes the end of the context the reason why the call ends, unless the attempt
 // has ended it anyway.
 func (a *attempts) noteInterruption(res *result, ctxErr error) {
-	hasOwnReason := res.Kind == retry.Final || res.class == outcome.Interrupted || res.class == outcome.Unavailable
-	if !hasOwnReason {
+	hasEndedAnyway := res.Kind == retry.Final || res.class == outcome.Interrupted || res.class == outcome.Unavailable
+	if !hasEndedAnyway {
 		a.history.add(&a.call.HTTP, interrupted("not repeated", ctxErr))
 	}
 }
@@ -241,8 +241,8 @@ func (a *attempts) noteWhenToComeBack() {
 // reportToJob tells a job that a call which was held up has been answered after all.
 func (a *attempts) reportToJob() {
 	last := &a.history.last
-	failedByOwnFault := last.answer != nil && last.level == outcome.RequestLevel
-	gotThrough := last.err == nil || failedByOwnFault
+	isAboutRequest := last.answer != nil && last.level == outcome.RequestLevel
+	gotThrough := last.err == nil || isAboutRequest
 
 	if gotThrough && a.call.waitLimit.HasAskedJob() {
 		a.call.item.GotThrough()

@@ -47,8 +47,8 @@ func (s *sendStage) do(ctx context.Context, at *attempt) result {
 }
 
 // sendAndJudge makes the round trip of an attempt, or of a token exchange.
-func (s *sendStage) sendAndJudge(ctx context.Context, out sentRequest) result {
-	req := out.request
+func (s *sendStage) sendAndJudge(ctx context.Context, sent sentRequest) result {
+	req := sent.request
 	reply, transportErr := s.send(ctx, req)
 
 	var res result
@@ -60,7 +60,7 @@ func (s *sendStage) sendAndJudge(ctx context.Context, out sentRequest) result {
 
 	case !reply.Succeeded():
 		// Only the pacer knows when the minute ends, so the admit stage adds that to the error.
-		answer := newAnswer(out, reply, s.errors)
+		answer := newAnswer(sent, reply, s.errors)
 		res = judgeAnswer(answer, s.defaultWait)
 	}
 
@@ -149,15 +149,15 @@ func judgeAnswer(answer *Answer, defaultWait time.Duration) result {
 
 // judgeThrottle returns the result for a 429, with the time to wait before a repeat.
 func judgeThrottle(answer *Answer, defaultWait time.Duration) result {
-	made := retry.Attempt{Kind: retry.Throttled, Wait: answer.RetryAfter}
+	throttled := retry.Attempt{Kind: retry.Throttled, Wait: answer.RetryAfter}
 
 	if !answer.HasRetryAfter {
-		made.Wait = defaultWait
+		throttled.Wait = defaultWait
 	}
-	made.Wait = max(made.Wait, minThrottleWait)
+	throttled.Wait = max(throttled.Wait, minThrottleWait)
 
 	f := answerFailure(answer)
-	f.retryAt = answer.Reading.ObservedAt.Add(made.Wait)
+	f.retryAt = answer.Reading.ObservedAt.Add(throttled.Wait)
 
-	return result{Attempt: made, failure: f}
+	return result{Attempt: throttled, failure: f}
 }

@@ -17,15 +17,15 @@ type subscribers struct {
 }
 
 func newSubscribers(hooks hookList, thresholds alert.Thresholds) *subscribers {
-	a := &subscribers{hooks: hooks, thresholds: thresholds}
+	s := &subscribers{hooks: hooks, thresholds: thresholds}
 
 	// An Alert hook is a subscriber that never stops.
 	for _, h := range hooks {
 		if h.Alert != nil {
-			a.alerts.add(&alert.Watch{Deliver: h.Alert})
+			s.alerts.add(&alert.Watch{Deliver: h.Alert})
 		}
 	}
-	return a
+	return s
 }
 
 // subscriberList holds subscribers, who may come and go at any time. It is safe for concurrent

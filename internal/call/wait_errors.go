@@ -48,7 +48,7 @@ func outageFailure(down *breaker.Unavailable, cause error) failure {
 }
 
 // refusedByBreaker returns the result of an attempt for which the breaker gave err in place of a permit.
-func (h waitErrors) refusedByBreaker(err error, at *attempt) result {
+func (w waitErrors) refusedByBreaker(err error, at *attempt) result {
 	var down *breaker.Unavailable
 	if !errors.As(err, &down) {
 		return interrupted(at.unsentFate(), err)
@@ -56,7 +56,7 @@ func (h waitErrors) refusedByBreaker(err error, at *attempt) result {
 
 	// The first check may only be waiting for budget, while the service is well.
 	if down.Unconfirmed {
-		if v, isShort := h.limiter.Shortage(at.route, at.pace); isShort {
+		if v, isShort := w.limiter.Shortage(at.route, at.pace); isShort {
 			return result{failure: shortageFailure(v, at)}
 		}
 	}
@@ -64,7 +64,7 @@ func (h waitErrors) refusedByBreaker(err error, at *attempt) result {
 }
 
 // refusedByLimiter returns the result of an attempt for which the pacer gave err in place of a permit.
-func (h waitErrors) refusedByLimiter(err error, at *attempt) result {
+func (w waitErrors) refusedByLimiter(err error, at *attempt) result {
 	var refusal *ratelimit.Refusal
 	if !errors.As(err, &refusal) {
 		return interrupted("waiting for budget", err)
@@ -80,8 +80,8 @@ func (h waitErrors) refusedByLimiter(err error, at *attempt) result {
 	res := result{failure: shortageFailure(refusal.Verdict, at)}
 
 	// Fresh daily figures may show that there is room after all.
-	if refusal.Cause == rule.NeedsRecount && h.pageList != nil && at.check == nil {
-		res.wantsCheck = &check{get: *h.pageList}
+	if refusal.Cause == rule.NeedsRecount && w.pageList != nil && at.check == nil {
+		res.wantsCheck = &check{get: *w.pageList}
 	}
 	return res
 }
@@ -115,13 +115,13 @@ func ranOutOfTime(res *result) bool {
 // explain returns res with an outage or a lack of budget as its failure, if the call has run out of
 // time during one. It may have been anywhere by then, even waiting for another call. explain returns
 // any other result unchanged.
-func (h waitErrors) explain(at *attempt, res result) result {
+func (w waitErrors) explain(at *attempt, res result) result {
 	isLostWrite := res.MayHaveRun && !at.out.Repeatable
 	if !ranOutOfTime(&res) || isLostWrite {
 		return res
 	}
 
-	down := h.breakers.TroubleFor(&at.breakerCall)
+	down := w.breakers.TroubleFor(&at.breakerCall)
 	if down != nil && !down.Unconfirmed {
 		res.failure = outageFailure(down, res.err)
 		return res
@@ -138,7 +138,7 @@ func (h waitErrors) explain(at *attempt, res result) result {
 		return res
 	}
 
-	if v, isShort := h.limiter.Shortage(at.route, at.pace); isShort {
+	if v, isShort := w.limiter.Shortage(at.route, at.pace); isShort {
 		res.failure = lateForBudget(v, at, res.failure)
 	} else if down != nil {
 		res.failure = outageFailure(down, res.err)

@@ -30,9 +30,9 @@ type waitReporter struct {
 // begin is like that of listeners, and also has Health count the wait until it is stopped.
 func (r waitReporter) begin(ctx context.Context, cause rule.Cause, planned time.Duration) reportedWait {
 	// The hooks come first, so that one which panics leaves no wait behind.
-	p := r.hooks.begin(ctx, cause, planned)
-	p.tracked = r.activity.BeginWait(cause)
-	return p
+	w := r.hooks.begin(ctx, cause, planned)
+	w.tracked = r.activity.BeginWait(cause)
+	return w
 }
 
 // begin runs the WaitStart hooks, and returns the pause with which to report the end of the wait.
@@ -48,33 +48,33 @@ func (hooks hookList) begin(ctx context.Context, cause rule.Cause, planned time.
 }
 
 // stop records how long the wait lasted and whether the call's time is over. It runs no hook.
-func (p *reportedWait) stop(ctx context.Context, waitLimit *waitlimit.Policy) {
-	p.tracked.End()
-	p.tracked = nil
+func (w *reportedWait) stop(ctx context.Context, waitLimit *waitlimit.Policy) {
+	w.tracked.End()
+	w.tracked = nil
 
-	if p.hooks == nil {
+	if w.hooks == nil {
 		return
 	}
 
-	p.wait.Waited = time.Since(p.wait.Start)
-	p.wait.Err = waitLimit.Err(ctx)
+	w.wait.Waited = time.Since(w.wait.Start)
+	w.wait.Err = waitLimit.Err(ctx)
 }
 
 // report runs the WaitEnd hooks with what stop recorded. It empties p, so that a second report
 // does nothing.
-func (p *reportedWait) report(ctx context.Context) {
-	hooks := p.hooks
-	p.hooks = nil
+func (w *reportedWait) report(ctx context.Context) {
+	hooks := w.hooks
+	w.hooks = nil
 
 	for _, h := range hooks {
 		if h.WaitEnd != nil {
-			h.WaitEnd(ctx, p.wait)
+			h.WaitEnd(ctx, w.wait)
 		}
 	}
 }
 
 // end stops the pause and reports it at once. It is for a call that holds no permit.
-func (p *reportedWait) end(ctx context.Context, waitLimit *waitlimit.Policy) {
-	p.stop(ctx, waitLimit)
-	p.report(ctx)
+func (w *reportedWait) end(ctx context.Context, waitLimit *waitlimit.Policy) {
+	w.stop(ctx, waitLimit)
+	w.report(ctx)
 }

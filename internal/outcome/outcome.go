@@ -117,8 +117,8 @@ const (
 )
 
 // UsualLevel returns where the fault lies for r, unless more is known.
-func (r Class) UsualLevel() Level {
-	switch r {
+func (c Class) UsualLevel() Level {
+	switch c {
 	case NoAnswer, ServerError, Unavailable:
 		return ServiceLevel
 	case RateLimited, QuotaExhausted:

@@ -26,8 +26,8 @@ var (
 var ErrNotRepeated = fmt.Errorf("%w, so not repeated", ErrOutcomeUnknown)
 
 // Sentinel returns the error that stands for r, or nil if it has none.
-func (r Class) Sentinel() error {
-	switch r {
+func (c Class) Sentinel() error {
+	switch c {
 	case RateLimited:
 		return ErrRateLimited
 	case QuotaExhausted:

@@ -12,12 +12,12 @@ const (
 
 // Pause returns the least wait before a retry, and the random time to add to it. earlier
 // counts the retries of the same Class so far, and luck is a random number from 0 to 1.
-func (p *Policy) Pause(last Attempt, earlier int, luck float64) (least, extra time.Duration) {
+func (p *Policy) Pause(last Attempt, earlier int, random float64) (least, extra time.Duration) {
 	switch last.Kind {
 	case Throttled:
-		return last.Wait, time.Duration(luck * float64(p.Jitter))
+		return last.Wait, time.Duration(random * float64(p.Jitter))
 	case Transient:
-		return p.backoff(last.Wait, earlier, luck)
+		return p.backoff(last.Wait, earlier, random)
 	case Stale:
 		return time.Duration(earlier) * staleStep, 0
 	default:
@@ -28,7 +28,7 @@ func (p *Policy) Pause(last Attempt, earlier int, luck float64) (least, extra ti
 // backoff is the Pause after a transient failure. The whole wait is a random time between
 // half of a ceiling and all of it, or the wait that the server ordered if that is longer.
 // The ceiling starts at FirstWait, and doubles with each earlier retry.
-func (p *Policy) backoff(ordered time.Duration, earlier int, luck float64) (least, extra time.Duration) {
+func (p *Policy) backoff(ordered time.Duration, earlier int, random float64) (least, extra time.Duration) {
 	ceiling := p.FirstWait
 	for range earlier {
 		if ceiling >= maxBackoff {
@@ -38,7 +38,7 @@ func (p *Policy) backoff(ordered time.Duration, earlier int, luck float64) (leas
 	}
 
 	half := ceiling / 2
-	drawn := time.Duration((1 + luck) * float64(half))
+	drawn := time.Duration((1 + random) * float64(half))
 
 	least = max(half, ordered)
 	extra = max(drawn-least, 0)

@@ -20,31 +20,31 @@ type Latencies struct {
 
 // Note takes in a round trip that succeeded, or that a deadline cut off. Without those that were cut
 // off, a client would never learn that the service has become slower.
-func (t *Latencies) Note(endpoint uint64, took time.Duration) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (l *Latencies) Note(endpoint uint64, took time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 
-	if t.byEndpoint == nil || len(t.byEndpoint) >= maxEndpoints {
-		t.byEndpoint = map[uint64]estimate{}
+	if l.byEndpoint == nil || len(l.byEndpoint) >= maxEndpoints {
+		l.byEndpoint = map[uint64]estimate{}
 	}
 
-	t.byEndpoint[endpoint] = t.byEndpoint[endpoint].with(took)
-	t.overall = t.overall.with(took)
+	l.byEndpoint[endpoint] = l.byEndpoint[endpoint].with(took)
+	l.overall = l.overall.with(took)
 }
 
 // Allowance returns a time within which nearly every round trip to endpoint ends. It is 0 if t is nil,
 // or knows of none.
-func (t *Latencies) Allowance(endpoint uint64) time.Duration {
-	if t == nil {
+func (l *Latencies) Allowance(endpoint uint64) time.Duration {
+	if l == nil {
 		return 0
 	}
 
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 
-	e, isKnown := t.byEndpoint[endpoint]
+	e, isKnown := l.byEndpoint[endpoint]
 	if !isKnown {
-		e = t.overall
+		e = l.overall
 	}
 	return 2*e.mean + 4*e.deviation
 }

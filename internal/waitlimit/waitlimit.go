@@ -142,34 +142,34 @@ func (p *Policy) endsAfter(t time.Time) bool {
 }
 
 // Declines reports whether the call will not wait for w at all.
-func (p *Policy) Declines(w Kind) bool {
-	waitsAnyway := w == Brief || w == RetryAfter || w == FirstCheck
+func (p *Policy) Declines(kind Kind) bool {
+	waitsAnyway := kind == Brief || kind == RetryAfter || kind == FirstCheck
 	return p.NoWait && !waitsAnyway
 }
 
 // Allows reports whether the call may wait for w until the given time. It may ask the job, as
 // Limit does.
-func (p *Policy) Allows(w Kind, until time.Time) bool {
-	if p.Declines(w) || !p.endsAfter(until) {
+func (p *Policy) Allows(kind Kind, until time.Time) bool {
+	if p.Declines(kind) || !p.endsAfter(until) {
 		return false
 	}
-	if w == Brief || w == Budget {
+	if kind == Brief || kind == Budget {
 		return true
 	}
-	return !until.After(p.Limit(w, until))
+	return !until.After(p.Limit(kind, until))
 }
 
 // Limit returns the time at which a wait for w must end, whatever the deadline. wanted is the time
 // until which the call would like to wait. If that is past its own limit, the call asks its job, which
 // from then on counts as held up. Limit is not for Brief and Budget, which have no such limit.
-func (p *Policy) Limit(w Kind, wanted time.Time) time.Time {
+func (p *Policy) Limit(kind Kind, wanted time.Time) time.Time {
 	now := time.Now()
-	if p.Declines(w) {
+	if p.Declines(kind) {
 		return now
 	}
 
-	own := p.ownLimit(w, now)
-	isBriefFirstCheck := p.NoWait && w == FirstCheck
+	own := p.ownLimit(kind, now)
+	isBriefFirstCheck := p.NoWait && kind == FirstCheck
 	jobHasASay := p.Job != nil && !isBriefFirstCheck
 	if !jobHasASay || wanted.Before(own) {
 		return own
@@ -188,8 +188,8 @@ func (p *Policy) Limit(w Kind, wanted time.Time) time.Time {
 }
 
 // ownLimit returns the limit that the call would have outside a job.
-func (p *Policy) ownLimit(w Kind, now time.Time) time.Time {
-	if w == RetryAfter || w == Hold {
+func (p *Policy) ownLimit(kind Kind, now time.Time) time.Time {
+	if kind == RetryAfter || kind == Hold {
 		return now.Add(p.MaxWait)
 	}
 
