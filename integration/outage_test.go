@@ -457,3 +457,20 @@ func TestAnEndpointThatWasLastCalledInAnOutageRaisesNoSecondAlert(t *testing.T) 
 		assert.Equal(t, []string{"+outage", "-outage"}, alerts.take())
 	})
 }
+
+// Virtual time stands still between two readings of the clock, so only a real one can show this.
+func TestOnARealClockACallWithNoWaitDoesNotWaitOutAnOutage(t *testing.T) {
+	server, client := fake.Start(t)
+	mustList(t, client, 1)
+	server.Inject(fake.Outage(time.Hour, 502))
+	for row := range 3 {
+		require.ErrorIs(t, callRow(t.Context(), client, "POST", row), lh.ErrOutcomeUnknown)
+	}
+
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+
+	err := callRow(ctx, client, "POST", 3, lh.NoWait())
+	require.ErrorIs(t, err, lh.ErrUnavailable)
+	assert.NotErrorIs(t, err, context.DeadlineExceeded)
+}

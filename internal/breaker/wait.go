@@ -173,7 +173,7 @@ func (s *Set) tryEnter(c *Call, w *waiter, waitLimit *waitlimit.Policy) (permit 
 		waitsFor = waitlimit.FirstCheck
 	}
 	giveUpAt := waitLimit.Limit(waitsFor, now)
-	isOutOfTime := !now.Before(giveUpAt)
+	isOutOfTime := !time.Now().Before(giveUpAt) // A call that will not wait gets the present, which is after now.
 
 	// Even a call that will not wait at all takes a turn that is due when it comes.
 	turnAt, turn := b.nextTurn(c)
