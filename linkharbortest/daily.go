@@ -38,8 +38,8 @@ type DailyQuota struct {
 	// them itself. If it is above IPsLimit, the key is blocked. No reply is documented for
 	// that, so the fake answers API requests with a 403 that has no code.
 	IPsUsed int
-	// IPsLimit is how many addresses may use the key. With the default of 0, there is no
-	// such limit, and neither figure is reported.
+	// IPsLimit is how many addresses may use the key. With the default of 0, there is no such limit, and
+	// neither number is reported.
 	IPsLimit int
 
 	// UnixReset sends X-Quota-Reset as Unix seconds. The default is RFC 3339.
@@ -112,11 +112,11 @@ func (c *dailyCharge) refund() {
 	c.counter.PaidRequests += c.paidUnits
 }
 
-// setHeaders writes the account's figures to header.
+// setHeaders writes the daily quota headers to header.
 func (d *dailyCounter) setHeaders(header http.Header) {
 	header.Set("X-Quota-Limit", strconv.Itoa(d.Limit))
 	header.Set("X-Quota-Used", strconv.Itoa(d.Used))
-	// As documented, this figure leaves out what the rest of the network has used.
+	// As documented, this header leaves out what the rest of the network has used.
 	header.Set("X-Quota-Free-Remaining", strconv.Itoa(max(d.Limit-d.Used, 0)))
 	header.Set("X-Quota-Network-Used", strconv.Itoa(d.Used+d.UsedByOthers))
 	header.Set("X-Credits-Remaining", formatCredits(d.PaidRequests))

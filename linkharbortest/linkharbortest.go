@@ -25,12 +25,16 @@
 //
 // # What the fake rests on
 //
-// The fake follows the vendor's documents, and has not been compared with a live
-// account. It uses none of the client's pacing or parsing code, so a mistake in the
-// client is not mirrored here. Where the documents are silent, the fake makes a choice
-// of its own, and the client depends on none of those: a wrong key gets a 401 with no code, and five
-// in ten minutes lock for ten minutes, with a 403. A URL over 16 KB gets 414, and too many addresses
-// a bare 403. An over-long ingest name or id gets 422, and a wrong secret 401 even if it is signed.
+// The fake follows the vendor's documents, and has not been compared with a live account. It uses none of the
+// client's pacing or parsing code, so a mistake in the client is not mirrored here. Where the documents are
+// silent, the fake makes a choice of its own, and the client depends on none of those:
+//
+//   - A wrong key gets a 401 with no code.
+//   - Five wrong keys in ten minutes lock out token exchanges for ten minutes, with a 403.
+//   - A URL over 16 KB gets a 414.
+//   - A key that is used from too many addresses gets a 403 with no code.
+//   - An ingest event whose name or id is too long gets a 422.
+//   - An ingest event with a wrong secret gets a 401, even if it is signed.
 //
 // Tokens, the minute's limit and the error codes come from LinkHarbor's help page on rate limits.
 // Ingest comes from docs/INGEST_API.md in the vendor's repository linkharbor/integrations. The daily

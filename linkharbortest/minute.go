@@ -34,8 +34,8 @@ func (m *minuteCounter) end() time.Time {
 	return m.start.Add(time.Minute)
 }
 
-// setHeaders writes the minute's figures to header. Like the service, it does not say
-// when the minute ends.
+// setHeaders writes the X-RateLimit headers to header. Like the service, it does not say when the minute
+// ends.
 func (m *minuteCounter) setHeaders(header http.Header) {
 	header.Set("X-RateLimit-Limit", strconv.Itoa(m.limit))
 	header.Set("X-RateLimit-Remaining", strconv.Itoa(m.remaining()))

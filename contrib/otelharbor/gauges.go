@@ -14,7 +14,7 @@ import (
 	"github.com/linkharbor/linkharbor"
 )
 
-// outageMemory is how long an idle client's Health goes on telling of an outage, at most.
+// outageMemory is the longest that an idle client's Health method goes on reporting an outage.
 const outageMemory = 3 * time.Minute
 
 // gauges remembers what the hooks were told, and gives the values that hold when the metrics are
@@ -29,10 +29,10 @@ type gauges struct {
 	account accountReading
 	alerts  map[linkharbor.AlertKind]bool
 
-	// outageHoldsUntil is when an outage is no longer known to go on, unless a call is made first.
+	// outageHoldsUntil is when the outage alert lapses, unless a call is made first.
 	outageHoldsUntil time.Time
 
-	// lockOutEndsAt is when the latest lock that an error has told of ends.
+	// lockOutEndsAt is when the service's latest lock-out of this IP address ends, as an error has given it.
 	lockOutEndsAt time.Time
 
 	// lastActivity is when a request or a wait last ended.
@@ -64,7 +64,7 @@ func newGauges(lifetime context.Context, meter metric.Meter, commonLabels []attr
 	return g
 }
 
-// noteQuota takes in the figures on the reply to a request that left at sent.
+// noteQuota takes in the quota headers of the reply to a request that left at sent.
 func (g *gauges) noteQuota(quota linkharbor.QuotaSnapshot, sent time.Time) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -76,8 +76,8 @@ func (g *gauges) noteQuota(quota linkharbor.QuotaSnapshot, sent time.Time) {
 	g.account.learn(quota, sent, now)
 }
 
-// bucket returns the figures of a bucket. The server could send any number of names, so those after
-// the first maxBuckets share one label. g.mu must be held.
+// bucket returns the readings of a rate-limit bucket. The server could send any number of names, so those
+// after the first maxBuckets share one label. g.mu must be held.
 func (g *gauges) bucket(name string) *minuteReadings {
 	// The client also takes a reply that names no bucket to be about the workspace's.
 	if name == "" {
@@ -101,7 +101,8 @@ func (g *gauges) noteActivity(err error) {
 	g.lastActivity = time.Now()
 	g.noteLockOut(err)
 
-	// No request is made before a time that the server has named.
+	// The client sends nothing until a retry time that the server has named, so it counts as idle only from
+	// then.
 	quietFrom := time.Now()
 	if retryAt, isNamed := linkharbor.RetryAt(err); isNamed && retryAt.After(quietFrom) {
 		quietFrom = retryAt
@@ -120,24 +121,26 @@ func (g *gauges) noteAlert(alert linkharbor.Alert) {
 	g.noteLockOut(alert.Err)
 }
 
-// noteLockOut takes in the end of the lock that err tells of, if it does. g.mu must be held.
+// noteLockOut records when a lock-out ends, if err is a lock-out that says so. g.mu must be held.
 func (g *gauges) noteLockOut(err error) {
 	if end, isNamed := linkharbor.RetryAt(err); isNamed && errors.Is(err, linkharbor.ErrKeyLocked) {
 		g.lockOutEndsAt = end
 	}
 }
 
-// lockOutHasEnded reports whether the lock behind an alert that has not cleared is over.
+// lockOutHasEnded reports whether the lock-out that raised AlertKeyLocked is over. The client clears that
+// alert only at its next call, so for an idle client the gauge has to go by the time.
 func (g *gauges) lockOutHasEnded(now time.Time) bool {
-	// A call after the lock's end would have cleared the alert. So it has met another lock, whose end no
-	// hook was told, as when it was read from a token store.
+	// If a call came after the known end and the alert is still raised, there is a newer lock-out whose end
+	// no hook was told, as when the client read it from a token store. With no end to go by, it is treated
+	// like an outage, and counts as over once the client has been idle for outageMemory.
 	if !g.lastActivity.Before(g.lockOutEndsAt) {
 		return now.Sub(g.lastActivity) > outageMemory
 	}
 	return !now.Before(g.lockOutEndsAt)
 }
 
-// observe reports only the figures that a reply has had, so that no dashboard shows a zero for what is
+// observe reports only the values that some reply has given, so that no dashboard shows a zero for what is
 // only unknown.
 func (g *gauges) observe(o metric.Observer) {
 	g.mu.Lock()

@@ -26,7 +26,7 @@ type gaugeInstruments struct {
 	rateRemaining  metric.Int64ObservableGauge
 	lastMinuteUsed metric.Int64ObservableGauge
 
-	// The daily quota, and the figures that come with it.
+	// The daily quota, and the credits and addresses that are reported with it.
 	dailyLimit         metric.Int64ObservableGauge
 	dailyUsed          metric.Int64ObservableGauge
 	dailyFreeRemaining metric.Int64ObservableGauge

@@ -30,10 +30,13 @@
 //	linkharbor.credits.remaining   the prepaid balance
 //	linkharbor.key_ips.*           the key's addresses: used and limit
 //
-// The last four rows are gauges that agree with [linkharbor.Client.Quota]: a minute or a day
-// that has ended shows as unspent, and its alerts as cleared. An outage shows as cleared 3
-// minutes after the last call, or after the end of a wait that the server named, and a lock when
-// it ends. Each gauge appears only once a reply has had its figure.
+// The linkharbor.rate, daily, credits and key_ips metrics are gauges that agree with
+// [linkharbor.Client.Quota]: a minute or a day that has ended shows as unspent. Each appears only once a
+// reply has given its value.
+//
+// linkharbor.alert.active also returns to 0 while the client is idle. An alert about a minute or a day does
+// so when that ends, and one about a lock-out when the lock-out ends. An outage shows as cleared 3 minutes
+// after the last call, or 3 minutes after the end of a wait that the server named.
 //
 // The client sees what others use only in the replies to its own calls. So last_minute_used has a value
 // only for a minute in whose last 5 seconds it made a call, or of which it saw 95% spent.

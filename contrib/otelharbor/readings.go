@@ -1,7 +1,8 @@
 package otelharbor
 
-// This file keeps the quota figures from which the gauges are read. Like the client's Quota method, it
-// does not let a late reply raise what is left, and shows a minute or a day that has ended as unspent.
+// This file keeps the readings of the quota headers, from which the gauges get their values. Like the
+// client's Quota method, it does not let a late reply raise what is left, and shows a minute or a day that
+// has ended as unspent.
 
 import (
 	"cmp"
@@ -10,7 +11,7 @@ import (
 	"github.com/linkharbor/linkharbor"
 )
 
-// minuteReadings is what is known of one bucket.
+// minuteReadings is what is known of one per-minute rate-limit bucket.
 type minuteReadings struct {
 	// latest is the latest minute that a reply has told of, and earlier the one that it replaced.
 	latest  minute
@@ -40,7 +41,7 @@ func (m minute) used() (int, bool) {
 	return used, wasReadLate || wasNearlySpent
 }
 
-// learn takes in the figures on the reply to a request that left at sent.
+// learn takes in the rate-limit headers of the reply to a request that left at sent.
 func (r *minuteReadings) learn(rate linkharbor.RateLimit, sent, now time.Time) {
 	// The client's estimate of a minute's end moves a little from one reply to the next.
 	const drift = time.Minute / 2
@@ -54,9 +55,10 @@ func (r *minuteReadings) learn(rate linkharbor.RateLimit, sent, now time.Time) {
 		r.earlier = r.latest
 		r.latest = told
 	case shift < -drift && isLate:
-		// The reply is of a minute that has been replaced.
+		// This is a late reply from an earlier minute, so it is ignored.
 	case shift < -drift:
-		// The end is that of a short wait which a 429 has ordered, and not the minute's.
+		// On a 429, ResetAt is the end of the wait, which may come well before the minute's. So the known end
+		// stays.
 		r.latest.remaining = min(r.latest.remaining, told.remaining)
 	default:
 		told.remaining = min(r.latest.remaining, told.remaining)
@@ -100,7 +102,8 @@ func (r *minuteReadings) lastMinuteUsed(now time.Time) (int, bool) {
 	return finished.used()
 }
 
-// accountReading is what is known beyond the minute. Each part is nil until a reply has had it.
+// accountReading holds the daily quota, the credits and the key's addresses. Each is nil until a reply gives
+// it.
 type accountReading struct {
 	daily   *linkharbor.DailyQuota
 	credits *linkharbor.Credits
@@ -108,11 +111,11 @@ type accountReading struct {
 
 	dayEnds time.Time
 
-	// changedAt is when a reply last changed the figures. A request that left later has newer ones.
+	// changedAt is when a reply last changed this reading. A request that left later brings a newer one.
 	changedAt time.Time
 }
 
-// learn takes in the figures on the reply to a request that left at sent.
+// learn takes in the quota headers of the reply to a request that left at sent.
 func (r *accountReading) learn(quota linkharbor.QuotaSnapshot, sent, now time.Time) {
 	isNewer := !sent.Before(r.changedAt)
 
@@ -161,7 +164,7 @@ func (r *accountReading) dayHasEnded(now time.Time) bool {
 	return r.daily != nil && !now.Before(r.dayEnds)
 }
 
-// dailyAt returns nil if no reply has had daily figures.
+// dailyAt returns the daily quota as it stands at now, or nil if no reply has given it.
 func (r *accountReading) dailyAt(now time.Time) *linkharbor.DailyQuota {
 	if r.dayHasEnded(now) {
 		return &linkharbor.DailyQuota{Limit: r.daily.Limit, FreeRemaining: r.daily.Limit}

@@ -51,8 +51,8 @@ func (r *recorder) recordAttempt(ctx context.Context, attempt linkharbor.Attempt
 		request.spanLabels = append(request.spanLabels, semconv.HTTPRequestMethodOriginal(attempt.Method))
 	}
 
-	// A check is a request like any other to the service, so it is measured. But it is not the
-	// call's own, and so is no resend.
+	// A check is a GET that the client sends by itself, as to see whether the service is up. It is a real
+	// request, so it is measured. But it is not the call's own, and so does not count as a resend.
 	switch {
 	case attempt.Check:
 		request.spanLabels = append(request.spanLabels, attribute.Bool("linkharbor.check", true))

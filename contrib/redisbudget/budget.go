@@ -19,9 +19,10 @@
 // If Redis is down or slow, no call fails. Each client paces itself, and raises
 // [linkharbor.AlertSharedBudgetDown] until Redis works again.
 //
-// A turn is a time to ask, and not leave to send. So a lone call beside a busy fleet takes two trips,
-// but a client that waits hears of another's 429 before it sends. When several clients queue, every
-// minute is spread evenly, so a job's last minute takes as long as its share of the limit.
+// A turn is a time to ask again, and not permission to send. So a lone call beside a busy fleet takes two
+// round trips to Redis, but a client that waits hears of another's 429 before it sends. When several clients
+// queue, every minute is spread evenly. So a job that ends with half a minute's limit to send takes half a
+// minute for it.
 //
 // If a reply from Redis is lost, go-redis runs the script again. That wastes one request of the
 // minute, and never causes a 429. MaxRetries: -1 in its options prevents it.

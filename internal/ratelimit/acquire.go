@@ -11,8 +11,8 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// Acquire waits for leave to send. It fails with a *Refusal or the context's error. The wait
-// lasts as long as limits allows.
+// Acquire waits until a request may be sent, for as long as waitLimit allows. It fails with a *Refusal or the
+// context's error.
 //
 // announce, which may be nil, is told why the call waits, and told again if it comes to
 // wait long for another cause. It may be slow, so the call is out of the queue while it
@@ -52,7 +52,8 @@ func (l *Limiter) Acquire(
 	}
 }
 
-// arrive answers a new call at once if it can. Otherwise it returns the call's waiter.
+// arrive admits or refuses a new call at once if it can. Otherwise it queues the call, and returns its
+// waiter.
 func (l *Limiter) arrive(c call) (*waiter, Permit, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -113,7 +114,7 @@ func (l *Limiter) newWaiter(c call) *waiter {
 	return &waiter{call: c, lane: lane, program: c.program, arrival: l.arrivals, hasNoWait: hasNoWait, weight: c.Cost}
 }
 
-// rejoin puts w back in its place, once its caller has been told the news.
+// rejoin puts w back in its place in the queue, once its caller has been told why it waits.
 func (l *Limiter) rejoin(w *waiter) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -132,7 +133,8 @@ func (l *Limiter) rejoin(w *waiter) {
 	b.queue.Push(w)
 	l.dispatch(at)
 
-	// While it was away, the others may have been checked against a wait that is too long for it.
+	// A queue is checked only once against each wait, and w may have missed that check while it was out. So
+	// it is refused here if the wait is too long for it.
 	if w.Queued() {
 		turnAway(w, l.judge(b, c.Request, at))
 	}

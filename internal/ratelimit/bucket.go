@@ -16,7 +16,7 @@ const (
 	maxBuckets = 16
 )
 
-// Permit is leave to send one request. It must be handed to Finish or Return.
+// Permit allows one request to be sent. It must be handed to [Limiter.Finish] or [Limiter.Return].
 type Permit struct {
 	bucket *bucket
 	route  routes.Route
@@ -24,7 +24,7 @@ type Permit struct {
 	serial uint64
 	ticket fleet.Ticket
 
-	// What Return restores.
+	// The previous request, as the minute's and the day's models knew it. Return restores these.
 	minuteBefore time.Time
 	dailyBefore  daily.Send
 }
@@ -36,13 +36,13 @@ type call struct {
 	program   *Program // nil outside the proxy
 	waitLimit *waitlimit.Policy
 
-	// expectsMore says that room is to be left for more calls like it.
+	// expectsMore says that more calls like this one are likely, so the limiter leaves room for them.
 	expectsMore bool
 
 	wantsNews bool       // its caller is to be told why it waits
 	told      rule.Cause // what the caller was told last
 
-	// done is closed once the call has left the queue with one of the three below.
+	// done is closed once the call has left the queue. One of the three fields below then says why.
 	done    chan struct{}
 	permit  Permit
 	refusal error
@@ -57,7 +57,7 @@ func release(w *waiter) {
 	close(w.call.done)
 }
 
-// bucket is one of the server's counters, and the calls that wait for it.
+// bucket is one of the server's per-minute counters, and the calls that wait for it.
 type bucket struct {
 	name   string
 	minute minute.Model
@@ -71,16 +71,17 @@ type bucket struct {
 	causeSince time.Time
 
 	// These two save walking a long queue again for the same verdict.
-	checkedUntil time.Time  // the firm wait that all waiters have been checked against
+	checkedUntil time.Time  // the end of the last firm wait that all waiters were checked against
 	allTold      rule.Cause // the cause that all waiters have been told of
 }
 
-// claim starts a claim on the fleet's store.
+// claim returns a claim for the fleet's shared store, filled in with what is known of this bucket.
 func (b *bucket) claim(at rule.Moment) fleet.Claim {
 	status := b.minute.Status(at)
 	c := fleet.Claim{Bucket: b.name, Now: status.Time, Limit: status.Limit}
 
-	// The fleet holds for a minute at most on one client's word, and then sees for itself.
+	// One client's 429 holds back the whole fleet, so no more than a minute of its wait is passed on. After
+	// that, the other clients find out from their own replies.
 	hold := status.HoldUntil.Sub(at.Now)
 	if hold > 0 {
 		c.HoldUntil = c.Now.Add(min(hold, time.Minute))

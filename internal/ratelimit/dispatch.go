@@ -9,12 +9,12 @@ import (
 	"github.com/linkharbor/linkharbor/internal/serverclock"
 )
 
-// A waiter hears of a new cause only if that will hold it this long. Shorter ones change
-// with every reply.
+// A waiting call is told of a new cause only if that will hold it for at least this long. The causes of
+// shorter waits change with every reply.
 const newsworthyWait = time.Second
 
-// dispatcher admits the waiters of all buckets by the rules. Its methods need mu held,
-// unless they take it.
+// dispatcher lets the waiting calls of all buckets go when the rate-limit rules allow it. Its methods need mu
+// held, unless they take it.
 type dispatcher struct {
 	clock *serverclock.Clock
 
@@ -115,7 +115,7 @@ func (d *dispatcher) judgeHead(b *bucket, at rule.Moment) rule.Verdict {
 			d.askStore(b, w.call.Urgent, at)
 		}
 
-		// Those behind the head can go no sooner than it.
+		// The calls behind the head can go no sooner than it, so its verdict applies to them too.
 		turnAwayOthers(b, v)
 		tellNews(b, v, at.Now)
 		return v
@@ -141,7 +141,8 @@ func turnAwayOthers(b *bucket, v rule.Verdict) {
 		}
 	}
 
-	// The end of a wait shifts a little with each better estimate of the server's clock.
+	// The queue is walked once for each firm wait. The end of a wait shifts a little with each better
+	// estimate of the server's clock, so ends within a second of each other count as the same.
 	checkedAlready := v.Until.Sub(b.checkedUntil).Abs() < time.Second
 	if !v.Firm || checkedAlready {
 		return
@@ -208,13 +209,14 @@ func (d *dispatcher) wake() {
 	d.dispatch(d.moment())
 }
 
-// waitsBecauseStoreIsDown reports whether the head of b leaves room to others while the fleet's store
-// is down. Those others are likely the fleet, and the store would have a turn for it.
+// waitsBecauseStoreIsDown reports whether the head of b is leaving room to other users while the fleet's
+// store is down. Those users are probably the rest of the fleet, so the call could go sooner if the store
+// were back.
 func (d *dispatcher) waitsBecauseStoreIsDown(b *bucket) bool {
 	return d.link.Err != nil && b.verdict.Cause == rule.Others
 }
 
-// askStore asks for a ticket for the head of b.
+// askStore asks the fleet's store for a ticket, which would let the head of b go.
 func (d *dispatcher) askStore(b *bucket, urgent bool, at rule.Moment) {
 	status := b.minute.Status(at)
 

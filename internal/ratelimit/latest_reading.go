@@ -7,8 +7,8 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// Known holds the best known figures, as users get to see them. Replies overtake each
-// other, and a late one never raises a figure.
+// Known holds the latest quota readings, as users get to see them. Replies can arrive out of order, and a
+// late one never raises what is left.
 type Known struct {
 	Figures    wire.QuotaHeaders // Rate is the user bucket's
 	ObservedAt time.Time
@@ -17,8 +17,8 @@ type Known struct {
 
 	dayEnds time.Time // on the local clock
 
-	// The count of sends when each part was set. A request with a higher serial left
-	// later, so its figures are newer.
+	// How many requests had been sent when each part was set. A request with a higher serial left later, so
+	// its quota headers are newer.
 	rateAfter    uint64
 	creditsAfter uint64
 	ipsAfter     uint64
@@ -38,14 +38,14 @@ func (k Known) At(now time.Time) Known {
 	return k
 }
 
-// counted is what the user bucket made of a reply.
+// counted is what the user bucket's model concluded from a reply.
 type counted struct {
 	current bool      // the reply told of the current window
 	lowest  int       // the lowest Remaining of that window
 	resetAt time.Time // when the reply's window ends
 }
 
-// learnRate takes in the minute's figures of the reply to the request with that serial.
+// learnRate takes in the X-RateLimit headers of the reply to the request with that serial.
 func (k *Known) learnRate(serial uint64, r rule.Reply, c counted, sends uint64) {
 	rate := r.QuotaHeaders.Rate
 	outdated := !c.current && serial <= k.rateAfter
@@ -53,7 +53,8 @@ func (k *Known) learnRate(serial uint64, r rule.Reply, c counted, sends uint64) 
 		return
 	}
 
-	// A 429 makes the bucket forget its readings, so there its own figure stands.
+	// The lowest Remaining of the window is shown, except after a 429. That makes the bucket forget its
+	// readings, so the 429's own Remaining is used.
 	if c.current && r.Result != rule.Throttled {
 		rate.Remaining = c.lowest
 	}

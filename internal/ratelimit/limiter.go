@@ -11,7 +11,7 @@
 //	minute   one per-minute counter, and what to leave of it to other programs
 //	daily    the daily quota
 //	fleet    a budget that many clients use through one store
-//	rule     the words that they have in common
+//	rule     the types that they have in common
 package ratelimit
 
 import (
@@ -40,7 +40,7 @@ type Limiter struct {
 	arrivals uint64 // calls that have queued so far
 }
 
-// New returns a Pacer that knows nothing yet.
+// New returns a Limiter that knows no limit yet. It learns them from replies.
 func New(config Config, clock *serverclock.Clock) *Limiter {
 	l := new(Limiter)
 	l.clock = clock
@@ -53,9 +53,9 @@ func New(config Config, clock *serverclock.Clock) *Limiter {
 	return l
 }
 
-// Finish takes back a Permit and learns from its reply. It returns when, on the local
-// clock, the window of that reply ends. News that a fleet must hear at once has been
-// passed on by then, unless ctx ended first.
+// Finish takes back a Permit and learns from its reply. It returns when, on the local clock, the window of
+// that reply ends. If the fleet's store must be told of the reply at once, as of a 429, Finish waits for
+// that, or until ctx ends.
 func (l *Limiter) Finish(ctx context.Context, permit Permit, r rule.Reply) (resetAt time.Time) {
 	resetAt, reported := l.learn(permit, r)
 

@@ -26,11 +26,11 @@ const (
 type place[T any] struct {
 	call    T
 	lane    lane
-	program *Program // may be nil; see queue.Reorder
+	program *Program // whose turn it takes; nil outside the proxy
 	arrival uint64   // a count, which rises with each new waiter
 
-	hasNoWait bool // see queue.Impatient
-	weight    int  // see queue.Weight
+	hasNoWait bool // the call will not wait for budget
+	weight    int  // the call's cost, in units of the daily quota
 
 	queue *queue[T]
 	index int // in the queue's heap
@@ -60,7 +60,7 @@ func (w *place[T]) Leave() {
 	w.queue = nil
 }
 
-// queue is empty when zero.
+// queue is a priority queue of waiters. The zero value is an empty queue.
 type queue[T any] struct {
 	waiters     waiterHeap[T]
 	noWaitCalls map[*place[T]]struct{}
@@ -81,7 +81,7 @@ func (q *queue[T]) Head() *place[T] {
 	return q.waiters[0]
 }
 
-// Push puts w in the place that its lane and arrival give it.
+// Push puts w in the place that its lane, its program's turn and its arrival give it.
 func (q *queue[T]) Push(w *place[T]) {
 	w.queue = q
 	heap.Push(&q.waiters, w)
@@ -101,7 +101,8 @@ func (q *queue[T]) Reorder() { heap.Init(&q.waiters) }
 // All yields the waiters, in no particular order. Each may leave when it is yielded.
 func (q *queue[T]) All() iter.Seq[*place[T]] { return slices.Values(slices.Clone(q.waiters)) }
 
-// NoWaitCalls yields the impatient waiters, without a walk past the others.
+// NoWaitCalls yields the waiters that will not wait for budget. They are kept in a set of their own, so that
+// they can be refused without a walk through the whole queue.
 func (q *queue[T]) NoWaitCalls() iter.Seq[*place[T]] { return maps.Keys(q.noWaitCalls) }
 
 // waiterHeap implements heap.Interface, and keeps each waiter's index up to date.

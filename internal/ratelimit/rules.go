@@ -7,7 +7,7 @@ import (
 	"github.com/linkharbor/linkharbor/internal/waitlimit"
 )
 
-// Refusal is the pacer's no to a call that cannot wait, or cannot wait any longer.
+// Refusal is the error for a call that the rate limiter will not let go, and that cannot wait any longer.
 type Refusal struct {
 	rule.Verdict
 	Expired error // context.DeadlineExceeded, if the call's time ran out in the queue
@@ -49,7 +49,8 @@ func (r *rules) judge(b *bucket, req rule.Request, at rule.Moment) rule.Verdict 
 		return rule.Verdict{Cause: rule.InFlight}
 	}
 
-	// The store comes last, since a ticket that has to wait for anything else gets out of date.
+	// The fleet's store is asked last, since its ticket would expire while the request waited for another
+	// rule.
 	if !r.inFleet() || req.Unpaced {
 		return rule.Verdict{}
 	}
@@ -60,7 +61,8 @@ func (r *rules) judge(b *bucket, req rule.Request, at rule.Moment) rule.Verdict 
 	return b.member.Judge(req.Urgent || status.OpensBurst, status.Time, at.Now)
 }
 
-// waitToReport picks the wait to report: a firm one of the minute, or else the longer.
+// waitToReport picks between the minute's wait and the day's. It takes the minute's if only that one is firm,
+// and otherwise the longer.
 func waitToReport(minute, day rule.Verdict) rule.Verdict {
 	if minute.Firm && !day.Firm {
 		return minute
@@ -71,14 +73,14 @@ func waitToReport(minute, day rule.Verdict) rule.Verdict {
 	return day
 }
 
-// needsSlot reports whether the cap on requests in flight applies. An urgent call needs
-// only room, but until the first reply the room is unknown.
+// needsSlot reports whether the cap on requests in flight applies. An urgent call may exceed the cap, but
+// only once a reply has shown how much budget there is.
 func needsSlot(req rule.Request, counter rule.Counter) bool {
 	roomIsKnown := counter.Limit > 0 || counter.Unmetered
 	return !req.Urgent || !roomIsKnown
 }
 
-// refusalOf returns nil if a call with these limits may wait out v.
+// refusalOf returns nil if waitLimit lets a call wait for v to end, and otherwise a *Refusal.
 func refusalOf(v rule.Verdict, waitLimit *waitlimit.Policy) error {
 	var mayWait bool
 	switch {

@@ -7,7 +7,7 @@ import (
 	"github.com/linkharbor/linkharbor/internal/routes"
 )
 
-// Known returns a copy of the best known figures.
+// Known returns a copy of the latest quota readings.
 func (l *Limiter) Known() Known {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -31,7 +31,7 @@ func (l *Limiter) IsOnHold() bool {
 	return false
 }
 
-// Backlog describes the calls that are in the pacer's queues.
+// Backlog describes the calls that are in the rate limiter's queues.
 type Backlog struct {
 	Calls int
 

@@ -55,8 +55,8 @@ func (p *Pool) transport() http.RoundTripper {
 	}
 }
 
-// tune returns a copy of original that keeps size idle connections for a host, that pings, and
-// that tells a proxy's status. Ping settings that the program has made stay.
+// tune returns a copy of original that keeps size idle connections for a host, that pings, and whose errors
+// give the status of a proxy that refuses CONNECT. Ping settings that the program has made stay.
 func tune(original *http.Transport, size int) *tunedTransport {
 	transport := original.Clone()
 	transport.MaxIdleConns = 0 // There is no limit across hosts.

@@ -41,7 +41,7 @@ type Reply struct {
 	// QuotaHeaders holds the reply's quota headers.
 	QuotaHeaders wire.QuotaHeaders
 
-	// Cached says that the reply came from a cache, so that its Figures are out of date.
+	// Cached says that the reply came from a cache, so that its QuotaHeaders are out of date.
 	Cached bool
 }
 

@@ -36,7 +36,8 @@ func (r *Reply) ErrorBody(credentials []string, query string) (wire.ErrorBody, h
 		}
 	}
 
-	// The code decides what kind of failure this is, so a word that is also in the query stays in it.
+	// Only credentials are struck out of the code. It decides what kind of failure this is, so it must stay
+	// whole even if the query has the same word.
 	body.Code = secret.Redactor(credentials)(body.Code)
 
 	hide := secret.Redactor(slices.Concat(credentials, secret.InQuery(query)))

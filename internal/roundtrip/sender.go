@@ -1,13 +1,13 @@
 // Package roundtrip sends one HTTP request, exactly once, and tells how far a failed one got.
 //
-// A [Sender] takes a [Request] and returns a [Reply], which it has read in full. If no whole
-// reply came, it also returns a [Breakdown]. That says whether the server can have acted on
-// the request, which decides whether a write may be sent again.
+// A [Sender] takes a [Request] and returns a [Reply], which it has read in full. If no whole reply came, it
+// also returns a [TransportError]. That says whether the server can have acted on the request, which decides
+// whether a write may be sent again.
 //
-// Left to itself, net/http resends some requests when a connection fails. The pacer would not
-// count those, and a write could be applied twice. So a witness follows each request through
-// net/http, stops a second try, and notes how far the first one got (witness.go). What those
-// notes prove is decided in proof.go.
+// Left to itself, net/http resends some requests when a connection fails. The rate limiter would not count
+// those, and a write could be applied twice. So a request trace follows each request through net/http, stops
+// a second try, and notes how far the first one got (trace.go). What those notes prove is decided in
+// trace_verdict.go.
 //
 // The package also holds what else has to do with net/http:
 //
@@ -58,11 +58,10 @@ type Sender struct {
 	dates wire.Dates
 }
 
-// Send makes one round trip. The Reply is never nil, and holds as much as came. The Breakdown
-// is nil if the server answered, whatever the status, unless the body of a success could not
-// be read.
+// Send makes one round trip. The Reply is never nil, and holds as much as came. The TransportError is nil if
+// the server answered, whatever the status, unless the body of a success could not be read.
 //
-// The request ends after r.Timeout, or when ctx has ended and its grace, if any, is over.
+// The request ends after r.Timeout, or when ctx has ended and any grace period from [WithGrace] is over.
 func (s *Sender) Send(ctx context.Context, r *Request) (*Reply, *TransportError) {
 	requestCtx, cancel := requestContext(ctx, r.Timeout)
 	defer cancel()
@@ -94,9 +93,9 @@ func (s *Sender) Send(ctx context.Context, r *Request) (*Reply, *TransportError)
 		s.Pool.retire(transport)
 	}
 
-	// The order matters. The end of ctx ends requestCtx too, and so does the witness when it
-	// stops a second try. In both cases err is only an effect of that.
-	// A request that fails within the grace of ctx does so for a reason of its own.
+	// The order of the cases matters. The end of ctx cancels requestCtx too, and so does the trace when it
+	// stops a second try. In both cases err is only an effect of that. A request that fails during ctx's
+	// grace period has not been cut off, and keeps its own error.
 	transportErr.WasCutOff = ctx.Err() != nil && errors.Is(requestCtx.Err(), context.Canceled)
 	switch {
 	case transportErr.WasCutOff:

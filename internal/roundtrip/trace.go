@@ -12,12 +12,12 @@ import (
 
 // requestTrace follows one request through net/http, by the hooks of httptrace. It has two jobs.
 //
-// The first is to keep net/http from sending the request twice. When a connection fails,
-// net/http may try again on another, even with a write that the server has applied. It does
-// not resend a body that it cannot rewind, so the witness gives it no GetBody. A request
-// without a body is stopped in gotConn.
+// The first is to keep net/http from sending the request twice. When a connection fails, net/http may try
+// again on another, even with a write that the server has applied. It does not resend a body that it cannot
+// rewind, so the request is given no GetBody. A request without a body is stopped in gotConn.
 //
-// The second is to note how far the request got, for judge (proof.go).
+// The second is to note how far the request got, from which judge (trace_verdict.go) tells whether the server
+// can have acted on it.
 //
 // net/http runs the hooks on goroutines of its own, so the notes are atomic.
 type requestTrace struct {
@@ -55,14 +55,14 @@ type requestTrace struct {
 	// answered says that some byte of a reply has come.
 	answered atomic.Bool
 
-	// stoppedResend says that a second try began, and the witness stopped it. resendOnSameConn
-	// says that it would have used the same HTTP/2 connection as the first.
+	// stoppedResend says that a second try began, and gotConn stopped it. resendOnSameConn says that it would
+	// have used the same HTTP/2 connection as the first.
 	stoppedResend    atomic.Bool
 	resendOnSameConn atomic.Bool
 }
 
-// watch returns req with its body and context, ready to be sent once, and the witness that
-// follows it. cancel must end ctx.
+// watch returns req with its body and context, ready to be sent once, and the trace that follows it. cancel
+// must end ctx.
 func watch(ctx context.Context, cancel context.CancelFunc, req http.Request, body []byte) (*http.Request, *requestTrace) {
 	t := &requestTrace{cancel: cancel}
 	t.trace = httptrace.ClientTrace{

@@ -1,5 +1,5 @@
-// This file decides, from a witness's notes, whether the server can have acted on a request
-// that got no reply. A wrong "no" would have a write applied twice, so each "no" needs a proof.
+// This file decides, from a request's trace, whether the server can have acted on a request that got no
+// reply. A wrong "no" would have a write applied twice, so each "no" needs a proof.
 
 package roundtrip
 
@@ -60,7 +60,8 @@ func (t *requestTrace) wasNotWritten() bool {
 // resendWasHarmless reports whether net/http can have begun its second try of req only because
 // the server had not acted on the first.
 func (t *requestTrace) resendWasHarmless(req *http.Request) bool {
-	// Over HTTP/1.1, a write is resent only if none of it was written, unless it has one of these.
+	// Over HTTP/1.1, net/http resends a write only if none of it was written, unless it has one of these
+	// headers.
 	if t.wroteHTTP1.Load() {
 		return req.Header["Idempotency-Key"] == nil && req.Header["X-Idempotency-Key"] == nil
 	}

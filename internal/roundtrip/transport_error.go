@@ -29,7 +29,7 @@ type TransportError struct {
 	Lasting bool
 }
 
-// Attempt returns what the retry rule needs to know of b.
+// Attempt returns what the retry policy needs to know of e.
 func (e *TransportError) Attempt() retry.Attempt {
 	return retry.Attempt{Kind: e.kind(), MayHaveRun: !e.NeverLeft}
 }
@@ -45,8 +45,8 @@ func (e *TransportError) kind() retry.Kind {
 	}
 }
 
-// setCause sets b.Err to an error from the transport, with the request's query
-// struck out of it. It also sets Lasting, if the error shows a fault in the client's set-up.
+// setCause sets e.Err to an error from the transport, with the request's query struck out of it. It also sets
+// Lasting, if the error shows a fault in the client's set-up.
 func (e *TransportError) setCause(err error, query string) {
 	if isHandshakeFault(err) || isProxyRefusal(err) {
 		e.Lasting = true

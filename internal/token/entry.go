@@ -22,8 +22,8 @@ const (
 // entry is one value in a Store, where it is kept as JSON. Later releases must go on
 // reading this format.
 //
-// A key's entry holds its token, its latest refusal, or both. The entries of the lock-out
-// and of the tally hold only a Refusal. The zero entry stands for a missing one.
+// A key's entry holds its token, its latest refusal, or both. The entries of the lock-out and of the
+// cool-down that all keys share hold only a Refusal. The zero entry stands for a missing one.
 type entry struct {
 	Version   int       `json:"v"`
 	Token     string    `json:"token,omitempty"`
@@ -66,8 +66,8 @@ func (e entry) usableToken(rejected *Token) *Token {
 	return t
 }
 
-// failure returns the entry's refusal as a Setback, even if it has ended. It returns nil
-// if the entry has none.
+// failure returns the entry's refusal as an ExchangeFailure, even if it has ended. It returns nil if the
+// entry has none.
 func (e entry) failure() *ExchangeFailure {
 	if e.Refusal == nil {
 		return nil

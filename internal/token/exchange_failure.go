@@ -21,8 +21,8 @@ const (
 // whatever the key.
 const LockCode = "api_key_locked"
 
-// ExchangeFailure says why there is no token. Many calls may be given the same Setback, so they
-// must not change it.
+// ExchangeFailure says why there is no token. Many calls may be given the same one, so they must not change
+// it.
 type ExchangeFailure struct {
 	// Err is what went wrong. It is nil for a Refusal that was read from a Store.
 	Err error
@@ -34,7 +34,7 @@ type ExchangeFailure struct {
 	// an exchange, as when the credentials cannot be read.
 	Class outcome.Class
 
-	// Attempt tells the retry rule whether a call may ask again.
+	// Attempt tells the retry policy whether a call may ask again.
 	Attempt retry.Attempt
 
 	// NextExchange is when the backoff after this failure ends. It is zero if there is none.
@@ -49,7 +49,7 @@ type ExchangeFailure struct {
 	Remembered time.Time
 }
 
-// inForce reports whether s is a refusal or lock-out that has not ended. s may be nil.
+// inForce reports whether f is a refusal or lock-out that has not ended. f may be nil.
 func (f *ExchangeFailure) inForce() bool {
 	if f == nil || f.Refusal == nil {
 		return false
@@ -57,8 +57,8 @@ func (f *ExchangeFailure) inForce() bool {
 	return time.Now().Before(f.Refusal.Until)
 }
 
-// extendedTo returns a Setback like s whose Refusal lasts at least until end. It does not
-// change s, which calls may be reading.
+// extendedTo returns a failure like f whose Refusal lasts at least until end. It does not change f, which
+// calls may be reading.
 func (f *ExchangeFailure) extendedTo(end time.Time) *ExchangeFailure {
 	if !end.After(f.Refusal.Until) {
 		return f
@@ -72,8 +72,8 @@ func (f *ExchangeFailure) extendedTo(end time.Time) *ExchangeFailure {
 	return &extended
 }
 
-// Refusal is the service's no to a key, or its lock-out of the IP address. It is part of
-// the stored format.
+// Refusal records that the service has rejected a key, or locked out the IP address. It is part of the stored
+// format.
 type Refusal struct {
 	// Until is when the next exchange may be made.
 	Until time.Time `json:"until"`

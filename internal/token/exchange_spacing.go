@@ -32,8 +32,8 @@ func (b *backoff) pending() *ExchangeFailure {
 	return &last
 }
 
-// start begins the backoff after a failed exchange. It writes the time at which that ends
-// into setback.NextExchange, for the calls that waited for this exchange.
+// start begins the backoff after a failed exchange. It writes the time at which that ends into
+// failure.NextExchange, for the calls that waited for this exchange.
 func (b *backoff) start(failure *ExchangeFailure) {
 	least, extra := b.policy.Pause(failure.Attempt, b.failures, rand.Float64())
 

@@ -42,7 +42,7 @@ func (l *lockOut) load(ctx context.Context) *ExchangeFailure {
 	return failure
 }
 
-// record sets the end of the lock-out in setback.Refusal, remembers it, and saves it.
+// record sets the end of the lock-out in failure.Refusal, remembers it, and saves it.
 func (l *lockOut) record(ctx context.Context, failure *ExchangeFailure) {
 	refusal := failure.Refusal
 	wait := cmp.Or(failure.Attempt.Wait, firstCoolDown)

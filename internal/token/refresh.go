@@ -48,8 +48,8 @@ type Cache struct {
 	// rejecting has the routes whose 401s do not drop the current token for now.
 	rejecting rejectingRoutes
 
-	// isReplacement says that current was got in place of a rejected token. It is cleared by
-	// current's own first 401, since a second one shows nothing about new tokens.
+	// isReplacement says that current was fetched to replace a rejected token. Only its first 401 shows that
+	// a new token did not help, so that 401 clears the flag.
 	isReplacement bool
 }
 
@@ -84,8 +84,8 @@ func (c *Cache) Current(ctx context.Context) *Token {
 // Await starts a renewal, or joins the one that is under way, and waits for it. It runs
 // waiting once the renewal is under way, so that a slow hook does not delay the exchange.
 //
-// If the renewal fails, Await returns its Setback. If ctx ends first, it returns ctx's
-// error. If both results are nil, the caller asks [Cache.Current] for the token.
+// If the renewal fails, Await returns its ExchangeFailure. If ctx ends first, it returns ctx's error. If both
+// results are nil, the caller asks [Cache.Current] for the token.
 func (c *Cache) Await(ctx context.Context, waiting func()) (*ExchangeFailure, error) {
 	const background = false
 	done := c.startOrJoinRenewal(ctx, background)
@@ -100,8 +100,8 @@ func (c *Cache) Await(ctx context.Context, waiting func()) (*ExchangeFailure, er
 	}
 }
 
-// startOrJoinRenewal returns a channel that gives the renewal's *Setback, which is nil if
-// it worked. The renewal does not end with ctx, because other calls may be waiting for it.
+// startOrJoinRenewal returns a channel that gives the renewal's *ExchangeFailure, which is nil if it worked.
+// The renewal does not end with ctx, because other calls may be waiting for it.
 func (c *Cache) startOrJoinRenewal(ctx context.Context, background bool) <-chan singleflight.Result {
 	const onlyKey = ""
 

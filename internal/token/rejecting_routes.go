@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// rejectingFor is how long the list of futile routes lasts, from its first entry.
+	// rejectingFor is how long the list of rejecting routes lasts, from its first entry.
 	rejectingFor = time.Minute
 
 	// maxRejectingRoutes is how many routes may each cost an exchange in that time. A full list

@@ -7,12 +7,12 @@ import (
 )
 
 const (
-	// maxSharedPause is the longest pause of a tally. It is well below maxCoolDown, so when a
-	// pause ends, the keys that stay refused are mostly still cooling down. A key that works
-	// again can then be tried.
+	// maxSharedPause is the longest pause that all refused keys share. It is well below maxCoolDown, the
+	// longest for one key. So when a pause ends, the keys that stay refused are mostly still cooling down,
+	// and a key that works again can be tried.
 	maxSharedPause = 11 * time.Minute
 
-	// sharedLockTimeout is how long to wait for the tally's lock just to count a refusal.
+	// sharedLockTimeout is how long to wait for the shared entry's lock just to count a refusal.
 	sharedLockTimeout = time.Second
 
 	// maxStagger is the longest random sleep that stands in for a lock.
@@ -21,27 +21,28 @@ const (
 
 // sharedCoolDown spaces the exchanges of all the refused keys that use one Store.
 //
-// A cool-down for each key is not enough. The service locks out an IP address for the
-// failed exchanges of all keys together, so a few revoked keys would lock out the keys that
-// work. So every refusal also starts a pause, which grows with the refusals of all keys.
-// Only keys that were refused before wait for it. That makes a lock less likely, but five or more
-// keys that are refused at once still draw one. A key that works again is back within an hour, plus
-// maxTallyPause for each other refused key, and later if there are more than five.
+// A cool-down for each key is not enough. The service locks out an IP address for the failed exchanges of all
+// keys together, so a few revoked keys would lock out the keys that work. So every refusal also starts a
+// shared pause, which grows with the refusals of all keys. Only keys that were refused before wait for it.
 //
-// The tally is one entry in the Store. Its Refusal's Until is the end of the pause, and
-// Repeats is how many times the pause has doubled. Without a Store, a tally does nothing.
+// That makes a lock-out less likely, but five or more keys that are refused at once still cause one. A key
+// that works again is back in use within an hour, plus maxSharedPause for each other refused key. It takes
+// longer if more than five keys are refused.
+//
+// The state is one entry in the Store. Its Refusal's Until is the end of the pause, and Repeats is how many
+// times the pause has doubled. Without a Store, a sharedCoolDown does nothing.
 type sharedCoolDown struct {
 	entries entries
 
-	// name is the name of the tally's entry. It depends on the host alone.
+	// name is the name of the shared entry. It depends on the host alone.
 	name string
 }
 
-// lock keeps other keys away from the tally until the caller runs unlock. It waits for no
-// longer than patience.
+// lock keeps other keys away from the shared entry until the caller runs unlock. It waits for no longer than
+// timeout.
 //
-// If it gets no lock, as with any Store but a Dir, it sleeps for a short random time. Two
-// refused keys are then unlikely to read and write the tally at the same moment.
+// If it gets no lock, as with any Store but a Dir, it sleeps for a short random time. Two refused keys are
+// then unlikely to read and write the entry at the same moment.
 func (c sharedCoolDown) lock(ctx context.Context, timeout time.Duration) (unlock func()) {
 	unlock, locked := c.entries.lock(ctx, c.name, timeout)
 	if !locked && c.entries.hasStore() {
@@ -59,8 +60,8 @@ func (c sharedCoolDown) pauseEnd(ctx context.Context) time.Time {
 	return pause.Until
 }
 
-// add counts one key's refusal, and saves and returns the pause that follows from it.
-// Without a Store, that is the zero Refusal. The caller has locked the tally.
+// add counts one key's refusal, and saves and returns the pause that follows from it. Without a Store, that
+// is the zero Refusal. The caller has locked the shared entry.
 func (c sharedCoolDown) add(ctx context.Context, refusal Refusal) Refusal {
 	if !c.entries.hasStore() {
 		return Refusal{}
@@ -74,8 +75,8 @@ func (c sharedCoolDown) add(ctx context.Context, refusal Refusal) Refusal {
 	if followsRecentPause {
 		pause.Repeats = last.Repeats + 1
 
-		// A key's first refusal counts twice. It is one more failed exchange, and also one
-		// more key that will be tried again.
+		// When a key is refused for the first time, the pause doubles once more. That key will now be retried
+		// too, so failed exchanges would otherwise come faster than before.
 		isFirstForKey := refusal.Repeats == 0
 		if isFirstForKey {
 			pause.Repeats++

@@ -14,11 +14,11 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// Exchange makes one request for a token, and returns either the token or a Setback.
+// Exchange makes one request for a token, and returns either the token or an ExchangeFailure.
 //
-// number is 1, plus one for each temporary failure in a row before this exchange.
-// background says that no call was waiting when the renewal began. If the Setback has a
-// Refusal, Exchange leaves its Until and Repeats for the [Source] to set.
+// number is 1, plus one for each temporary failure in a row before this exchange. background says that no
+// call was waiting when the renewal began. If the failure has a Refusal, Exchange leaves its Until and
+// Repeats for the [Source] to set.
 type Exchange func(ctx context.Context, key Key, number int, background bool) (*Token, *ExchangeFailure)
 
 // Config is what a [Source] needs.
@@ -42,10 +42,11 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Source trades the API key for tokens, and remembers the reasons not to.
+// Source trades the API key for tokens. It remembers failed exchanges, and holds back the next one for a
+// while.
 //
 // [Source.Provide] must run on one goroutine at a time, as it does behind a [Cache].
-// [Source.Lock] may run on any goroutine at any time.
+// [Source.NoteLockOut] may run on any goroutine at any time.
 type Source struct {
 	config  Config
 	entries entries
@@ -77,9 +78,8 @@ func NewSource(config Config) *Source {
 	}
 }
 
-// Provide is a [Provider]. It returns a token from the Store, or from at most one
-// exchange. During a lock-out, a backoff or the key's cool-down, it makes no exchange and
-// returns the Setback that began it.
+// Provide is a [Provider]. It returns a token from the Store, or from at most one exchange. During a
+// lock-out, a backoff or the key's cool-down, it makes no exchange and returns the failure that began it.
 func (s *Source) Provide(ctx context.Context, rejected *Token, background bool) (*Token, *ExchangeFailure) {
 	if failure := s.lockOut.known(); failure != nil {
 		return nil, failure
@@ -102,9 +102,9 @@ func (s *Source) Provide(ctx context.Context, rejected *Token, background bool) 
 	return s.loadOrExchange(ctx, key, rejected, background)
 }
 
-// NoteLockOut records that the service has locked out this IP address. setback must have a
-// Refusal, and NoteLockOut sets its Until. No exchange is made for setback.Outcome.Wait, or
-// for a minute if the service named no wait.
+// NoteLockOut records that the service has locked out this IP address. failure must have a Refusal, and
+// NoteLockOut sets its Until. No exchange is made for failure.Attempt.Wait, or for a minute if the service
+// named no wait.
 //
 // It waits for the Store only until ctx ends.
 func (s *Source) NoteLockOut(ctx context.Context, failure *ExchangeFailure) {
@@ -166,7 +166,7 @@ func (s *Source) exchangeIfAllowed(ctx context.Context, key Key, keyEntry entry,
 		return nil, failure
 	}
 
-	// Another process may have tried this key since we did, so the Store knows best.
+	// Another process may have tried this key since we did, so a stored refusal replaces the one in memory.
 	if failure := keyEntry.failure(); failure != nil {
 		s.refused = failure
 	}
@@ -174,9 +174,9 @@ func (s *Source) exchangeIfAllowed(ctx context.Context, key Key, keyEntry entry,
 		return nil, s.refused
 	}
 
-	// A key that was refused before will probably be refused again, so it also waits for
-	// the pause of all refused keys. The tally stays locked until the exchange has been
-	// recorded, so that only one such key is tried when a pause ends.
+	// A key that was refused before will probably be refused again, so it also waits for the pause that all
+	// refused keys share. The shared entry stays locked until the exchange has been recorded, so that only
+	// one such key is tried when a pause ends.
 	wasRefusedBefore := s.refused != nil
 	if wasRefusedBefore {
 		unlock := s.sharedCoolDown.lock(ctx, s.exchangeLockTimeout())
@@ -215,7 +215,8 @@ func (s *Source) recordToken(ctx context.Context, t *Token) {
 	s.refused = nil
 	s.backoff.reset()
 
-	// The proxy's tokens cost nothing, and it tells programs apart by them.
+	// A token from the linkharbor proxy is not stored. It costs nothing to get, and the proxy tells programs
+	// apart by their tokens, so they must not share one.
 	if strings.HasPrefix(t.value(), wire.ProxyTokenPrefix) {
 		return
 	}
@@ -228,15 +229,15 @@ func (s *Source) recordToken(ctx context.Context, t *Token) {
 	s.entries.save(ctx, s.keyName, keyEntry, time.Until(t.expiresAt))
 }
 
-// recordRefusal starts the key's cool-down, counts the refusal in the tally, and saves it.
-// It returns the Setback for the calls, which lasts until both the cool-down and the
-// tally's pause are over.
+// recordRefusal starts the key's cool-down, adds the refusal to the pause that all refused keys share, and
+// saves it. It returns the failure for the calls, which lasts until both the cool-down and the pause are
+// over.
 func (s *Source) recordRefusal(ctx context.Context, keyEntry entry, failure *ExchangeFailure) *ExchangeFailure {
 	refusal := failure.Refusal
 
 	wasRefusedBefore := s.refused != nil
 	if wasRefusedBefore {
-		// For such a key, exchangeIfAllowed has locked the tally already.
+		// For such a key, exchangeIfAllowed has locked the shared entry already.
 		refusal.Repeats = s.refused.Refusal.Repeats + 1
 	} else {
 		unlock := s.sharedCoolDown.lock(ctx, sharedLockTimeout)

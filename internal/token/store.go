@@ -104,9 +104,9 @@ func (s entries) writeAndPrune(ctx context.Context, name string, e entry, ttl ti
 	return nil
 }
 
-// lock takes the lock of the entry of that name. It reports false if the Store has no
-// locks, if locking fails, or if another holder keeps the lock for longer than patience.
-// The caller then goes on without it. unlock is safe to run in every case.
+// lock takes the lock of the entry of that name. It reports false if the Store has no locks, if locking
+// fails, or if another holder keeps the lock for longer than timeout. The caller then goes on without it.
+// unlock is safe to run in every case.
 func (s entries) lock(ctx context.Context, name string, timeout time.Duration) (unlock func(), locked bool) {
 	nothingToUnlock := func() {}
 

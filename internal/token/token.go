@@ -12,11 +12,11 @@
 //   - A [Source] is that Provider. It looks in the [Store], if there is one, and makes
 //     an exchange only if nothing that it remembers forbids it.
 //
-// When there is no token, a [Setback] says why. A Source remembers three kinds:
+// When there is no token, an [ExchangeFailure] says why. A Source remembers three kinds:
 //
-//   - A refusal is the service's no to one key. That key is not tried again for a
+//   - A refusal means that the service has rejected one key. That key is not tried again for a
 //     cool-down, which is a minute at first and doubles up to an hour.
-//   - A lock-out is the service's no to the IP address. No key is tried for as long as
+//   - A lock-out means that the service has blocked the IP address. No key is tried for as long as
 //     the service said.
 //   - A temporary failure, such as a 503 or a timeout, starts one backoff for all calls.
 //

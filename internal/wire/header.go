@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Count is a figure that may not have been sent. N is 0 unless Known is true.
+// Count is a number from a header that may not have been sent. N is 0 unless Known is true.
 type Count struct {
 	N     int
 	Known bool

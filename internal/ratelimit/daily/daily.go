@@ -1,9 +1,9 @@
-// Package daily is the pacer's model of the daily quota, which all buckets draw on.
+// Package daily is the rate limiter's model of the daily quota, which all requests draw on.
 //
-// The quota is a number of free units a day. A request costs one unit, or more if it is a
-// batch. Once the free units are gone, the server charges prepaid credits or refuses the
-// request. The model learns all this from the headers of replies. Its central figure is the
-// room: the free units that are left.
+// The quota is a number of free units a day. A request costs one unit, or more if it is a batch. Once the
+// free units are gone, the server charges prepaid credits or refuses the request. The model learns all this
+// from the quota headers of replies. What one reply's headers say is a reading, and the free units that are
+// left are the room.
 //
 // [Model.Judge] applies three rules to a request, in this order:
 //
@@ -16,8 +16,8 @@
 //     last tenth of the quota. With [Config.Spread], the room is spread evenly over the
 //     time until the reset (gap.go).
 //
-// The package reads no clock and takes no lock. The pacer gives it the time, and holds its
-// own lock around every method.
+// The package reads no clock and takes no lock. The rate limiter gives it the time, and holds its own lock
+// around every method.
 package daily
 
 import (
@@ -42,10 +42,10 @@ type Config struct {
 // Model is what one client knows of the daily quota. It needs only its Config to be set.
 // It is not safe for concurrent use.
 //
-// The pacer asks [Model.Judge] whether a request may go, and calls [Model.Send] when it
-// does. It then calls either [Model.Finish] with the reply, or [Model.Unsend].
+// The rate limiter asks [Model.Judge] whether a request may go, and calls [Model.Send] when it does. It then
+// calls either [Model.Finish] with the reply, or [Model.Unsend].
 //
-// The pacer numbers the requests that it sends, from 1. That number is a request's serial.
+// The rate limiter numbers the requests that it sends, from 1. That number is a request's serial.
 type Model struct {
 	Config Config
 
@@ -95,8 +95,8 @@ func (m *Model) Judge(req rule.Request, now time.Time) rule.Verdict {
 
 // account returns what the guard needs to know of the quota at now.
 func (m *Model) account(now time.Time) account {
-	// The guard keeps its own count of the requests that brought no figures, so it gets the
-	// room as the server gave it.
+	// The guard keeps its own count of the requests that brought no quota headers, so it gets the room as the
+	// server gave it.
 	room := wire.Count{
 		N:     m.quota.reading.Room().N,
 		Known: m.quota.knownAt(now),
@@ -157,8 +157,8 @@ func (m *Model) spreadVerdict(room int) rule.Verdict {
 	gap := spreadGap(room, m.last.cost, reset.Sub(m.last.at))
 	due := m.last.at.Add(gap)
 
-	// Firm and PerUnit let the pacer work out the time of a call that joins the queue, and
-	// refuse it at once if that is past its deadline.
+	// Firm and PerUnit let the rate limiter work out when a call that joins the queue would go, and refuse it
+	// at once if that is past its deadline.
 	return rule.Verdict{
 		Cause:   rule.DailyBrake,
 		Until:   due,
@@ -217,7 +217,7 @@ func (m *Model) Finish(serial uint64, cost int, reply rule.Reply, at rule.Moment
 	}
 }
 
-// Reading returns the best known figures, and until when they hold on the local clock.
+// Reading returns the latest reading of the daily quota, and until when it holds on the local clock.
 func (m *Model) Reading() (wire.Daily, time.Time) {
 	return m.quota.reading, m.quota.validUntil
 }

@@ -3,7 +3,8 @@ package daily
 import "time"
 
 const (
-	// brakeShare is the share of the daily limit that is left when the brake begins.
+	// The brake slows requests down as the room, which is the free quota that is left, runs out. brakeShare
+	// is the share of the daily limit that is left when it begins.
 	brakeShare = 0.1
 
 	// maxGap is the brake's gap between requests when no room is left.

@@ -8,12 +8,12 @@ import (
 )
 
 const (
-	// settleTime is how long a request that got no answer may at least be on its way to the
-	// server still. A short time limit of ours does not make the server any quicker.
+	// settleTime is the least time for which a request that got no reply is assumed to be still on its way to
+	// the server. It applies to a request with a shorter timeout too, since that makes the server no quicker.
 	settleTime = 30 * time.Second
 
-	// firstReadingWait is how long a call waits for the first figures of a day. A reply that takes
-	// longer may take minutes, and another request will bring figures sooner.
+	// firstReadingWait is how long a call waits for the day's first quota headers. A reply that takes longer
+	// may take minutes, and another request will bring them sooner.
 	firstReadingWait = time.Second
 
 	// longestReplyWait is how long a call waits for the replies that may show room for it.
@@ -28,16 +28,18 @@ const (
 
 // guard keeps a client within the free quota, so that it never spends credits.
 //
-// The hard case is a request that brings no figures, as when its reply is lost. The server
-// may have charged it or not. The guard takes it to have been charged, and calls its cost
-// unsure. That ends with a recount: a later request whose figures show what was really charged.
+// The room is the free quota that is left, and a reading is what one reply's quota headers say of it.
 //
-// Say that the room is 100, and the reply to a batch of 60 is lost. Only 40 units are now
-// sure. A batch of 30 may go, but a batch of 50 may not. It waits until the lost request
-// can no longer reach the server, and is then refused with rule.NeedsRecount. The check
-// stage answers that with a request of one unit, and tries the batch again.
+// The hard case is a request that brings no reading, as when its reply is lost. The server may have charged
+// it or not. The guard takes it to have been charged, and calls its cost unsure. That ends with a recount: a
+// later request whose reading shows what was really charged.
+//
+// Say that the room is 100, and the reply to a batch of 60 is lost. Only 40 units are now sure. A batch of 30
+// may go, but a batch of 50 may not. It waits until the lost request can no longer reach the server, and is
+// then refused with rule.NeedsRecount. Package call answers that with a request of one unit, and tries the
+// batch again.
 type guard struct {
-	// unsure is the cost of the requests that brought no figures and may have been charged.
+	// unsure is the cost of the requests that brought no reading and may have been charged.
 	unsure int
 
 	// sendsBefore is how many requests had been sent when the unsure cost last grew. Only a request
@@ -48,18 +50,18 @@ type guard struct {
 	// request that leaves earlier could overtake one of them, and so is no recount.
 	settledAt time.Time
 
-	// settledUnsure is the older part of unsure, which the server had surely finished with by
-	// settledBy. A request that leaves later brings figures that include this part, even if
-	// the newer unsure cost keeps it from being a recount.
+	// settledUnsure is the older part of unsure, which the server had surely finished with by settledBy. A
+	// request that leaves later brings a reading that includes this part, even if the newer unsure cost keeps
+	// it from being a recount.
 	settledUnsure int
 	settledBy     time.Time
 
-	// dayEnds is when the quota next resets. The Model sets it from each reply whose figures
-	// it takes. When no such reply comes, advanceDay moves it on by whole days.
+	// dayEnds is when the quota next resets. The Model sets it from each reading that it keeps. When none
+	// comes, advanceDay moves it on by whole days.
 	dayEnds time.Time
 
-	// noHeadersUntil is set when a success brings no figures and none are known. The server
-	// then seems not to send any, and calls are refused until this time.
+	// noHeadersUntil is set when a success has no quota headers and no earlier reading holds. The server then
+	// seems not to send any, and calls are refused until this time.
 	noHeadersUntil time.Time
 }
 
@@ -81,9 +83,9 @@ type account struct {
 	lastSent time.Time
 }
 
-// spendable returns the most units that could still be spent today, above the margin. After
-// a reset, and until new figures come, it goes by the whole limit. known is false if there
-// is no figure to go by.
+// spendable returns the most units that could still be spent today, above the margin. After a reset, and
+// until a new reading comes, it goes by the whole limit. known is false if neither the room nor the limit is
+// known.
 func (a account) spendable() (units int, known bool) {
 	most := a.room
 	if !most.Known {
@@ -125,7 +127,7 @@ func (g *guard) judge(cost int, a account, now time.Time) rule.Verdict {
 		return rule.Verdict{Cause: rule.FreeSpent, Until: g.dayEnds, Final: true}
 	}
 
-	// A server that sends no figures gives the guard nothing to keep to.
+	// Without quota headers, the guard cannot tell whether a request is free.
 	if !a.room.Known && now.Before(g.noHeadersUntil) {
 		return rule.Verdict{Cause: rule.NoQuotaHeaders, Final: true}
 	}
@@ -146,7 +148,7 @@ func (g *guard) judge(cost int, a account, now time.Time) rule.Verdict {
 		return rule.Verdict{}
 	}
 
-	// With no figures at all, risking one unit is the only way to get some.
+	// If there has never been a reading, risking one unit is the only way to get one.
 	if !known && cost == 1 {
 		return rule.Verdict{}
 	}
@@ -154,9 +156,8 @@ func (g *guard) judge(cost int, a account, now time.Time) rule.Verdict {
 	return g.judgeUnsure(cost, now)
 }
 
-// judgeBesideOthers judges a request that may not fit beside those in flight. It waits for
-// their replies, which will bring figures, but only for a time. The pacer's cause for a
-// wait for figures is rule.Probe.
+// judgeBesideOthers judges a request that may not fit beside those in flight. It waits for their replies,
+// which will bring readings, but only for a time. Such a wait has the cause rule.Probe.
 func (g *guard) judgeBesideOthers(cost int, a account, now time.Time) rule.Verdict {
 	spendable, known := a.spendable()
 	unclaimed := spendable - g.unsure - a.inFlight
@@ -176,23 +177,23 @@ func (g *guard) judgeBesideOthers(cost int, a account, now time.Time) rule.Verdi
 	return rule.Verdict{Cause: rule.FreeSpent, Until: now.Add(longestReplyWait), Final: true}
 }
 
-// judgeBeforeFirstReading judges a request while the day's first figures are on their way. If
-// they are slow to come, one unit a second goes to fetch them.
+// judgeBeforeFirstReading judges a request while the day's first reading is on its way. If that is slow to
+// come, one request of one unit may go each second to fetch another.
 func judgeBeforeFirstReading(cost int, lastSent, now time.Time) rule.Verdict {
 	fetchAt := lastSent.Add(firstReadingWait)
 	if now.Before(fetchAt) {
 		return rule.Verdict{Cause: rule.Probe, Until: fetchAt}
 	}
 
-	// A batch might not fit, so a recount fetches the figures for it.
+	// A batch might not fit, so a recount of one unit has to fetch the reading for it.
 	if cost > 1 {
 		return rule.Verdict{Cause: rule.NeedsRecount, Until: now.Add(longestReplyWait), Final: true}
 	}
 	return rule.Verdict{}
 }
 
-// unitsKeptForRecounts returns how much room a request of the given cost must leave, so
-// that the unsure cost can still be ended after it.
+// unitsKeptForRecounts returns how much room a request of the given cost must leave, so that a recount can
+// still be sent after it.
 func (g *guard) unitsKeptForRecounts(cost int) int {
 	switch {
 	case g.unsure <= 0:
@@ -221,13 +222,13 @@ func (g *guard) judgeUnsure(cost int, now time.Time) rule.Verdict {
 	return rule.Verdict{}
 }
 
-// learn updates the guard with what came of a request. roomKnown says whether the Model had
-// figures that still held when this reply came.
+// learn updates the guard with what came of a request. roomKnown says whether the Model had a reading that
+// still held when this reply came.
 func (g *guard) learn(serial uint64, cost int, reply rule.Reply, roomKnown bool, at rule.Moment) {
 	if hasReading(reply) {
 		g.noHeadersUntil = time.Time{}
 
-		// These figures include the settled unsure cost, which must not count twice.
+		// This reading includes the settled part of the unsure cost, which must not be counted twice.
 		if reply.Sent.After(g.settledBy) {
 			g.unsure -= g.settledUnsure
 			g.settledUnsure = 0
@@ -250,7 +251,7 @@ func (g *guard) learn(serial uint64, cost int, reply rule.Reply, roomKnown bool,
 	}
 }
 
-// addUnsure counts a request that brought no figures as charged.
+// addUnsure counts a request that brought no reading as charged.
 func (g *guard) addUnsure(cost int, reply rule.Reply, at rule.Moment) {
 	earlierHadSettled := !reply.Sent.Before(g.settledAt)
 	if earlierHadSettled {

@@ -11,35 +11,35 @@ const (
 	// resetTolerance is how far apart two reset times can be and still end the same day.
 	resetTolerance = time.Hour
 
-	// overdueLife is how long figures hold if their reset is due already.
+	// overdueLife is how long a reading holds if its reset is due already.
 	overdueLife = time.Minute
 )
 
-// quota holds the best figures that replies have given. Replies can overtake each other, so
-// the last to arrive does not always have the best.
+// quota holds the latest reading of the daily quota headers. Replies can overtake each other, so that is not
+// always the last to arrive.
 type quota struct {
 	reading wire.Daily
 
-	// sendsBefore is how many requests had been sent when figures arrived. A request with a
-	// higher serial left after that, so its figures are surely newer.
+	// sendsBefore is how many requests had been sent when reading arrived. A request with a higher serial
+	// left after that, so its reading is surely newer.
 	sendsBefore uint64
 
-	// validUntil is when figures stop holding, on the local clock.
+	// validUntil is when reading stops holding, on the local clock.
 	validUntil time.Time
 
 	// resetKnown says that validUntil comes from a reset that the server named, and is not
 	// a guess.
 	resetKnown bool
 
-	// unseen is the cost of the requests that have finished since figures arrived, brought
-	// no figures themselves, and may have been charged.
+	// unseen is the cost of the requests that have finished since reading arrived, had no quota headers
+	// themselves, and may have been charged.
 	unseen int
 
 	// servesBeyond says that the server has served a request although no room was left.
 	servesBeyond bool
 }
 
-// hasReading reports whether reply tells how much room is left.
+// hasReading reports whether reply's headers tell how much free quota is left.
 func hasReading(reply rule.Reply) bool {
 	return reply.QuotaHeaders.Daily.Room().Known
 }
@@ -49,7 +49,7 @@ func mayHaveBeenCharged(reply rule.Reply) bool {
 	return reply.Result == rule.Served || reply.Result == rule.Failed
 }
 
-// knownAt reports whether there are figures, and they still hold at now.
+// knownAt reports whether there is a reading, and it still holds at now.
 func (q *quota) knownAt(now time.Time) bool {
 	return q.reading.Room().Known && now.Before(q.validUntil)
 }
@@ -60,8 +60,8 @@ func (q *quota) room() int {
 	return q.reading.Room().N - q.unseen
 }
 
-// takeReading replaces the figures with those of reply, unless the reply is a late one with
-// nothing new in it. It reports whether it replaced them.
+// takeReading replaces the reading with that of reply, unless the reply is a late one with nothing new in it.
+// It reports whether it replaced it.
 func (q *quota) takeReading(serial uint64, reply rule.Reply, at rule.Moment) (taken bool) {
 	fresh := reply.QuotaHeaders.Daily
 
@@ -93,8 +93,8 @@ func (q *quota) takeReading(serial uint64, reply rule.Reply, at rule.Moment) (ta
 	return true
 }
 
-// isSameDay reports whether no reset seems to lie between the known figures and fresh. A
-// reset shows as figures that have run out, as a later reset time, or as a lower Used.
+// isSameDay reports whether no reset seems to lie between the known reading and fresh. A reset shows as a
+// reading that has expired, as a later reset time, or as a lower Used.
 func (q *quota) isSameDay(fresh wire.Daily, now time.Time) bool {
 	stillValid := now.Before(q.validUntil)
 	resetIsLater := q.resetShift(fresh) >= resetTolerance
@@ -115,8 +115,8 @@ func (q *quota) completed(fresh wire.Daily) wire.Daily {
 	return fresh
 }
 
-// isOutdatedBy reports whether fresh is later than the known figures, going by the figures
-// alone. That is all there is to go by for two requests that were in flight together.
+// isOutdatedBy reports whether fresh is later than the known reading, going by their values alone. That is
+// all there is to go by for two requests that were in flight together.
 func (q *quota) isOutdatedBy(fresh wire.Daily) bool {
 	shift := q.resetShift(fresh)
 
@@ -156,12 +156,12 @@ func (q *quota) setValidUntil(reset time.Time, at rule.Moment) {
 		// The reset is at most a day away.
 		q.validUntil = at.Now.Add(wire.MaxWait)
 	default:
-		// The reset is due, so these figures will soon be wrong.
+		// The reset is due, so this reading will soon be wrong.
 		q.validUntil = at.Now.Add(overdueLife)
 	}
 }
 
-// isEmpty reports whether figures say that no room is left.
+// isEmpty reports whether reading says that no room is left.
 func isEmpty(reading wire.Daily) bool {
 	room := reading.Room()
 	return room.Known && room.N == 0

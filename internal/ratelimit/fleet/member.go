@@ -7,14 +7,14 @@ import (
 )
 
 const (
-	// A ticket or a turn that has lain unused for longer is too old to use.
+	// A ticket, or a turn to ask for one, expires if it is not used within ticketLife.
 	ticketLife = time.Second
 
 	// minAskGap keeps a store that names no time from being asked in a tight loop.
 	minAskGap = 50 * time.Millisecond
 )
 
-// Ticket is the store's leave for one request. The zero Ticket is none.
+// Ticket is the store's permission to send one request. The zero Ticket is none.
 type Ticket struct {
 	number int // among the fleet's requests in this window, from 1
 	room   int // the Remaining that the reply should show, or -1 if unknown
@@ -28,21 +28,21 @@ func (t Ticket) goodAt(now time.Time) bool {
 	return t.number > 0 && fresh && ofThisWindow
 }
 
-// Member holds one client's dealings with the store about one bucket. It reads no clock
-// and takes no lock. Its times are on the clock whose whole minutes are the windows,
-// unless they are called local.
+// Member is one client's state in the fleet, for one bucket: its ticket, when to ask for the next, and what
+// it has yet to report. It reads no clock and takes no lock. Its times are on the server's clock, whose whole
+// minutes are the rate-limit windows, unless they are called local.
 type Member struct {
 	asking bool // a claim is on its way
 	ticket Ticket
 
-	nextAsk      time.Time // for a request that queues with the fleet
+	nextAsk      time.Time // when to ask for a request that queues with the fleet
 	booked       bool      // nextAsk is a turn that the store keeps for us
-	nextSkipping time.Time // for a request that skips the fleet's queue
+	nextSkipping time.Time // when to ask for a request that skips the fleet's queue
 
 	unreported sighting
 }
 
-// sighting is a reading that the store has not heard of yet.
+// sighting is a reading of X-RateLimit-Remaining that has not been reported to the store yet.
 type sighting struct {
 	at        time.Time
 	ticket    int
@@ -63,7 +63,8 @@ func (m *Member) Judge(skipQueue bool, now, local time.Time) rule.Verdict {
 		next = m.nextSkipping
 	}
 
-	// A wait beyond the horizon can only come from a step of the clock.
+	// The store never names a time beyond storeHorizon, so such a wait means that the clock has been set
+	// back.
 	wait := next.Sub(now)
 	if wait <= 0 || wait > storeHorizon {
 		return rule.Verdict{Cause: rule.Fleet, Ask: true}
@@ -131,8 +132,8 @@ func (m *Member) Answered(c Claim, g Grant, err error) {
 	m.booked = g.Booked
 }
 
-// Saw keeps a reading of the current window for the next claim. It reports whether the
-// fleet must hear of it at once.
+// Saw keeps the Remaining of a reply in the current window, to report it with the next claim. It reports
+// whether the store should be told at once, because it expected far more room or knew of none.
 func (m *Member) Saw(ticket Ticket, remaining int, now time.Time) (isNews bool) {
 	m.unreported = sighting{at: now, remaining: remaining}
 

@@ -1,5 +1,4 @@
-// Package fleet is a client's side of a budget that many clients use through one store,
-// such as Redis.
+// Package fleet is a client's side of a rate limit that many clients share through one store, such as Redis.
 //
 // Before each request the client sends the store a Claim. The Grant that comes back holds
 // a ticket, which lets the request go, or else a time to ask again. Each claim also
@@ -27,7 +26,7 @@ const (
 
 	storeRetryAfter = 2 * time.Second
 
-	// A store books turns in this window and the next. Anything later is garbage.
+	// A store books turns only in this minute and the next, so a longer wait than this cannot be right.
 	storeHorizon = 2*time.Minute + 5*time.Second
 )
 
@@ -81,10 +80,10 @@ type Link struct {
 	Err     error     // why the last trip failed; nil if it worked
 	RetryAt time.Time // when a failed store is due another try
 
-	untold error // a failure that Tell has not returned yet
+	untold error // a failure that TakeError has not returned yet
 }
 
-// Note records the end of a trip.
+// Note records how a round trip to the store ended.
 func (l *Link) Note(err error, now time.Time) {
 	l.Err = err
 	l.RetryAt = now.Add(storeRetryAfter)

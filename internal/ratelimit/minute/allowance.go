@@ -7,21 +7,21 @@ import (
 	"github.com/linkharbor/linkharbor/internal/ratelimit/rule"
 )
 
-// The even line is the room that is left if the limit is spent at an even pace through the
-// window. These give it as shares of the limit. Every release keeps to this same line,
-// because a client on any other would starve the rest, or be starved.
+// The even line is the room, or budget, that is left if the limit is spent at an even pace through the
+// minute. These give it as shares of the limit. It must stay the same in every release: of two clients in one
+// workspace, the one with the lower line would starve the other.
 const (
 	evenSlope  = 0.95
 	evenOffset = 0.005
 )
 
-// What the forecast holds back.
+// The forecast is the room that is held back for other programs that call at a steady rate.
 const (
 	rateFactor = 1.1 // times the rate of steady users
 	deviations = 4   // standard deviations of their count, which also covers the error in that rate
 
-	// Shares of the limit for users who have not shown yet. The first is held back for
-	// good. The second has fallen to half after unseenHalfLife minutes of watching.
+	// Shares of the limit for programs that have not been seen yet. The first is always held back. The second
+	// has fallen to half after unseenHalfLife minutes of watching.
 	newcomerShare  = 0.03
 	unseenShare    = 0.11
 	unseenHalfLife = 0.15
@@ -29,40 +29,42 @@ const (
 
 // When to keep to the even line, and when to race ahead of it.
 const (
-	// Others keep pace with us until we have spent keepPaceRatio times as much as they
-	// have, plus keepPaceShare of the limit. That share gives a client whose clock is a
-	// second late the time to show.
+	// Others are taken to keep pace with us until we have spent keepPaceRatio times as much as they have,
+	// plus keepPaceShare of the limit. That share gives a client whose clock is a second late the time to be
+	// seen.
 	keepPaceRatio = 1.3
 	keepPaceShare = 0.065
 
-	// raceSlope leaves a third of the limit to steady programs, which eager ones hide.
+	// While jobs race each other, raceSlope leaves about a third of the limit to steady programs. Their
+	// requests cannot be told apart from those of the jobs, so they cannot be forecast.
 	raceSlope = 0.36
 
 	// The workspace is ahead once it is aheadShare of the limit below the even line. Less is noise.
 	aheadShare = 0.025
 
-	// While the workspace is ahead, we may spend followFactor times what others have spent
-	// while it was. A short stint may add shortLead of the limit to that, and a long one
+	// While the workspace is ahead, we may spend followFactor times what others have spent in that time. A
+	// burst of calls that is no older than shortBurst may add shortLead of the limit to that. An older one
 	// takes off longLag.
 	followFactor = 0.9
 	shortLead    = 0.01
 	longLag      = 0.05
-	shortBurst   = 3 * time.Minute // as most jobs are
+	shortBurst   = 3 * time.Minute // most jobs end within this
 )
 
-// What others may spend before our request lands, in crowds.
+// These size the margin for what others may spend before our request arrives. They are multiples of the
+// crowd, which is what others spend between two of our replies, or of its standard deviation.
 const (
 	marginPerRequest = 0.5
 	marginDeviations = 4.5
 	lostPerRequest   = 1.5 // for each of our unanswered requests
 )
 
-// brakeSpan is the gap before the very last request. Any longer, and a short job that is
-// alone in its workspace is held up.
+// brakeSpan scales the brake's gaps, and so sets the gap before the last request of a minute. If it were
+// longer, it would hold up a short job that is alone in its workspace.
 const brakeSpan = 3 * time.Second
 
-// allowance decides how much of the room is ours to spend at one moment. It is plain
-// arithmetic, and changes nothing. Amounts are requests.
+// allowance decides how much of the room, which is what is left of this minute's limit, is ours to spend at
+// one moment. It is plain arithmetic, and changes nothing. Amounts are requests.
 type allowance struct {
 	limit   float64
 	room    float64
@@ -78,8 +80,8 @@ type allowance struct {
 	left      time.Duration // of the window
 	sinceSend time.Duration
 	burstAge  time.Duration
-	newBurst  bool // the stint began in this window
-	light     bool // the client has savings, or the request is a light program's
+	newBurst  bool // the current burst of calls began in this window
+	light     bool // the caller is idle most of the time, so it need not give way to others
 
 	others *others
 }
@@ -116,7 +118,8 @@ func (a *allowance) wait() (rule.Cause, time.Duration) {
 	inMargin := a.room-a.reserve <= a.margin()
 	switch {
 	case a.light && inMargin:
-		// After a second's rest it would begin anew with a probe, which needs only room.
+		// After freshFor of idle time, a new call would go as a probe, whatever the margin. So a light caller
+		// waits no longer than that.
 		return rule.Others, freshFor - a.sinceSend
 	case a.light:
 		return rule.None, 0
@@ -154,7 +157,7 @@ func (a *allowance) waitForLine() (rule.Cause, time.Duration) {
 		return rule.Others, a.timeUntil(race.fallsTo(room))
 	}
 
-	// With nobody else in sight, holding back is only a way of slowing down.
+	// With no other program in sight, the wait is reported as the brake.
 	cause := rule.Others
 	rate := a.others.rate(a.urgent)
 	if rate == 0 {
@@ -172,12 +175,12 @@ func (a *allowance) timeUntil(minutesLeft float64) time.Duration {
 	return time.Duration(minutes * float64(time.Minute)).Truncate(time.Millisecond)
 }
 
-// forecast is what others will need if they go on at their rate, and a little more for
-// users who have not shown yet.
+// forecast is what others will need if they go on at their rate, and a little more for programs that have not
+// been seen yet.
 func (a *allowance) forecast(rate float64) line {
 	watched := a.others.watched + a.others.pastWatched
 	unseen := newcomerShare + unseenShare/(1+watched/unseenHalfLife)
-	unseen = min(unseen, a.brake) // a sole user turns it off with the brake
+	unseen = min(unseen, a.brake) // a client that is alone turns this off by turning off the brake
 
 	return line{slope: unseen*a.limit + rateFactor*rate, spread: deviations * math.Sqrt(rate)}
 }
@@ -192,15 +195,14 @@ func (a *allowance) keepsEvenPace() bool {
 		return !a.mayRace()
 	}
 
-	// A polite client takes only what is left to it, so it shows only while we go slowly.
-	// We do so until it is clear that nobody keeps pace with us.
+	// Another client like this one takes only what is left to it, so we see it only while we go slowly. We do
+	// so until it is clear that nobody keeps pace with us.
 	return a.sent <= keepPaceRatio*a.others.spent+keepPaceShare*a.limit
 }
 
-// mayRace reports whether to run ahead of the even line beside eager users. They all
-// finish sooner if they all do, but one that does it alone starves the rest. So after its
-// first window, a stint only follows the others. A long one has little to gain, and follows
-// from well behind.
+// mayRace reports whether to run ahead of the even line beside eager users, which take all that they can. All
+// finish sooner if all race, but one that races alone starves the rest. So after its first window, a burst of
+// calls races only as far as the others do. A long burst has little to gain, and stays well behind them.
 func (a *allowance) mayRace() bool {
 	if a.newBurst {
 		return true
@@ -213,8 +215,8 @@ func (a *allowance) mayRace() bool {
 	return a.sentWhileAhead <= followFactor*a.others.ahead+lead*a.limit
 }
 
-// brakeGap is the least time between two requests. It grows as the room shrinks, which
-// lets the readings catch up with the counter. A crowd splits that pace among itself.
+// brakeGap is the least time between two requests. It grows as the room shrinks, so that replies can show the
+// true count before the room is gone. It is longer beside other users, since they share that pace.
 func (a *allowance) brakeGap() time.Duration {
 	room := a.room - a.reserve
 	start := a.brake * a.limit

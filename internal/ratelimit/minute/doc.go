@@ -18,20 +18,20 @@
 //
 //  1. Has a 429 ordered a wait? Then nothing goes.
 //  2. Is the room gone? Then wait for the next window. An urgent call is asked no more.
-//  3. Is a window just beginning, or a stint, which is a run of calls after a rest? Then
+//  3. Is a window just beginning, or a burst, which is a run of calls after a rest? Then
 //     one request, the probe, goes first to read the counter, and the rest wait a second
-//     at most (opening.go).
+//     at most (probe.go).
 //  4. Is this a light caller, which is idle most of the time (savings.go), or a light program of
 //     the proxy? Then it goes, or waits a second at most if the room is nearly gone.
-//  5. Is the room so small that the crowd may take it before we land? Then leave it.
+//  5. Is the room so small that others may take it before our request arrives? Then leave it.
 //  6. Is the room below the line? The line is what we hold back for others. It falls to
 //     nothing as the window ends, so the whole limit still gets spent. Beside steady
 //     users it is a forecast of their need. Beside other jobs it is an even pace, or a
 //     third of the limit while all of them race (allowance.go).
 //  7. Is less than half of the limit left? Then the brake keeps a gap between requests.
 //
-// If the counter may have more room than the model shows, a request goes within a few
-// seconds anyway, to look (hints.go).
+// If the counter may have more room than the model shows, a request goes within a few seconds anyway, to find
+// out (hints.go).
 //
 // # Limits
 //

@@ -3,25 +3,26 @@ package minute
 import "time"
 
 const (
-	// A look is a request that goes although the counter seems to forbid it.
+	// A look is a request that is sent to read the counter, although the model says to wait. These bound the
+	// time between two looks.
 	shortestLookGap = time.Second
-	longestLookGap  = 5 * time.Second // the largest step of a clock that costs no 429
+	longestLookGap  = 5 * time.Second // our clock may be this far ahead of the server's without causing a 429
 )
 
-// hints holds the reasons to think that the counter has more room than the model shows.
-// There are two, and each makes a call look again before the minute ends.
+// hints holds the reasons to think that the counter has more room than the model shows. There are two, and
+// each lets a request go as a look before the minute ends.
 type hints struct {
 	// drainedAt is when the counter was found drained just as the window began. Our
 	// clock may be fast, and that may have been the last window's count.
 	drainedAt time.Time
 
-	// refilledAt is when the counter last refilled in mid-minute. It keeps other windows
-	// than ours, and shows the next refill only to a request.
+	// refilledAt is when the counter last refilled in mid-minute. Its windows are then not our minutes, and
+	// only a request can show when it next refills.
 	refilledAt time.Time
 	refillGap  time.Duration // the time between its last two refills
 }
 
-// newWindow forgets what was about the last window's count.
+// newWindow forgets the hint that applied only to the last window.
 func (h *hints) newWindow() {
 	h.drainedAt = time.Time{}
 }
@@ -47,7 +48,8 @@ func (h *hints) nextLook(empty bool, lastSend, now time.Time) (time.Time, bool) 
 		return lastSend.Add(gap), true
 	}
 
-	// One look settles this hint. While there is room, the next request will settle it anyway.
+	// One look shows whether the drained count was the last window's. It is needed only if no room is left,
+	// since otherwise the next ordinary request shows that.
 	lookAt := h.drainedAt.Add(longestLookGap)
 	lookIsOwed := !h.drainedAt.IsZero() && lastSend.Before(lookAt)
 	return lookAt, lookIsOwed && empty

@@ -19,8 +19,8 @@ func (m *Model) Judge(req rule.Request, inFleet bool, at rule.Moment) rule.Verdi
 		return v
 	}
 
-	// The wait rests on what we believe of the counter. If a hint says otherwise, only a
-	// request can settle it, so the wait is cut short.
+	// The wait rests on our model of the counter. If there is a hint that the counter has more room, only a
+	// request can find out, so the wait is cut short.
 	lookAt, hasHint := m.hints.nextLook(v.Cause == rule.Empty, m.lastSend, at.Now)
 	if !hasHint || lookAt.After(v.Until) {
 		return v
@@ -46,14 +46,16 @@ func (m *Model) judgeByCounter(req rule.Request, inFleet bool, at rule.Moment) r
 		return rule.Verdict{Cause: rule.Empty, Until: at.Now.Add(left), Firm: noReplyCanHelp}
 	}
 
-	// The start of our minute means nothing to a counter that keeps other windows. If it was
-	// empty, it may still be, so the probe waits. Judge cuts this wait short at the next look.
+	// A counter that has refilled in mid-minute need not refill when our minute starts. If it was empty, it
+	// may still be, so the window's first request waits. Judge cuts this wait short when it is time to look
+	// again.
 	lastSeenEmpty := !m.window.read && m.window.lowest == 0
 	if lastSeenEmpty && m.hints.keepsOtherWindows(at.Now) && m.opening.probeIsDue() {
 		return rule.Verdict{Cause: rule.Empty, Until: at.Now.Add(left)}
 	}
 
-	// These two need nothing but room.
+	// An urgent call goes whenever there is room. So does the probe, which is the request that goes first to
+	// read the counter.
 	if req.Urgent || m.opening.probeIsDue() {
 		return rule.Verdict{}
 	}
@@ -66,8 +68,8 @@ func (m *Model) judgeByCounter(req rule.Request, inFleet bool, at rule.Moment) r
 		return rule.Verdict{}
 	}
 
-	// A call that has had a 429 has few retries left. It does not stake one on an old
-	// reading beside users who take all that they can.
+	// A call that has had a 429 has few retries left. Beside users who take all that they can, the room in an
+	// old reading is probably gone, so the call waits and does not risk another 429.
 	readingIsOld := at.Now.Sub(m.lastReading) > freshFor
 	if req.WasThrottled && m.others.eager && readingIsOld {
 		return rule.Verdict{Cause: rule.Others, Until: at.Now.Add(left)}

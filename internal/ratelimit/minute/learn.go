@@ -93,9 +93,9 @@ func (m *Model) Finish(serial uint64, r rule.Reply, at rule.Moment) (current boo
 
 // correctSent amends the count of our requests in this window, now that r tells where one of them counted.
 func (m *Model) correctSent(r rule.Reply, sentInThisWindow, mayCountHere bool) {
-	// A failure with no quota headers does not stay among our requests. If it was not
-	// counted, it would hide a request of another program. If it was, it now passes for
-	// one, and we only hold back a little more.
+	// A failure with no quota headers is taken out of our count. If the server did not count it, keeping it
+	// would hide a request of another program. If the server did, it now looks like another program's, which
+	// only makes us hold back a little more.
 	failedBare := r.Result == rule.Failed && r.QuotaHeaders.Rate.Limit <= 0
 
 	wasCountedInVain := sentInThisWindow && (r.Result == rule.Uncounted || failedBare)
@@ -109,9 +109,9 @@ func (m *Model) correctSent(r rule.Reply, sentInThisWindow, mayCountHere bool) {
 	}
 }
 
-// followFirstDate keeps the window open when the first Date header moves our clock into
-// another minute. Nothing has been read yet, so there is nothing to forget, unless the
-// request really did span the start of the server's minute.
+// followFirstDate keeps the current window when the first Date header corrects our estimate of the server's
+// clock into another minute. Opening a new one would discard the first reply's reading. That is right only if
+// the request really did span the start of the server's minute.
 func (m *Model) followFirstDate(r rule.Reply, at rule.Moment) {
 	if !m.lastReading.IsZero() {
 		return
@@ -126,7 +126,7 @@ func (m *Model) followFirstDate(r rule.Reply, at rule.Moment) {
 }
 
 func (m *Model) learnLimit(limit int) {
-	// Remaining jumps when the limit changes, and that is nobody's spending.
+	// Remaining jumps when the limit changes, and the jump must not be taken for other programs' requests.
 	if limit != m.limit {
 		m.window.read = false
 	}
@@ -167,7 +167,8 @@ func (m *Model) read(r reading, at rule.Moment) {
 	isFirst := !m.window.read
 	othersSpent := m.window.record(r, at.Sends)
 	if isFirst {
-		// What was spent before we looked tells of no rate, and may be our own.
+		// A window's first reading is not used to measure others. We do not know over what time the missing
+		// requests were made, and they may be our own.
 		m.noteIfDrained(r, at)
 	} else {
 		isProbe := r.serial == m.opening.probe
@@ -197,7 +198,8 @@ func (m *Model) noteIfDrained(first reading, at rule.Moment) {
 func (m *Model) watchOthers(spent, remaining int, afterRest bool, at rule.Moment) {
 	limit := float64(m.limit)
 
-	// Within a crowd of the even line, we may be looking at others who only keep to it.
+	// Others who only keep to an even pace can be ahead of it by what they spend between two of our readings.
+	// That much is added back, so that they are not taken to be racing.
 	ahead := isAhead(limit, float64(remaining)+m.others.crowd(), m.timeLeft(at))
 
 	m.others.note(sighting{
@@ -225,13 +227,15 @@ func (m *Model) learnFrom429(r rule.Reply, at rule.Moment) {
 		m.watchOthers(m.window.lowest, 0, false, at)
 	}
 
-	// If our own minute ends before the wait does, a rise in Remaining will prove nothing.
+	// The end of the wait may be when the counter really resets, which read checks by a rise in Remaining. If
+	// our own minute ends before the wait does, such a rise will prove nothing.
 	endsBeforeOurMinute := r.Wait < m.timeLeft(at)
 	if showsEmptyCounter && endsBeforeOurMinute && !m.lastReading.IsZero() {
 		m.claimedReset = cmp.Or(r.Date, at.Date).Add(r.Wait)
 	}
 
-	// Beside a user who drains the window, the patience of a long stint gets it nothing.
+	// A long burst gives way to other users more than a short one. That gains nothing beside a user who
+	// drains the window, so a 429 makes the burst count as young again.
 	m.burst.began = at.Now
 	m.reopen(at.Sends)
 }

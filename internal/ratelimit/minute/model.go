@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	// freshFor is about a dozen round trips. In that time others can take all the room.
+	// freshFor is how long a reading of the counter is trusted. It is about a dozen round trips, in which
+	// others can take all that is left.
 	freshFor = time.Second
 
 	// After this many successes in a row without quota headers, the server is taken to
@@ -53,13 +54,13 @@ type Model struct {
 	lastReading time.Time
 }
 
-// burst is a run of calls with no rest between them. A bulk job is one long stint.
+// burst is a run of calls with no rest between them. A bulk job is one long burst.
 type burst struct {
 	began         time.Time
 	inFirstWindow bool
 }
 
-// Status describes the counter to the pacer's other parts.
+// Status describes the counter to the rest of the rate limiter.
 func (m *Model) Status(at rule.Moment) rule.Counter {
 	return rule.Counter{
 		Limit:      m.limit,
@@ -111,14 +112,14 @@ func (m *Model) Advance(at rule.Moment) {
 	m.reopen(at.Sends)
 }
 
-// reopen forgets the counter's state, so that a probe reads it afresh.
+// reopen forgets the counter's state, so that the next request goes alone and reads it afresh.
 func (m *Model) reopen(sends uint64) {
 	m.window = window{openedAfter: sends, lowest: m.window.lowest}
 	m.opening = opening{beganAfter: sends, forBurst: m.opening.opensBurst()}
 	m.hints.newWindow()
 }
 
-// Arrive notes a new call that finds no other call waiting. After a rest, it begins a stint.
+// Arrive notes a new call that finds no other call waiting. After a rest, it begins a burst.
 func (m *Model) Arrive(at rule.Moment) {
 	m.savings.earn(m.lastActive, at.Now, m.limit)
 

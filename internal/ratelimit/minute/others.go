@@ -5,8 +5,8 @@ import "math"
 // The constants here and in allowance.go were chosen by trying values on the benchmark's
 // kinds of workload, on seeds from 1000 on, unless their comment derives them.
 const (
-	// crowdMemory is how fast the crowd fades, in minutes. It is long enough for a few
-	// readings of a client that has slowed down.
+	// The crowd is what other users spend between two of our readings of the counter. crowdMemory is how fast
+	// its average fades, in minutes. It is long enough for a few readings of a client that has slowed down.
 	crowdMemory = 4.0 / 60
 
 	// A new window starts with this much of the last one's crowd, which weighs as half a reading.
@@ -16,7 +16,8 @@ const (
 	// pastKept is how much of the earlier windows is still counted at each new one.
 	pastKept = 0.9
 
-	// firstGlance is added to the minutes watched, so that one request does not make a rate.
+	// firstGlance is added to the minutes watched, so that one request in a very short time does not look
+	// like a high rate.
 	firstGlance = 0.015
 
 	// Others are eager once they have outrun surgePace times the limit's own pace by more
@@ -54,8 +55,8 @@ type others struct {
 	// ahead is what they spent in this window while the workspace was ahead of an even pace.
 	ahead float64
 
-	// A window is contested if others spent some of it, and over half of it went. After
-	// one that was not, nobody can be short of budget, and there is no need to alternate.
+	// A window is contested if others spent some of it, and over half of it was spent in all. After a window
+	// that was not, nobody is short of budget, so there is no need to keep to an even pace.
 	contested     bool
 	lastContested bool
 }
@@ -95,7 +96,8 @@ func (o *others) note(s sighting) {
 		o.eager = true
 	}
 
-	// One burst, or a job that has ended, must not slow us for good.
+	// Others stop counting as eager once we far outspend them, so that one spike, or a job that has ended,
+	// does not slow us for good.
 	if s.ours > goneRatio*o.spent+goneShare*s.limit {
 		o.eager = false
 	}
@@ -109,8 +111,8 @@ func (o *others) nextWindow(urgent float64) others {
 		steady += o.spent
 	}
 
-	// A past that was less than half as busy as this window counts for less, so that a
-	// program which has just started is not averaged away.
+	// If earlier windows were less than half as busy as this one, they get less weight, so that a program
+	// which has just started is not averaged away.
 	pastRate := o.pastSpent/(o.pastWatched+firstGlance) + 1
 	lastRate := steady/(o.watched+firstGlance) + 1
 	pastWeight := min(2*pastRate/lastRate, 1)

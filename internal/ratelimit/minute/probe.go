@@ -8,23 +8,23 @@ import (
 )
 
 const (
-	// longestProbeWait is the longest that a call waits for a reply to another. It is longer
-	// than nearly every round trip, and a reply that takes longer may take minutes.
+	// longestProbeWait is the longest that a call waits for the reply to another. It is longer than nearly
+	// every round trip, and a reply that takes longer may take minutes.
 	longestProbeWait = time.Second
 
-	// The widths that a probe's reply can allow.
+	// How many requests may be unanswered at once, going by what the probe's reply has shown.
 	widthBesideOthers = 1
-	widthWithNoQuota  = 4 // few limits are lower
+	widthWithNoQuota  = 4 // the reply had no quota headers, and few limits are lower than this
 	widthAlone        = math.MaxInt / 2
 )
 
-// opening is how a stint or a window begins. Any room that we knew of may be gone, so one
-// request, the probe, goes alone and reads the counter. If that shows other users, they
-// may be starting too, with requests that are in no reading yet. Each reply then allows
-// only one more request at a time.
+// opening is the slow start of a window, or of a burst of calls after a rest. Any budget that we knew of may
+// be gone, so one request, the probe, goes alone and reads the counter. If that shows other users, they may
+// be starting too, with requests that no reply shows yet. Each reply then allows only one more request at a
+// time.
 type opening struct {
 	beganAfter uint64 // a count of sends; only later requests belong to this opening
-	forBurst   bool   // it opens a stint, and not just a window
+	forBurst   bool   // it opens a burst, and not just a window
 
 	probe     uint64    // the probe's serial, or 0 until it is sent
 	probeSent time.Time // when the first probe left

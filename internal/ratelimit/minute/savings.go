@@ -9,23 +9,23 @@ const (
 	mostSaved           = 0.03
 )
 
-// Calls that come at random bunch in threes and fours, however few they are. So on a small
-// limit there is room to save for a bunch, unless that is over bunchShare of the limit.
+// Calls that come at random bunch in threes and fours, however few they are. So even on a small limit, enough
+// can be saved for a bunch, but no more than bunchShare of the limit.
 const (
 	bunch      = 5
 	bunchShare = 0.1
 )
 
-// shortestRest is how long a client must have been idle to show that it is no job.
+// shortestRest is how long a client must have been idle to show that it is not a bulk job.
 const shortestRest = time.Second
 
-// savings tells a light caller, such as a web service, from a job. A job always has a
-// call ready, and a light caller is idle most of the time. Idle time earns requests that
-// need not give way to other users: jobs hold back room for just such a caller, and it
-// must not leave that room to them as well.
+// savings is a token bucket that tells a light caller, such as a web service, from a bulk job. A job always
+// has a call ready, and a light caller is idle most of the time. Idle time earns requests that need not give
+// way to other users. Jobs hold back budget for just such a caller, and it would go unused if the caller held
+// back too.
 type savings struct {
 	requests    float64
-	earnedUntil time.Time // a call that was refused ends no idle time, which must not count twice
+	earnedUntil time.Time // idle time before this has been counted, even if the call that ended it was refused
 	hasRested   bool      // the client has been idle since it learnt the limit
 }
 
@@ -34,8 +34,8 @@ func (s *savings) earn(lastActive, now time.Time, limit int) {
 	idle := min(now.Sub(lastActive), now.Sub(s.earnedUntil))
 	earned := idle.Minutes() * earnedPerIdleMinute * float64(limit)
 
-	// A new client was idle before its first call too. That counts once it has shown, by
-	// resting, that it is no job.
+	// A new client was idle before its first call too. It gets full savings for that at its first rest, which
+	// shows that it is not a job.
 	isFirstRest := !s.hasRested && limit > 0 && idle >= shortestRest
 	if isFirstRest {
 		s.hasRested = true

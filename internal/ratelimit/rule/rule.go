@@ -1,4 +1,4 @@
-// Package rule is the vocabulary of the pacer's parts. Each part takes a Request and a
+// Package rule holds the types that the rate limiter's rules have in common. Each rule takes a Request and a
 // Moment, gives a Verdict, and learns from a Reply. None of them reads a clock.
 package rule
 
@@ -13,8 +13,9 @@ type Moment struct {
 	Now  time.Time
 	Date time.Time // the earliest that the server's clock can show now
 
-	// Sends counts the requests sent so far. Each request's serial is the count with
-	// itself included, so serials put sends and replies in order where times would tie.
+	// Sends counts the requests sent so far. Requests are numbered from 1 as they are sent, and that number
+	// is a request's serial. Comparing a serial with Sends shows which came first, even where times would
+	// tie.
 	Sends uint64
 }
 
@@ -24,7 +25,8 @@ type Request struct {
 	Urgent bool
 	Light  bool // it is from a program of the proxy that makes few calls
 
-	// Unpaced says that the request goes to the proxy, which keeps to the minute's limit for it.
+	// Unpaced says that the request goes through the linkharbor proxy, which keeps to the per-minute limit
+	// itself.
 	Unpaced bool
 
 	Retry        bool // the call has queued before, so it goes ahead of new calls
@@ -69,8 +71,8 @@ const (
 	Hold       Cause = "rate_limited"  // a 429 has ordered it
 	Empty      Cause = "budget_empty"  // for the next minute
 	Others     Cause = "other_users"   // what is left is held back for other programs
-	Brake      Cause = "brake"         // little is left of the minute
-	DailyBrake Cause = "daily_brake"   // little is left of the day, or it is being spread
+	Brake      Cause = "brake"         // little is left of the minute's limit
+	DailyBrake Cause = "daily_brake"   // little is left of the daily quota, or it is being spread
 	Fleet      Cause = "shared_budget" // for a slot from the fleet's store
 )
 
@@ -104,17 +106,17 @@ type Verdict struct {
 // Waits reports whether the request may not go now.
 func (v Verdict) Waits() bool { return v.Cause != None }
 
-// ForBudget tells a wait for budget from a brief wait for a reply or a slot.
+// ForBudget reports whether v is a wait for budget, and not a brief one for a reply or a free slot.
 func (v Verdict) ForBudget() bool { return v.Cause != Probe && !v.Until.IsZero() }
 
-// Counter is what the pacer's other parts need to know of a per-minute counter.
+// Counter is what the rest of the rate limiter needs to know of a per-minute counter.
 type Counter struct {
 	Limit   int // 0 until a reply gives it
 	Reserve int // the requests that only urgent calls may spend
 	Lowest  int // the lowest Remaining of this minute
 
 	Unmetered  bool      // the server sends no quota headers
-	OpensBurst bool      // the next request is the first after a rest, and so a probe
+	OpensBurst bool      // the next request is the first after an idle time, and goes alone to read the counter
 	HoldUntil  time.Time // the end of the latest 429's wait
 	Time       time.Time // now, on the clock whose whole minutes are the counter's windows
 }

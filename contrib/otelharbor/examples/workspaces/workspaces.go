@@ -53,7 +53,7 @@ func (p *Pool) Add(name, keyID, keySecret string) error {
 		return err
 	}
 
-	// AlertKeyLocked is no reason to drop a client: a lock is on the address, and ends by itself.
+	// AlertKeyLocked is no reason to drop a client: a lock-out is of the IP address, and ends by itself.
 	client.OnAlert(func(a linkharbor.Alert) {
 		if a.Kind == linkharbor.AlertKeyRefused && a.Active {
 			p.dropRefused(name, client, a.Err)
