@@ -49,7 +49,8 @@ type Page struct {
 	// Raw is the page's whole JSON, as the service sent it.
 	Raw json.RawMessage
 
-	// asRead tells a field that has been cleared from one that was never filled in.
+	// asRead holds ID, Slug and Title as they were unmarshalled, and is empty in a Page built by hand.
+	// MarshalJSON needs it to tell a field that has been cleared from one that was never filled in.
 	asRead pageFields
 }
 
@@ -111,8 +112,13 @@ func (p Page) MarshalJSON() ([]byte, error) {
 
 	changes := map[string]string{}
 	for name, value := range fields {
+		// A field that the user has not touched must not overwrite Raw, which the user may have set.
+		wasEdited := value != asRead[name]
+
 		// A value that Raw has already is left alone, so that an id which is a number stays one.
-		if value != asRead[name] && value != inRaw[name] {
+		isInRaw := value == inRaw[name]
+
+		if wasEdited && !isInRaw {
 			changes[name] = value
 		}
 	}

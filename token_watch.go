@@ -9,14 +9,14 @@ import (
 // keyHolder lets a job see which key a Client uses, so that its journal can refuse another.
 type keyHolder = keywatch.Holder
 
-// watchKey returns the holder for a client with the settings s. If the key can rotate, it puts the
-// watch between s and the user's function.
+// watchKey returns the holder for a client with the settings s. If the key can rotate, it wraps the user's
+// function in s, so that the holder sees each key that the function returns.
 func watchKey(s *settings) keyHolder {
 	if s.credentials == nil {
 		return keywatch.Hold(keywatch.Fixed(s.bearer))
 	}
 
-	if s.credentialOption == "WithCredentials" {
+	if s.keyMayChange {
 		watch := keywatch.Rotating(s.credentials, s.chain.AttemptTimeout)
 		s.credentials = watch.Credentials
 		return keywatch.Hold(watch)

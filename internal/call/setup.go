@@ -10,21 +10,21 @@ import (
 	"github.com/linkharbor/linkharbor/internal/retry"
 )
 
-// setupMemory is how long Health tells of a fault that the next call may find mended.
+// setupMemory is how long Health reports an error that the next call may find mended.
 const setupMemory = time.Minute
 
-// setupStatus is safe for concurrent use. The zero value knows of no fault.
+// setupStatus is safe for concurrent use. The zero value knows of no error.
 //
-// Health and alerts forget differently. A process that is not ready gets no traffic, and so makes no
-// call that could show a mended key. So each fault lapses for Health, at the latest when the client
-// would try again. The alert for a refused key does not lapse, since time does not mend a key.
+// Health and alerts forget differently. A process that is not ready gets no traffic, and so makes no call
+// that could show a mended key. So each error lapses for Health, at the latest when the client would try
+// again. The alert for a refused key does not lapse, since time does not mend a key.
 type setupStatus struct {
 	// keyMayChange says that the user's function gives the key. A new one would be tried at once.
 	keyMayChange bool
 
 	mu sync.Mutex
 
-	// latest is the fault that was found last, at foundAt. It holds until lapsesAt. Its err is nil if a
+	// latest is the failure that was found last, at foundAt. It holds until lapsesAt. Its err is nil if a
 	// request has got through since.
 	latest   failure
 	foundAt  time.Time
@@ -43,7 +43,7 @@ type setupErrors struct {
 	lock    error
 }
 
-// record takes in the result of an attempt. hasFixedKey says that requests carry the key itself.
+// record updates s with the result of an attempt. hasFixedKey says that requests carry the key itself.
 func (s *setupStatus) record(res *result, hasFixedKey bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -51,9 +51,11 @@ func (s *setupStatus) record(res *result, hasFixedKey bool) {
 	// A 401 that is not final is routine: a new token will cure it.
 	isFinal401 := res.class == outcome.Unauthorized && res.Kind == retry.Final
 
-	// If the key has got a token, the 401 may be about this one route.
-	isKeyRefused := isFinal401 && (hasFixedKey || !res.Sent)
-	if isKeyRefused {
+	// A 401 is about the key only if it answered a request that carried the key. A 401 to a token may be
+	// about this one endpoint. If the call's own request was not sent, the 401 is the token exchange's.
+	isOfExchange := !res.Sent
+	carriedKey := hasFixedKey || isOfExchange
+	if isFinal401 && carriedKey {
 		s.refusal = res.withoutCall()
 	}
 
@@ -64,7 +66,7 @@ func (s *setupStatus) record(res *result, hasFixedKey bool) {
 		return
 	}
 
-	// A request that left before the fault was found, such as a slow upload, proves nothing.
+	// A request that left before the failure was found, such as a slow upload, proves nothing.
 	gotThrough := res.Sent && showsServiceUp(res) && res.class != outcome.Unauthorized
 	if gotThrough && !res.reply.Sent.Before(s.foundAt) {
 		s.latest = failure{}
@@ -72,7 +74,7 @@ func (s *setupStatus) record(res *result, hasFixedKey bool) {
 	}
 }
 
-// lapseOf returns when Health stops telling of a fault that has just been found.
+// lapseOf returns when Health stops reporting a failure that has just been found.
 func (s *setupStatus) lapseOf(f failure) time.Time {
 	soon := time.Now().Add(setupMemory)
 

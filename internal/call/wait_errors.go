@@ -24,7 +24,7 @@ type waitErrors struct {
 	breakers *breaker.Set
 	limiter  *ratelimit.Limiter
 
-	// pageList is nil if the client has no GET to check with.
+	// pageList is nil if the client has no GET with which to read the daily quota.
 	pageList *roundtrip.Request
 }
 
@@ -54,7 +54,7 @@ func (w waitErrors) refusedByBreaker(err error, at *attempt) result {
 		return interrupted(at.unsentFate(), err)
 	}
 
-	// The first check may only be waiting for budget, while the service is well.
+	// The first health check may only be waiting for budget, while the service is well.
 	if down.Unconfirmed {
 		if v, isShort := w.limiter.Shortage(at.route, at.pace); isShort {
 			return result{failure: shortageFailure(v, at)}
@@ -63,7 +63,7 @@ func (w waitErrors) refusedByBreaker(err error, at *attempt) result {
 	return result{failure: outageFailure(down, nil)}
 }
 
-// refusedByLimiter returns the result of an attempt for which the pacer gave err in place of a permit.
+// refusedByLimiter returns the result of an attempt for which the rate limiter gave err in place of a permit.
 func (w waitErrors) refusedByLimiter(err error, at *attempt) result {
 	var refusal *ratelimit.Refusal
 	if !errors.As(err, &refusal) {
@@ -79,14 +79,14 @@ func (w waitErrors) refusedByLimiter(err error, at *attempt) result {
 
 	res := result{failure: shortageFailure(refusal.Verdict, at)}
 
-	// Fresh daily figures may show that there is room after all.
+	// A fresh reading of the daily quota may show that there is room after all.
 	if refusal.Cause == rule.NeedsRecount && w.pageList != nil && at.check == nil {
 		res.wantsCheck = &check{get: *w.pageList}
 	}
 	return res
 }
 
-// shortageFailure returns the failure of a call that cannot wait out the pacer's verdict.
+// shortageFailure returns the failure of a call that cannot wait out the rate limiter's verdict.
 func shortageFailure(v rule.Verdict, at *attempt) failure {
 	fate := at.unsentFate()
 
@@ -107,7 +107,8 @@ func shortageFailure(v rule.Verdict, at *attempt) failure {
 	return f
 }
 
-// ranOutOfTime reports whether the call's deadline has ended res, or the end of its patience.
+// ranOutOfTime reports whether res was ended by the call's deadline, or by its wait limit shortly before
+// that.
 func ranOutOfTime(res *result) bool {
 	return res.class == outcome.Interrupted && errors.Is(res.err, context.DeadlineExceeded)
 }
@@ -127,13 +128,13 @@ func (w waitErrors) explain(at *attempt, res result) result {
 		return res
 	}
 
-	// The reply was too slow, which may well pass.
+	// The reply was too slow, and the next one may well be quicker.
 	if res.Sent {
 		res.retryAt = time.Now().Add(busyWait)
 		return res
 	}
 
-	// The pacer has given its own reason already.
+	// The rate limiter has blamed the budget already.
 	if res.level == outcome.BudgetLevel {
 		return res
 	}
@@ -148,15 +149,19 @@ func (w waitErrors) explain(at *attempt, res result) result {
 	return res
 }
 
-// lateForBudget blames the budget for a deadline that passed outside the pacer's queue. late is the
+// lateForBudget blames the budget for a deadline that passed outside the rate limiter's queue. late is the
 // failure that the deadline has caused.
 func lateForBudget(v rule.Verdict, at *attempt, late failure) failure {
-	if v.Firm || v.Final {
+	// The call could not have got budget anyway if the rate limiter refuses it outright (Final), or if no
+	// reply can shorten the wait (Firm). So it fails as rate limited, or as out of quota.
+	isShortageCertain := v.Firm || v.Final
+	if isShortageCertain {
 		f := shortageFailure(v, at)
 		f.err = fmt.Errorf("%w: %w", f.err, late.err)
 		return f
 	}
 
+	// A reply might have ended the wait in time, so the error stays that of the deadline.
 	late.level = outcome.BudgetLevel
 	late.retryAt = v.Until
 	return late
