@@ -103,7 +103,7 @@ func WithSharedBudget(budget SharedBudget) Option {
 			return err
 		}
 
-		// The pacer cannot import this package, so it has types of its own with the same fields.
+		// The rate limiter cannot import this package, so it has types of its own with the same fields.
 		s.chain.RateLimit.Store = func(ctx context.Context, claim fleet.Claim) (fleet.Grant, error) {
 			grant, err := budget.Claim(ctx, BudgetClaim(claim))
 			return fleet.Grant(grant), err

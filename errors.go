@@ -194,8 +194,8 @@ func errorClause(format, serverText string) string {
 	return fmt.Sprintf(format, wire.Printable(serverText, maxLength))
 }
 
-// Is reports whether target is the sentinel for the error's code, or else for its status. An error
-// that stands for a whole call also matches what that call's ending does, such as [ErrNotSent]. Call [errors.Is],
+// Is reports whether target is the sentinel for the error's code, or else for its status. An error that
+// stands for a whole call also matches what that call's error does, such as [ErrNotSent]. Call [errors.Is],
 // which uses this method.
 func (e *APIError) Is(target error) bool {
 	facts := e.facts()

@@ -13,7 +13,7 @@ import (
 // Health says how a client is doing at one moment, for a readiness check or a debug page. It prints
 // on one line, logs through slog and marshals to JSON, and shows no secret.
 type Health struct {
-	// Err is nil unless something is wrong. Waiting for budget is not.
+	// Err is nil unless something is wrong. A wait for budget does not count as wrong.
 	//
 	// It matches [ErrUnavailable] in an outage, while an endpoint is down, and when all requests have
 	// gone unanswered for 10 s, even if their callers gave up first. It matches [ErrUnauthorized]
@@ -29,7 +29,7 @@ type Health struct {
 	// [MaxAge] count as one.
 	Queued int
 
-	// InFlight counts the requests that have left and not ended, with token exchanges and checks.
+	// InFlight counts the requests that have left and not ended, including token exchanges and health checks.
 	InFlight int
 
 	// WaitingFor is the cause that has held calls up for longest, and WaitingSince is when it began

@@ -15,8 +15,8 @@ import (
 // that share its GET through [MaxAge], because none runs while its call holds budget. For that reason,
 // the end of a wait for budget is reported only after the request that followed the wait.
 type Hooks struct {
-	// Attempt is called after each request, whether or not it got a reply. It is called for
-	// a check too, but not for a token exchange.
+	// Attempt is called after each request, whether or not it got a reply. It is called for a GET that the
+	// client sends by itself too (see Check in [Attempt]), but not for a token exchange.
 	Attempt func(context.Context, Attempt)
 
 	// WaitStart is called when a call begins to wait.
@@ -53,12 +53,14 @@ func (h Hooks) internal() call.Hooks {
 	}
 }
 
-// converted returns a function that gives hook the public form of a note. It returns nil if hook is nil.
-func converted[Note, Public any](hook func(context.Context, Public), convert func(Note) Public) func(context.Context, Note) {
+// converted returns a function that gives hook the public form of an event. It returns nil if hook is nil.
+func converted[Internal, Public any](
+	hook func(context.Context, Public), convert func(Internal) Public,
+) func(context.Context, Internal) {
 	if hook == nil {
 		return nil
 	}
-	return func(ctx context.Context, event Note) { hook(ctx, convert(event)) }
+	return func(ctx context.Context, event Internal) { hook(ctx, convert(event)) }
 }
 
 // Attempt describes one request of a call, for [Hooks].

@@ -56,7 +56,8 @@ func (l hookLogger) attempt(ctx context.Context, a Attempt) {
 	)
 }
 
-// checkAttr marks a check. For the user's own requests it is the empty attribute, which handlers leave out.
+// checkAttr marks a GET that the client sent by itself, such as a health check. For the user's own requests
+// it is the empty attribute, which handlers leave out.
 func checkAttr(isCheck bool) slog.Attr {
 	if !isCheck {
 		return slog.Attr{}

@@ -153,7 +153,8 @@ func (c *IngestClient) sendLive(ctx context.Context, event *card.Event) card.Out
 	err := c.deliverLive(ctx, event)
 	retryAt, _ := RetryAt(err)
 
-	// Nobody sees this error, and no outage explains it. So Health must tell that the card is behind.
+	// No caller sees this error. If it is a refusal, no outage shows in Health either, so it is recorded for
+	// Health to report that the card is behind.
 	callOutcome, hasFailed := outcome.Of(err)
 	isAboutCard := callOutcome.Level == outcome.RequestLevel || callOutcome.Class == outcome.Unauthorized
 	isRefusal := hasFailed && isAboutCard && errors.As(err, new(*APIError))

@@ -44,7 +44,7 @@ func (r *ingestReplyDecoder) DecodeReply(reply *roundtrip.Reply) error {
 	return nil
 }
 
-// readIngestReply reads a 2xx for the order of states.
+// readIngestReply reads a 2xx for card.Order, which keeps track of the state that is on the page.
 func readIngestReply(reply *roundtrip.Reply) (card.Reply, error) {
 	var r ingestReplyDecoder
 	err := r.DecodeReply(reply)

@@ -123,8 +123,8 @@ func WithHTTPClient(hc *http.Client) Option {
 			return errors.New("linkharbor: WithHTTPClient needs a client")
 		}
 
-		// To net/http, a nil Transport means http.DefaultTransport. To the send stage, it
-		// would mean the client's own pool.
+		// To net/http, a nil Transport means http.DefaultTransport. In call.Config, it would mean the
+		// client's own pool.
 		s.chain.Transport = hc.Transport
 		if hc.Transport == nil {
 			s.chain.Transport = roundtrip.Shared{}

@@ -78,7 +78,7 @@ func (c *Client) OnQuota(fn func(QuotaSnapshot)) (stop func()) {
 	})
 }
 
-// newSnapshot returns the public form of figures.
+// newSnapshot returns the public form of a reading.
 func newSnapshot(reading call.Reading) QuotaSnapshot {
 	snapshot := QuotaSnapshot{
 		ObservedAt: reading.ObservedAt,
@@ -153,8 +153,8 @@ func (s QuotaSnapshot) LogValue() slog.Value {
 	return slog.GroupValue(attrs...)
 }
 
-// WithMaxInFlight limits how many requests are under way at once. Further calls wait, but an
-// [Urgent] one may go beyond the limit once a reply has shown the budget. The default is 16, and n must be above 0.
+// WithMaxInFlight limits how many requests are under way at once. Further calls wait, but an [Urgent] one may
+// go beyond the limit once a reply has shown the budget. The default is 16, and n must be above 0.
 func WithMaxInFlight(n int) Option {
 	return Option{apply: func(s *settings) error {
 		if n <= 0 {

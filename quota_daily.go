@@ -47,7 +47,7 @@ type KeyIPs struct {
 	Limit int `json:"limit"`
 }
 
-// newDailyQuota returns nil unless all three of the day's main figures are known.
+// newDailyQuota returns nil unless all three of the day's main headers are known.
 func newDailyQuota(daily wire.Daily) *DailyQuota {
 	isKnown := daily.Limit.Known && daily.Used.Known && daily.Free.Known
 	if !isKnown {

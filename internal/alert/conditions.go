@@ -31,7 +31,7 @@ const (
 	// SharedBudgetDown holds while the store of the shared budget cannot be used.
 	SharedBudgetDown Kind = "shared_budget_down"
 
-	// Outage holds while a circuit breaker reports trouble.
+	// Outage holds while a circuit breaker reports an endpoint or the service as down.
 	Outage Kind = "outage"
 
 	// KeyRefused holds from when the key is refused until a request gets through.
@@ -57,10 +57,10 @@ type Thresholds struct {
 
 // State is what the client knows at one moment.
 type State struct {
-	// Known holds the best known figures.
+	// Known holds the rate limiter's best reading of the quota headers.
 	ratelimit.Known
 
-	// OutageErr is the latest failure while a circuit breaker reports trouble, and otherwise nil.
+	// OutageErr is the latest failure while an endpoint or the service is down, and otherwise nil.
 	OutageErr error
 
 	// RefusalErr is nil unless the key is refused, and LockErr unless it is locked.
@@ -91,9 +91,9 @@ type conditions struct {
 
 // update records which conditions hold after an attempt, and returns those that have changed.
 //
-// It looks at a condition only if the headers for it are in onReply, so an absent header neither
-// raises nor clears anything. But it takes the figures from state, which has the best known ones, so
-// a late reply with old figures changes nothing.
+// It looks at a condition only if the headers for it are in onReply, so an absent header neither raises nor
+// clears anything. But it takes the values from state, which has the best known ones, so a late reply with
+// old values changes nothing.
 func (c *conditions) update(onReply wire.QuotaHeaders, state State, t Thresholds) []Change {
 	if c.active == nil {
 		c.active = map[Kind]bool{}

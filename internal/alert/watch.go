@@ -34,8 +34,8 @@ type Watch struct {
 // Check works out which conditions have changed after an attempt, records that, and delivers the
 // changes. If another goroutine is delivering already, Check leaves them to it and returns.
 //
-// onReply holds the figures of the attempt's reply, and is zero if there was none. state gives what
-// the client knows. Delivery ends once stopped reports that the subscriber has left.
+// onReply holds the quota headers of the attempt's reply, and is zero if there was none. state gives what the
+// client knows. Delivery ends once stopped reports that the subscriber has left.
 func (w *Watch) Check(
 	ctx context.Context,
 	onReply wire.QuotaHeaders,

@@ -16,8 +16,9 @@ const (
 	longestHalfOpenGap   = time.Minute
 	longestRepeatableGap = 10 * time.Second
 
-	// A breaker that no call uses may be open only because none has come to find out otherwise. After its
-	// last failure it counts as down for idleLimit, or for idleLimitIfOthersWork once others are answered.
+	// Only calls can close a breaker, so an idle one stays open after its endpoint has recovered. It is
+	// therefore reported as down only for idleLimit after its last failure, or for idleLimitIfOthersWork if
+	// another request has been answered since.
 	idleLimit             = 3 * time.Minute
 	idleLimitIfOthersWork = 30 * time.Second
 )
@@ -92,8 +93,8 @@ func (s *streak) add(c *Call, f Failure) {
 	c.counted += uncounted
 }
 
-// turns spaces out the health checks or the trials of a breaker. A turn is due by the clock, whatever
-// has become of the one before, so a request that hangs holds up nobody.
+// turns spaces out the health checks or the trials of a breaker. A turn is leave to send one of them. It is
+// due by the clock, whatever has become of the one before, so a request that hangs holds up nobody.
 type turns struct {
 	// serial names the latest turn. A request that has an earlier one may not leave any more.
 	serial uint64
@@ -123,12 +124,13 @@ func (b *breaker) close() {
 	b.setState(closed)
 }
 
-// callFailed takes in a failure of the call's own request, or of the token exchange that it needed.
+// callFailed records a failure of the call's own request, or of the token exchange that it needed.
 func (b *breaker) callFailed(c *Call, f Failure, now time.Time) {
 	b.lastErr = f.Err
 	b.failedAt = now
 
-	// Otherwise a row that has gone bad would be its own health check, and pass for an outage.
+	// Forget a GET that has just failed. Otherwise one bad resource would be its own health check, and look
+	// like an outage.
 	if f.WasSent && f.URL == b.goodGET.URL {
 		b.goodGET = roundtrip.Request{}
 	}
@@ -198,7 +200,7 @@ func (b *breaker) healthCheck() *roundtrip.Request {
 	return &check
 }
 
-// letsThrough reports whether c may go with no turn of its own.
+// letsThrough reports whether c may go without waiting to be a trial.
 func (b *breaker) letsThrough(c *Call) bool {
 	isRetryOnItsOwnCount := b.state == halfOpen && c.IsRetry
 	return b.state == closed || c.IsUrgent || isRetryOnItsOwnCount

@@ -50,7 +50,8 @@ type Failure struct {
 	WasSent  bool
 	Exchange uint64
 
-	// Is500 tells the service's own error from what a gateway or the network may have caused.
+	// Is500 says that the status was 500. That is the service's own error, whereas a gateway or the network
+	// may have caused any other failure.
 	Is500 bool
 
 	// RetryAfter is the wait that a 503 has ordered, or 0.
@@ -95,8 +96,8 @@ func (s *Set) breakerOf(c *Call) *breaker {
 	return b
 }
 
-// Answered takes in a reply that shows the service to be working, to a request that left at sentAt.
-// goodGET is nil, unless that was a cheap GET which succeeded.
+// Answered records a reply that shows the service to be working, to a request that left at sentAt. goodGET is
+// nil, unless that was a cheap GET which succeeded.
 func (s *Set) Answered(c *Call, permit Permit, sentAt time.Time, goodGET *roundtrip.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -135,7 +136,7 @@ type Verdict struct {
 	IsOnlyEndpoint bool
 }
 
-// Failed takes in a 5xx or a network failure.
+// Failed records a 5xx or a network failure.
 func (s *Set) Failed(c *Call, permit Permit, f Failure) Verdict {
 	s.mu.Lock()
 	defer s.mu.Unlock()

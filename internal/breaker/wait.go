@@ -11,7 +11,8 @@ import (
 	"github.com/linkharbor/linkharbor/internal/waitlimit"
 )
 
-// Permit is leave to send one request. The zero Permit is that of a call which needs no turn.
+// Permit is leave to send one request. The zero Permit is that of an ordinary request, which is neither a
+// health check nor a trial.
 type Permit struct {
 	// HealthCheck is nil, unless the call is to send this request in place of its own, and then enter again.
 	HealthCheck *roundtrip.Request
@@ -59,8 +60,8 @@ type waiter struct {
 
 // nextWaiter returns the call that gets the next turn, or nil.
 //
-// In an outage the calls take turns. Otherwise the newest goes first, because bad requests come in
-// runs, and the calls that have waited since the run began are likely to be part of it.
+// While the breaker is open, the oldest goes first. Otherwise the newest goes first, because bad requests
+// come in runs, and the calls that have waited since the run began are likely to be part of it.
 func (b *breaker) nextWaiter() *waiter {
 	place := b.waiters.Back()
 	if b.state == open {
@@ -103,8 +104,8 @@ func (w *waiter) wake() {
 	}
 }
 
-// Enter waits until c may go, or is given a health check. It fails with an *Unavailable if limits
-// does not allow that, and with the context's error if the call's time runs out.
+// Enter waits until c may go, or is given a health check. It fails with an *Unavailable if waitLimit does not
+// allow that, and with the context's error if the call's time runs out.
 //
 // If c has to wait, Enter first calls announce, with no lock held.
 func (s *Set) Enter(ctx context.Context, c *Call, waitLimit *waitlimit.Policy, announce func(planned time.Duration)) (Permit, error) {
@@ -192,8 +193,8 @@ func (s *Set) tryEnter(c *Call, w *waiter, waitLimit *waitlimit.Policy) (permit 
 	}
 }
 
-// permitWithoutWait returns the permit of a call that need not wait. An urgent one first gets the health check that
-// is due, since there may be no waiting call to send it.
+// permitWithoutWait returns the permit of a call that need not wait. An urgent one first gets the health
+// check that is due, since there may be no waiting call to send it.
 func (b *breaker) permitWithoutWait(c *Call, now time.Time) Permit {
 	checkAt, wantsChecks := b.nextCheck()
 	isCheckDue := wantsChecks && !now.Before(checkAt)

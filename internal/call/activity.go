@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// silenceLimit is how long all requests can go unanswered before that is called trouble.
+	// silenceLimit is how long all requests can go unanswered before that is reported by Health.
 	silenceLimit = 10 * time.Second
 
 	// silenceMemory is how long a silence is remembered while nothing is being sent.
@@ -141,7 +141,7 @@ type activitySnapshot struct {
 	SetupErr error
 }
 
-// snapshot returns what t knows now.
+// snapshot returns what a knows now.
 func (a *activity) snapshot() activitySnapshot {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -20,7 +20,7 @@ type Errors interface {
 	AnswerIn(err error) *Answer
 }
 
-// Reading are quota headers, with when they came and when their minute ends.
+// Reading holds quota headers, with when they came and when their minute ends.
 type Reading struct {
 	wire.QuotaHeaders
 	ObservedAt time.Time
@@ -65,7 +65,8 @@ type Answer struct {
 	// about the key.
 	fromGateway bool
 
-	// isOfExchange says that the request was a token exchange. Its 404 says nothing about the call's thing.
+	// isOfExchange says that the request was a token exchange. Its 404 does not mean that what the call asked
+	// for is missing.
 	isOfExchange bool
 
 	// wasCounted says that the reply is JSON and names its rate-limit bucket, as only the service's do.
@@ -74,7 +75,7 @@ type Answer struct {
 	// wasKeptByProxy says that "linkharbor proxy" answered, and did not pass the request on.
 	wasKeptByProxy bool
 
-	// err is the public error, which errors has made.
+	// err is the public error, as made by the errors field.
 	err    error
 	errors Errors
 }

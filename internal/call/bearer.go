@@ -94,8 +94,8 @@ func (b *keyBearer) await(ctx context.Context, at *attempt) result {
 	return b.resultOfFailedExchange(exchangeFailure)
 }
 
-// awaitRenewal starts or joins a renewal of the token, and tells the hooks of the wait. It returns
-// a setback if the renewal failed, and an error if the call's time ran out first.
+// awaitRenewal starts or joins a renewal of the token, and tells the hooks of the wait. It returns an
+// ExchangeFailure if the renewal failed, and an error if the call's time ran out first.
 func (b *keyBearer) awaitRenewal(ctx context.Context, waitLimit *waitlimit.Policy) (*token.ExchangeFailure, error) {
 	bounded, cancel := waitLimit.Bound(ctx)
 	defer cancel()
@@ -199,7 +199,7 @@ func (b *keyBearer) rejectToken(t *token.Token, at *attempt, res result) result 
 
 	res.Kind = retry.Final
 
-	// The key has got a token, so a job takes this for its item's own fault, as it does a 403.
+	// The key has got a token, so a job blames this one request and not the key, as it does for a 403.
 	if at.item != nil {
 		res.level = outcome.RequestLevel
 	}

@@ -29,7 +29,7 @@ const (
 
 // exchanger trades an API key for a token.
 //
-// It uses the send stage alone, and not the whole chain. At the circuit breaker or in the pacer, an
+// It uses the send stage alone, and not the whole chain. At the circuit breaker or in the rate limiter, an
 // exchange could wait behind the very call that is waiting for its token.
 type exchanger struct {
 	send    *sendStage
@@ -128,8 +128,8 @@ func (x *exchanger) resultWithoutToken(sent sentRequest, res result) result {
 	return res
 }
 
-// judgeExchange says what a failed exchange means for the key. The setback has a Refusal only if
-// the service itself said no, because a refusal keeps the key from being tried for a while.
+// judgeExchange says what a failed exchange means for the key. The result has a Refusal only if the service
+// itself said no, because a refusal keeps the key from being tried for a while.
 //
 // If a gateway answered, judgeExchange also marks the error of res as a gateway's.
 func judgeExchange(res *result) *token.ExchangeFailure {
@@ -179,7 +179,7 @@ func isFromService(answer *Answer, reply *roundtrip.Reply) bool {
 	return len(reply.Body) == 0 || json.Valid(reply.Body)
 }
 
-// exchangeFailureOf returns the setback for a failure that says nothing about the key.
+// exchangeFailureOf returns the ExchangeFailure for a result that says nothing about the key.
 func exchangeFailureOf(res *result) *token.ExchangeFailure {
 	// No retry cures an exchange that is redirected, is not implemented or gives no token. The client
 	// is talking to the wrong place.
@@ -194,7 +194,7 @@ func exchangeFailureOf(res *result) *token.ExchangeFailure {
 	}
 }
 
-// refusalOf returns the setback for an answer in which the service refuses the key.
+// refusalOf returns the ExchangeFailure for an answer in which the service refuses the key.
 func refusalOf(answer *Answer) *token.ExchangeFailure {
 	return &token.ExchangeFailure{
 		Err:     answer.err,

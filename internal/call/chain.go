@@ -24,7 +24,7 @@ type Chain struct {
 	subscribers *subscribers
 	activity    *activity
 
-	// These go into each call's patience.
+	// These go into each call's wait limit.
 	latencies *waitlimit.Latencies
 	maxWait   time.Duration
 }
@@ -61,8 +61,8 @@ func NewIngestChain(config Config, ingest Ingest) *Chain {
 	return link(&config, send, next, newFixedBearer(ingest.Secret), nil)
 }
 
-// link puts the stages that all clients have on top of next, which ends in send. pageList is nil if
-// the client has no GET to check with.
+// link puts the stages that all clients have on top of next, which ends in send. pageList is nil if the
+// client has no GET to use as a health check.
 func link(config *Config, send *sendStage, next stage, tokens bearer, pageList *roundtrip.Request) *Chain {
 	c := &Chain{
 		limiter:     ratelimit.New(config.RateLimit, send.sender.Clock),
@@ -89,7 +89,12 @@ func link(config *Config, send *sendStage, next stage, tokens bearer, pageList *
 	}
 	next = &decodeStage{next: next, errors: config.Errors}
 	next = &observeStage{
-		next: next, subscribers: c.subscribers, limiter: c.limiter, breakers: c.breakers, activity: c.activity, hasFixedKey: hasFixedKey,
+		next:        next,
+		subscribers: c.subscribers,
+		limiter:     c.limiter,
+		breakers:    c.breakers,
+		activity:    c.activity,
+		hasFixedKey: hasFixedKey,
 	}
 	next = &checkStage{next: next}
 
@@ -100,11 +105,11 @@ func link(config *Config, send *sendStage, next stage, tokens bearer, pageList *
 
 // Result is what came of a call.
 type Result struct {
-	// Err is nil for a success. Otherwise it carries the call's ending.Ending.
+	// Err is nil for a success. Otherwise it carries the call's outcome.Outcome.
 	Err error
 
-	// Reply is that of the last request, or nil if none was sent. Its Status is 0 if no answer came.
-	// Figures holds its quota headers.
+	// Reply is that of the last request, or nil if none was sent. Its Status is 0 if no answer came. Reading
+	// holds its quota headers.
 	Reply   *roundtrip.Reply
 	Reading Reading
 

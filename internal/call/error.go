@@ -47,7 +47,7 @@ func NotSent(method, path string, err error) error {
 	}
 }
 
-// callError is the error of a call that failed. Which sentinels it matches follows from its ending.
+// callError is the error of a call that failed. Which sentinels it matches follows from its outcome.
 type callError struct {
 	// error has the text, and leads to what ended the call.
 	error
@@ -75,7 +75,7 @@ func (e *callError) Error() string {
 	return start + text
 }
 
-// Outcome makes e an ending.Carrier.
+// Outcome makes e an outcome.Carrier.
 func (e *callError) Outcome() outcome.Outcome {
 	return e.outcome
 }

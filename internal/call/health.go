@@ -44,12 +44,13 @@ func (chain *Chain) Health() Health {
 		health.WaitingSince = backlog.Since
 	}
 
-	// In an outage, a wait for a token is that of a check.
+	// In an outage, a wait for a token is part of a health check, so the outage is named as the cause.
 	if health.WaitingFor == "" || health.WaitingFor == CauseToken {
 		health.WaitingFor = cmp.Or(chain.currentHold(down), health.WaitingFor)
 	}
 
-	// The calls that wait for an outage come and go, so their own waits say too little.
+	// The calls that wait for an outage come and go, so the outage's start says more than the oldest of their
+	// waits.
 	if health.WaitingFor == CauseOutage && health.Queued > 0 && down != nil {
 		health.WaitingSince = down.Since
 	}
@@ -84,13 +85,13 @@ func trouble(snapshot *activitySnapshot, down *breaker.Unavailable) error {
 	return nil
 }
 
-// Reading returns the best figures that are known now.
+// Reading returns the best reading of the quota headers that is known now.
 func (chain *Chain) Reading() Reading {
 	known := chain.limiter.Known().At(time.Now())
 	return Reading{QuotaHeaders: known.Figures, ObservedAt: known.ObservedAt, ResetAt: known.ResetAt}
 }
 
-// OnReading calls fn after each reply to a call or a check, until stop is called.
+// OnReading calls fn after each reply to a call or to a GET of the client's own, until stop is called.
 func (chain *Chain) OnReading(fn func(Reading)) (stop func()) {
 	return chain.subscribers.quota.add(fn)
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/linkharbor/linkharbor/internal/roundtrip"
 )
 
-// history is what the attempts of one call add up to. Its conclude method makes the ending of every
-// call that has entered the chain, whichever way it came in.
+// history is what the attempts of one call add up to. Its conclude method makes the outcome of every call
+// that has entered the chain, whichever way it came in.
 //
 // Take a call that gets a 401, then a 502, and whose deadline then ends its backoff. last is the
 // deadline, with the reply of the 502. previous and answer are both the 502.
@@ -42,7 +42,7 @@ func (h *history) add(req *roundtrip.Request, res result) {
 	h.last = res
 	h.mayHaveRun = h.mayHaveRun || res.MayHaveRun
 
-	// The thing is gone, whether or not an earlier attempt removed it.
+	// The resource is gone, whether or not an earlier attempt removed it.
 	if req.Method == http.MethodDelete && res.class == outcome.NotFound {
 		h.mayHaveRun = false
 	}
@@ -72,7 +72,7 @@ func suggestsNoEffect(answer *Answer) bool {
 	return answer != nil && answer.Class() != outcome.ServerError
 }
 
-// conclude returns the result of the whole call. Its error, if it has one, carries the call's ending.
+// conclude returns the result of the whole call. Its error, if it has one, carries the call's outcome.
 func (h *history) conclude(req *roundtrip.Request) result {
 	res := h.last
 	res.attempts = h.sent

@@ -8,8 +8,8 @@ import (
 	"github.com/linkharbor/linkharbor/internal/ratelimit/rule"
 )
 
-// Hooks is the root package's Hooks, whose documentation explains the fields here and in the
-// notes below. Any of its functions may be nil.
+// Hooks is the root package's Hooks, whose documentation explains the fields here and in the events below.
+// Any of its functions may be nil.
 type Hooks struct {
 	Attempt   func(context.Context, AttemptEvent)
 	WaitStart func(context.Context, WaitEvent)
@@ -18,7 +18,7 @@ type Hooks struct {
 	Alert     func(context.Context, alert.Change)
 }
 
-// hookList holds all of a client's, in the order in which they were given.
+// hookList holds all of a client's Hooks, in the order in which they were given.
 type hookList []Hooks
 
 // AttemptEvent describes a request that was sent.
@@ -43,7 +43,7 @@ type WaitEvent struct {
 	Err     error
 }
 
-// These are the causes of the waits outside the pacer. Package rule has the others.
+// These are the causes of the waits outside the rate limiter. Package rule has the others.
 const (
 	CauseToken   rule.Cause = "token"
 	CauseBackoff rule.Cause = "backoff"

@@ -14,7 +14,7 @@ import (
 type Call struct {
 	Request
 
-	// Reuse is for the reuse stage.
+	// Reuse is for the cache stage.
 	Reuse Reuse
 
 	// HasRandomID is for the job stage. It says that this is an ingest event whose id the client made

@@ -16,11 +16,11 @@ import (
 //
 // A result that has no error and was not sent is that of a request which turned out to be needless.
 type result struct {
-	// Attempt holds the facts that the retry rule decides by, such as whether the request was sent.
+	// Attempt holds the facts that the retry stage decides by, such as whether the request was sent.
 	retry.Attempt
 
-	// failure is zero for a success. Above the retry stage, its err carries the call's ending, and
-	// its answer is the last answer that the call had.
+	// failure is zero for a success. Above the retry stage, its err carries the call's outcome, and its
+	// answer is the last answer that the call had.
 	failure
 
 	// exchangeFailure is nil, unless the attempt ended for want of a token.
@@ -32,7 +32,8 @@ type result struct {
 	// proxy is what "linkharbor proxy" has said of the request.
 	proxy proxyNote
 
-	// wantsCheck is nil, unless a check must be sent before the call's own request can be.
+	// wantsCheck is nil, unless a health check or a read of the daily quota must be sent before the call's
+	// own request can be.
 	wantsCheck *check
 
 	// reply is nil if nothing was sent. Its Status is 0 if a request left and got no answer.
@@ -48,7 +49,7 @@ type result struct {
 	attempts int
 }
 
-// reading returns the figures on r's reply, which must not be nil.
+// reading returns the quota headers of r's reply, which must not be nil.
 func (r *result) reading() Reading {
 	return Reading{QuotaHeaders: r.reply.QuotaHeaders, ObservedAt: r.reply.Received, ResetAt: r.resetAt}
 }
@@ -70,8 +71,8 @@ func (r *result) endsInAnswer() bool {
 	return r.Sent && r.answer.Status == r.reply.Status
 }
 
-// failure says why an attempt failed. The stage that finds the failure says what kind it is, so that
-// nobody has to guess that from the error. The zero failure is a success.
+// failure says why an attempt failed. The stage that finds the failure sets its class and level, so that
+// nobody has to guess them from the error. The zero failure is a success.
 type failure struct {
 	err   error
 	class outcome.Class
@@ -80,14 +81,14 @@ type failure struct {
 	// retryAt is when to come back. It is zero if that is not known.
 	retryAt time.Time
 
-	// hasLasted says that a job has waited in vain for a fault in the set-up to go away.
+	// hasLasted says that a job has waited in vain for the client's key or settings to work again.
 	hasLasted bool
 
 	// answer is the server's answer that err is about, if there is one.
 	answer *Answer
 }
 
-// newFailure returns a failure whose fault is the usual one for its reason.
+// newFailure returns a failure whose level is the usual one for its class.
 func newFailure(class outcome.Class, err error) failure {
 	return failure{err: err, class: class, level: class.UsualLevel()}
 }

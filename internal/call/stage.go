@@ -31,7 +31,7 @@ type attempt struct {
 	// number is the number that the request will have if it is sent. The first is 1.
 	number int
 
-	// These are what the circuit breaker, the pacer and the bearer need to know of the call so far.
+	// These are what the circuit breaker, the rate limiter and the bearer need to know of the call so far.
 	breakerCall breaker.Call
 	pace        rule.Request
 	replay      replay
@@ -39,14 +39,14 @@ type attempt struct {
 	// hasWaitedAtProxy says that the call's last request has run out of time at "linkharbor proxy".
 	hasWaitedAtProxy bool
 
-	// check is nil, unless the client sends this GET by itself.
+	// check is nil, unless this is a GET of the client's own, such as a health check.
 	check *check
 
 	// onLeave is called when the request is about to be sent. It may be nil.
 	onLeave func()
 }
 
-// replay is where a call stands with 401s.
+// replay says how far a call has got with its retries after a 401.
 type replay struct {
 	// isReplay says that the attempt repeats one that got a 401.
 	isReplay bool

@@ -24,9 +24,9 @@ type bearer interface {
 	answered(ctx context.Context, t *token.Token, at *attempt, res result) result
 }
 
-// admitStage holds a request until it has a permit from the circuit breaker, a token and budget, in
-// that order. So in an outage only health checks and trials ask for a token and budget. Afterwards it
-// tells the breaker, the pacer and the bearer what came back.
+// admitStage holds a request until it has a permit from the circuit breaker, a token and budget, in that
+// order. So in an outage only health checks and trials ask for a token and budget. Afterwards it tells the
+// breaker, the rate limiter and the bearer what came back.
 type admitStage struct {
 	next       stage
 	breakers   *breaker.Set
@@ -36,7 +36,8 @@ type admitStage struct {
 	waitErrors waitErrors
 	waits      waitReporter
 
-	// waitsInOutage is false for a client without retries, whose user handles failures. Its breakers stay closed.
+	// waitsInOutage is false for a client without retries, whose user handles failures. Its breakers stay
+	// closed.
 	waitsInOutage bool
 }
 
@@ -78,8 +79,11 @@ func (s *admitStage) enter(ctx context.Context, at *attempt) (breaker.Permit, er
 }
 
 // admit gets a token and budget for a request that the breaker has let in, and sends it. The request is
-// turned back if it has lost its entry, its token or its time while it waited for budget.
-func (s *admitStage) admit(ctx context.Context, at *attempt, breakerPermit breaker.Permit) (res result, wasTurnedBack bool) {
+// turned back unsent if it has to start over: while it waited for budget, the breaker has withdrawn its
+// permit, the token has ended, or the call has run out of time.
+func (s *admitStage) admit(
+	ctx context.Context, at *attempt, breakerPermit breaker.Permit,
+) (res result, wasTurnedBack bool) {
 	t := s.tokens.current(ctx)
 	if t == nil {
 		res = s.tokens.await(ctx, at)
@@ -93,7 +97,8 @@ func (s *admitStage) admit(ctx context.Context, at *attempt, breakerPermit break
 	// The proxy paces its callers, and knows more of the budget than any one of them.
 	at.pace.Unpaced = t != nil && isProxyToken(t.Header)
 
-	// No hook may run while the call holds a permit, so the end of this wait is reported last of all.
+	// No hook may run while the call holds the rate limiter's permit, so the end of this wait is reported
+	// last of all.
 	var queued reportedWait
 	defer queued.report(ctx)
 
@@ -116,8 +121,11 @@ func (s *admitStage) admit(ctx context.Context, at *attempt, breakerPermit break
 	return s.tokens.answered(ctx, t, at, res), false
 }
 
-// awaitBudget waits in the pacer. If the hooks are told of a wait, queued is set to it, and stopped.
-func (s *admitStage) awaitBudget(ctx context.Context, at *attempt, breakerPermit breaker.Permit, queued *reportedWait) (ratelimit.Permit, error) {
+// awaitBudget waits in the rate limiter. If the hooks are told of a wait, it is stored in queued, for the
+// caller to report its end later.
+func (s *admitStage) awaitBudget(
+	ctx context.Context, at *attempt, breakerPermit breaker.Permit, queued *reportedWait,
+) (ratelimit.Permit, error) {
 	var announce func(rule.Verdict)
 	if hooks := s.waits.hooks; len(hooks) > 0 {
 		announce = func(v rule.Verdict) {
@@ -126,7 +134,7 @@ func (s *admitStage) awaitBudget(ctx context.Context, at *attempt, breakerPermit
 		}
 	}
 
-	// A check or a trial goes ahead of the calls that have yet to learn of the outage.
+	// A health check or a trial goes ahead of the calls that have yet to learn of the outage.
 	pace := at.pace
 	pace.Retry = pace.Retry || breakerPermit.IsTurn()
 
@@ -135,8 +143,10 @@ func (s *admitStage) awaitBudget(ctx context.Context, at *attempt, breakerPermit
 	return limiterPermit, err
 }
 
-// spend sends the request with a permit, and gives the permit back even if the transport panics.
-func (s *admitStage) spend(ctx context.Context, at *attempt, breakerPermit breaker.Permit, limiterPermit ratelimit.Permit) (res result) {
+// spend sends the request with its permits, and gives the rate limiter's back even if the transport panics.
+func (s *admitStage) spend(
+	ctx context.Context, at *attempt, breakerPermit breaker.Permit, limiterPermit ratelimit.Permit,
+) (res result) {
 	reply := rule.Reply{Result: rule.Failed} // If the transport panics, the request may have been counted.
 	defer func() {
 		reply.Timeout = at.out.Timeout
@@ -158,8 +168,8 @@ func (s *admitStage) spend(ctx context.Context, at *attempt, breakerPermit break
 		s.latencies.Note(at.route.Endpoint(), time.Since(res.reply.Sent))
 	}
 
-	// The breaker hears first. Otherwise the permit could go to another call, which would be sent into
-	// an outage that this reply has just shown.
+	// The breaker hears first. Otherwise the rate limiter's permit could go to another call, which would be
+	// sent into an outage that this reply has just shown.
 	s.tellBreaker(at, breakerPermit, &res)
 	return res
 }

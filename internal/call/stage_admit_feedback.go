@@ -13,9 +13,9 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// This file puts the result of a request into the terms of the circuit breaker and of the pacer.
+// This file puts the result of a request into the terms of the circuit breaker and of the rate limiter.
 
-// A GET is cheap enough to be repeated as a check if its reply was this small and this quick.
+// A GET is cheap enough to be repeated as a health check if its reply was this small and this quick.
 const (
 	cheapReplyBytes = 256 << 10
 	cheapReplyTime  = 5 * time.Second
@@ -70,7 +70,7 @@ func cheapRead(at *attempt, res *result) *roundtrip.Request {
 // failureForBreaker describes a 5xx or a network failure.
 func failureForBreaker(at *attempt, res *result) breaker.Failure {
 	f := breaker.Failure{
-		// Other calls see only the text of a network error, or a timeout would pass for their own.
+		// Other calls see only the text of a network error, or a timeout would look like their own.
 		Err:     errors.New(res.err.Error()),
 		URL:     at.out.URL,
 		WasSent: res.Sent,
@@ -112,7 +112,7 @@ func replyForLimiter(res *result) rule.Reply {
 		Settled: reply.Status != 0 && reply.Status != http.StatusGatewayTimeout,
 	}
 
-	// The figures on a reply from a cache are old.
+	// The quota headers of a reply from a cache are old.
 	if !reply.Cached {
 		told.QuotaHeaders = reply.QuotaHeaders
 	}

@@ -40,10 +40,10 @@ func (r *sharedResult) mayBeForLackOfTime() bool {
 	return r.err != nil && (r.Kind != retry.Final || !r.Sent)
 }
 
-// sharedFlight is such a GET while it is under way.
+// sharedFlight is a shared GET while it is under way.
 type sharedFlight = replycache.Flight[sharedResult, sharedProgress]
 
-// flightFollower follows such a GET for the retry stage.
+// flightFollower is how the retry stage reports the progress of a shared GET, and learns who has joined it.
 type flightFollower struct {
 	*sharedProgress
 	flight *sharedFlight

@@ -11,7 +11,7 @@ import (
 // checkStage sends the GETs that the client makes by itself. One goes before a call's own request:
 //
 //   - as a health check, when the circuit breaker has to know whether the service works;
-//   - when the pacer's count of the daily quota may be too high, because replies were lost.
+//   - to read the daily quota, when lost replies may have made the rate limiter's count too high.
 //
 // A check that fails is the failure of the call's attempt, whose own request stays unsent. Only an
 // urgent call goes on after a health check has failed.
@@ -28,7 +28,8 @@ func (s *checkStage) do(ctx context.Context, at *attempt) result {
 			return res
 		}
 
-		// If fresh figures have not helped, the pacer's refusal stands.
+		// The daily quota is read only once. If the fresh reading has not helped, the rate limiter's refusal
+		// stands.
 		isHealthCheck := res.wantsCheck.permit.IsTurn()
 		if !isHealthCheck && hasReadQuota {
 			return res
@@ -43,7 +44,7 @@ func (s *checkStage) do(ctx context.Context, at *attempt) result {
 	}
 }
 
-// send makes one attempt at c on behalf of the call, whose limits on waiting it shares.
+// send makes one attempt at c on behalf of the call, whose wait limit it shares.
 func (s *checkStage) send(ctx context.Context, at *attempt, c *check) result {
 	read := firstAttempt(&Request{
 		HTTP:      c.get,
@@ -57,6 +58,9 @@ func (s *checkStage) send(ctx context.Context, at *attempt, c *check) result {
 	read.replay = at.replay
 	read.check = c
 
+	// This goes through do, and not straight to the next stage, because a read of the daily quota waits at
+	// the circuit breaker like any request, and may be told to send a health check first. It goes no deeper:
+	// a health check has its permit already, and no check asks for a read of the quota.
 	return s.do(ctx, &read)
 }
 

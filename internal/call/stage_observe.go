@@ -10,9 +10,9 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// observeStage tells hooks and subscribers about each attempt. It is above the admit stage, so that
-// the call has given back its permit by the time their functions run. A slow one then holds up no
-// other call.
+// observeStage tells hooks and subscribers about each attempt. It is above the admit stage, so that the call
+// has given back the rate limiter's permit by the time their functions run. A slow one then holds up no other
+// call.
 type observeStage struct {
 	next        stage
 	subscribers *subscribers
@@ -27,7 +27,7 @@ type observeStage struct {
 func (s *observeStage) do(ctx context.Context, at *attempt) result {
 	res := s.next.do(ctx, at)
 
-	// The attempt is not over. What its check shows is judged when that comes by.
+	// The attempt is not over. A GET of the client's own goes first, and is observed as an attempt by itself.
 	if res.wantsCheck != nil {
 		return res
 	}
@@ -86,8 +86,8 @@ func (s *observeStage) tellQuotaSubscribers(res *result) {
 	}
 }
 
-// updateAlerts tells each subscriber of the conditions that have begun or cleared since it last
-// heard. onReply holds the figures on the attempt's reply.
+// updateAlerts tells each subscriber of the conditions that have begun or cleared since it last heard.
+// onReply holds the quota headers of the attempt's reply.
 func (s *observeStage) updateAlerts(ctx context.Context, onReply wire.QuotaHeaders) {
 	for _, sub := range s.subscribers.alerts.all() {
 		sub.value.Check(ctx, onReply, s.alertState, s.subscribers.thresholds, sub.stopped.Load)

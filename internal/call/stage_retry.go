@@ -95,7 +95,7 @@ type attempts struct {
 	// rejectedAt is when the call last got a 401.
 	rejectedAt time.Time
 
-	// setupFailedAt is when the client's set-up was first found at fault.
+	// setupFailedAt is when the client's set-up was first found not to work.
 	setupFailedAt time.Time
 }
 
@@ -169,7 +169,7 @@ func (a *attempts) describeNextAttempt() {
 	}
 }
 
-// nextReplay returns where the call stands with 401s.
+// nextReplay returns how far the call has got with its retries after a 401.
 func (a *attempts) nextReplay() replay {
 	const tokenFreshness = 5 * time.Second
 
@@ -226,7 +226,7 @@ func (a *attempts) noteInterruption(res *result, ctxErr error) {
 	}
 }
 
-// noteWhenToComeBack gives a time to a call that ends in a failure which may pass, if the server has
+// noteWhenToComeBack sets a time to retry at for a call that ends in a transient failure, if the server has
 // named none. Without one, the failure would read as one that has to be mended.
 func (a *attempts) noteWhenToComeBack() {
 	const comeBackAfter = 5 * time.Second

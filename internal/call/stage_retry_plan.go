@@ -12,8 +12,8 @@ import (
 
 // This file says whether a failed attempt is repeated, and after how long.
 
-// firstSetupWait is how long a job's call first waits for a fault in the client's set-up to go away.
-// Each later wait doubles the time that has been waited.
+// firstSetupWait is how long a job's call first waits for the client's key or settings to work again. Each
+// later wait doubles the time that has been waited.
 const firstSetupWait = time.Second
 
 // plan is the wait before another attempt.
@@ -22,7 +22,8 @@ type plan struct {
 	least  time.Duration
 	jitter time.Duration
 
-	// ordered is how much of least is a wait of that kind. The rest is the client's own backoff.
+	// ordered is how much of least the call was told to wait, and kind is how the wait limit counts that
+	// part. The rest is the client's own backoff.
 	kind    waitlimit.Kind
 	ordered time.Duration
 }
@@ -45,7 +46,7 @@ func (a *attempts) decide(res *result) (wait time.Duration, again bool) {
 
 	isFree := a.isFree(res)
 
-	// The bearer keeps the limit for 401s: it gives the last one the class Final.
+	// The bearer keeps the limit for 401s: it gives the last one the kind retry.Final.
 	hasRetry := res.Kind == retry.Unauthorized || a.retries[res.Kind] < a.policy.Limits[res.Kind]
 
 	var next plan
@@ -147,8 +148,8 @@ func (a *attempts) planSetupTry() (plan, bool) {
 	return plan{least: min(max(waited, firstSetupWait), left)}, left > 0
 }
 
-// fit returns the wait of next, or reports false if the call's patience does not allow it. A wait is
-// served in full, or not begun.
+// fit returns the wait of next, or reports false if the call's wait limit does not allow it. A wait is served
+// in full, or not begun.
 func (a *attempts) fit(next plan) (wait time.Duration, again bool) {
 	waitLimit := a.call.waitLimit
 	now := time.Now()

@@ -59,7 +59,7 @@ func (s *sendStage) sendAndJudge(ctx context.Context, sent sentRequest) result {
 		res.failure = newFailure(s.classOf(transportErr), err)
 
 	case !reply.Succeeded():
-		// Only the pacer knows when the minute ends, so the admit stage adds that to the error.
+		// Only the rate limiter knows when the minute ends, so the admit stage adds that to the error.
 		answer := newAnswer(sent, reply, s.errors)
 		res = judgeAnswer(answer, s.defaultWait)
 	}
@@ -107,8 +107,8 @@ func (s *sendStage) classOf(transportErr *roundtrip.TransportError) outcome.Clas
 	return outcome.NoAnswer
 }
 
-// judgeAnswer returns the result for an answer that is not a 2xx. Its Class says whether a repeat
-// can help, and stays retry.Final if it cannot.
+// judgeAnswer returns the result for an answer that is not a 2xx. Its Kind says whether a repeat can help,
+// and stays retry.Final if it cannot.
 func judgeAnswer(answer *Answer, defaultWait time.Duration) result {
 	res := result{
 		Attempt: retry.Attempt{Kind: retry.Final, Wait: answer.RetryAfter},

@@ -54,8 +54,8 @@ func (s *supersedeStage) do(ctx context.Context, at *attempt) result {
 		s.noteLanding(at, res)
 	}
 
-	// If a newer state cancelled the request, the service is not at fault. As Stale, the
-	// failure is repeated at once and is no sign of an outage.
+	// If a newer state cancelled the request, the service is not to blame. As Stale, the failure is repeated
+	// at once and is no sign of an outage.
 	cancelledByNewer := sendCtx.Err() != nil && ctx.Err() == nil
 	if res.Kind == retry.Transient && cancelledByNewer {
 		res.Kind = retry.Stale

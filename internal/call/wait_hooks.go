@@ -8,16 +8,17 @@ import (
 	"github.com/linkharbor/linkharbor/internal/waitlimit"
 )
 
-// reportedWait is a wait that the hooks have seen begin, and have yet to see end. The zero pause is no
-// wait, and its methods do nothing.
+// reportedWait is a wait that the hooks have seen begin, and have yet to see end. The zero value is no wait,
+// and its methods do nothing.
 //
-// Ending a pause takes two steps, stop and report, because a call that comes out of a wait may hold
-// a permit. No hook may run until the call has given that back.
+// Ending a wait takes two steps, stop and report, because a call that comes out of a wait may hold the rate
+// limiter's permit. No hook may run until the call has given that back.
 type reportedWait struct {
 	hooks hookList // nil once the end has been reported
 	wait  WaitEvent
 
-	// tracked is how Health knows of the wait. It is nil for a wait in the pacer, which counts its own.
+	// tracked is how Health knows of the wait. It is nil for a wait in the rate limiter, which counts its
+	// own.
 	tracked *trackedWait
 }
 
@@ -27,7 +28,7 @@ type waitReporter struct {
 	activity *activity
 }
 
-// begin is like that of listeners, and also has Health count the wait until it is stopped.
+// begin is like hookList.begin, and also has Health count the wait until it is stopped.
 func (r waitReporter) begin(ctx context.Context, cause rule.Cause, planned time.Duration) reportedWait {
 	// The hooks come first, so that one which panics leaves no wait behind.
 	w := r.hooks.begin(ctx, cause, planned)
@@ -35,7 +36,7 @@ func (r waitReporter) begin(ctx context.Context, cause rule.Cause, planned time.
 	return w
 }
 
-// begin runs the WaitStart hooks, and returns the pause with which to report the end of the wait.
+// begin runs the WaitStart hooks, and returns the value with which to report the end of the wait.
 func (hooks hookList) begin(ctx context.Context, cause rule.Cause, planned time.Duration) reportedWait {
 	wait := WaitEvent{Cause: cause, Start: time.Now(), Planned: planned}
 
@@ -60,8 +61,7 @@ func (w *reportedWait) stop(ctx context.Context, waitLimit *waitlimit.Policy) {
 	w.wait.Err = waitLimit.Err(ctx)
 }
 
-// report runs the WaitEnd hooks with what stop recorded. It empties p, so that a second report
-// does nothing.
+// report runs the WaitEnd hooks with what stop recorded. It empties w, so that a second report does nothing.
 func (w *reportedWait) report(ctx context.Context) {
 	hooks := w.hooks
 	w.hooks = nil
@@ -73,7 +73,7 @@ func (w *reportedWait) report(ctx context.Context) {
 	}
 }
 
-// end stops the pause and reports it at once. It is for a call that holds no permit.
+// end stops the wait and reports it at once. It is for a call that holds no permit.
 func (w *reportedWait) end(ctx context.Context, waitLimit *waitlimit.Policy) {
 	w.stop(ctx, waitLimit)
 	w.report(ctx)

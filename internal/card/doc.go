@@ -1,7 +1,7 @@
 // Package card holds what is particular to ingest: the body of an event, the order of a card's
 // states, and the live card. It sends nothing itself.
 //
-// # The body (body_*.go)
+// # The body (body*.go)
 //
 // It is not known whether the server cuts or refuses a value that is too long, so none is sent. Text
 // that is only for display is cut to fit. A value that cutting would corrupt, such as an id or a URL,

@@ -3,8 +3,7 @@ package card
 // DefaultEventName is the name that the server gives to an event that has only a state.
 const DefaultEventName = "state.updated"
 
-// Event is what the supersede stage needs to know of an ingest event that has a state, across
-// the event's attempts.
+// Event is what the client has to remember of an ingest event that has a state, across the event's attempts.
 type Event struct {
 	// Number is that of the event's own state; see Order.
 	Number uint64

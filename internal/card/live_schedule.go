@@ -28,8 +28,8 @@ type schedule struct {
 	// a row, and is 0 after a success.
 	pause time.Duration
 
-	// statePause is the time before a state that was refused is tried again. It begins short, since
-	// a 422 can also be a passing fault of the server.
+	// statePause is the time before a state that was refused is tried again. It begins short, since a 422 can
+	// also be a brief malfunction of the server.
 	statePause time.Duration
 }
 
@@ -44,7 +44,7 @@ type pastCall struct {
 	Outcome
 }
 
-// note takes in a call that has ended.
+// note records a call that has ended.
 func (s *schedule) note(call pastCall) {
 	landedSinceLastCall := call.before.Landed.Serial != s.last.before.Landed.Serial
 	if call.Err == nil || landedSinceLastCall {

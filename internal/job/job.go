@@ -13,8 +13,8 @@ import (
 	"github.com/linkharbor/linkharbor/internal/waitlimit"
 )
 
-// SetupWait is how long a job waits for a fault in a client's set-up to go away, since a secret store
-// can be down for a moment.
+// SetupWait is how long a job waits for a client's key or settings to work again, since a secret store can be
+// down for a moment.
 const SetupWait = 2 * time.Minute
 
 // PauseUntil returns how long a job waits after an error that says to come back at retryAt, which may

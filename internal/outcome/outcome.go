@@ -1,8 +1,8 @@
 // Package outcome says how a call ended, as one explicit value.
 //
-// Package call makes an [Ending] for every call that fails, whichever way the call came in. The
-// public errors and RetryAt follow from it. Package bulk and the command read it with [Of], so that
-// they need not guess from what else an error happens to match.
+// Package call makes an [Outcome] for every call that fails, whichever way the call came in. The public
+// errors and RetryAt follow from it. Package bulk and the command read it with [Of], so that they need not
+// guess from what else an error happens to match.
 package outcome
 
 import (
@@ -15,8 +15,8 @@ type Outcome struct {
 	Class Class
 	Level Level
 
-	// Sent says that at least one of the call's own requests was handed to the transport. Token
-	// exchanges and checks do not count.
+	// Sent says that at least one of the call's own requests was handed to the transport. Token exchanges and
+	// the client's own GETs, such as health checks, do not count.
 	Sent bool
 
 	// MayHaveRun says that the server may have acted on one of those requests. If it is false, the
@@ -24,7 +24,7 @@ type Outcome struct {
 	// which leaves nothing in doubt.
 	MayHaveRun bool
 
-	// HasLasted says that a job has waited in vain for a fault in the set-up to go away.
+	// HasLasted says that a job has waited in vain for the client's key or settings to work again.
 	HasLasted bool
 
 	// RetryAt is when to come back. It is zero if that is not known. It is set even for a write that
@@ -32,7 +32,7 @@ type Outcome struct {
 	RetryAt time.Time
 }
 
-// Class is the one reason why a call ended.
+// Class says why a call ended. Each call that fails has exactly one.
 type Class int
 
 const (
@@ -48,8 +48,8 @@ const (
 	// ServerError is a 408, or a 5xx other than 501.
 	ServerError
 
-	// Rejected is any other answer that is not a success and has no reason of its own, such as
-	// a 409 or a redirect.
+	// Rejected is any other answer that is not a success and has no class of its own, such as a 409 or a
+	// redirect.
 	Rejected
 
 	// NotFound is a 404 of the service itself.
@@ -73,7 +73,7 @@ const (
 	// QuotaExhausted is a daily quota that is spent.
 	QuotaExhausted
 
-	// Unavailable is an outage, or a route that is down, for longer than the call could wait.
+	// Unavailable is an outage, or an endpoint that is down, for longer than the call could wait.
 	Unavailable
 
 	// Unauthorized is a key or secret that the service refuses.
@@ -94,7 +94,7 @@ const (
 	Misconfigured
 )
 
-// Level says where the cause of an ending lies, and so which other calls would fare no better.
+// Level says how far the cause of a failure reaches, and so which other calls would fare no better.
 type Level int
 
 const (
@@ -105,8 +105,8 @@ const (
 	// EndpointLevel means all calls to the same endpoint. The rest of the service works.
 	EndpointLevel
 
-	// ServiceLevel means all calls, until the service is back. It is also the fault of a 5xx or a
-	// network failure for as long as no check has shown that the service works.
+	// ServiceLevel means all calls, until the service is back. It is also the level of a 5xx or a network
+	// failure for as long as no health check has shown that the service works.
 	ServiceLevel
 
 	// BudgetLevel means all calls, until there is budget again.
@@ -116,7 +116,7 @@ const (
 	SetupLevel
 )
 
-// UsualLevel returns where the fault lies for r, unless more is known.
+// UsualLevel returns the level of a failure of class c, unless more is known.
 func (c Class) UsualLevel() Level {
 	switch c {
 	case NoAnswer, ServerError, Unavailable:
@@ -130,14 +130,14 @@ func (c Class) UsualLevel() Level {
 	}
 }
 
-// Carrier is an error that knows the Ending of its call.
+// Carrier is an error that knows the Outcome of its call.
 type Carrier interface {
 	error
 	Outcome() Outcome
 }
 
-// Of returns the Ending of the call that failed with err, which may have been wrapped. It reports
-// false for an error that did not come from a call, such as one that a user made.
+// Of returns the Outcome of the call that failed with err, which may have been wrapped. It reports false for
+// an error that did not come from a call, such as one that a user made.
 func Of(err error) (Outcome, bool) {
 	var carrier Carrier
 	if !errors.As(err, &carrier) {

@@ -25,7 +25,7 @@ var (
 // ErrNotRepeated is ErrOutcomeUnknown for a write that is not safe to repeat.
 var ErrNotRepeated = fmt.Errorf("%w, so not repeated", ErrOutcomeUnknown)
 
-// Sentinel returns the error that stands for r, or nil if it has none.
+// Sentinel returns the error that stands for c, or nil if it has none.
 func (c Class) Sentinel() error {
 	switch c {
 	case RateLimited:

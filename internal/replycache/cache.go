@@ -47,7 +47,7 @@ type Cache[V, P any] struct {
 // Otherwise it makes the caller a waiter of key's flight, which it starts with fetch if need be.
 // A caller that stops waiting before the flight is done must call Leave.
 //
-// A failure of fetch has to be told in its value.
+// fetch returns no error, so a failure has to be part of its value.
 func (c *Cache[V, P]) Join(ctx context.Context, key Key, maxAge time.Duration, fetch Fetch[V, P]) (V, *Flight[V, P]) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

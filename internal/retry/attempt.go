@@ -1,14 +1,12 @@
-// Package retry holds the settings for retries.
+// Package retry holds the settings for retries, and computes the backoff.
 //
-// The stages of a call describe each attempt as an [Outcome], whose [Class] is the kind of
-// failure. A [Policy] says how many retries each Class gets, and how long to pause before one.
-// It reads no clock and changes nothing.
+// The stages of a call describe each try as an [Attempt], whose [Kind] says how it failed. A [Policy] says
+// how many retries each Kind gets, and how long to pause before one. It reads no clock and changes nothing.
 package retry
 
 import "time"
 
-// Kind is the kind of an attempt's outcome. Each Class has its own limit on retries and
-// its own kind of pause.
+// Kind sorts attempts by how they are retried. Each Kind has its own limit on retries, and its own pause.
 type Kind int
 
 const (
@@ -32,10 +30,10 @@ const (
 	kindCount
 )
 
-// Counts holds a number for each Class.
+// Counts holds a number for each Kind.
 type Counts [kindCount]int
 
-// Attempt holds the facts about one attempt that the retry rule needs.
+// Attempt holds the facts about one attempt that decide whether it is retried.
 type Attempt struct {
 	Kind Kind
 

@@ -10,8 +10,8 @@ const (
 	staleStep = 2 * time.Millisecond
 )
 
-// Pause returns the least wait before a retry, and the random time to add to it. earlier
-// counts the retries of the same Class so far, and luck is a random number from 0 to 1.
+// Pause returns the least wait before a retry, and the random time to add to it. earlier counts the retries
+// of the same Kind so far, and random is a number drawn from 0 to 1.
 func (p *Policy) Pause(last Attempt, earlier int, random float64) (least, extra time.Duration) {
 	switch last.Kind {
 	case Throttled:

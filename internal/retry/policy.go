@@ -7,7 +7,7 @@ import (
 
 // Policy holds a client's settings for retries.
 type Policy struct {
-	// Limits is how many retries a call gets, by Class.
+	// Limits is how many retries a call gets, by Kind.
 	Limits Counts
 
 	// FirstWait is the longest backoff after a first transient failure. It doubles with each
@@ -20,7 +20,8 @@ type Policy struct {
 	// Jitter is the most random time that is added to the wait after a 429.
 	Jitter time.Duration
 
-	// MaxWait is the longest wait that the server can order. If it orders more, the call fails.
+	// MaxWait is the longest wait that the server can order. If it orders more, the call fails. It also
+	// limits a call's waits for an outage, all together.
 	MaxWait time.Duration
 
 	// RepeatWrites lets a request of any method be repeated, even if it may have taken effect.

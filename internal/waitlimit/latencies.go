@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// maxEndpoints bounds the memory of Trips. One that is full forgets them all.
+// maxEndpoints bounds the memory of a Latencies. One that is full forgets them all.
 const maxEndpoints = 512
 
 // Latencies learns how long a client's round trips take, for each endpoint. It is safe for concurrent
@@ -18,8 +18,8 @@ type Latencies struct {
 	overall estimate
 }
 
-// Note takes in a round trip that succeeded, or that a deadline cut off. Without those that were cut
-// off, a client would never learn that the service has become slower.
+// Note records a round trip that succeeded, or that a deadline cut off. Without those that were cut off, a
+// client would never learn that the service has become slower.
 func (l *Latencies) Note(endpoint uint64, took time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -32,8 +32,8 @@ func (l *Latencies) Note(endpoint uint64, took time.Duration) {
 	l.overall = l.overall.with(took)
 }
 
-// Allowance returns a time within which nearly every round trip to endpoint ends. It is 0 if t is nil,
-// or knows of none.
+// Allowance returns a time within which nearly every round trip to endpoint ends. It is 0 if l is nil, or
+// knows of none.
 func (l *Latencies) Allowance(endpoint uint64) time.Duration {
 	if l == nil {
 		return 0

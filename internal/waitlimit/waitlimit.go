@@ -1,13 +1,13 @@
 // Package waitlimit answers one question for a call: may it wait until then?
 //
-// Each call has one [Patience], made from its deadline, WithMaxWait, NoWait and the limit of its job.
-// Every wait asks it. A wait whose end is known asks [Patience.Allows], and is not begun if the
-// answer is no. Any other wait runs under the context of [Patience.Bound].
+// Each call has one [Policy], made from its deadline, WithMaxWait, NoWait and the limit of its job. Every
+// wait asks it. A wait whose end is known asks [Policy.Allows], and is not begun if the answer is no. Any
+// other wait runs under the context of [Policy.Bound].
 //
-// Patience ends before the deadline does. A queue that is served in order always picks the call
-// with the least time left. Under overload every request would be cut off in flight, which spends
-// budget and leaves a write unknown. So a call keeps back what such a request has lately been taking
-// (see [Trips]), but at most half of its whole time.
+// Waiting ends before the deadline does. A queue that is served in order always picks the call with the least
+// time left. If calls waited right up to their deadlines, then under overload every request would be cut off
+// in flight, which spends budget and leaves a write unknown. So a call keeps back what such a request has
+// lately been taking (see [Latencies]), but at most half of its whole time.
 package waitlimit
 
 import (
@@ -18,8 +18,8 @@ import (
 // Kind is what a call waits for. The deadline limits every kind. Besides that:
 //
 //	            with NoWait   WithMaxWait limits   in a job
-//	Brief       waits         nothing
-//	Budget      is refused    nothing
+//	Brief       waits         no wait
+//	Budget      is refused    no wait
 //	RetryAfter  waits         each wait            the job may allow more
 //	Hold        is refused    each wait            the job may allow more
 //	Outage      is refused    all waits together   the job may allow more
@@ -30,7 +30,7 @@ const (
 	// Brief is a wait for a token, a reply or a free slot, or a backoff.
 	Brief Kind = iota
 
-	// Budget is a wait for the pacer's rules.
+	// Budget is a wait for the rate limiter.
 	Budget
 
 	// RetryAfter is a wait that the server has ordered with a 5xx, or for a token exchange.
@@ -39,14 +39,14 @@ const (
 	// Hold is a wait that a 429 has ordered.
 	Hold
 
-	// Outage is a wait for trouble to end that no retry can cure.
+	// Outage is a wait for the service to come back, or a job's wait for budget after its retries.
 	Outage
 
-	// FirstCheck is a wait to learn whether there is an outage at all.
+	// FirstCheck is a wait for the first health check, which shows whether there is an outage at all.
 	FirstCheck
 )
 
-// firstCheckWait is how long a call with NoWait waits for a first check.
+// firstCheckWait is how long a call with NoWait waits for a first health check.
 const firstCheckWait = time.Second
 
 // Job is a bulk job, which lets its calls wait for longer than they would by themselves.
@@ -56,7 +56,7 @@ type Job interface {
 	WaitLimit(heldSince time.Time) time.Time
 }
 
-// Config are what a call's patience is made from.
+// Config is what a call's Policy is made from.
 type Config struct {
 	// Deadline is zero if there is none. Began is when the time up to it began to run.
 	Deadline time.Time
@@ -73,8 +73,8 @@ type Config struct {
 	Endpoint  uint64
 }
 
-// Policy says how long one call may wait. The zero Patience has no deadline, and a MaxWait of 0.
-// It is not safe for concurrent use.
+// Policy says how long one call may wait. The zero Policy has no deadline, and a MaxWait of 0. It is not safe
+// for concurrent use.
 type Policy struct {
 	Config
 
@@ -90,8 +90,8 @@ type Policy struct {
 	hasAskedJob bool
 }
 
-// Shared returns the patience of a request that other calls may join. It begins no wait that p would
-// not. But it cuts none short, since each of those calls leaves when its own patience ends.
+// Shared returns the Policy of a request that other calls may join. It begins no wait that p would not. But
+// it cuts none short, since each of those calls leaves when its own limit is reached.
 func (p *Policy) Shared() *Policy {
 	return &Policy{Config: p.Config, isShared: true}
 }
@@ -141,13 +141,13 @@ func (p *Policy) endsAfter(t time.Time) bool {
 	return !hasEnd || end.After(t)
 }
 
-// Declines reports whether the call will not wait for w at all.
+// Declines reports whether the call will not make a wait of this kind at all.
 func (p *Policy) Declines(kind Kind) bool {
 	waitsAnyway := kind == Brief || kind == RetryAfter || kind == FirstCheck
 	return p.NoWait && !waitsAnyway
 }
 
-// Allows reports whether the call may wait for w until the given time. It may ask the job, as
+// Allows reports whether the call may make a wait of this kind until the given time. It may ask the job, as
 // Limit does.
 func (p *Policy) Allows(kind Kind, until time.Time) bool {
 	if p.Declines(kind) || !p.endsAfter(until) {
@@ -159,9 +159,9 @@ func (p *Policy) Allows(kind Kind, until time.Time) bool {
 	return !until.After(p.Limit(kind, until))
 }
 
-// Limit returns the time at which a wait for w must end, whatever the deadline. wanted is the time
-// until which the call would like to wait. If that is past its own limit, the call asks its job, which
-// from then on counts as held up. Limit is not for Brief and Budget, which have no such limit.
+// Limit returns the time at which a wait of this kind must end, whatever the deadline. wanted is the time
+// until which the call would like to wait. If that is past its own limit, the call asks its job, which from
+// then on counts as held up. Limit is not for Brief and Budget, which have no such limit.
 func (p *Policy) Limit(kind Kind, wanted time.Time) time.Time {
 	now := time.Now()
 	if p.Declines(kind) {
@@ -226,7 +226,7 @@ func (p *Policy) AddOutageWait(waited time.Duration) {
 	p.heldBefore += waited
 }
 
-// EndOutageWait stops that clock, if it is running.
+// EndOutageWait stops the clock that BeginOutageWait started, if it is running.
 func (p *Policy) EndOutageWait() {
 	if p.heldSince.IsZero() {
 		return
