@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -26,7 +27,9 @@ import (
 func TestTheTokenIsCached(t *testing.T) {
 	server, client := linkharbortest.Start(t)
 
-	timeCalls(t, client, 10)
+	for range 10 {
+		listPages(t, client)
+	}
 
 	assert.Equal(t, linkharbortest.Stats{Exchanges: 1, Calls: 10}, server.Stats())
 }
@@ -50,7 +53,7 @@ func TestTheTokenIsRenewedBeforeItEnds(t *testing.T) {
 
 func TestA401IsRetriedWithANewToken(t *testing.T) {
 	server, client := linkharbortest.Start(t)
-	timeCalls(t, client, 1)
+	listPages(t, client)
 	server.ExpireTokens()
 
 	_, err := client.ListPages(t.Context())
@@ -89,6 +92,28 @@ func TestA429IsRetriedAfterRetryAfterPlusJitter(t *testing.T) {
 	})
 }
 
+func TestA429IsRetriedThreeTimesAndItsErrorSaysWhenToComeBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, client := linkharbortest.Start(t)
+		server.Inject(linkharbortest.Fault{
+			Status: http.StatusTooManyRequests,
+			Header: http.Header{"Retry-After": {"0"}},
+			Times:  100,
+		})
+		start := time.Now()
+
+		_, err := client.ListPages(t.Context())
+
+		require.ErrorIs(t, err, linkharbor.ErrRateLimited)
+		assert.Equal(t, 1+3, server.Stats().Calls)
+		require.ErrorContains(t, err, "(4 attempts)")
+		assert.GreaterOrEqual(t, time.Since(start), 3*time.Second, "each wait is a second at least")
+
+		retryAt, _ := linkharbor.RetryAt(err)
+		assert.Equal(t, time.Second, time.Until(retryAt))
+	})
+}
+
 func TestA5xxIsRetriedWithBackoff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, client := linkharbortest.Start(t)
@@ -105,6 +130,37 @@ func TestA5xxIsRetriedWithBackoff(t *testing.T) {
 		for i := range 5 {
 			assert.WithinRange(t, attempts[i+1].At, attempts[i].At.Add(ceiling/2), attempts[i].At.Add(ceiling))
 			ceiling *= 2
+		}
+	})
+}
+
+func TestA5xxIsRetriedFiveTimes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, client := linkharbortest.Start(t)
+		server.Inject(linkharbortest.Fault{
+			Status: http.StatusServiceUnavailable,
+			Body:   `{"error": "down", "request_id": "r-1"}`,
+			Times:  100,
+		})
+
+		_, err := client.ListPages(t.Context())
+
+		require.EqualError(t, err, "linkharbor: GET /v1/pages: 503 down (request r-1) (6 attempts)")
+		assert.Equal(t, 1+5, server.Stats().Calls)
+	})
+}
+
+func TestAPUTOrDELETEIsRetriedEvenIfItMayHaveLanded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for _, method := range []string{http.MethodPut, http.MethodDelete} {
+			server, client := linkharbortest.Start(t)
+			server.Handle("/v1/example", func(http.ResponseWriter, *http.Request) {})
+			server.Inject(linkharbortest.Fault{Status: http.StatusBadGateway, AfterHandling: true})
+
+			err := client.Do(t.Context(), method, "/v1/example", nil, nil)
+
+			require.NoError(t, err, method)
+			assert.Equal(t, 2, server.Stats().Calls, method)
 		}
 	})
 }
@@ -133,6 +189,31 @@ func TestARefusedRequestIsNotRetriedAndItsErrorSaysWhy(t *testing.T) {
 	assert.Equal(t, 1, server.Stats().Calls)
 }
 
+// Outages
+
+func TestCallsWaitOutAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const outage = 90 * time.Second // A call's five retries alone would end within 16 s.
+		server, client := linkharbortest.Start(t)
+		listPages(t, client)
+		server.Inject(linkharbortest.Outage(outage, http.StatusBadGateway))
+		start := time.Now()
+
+		// It takes the failures of three calls to show an outage.
+		var calls sync.WaitGroup
+		for range 3 {
+			calls.Go(func() {
+				_, err := client.ListPages(t.Context())
+				assert.NoError(t, err)
+			})
+		}
+		calls.Wait()
+
+		end := start.Add(outage)
+		assert.WithinRange(t, time.Now(), end, end.Add(5*time.Second), "they go within 5 s of its end")
+	})
+}
+
 // The quota
 
 func TestQuotaHeadersBecomeASnapshotAndReachTheCallback(t *testing.T) {
@@ -150,7 +231,7 @@ func TestQuotaHeadersBecomeASnapshotAndReachTheCallback(t *testing.T) {
 
 		var snapshots []linkharbor.QuotaSnapshot
 		client.OnQuota(func(q linkharbor.QuotaSnapshot) { snapshots = append(snapshots, q) })
-		timeCalls(t, client, 1)
+		listPages(t, client)
 
 		require.Len(t, snapshots, 1)
 		quota := snapshots[0]
@@ -176,7 +257,7 @@ func TestCallsSlowDownAsRemainingShrinks(t *testing.T) {
 		assert.IsIncreasing(t, batches, "each batch of the other half is slower")
 		assert.Less(t, time.Since(start), time.Minute, "the whole budget is still spent in its minute")
 
-		timeCalls(t, client, 1)
+		listPages(t, client)
 		assert.Equal(t, time.Minute, time.Since(start).Round(time.Second), "call 601 waits for the next minute")
 		assert.Zero(t, server.Stats().RateLimited, "no call gets a 429")
 	})
@@ -225,14 +306,21 @@ func TestPartOfAListIsNotPassedOffAsTheWhole(t *testing.T) {
 	assert.Len(t, pages.Items, 1)
 }
 
+// listPages makes one call, which must succeed.
+func listPages(t *testing.T, client *linkharbor.Client) {
+	t.Helper()
+
+	_, err := client.ListPages(t.Context())
+	require.NoError(t, err)
+}
+
 // timeCalls lists the pages n times, and returns how long that took. Each call must succeed.
 func timeCalls(t *testing.T, client *linkharbor.Client, n int) time.Duration {
 	t.Helper()
 
 	start := time.Now()
 	for range n {
-		_, err := client.ListPages(t.Context())
-		require.NoError(t, err)
+		listPages(t, client)
 	}
 	return time.Since(start)
 }

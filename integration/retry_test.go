@@ -47,21 +47,6 @@ func TestA429IsWaitedOut(t *testing.T) {
 	}
 }
 
-func TestEndless429sEnd(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		server, client := fake.Start(t)
-		fault := throttle("0")
-		fault.Times = always
-		server.Inject(fault)
-		start := time.Now()
-		err := list(t, client)
-		require.ErrorIs(t, err, lh.ErrRateLimited)
-		assert.Equal(t, 4, asAPIError(t, err).Attempts)
-		assert.GreaterOrEqual(t, time.Since(start), 3*time.Second)
-		assertRetryIn(t, err, time.Second)
-	})
-}
-
 func TestAWaitThatCannotBeServedFailsAtOnce(t *testing.T) {
 	for _, c := range []struct {
 		retryAfter     string
@@ -168,11 +153,10 @@ func TestTheUsersTimeoutIsPerAttempt(t *testing.T) {
 	})
 }
 
-func TestBackoffEndsWithItsRetriesOrTheDeadlineAndHeedsRetryAfter(t *testing.T) {
+func TestBackoffEndsWithTheDeadlineAndHeedsRetryAfter(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, client := fake.Start(t)
-		server.Inject(fake.Fault{Status: 503, Body: `{"error":"down","request_id":"r-1"}`, Times: always})
-		require.EqualError(t, list(t, client), "linkharbor: GET /v1/pages: 503 down (request r-1) (6 attempts)")
+		server.Inject(fake.Fault{Status: 503, Times: always})
 		start := time.Now()
 		assert.Equal(t, 503, asAPIError(t, listWithin(t, client, 2*time.Second)).StatusCode)
 		assert.Less(t, time.Since(start), 2*time.Second, "it does not sleep into the deadline")

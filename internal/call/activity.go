@@ -141,7 +141,7 @@ type activitySnapshot struct {
 	SetupErr error
 }
 
-// snapshot returns what a knows now.
+// snapshot returns what is known now.
 func (a *activity) snapshot() activitySnapshot {
 	a.mu.Lock()
 	defer a.mu.Unlock()
