@@ -61,8 +61,13 @@ func stepsRecipe(client *linkharbor.Client) func(context.Context, Row) error {
 			return err
 		}
 
+		links, err := linkharbor.Path("/v1/example/{id}/links", page.ID)
+		if err != nil {
+			return err
+		}
+
 		_, err = bulk.Step(ctx, "link", func(ctx context.Context) (struct{}, error) {
-			return struct{}{}, client.Do(ctx, "POST", "/v1/example/"+page.ID+"/links", row, nil)
+			return struct{}{}, client.Do(ctx, "POST", links, row, nil)
 		})
 		return err
 	}

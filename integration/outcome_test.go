@@ -16,7 +16,7 @@ import (
 	fake "github.com/linkharbor/linkharbor/linkharbortest"
 )
 
-// sentinels names the errors that err matches, so that two endings can be compared.
+// sentinels names the errors that err matches, so that two outcomes can be compared.
 func sentinels(err error) []string {
 	var names []string
 	for _, sentinel := range []error{
@@ -244,7 +244,7 @@ func TestMaxAgeChangesNothingAboutHowACallEnds(t *testing.T) {
 		"a stop in flight":               {stage: slow, context: graceful(5 * time.Second), succeeds: true},
 		"a stop with too little a grace": {stage: slow, context: graceful(time.Second)},
 	} {
-		endings := map[string][]string{}
+		outcomes := map[string][]string{}
 		took := map[string]time.Duration{}
 
 		for way, opts := range map[string][]lh.CallOption{"plain": nil, "shared": {lh.MaxAge(time.Minute)}} {
@@ -260,12 +260,12 @@ func TestMaxAgeChangesNothingAboutHowACallEnds(t *testing.T) {
 				_, err := client.ListPages(ctx, opts...)
 				assert.Equal(t, c.succeeds, err == nil, "%v", err)
 
-				endings[way] = sentinels(err)
+				outcomes[way] = sentinels(err)
 				took[way] = time.Since(start)
 				time.Sleep(time.Minute)
 			})
 		}
-		assert.Equal(t, endings["plain"], endings["shared"], name)
+		assert.Equal(t, outcomes["plain"], outcomes["shared"], name)
 		assert.Equal(t, took["plain"], took["shared"], name)
 	}
 

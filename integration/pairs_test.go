@@ -119,8 +119,8 @@ func (w *mixedWorld) run() {
 
 // makeCall makes one call, in a way and to a place that the dice choose.
 func (w *mixedWorld) makeCall(d dice, id string) {
-	patience := 50*time.Millisecond + d.upTo(5*time.Minute)>>d.IntN(10)
-	ctx, cancel := context.WithTimeout(w.t.Context(), patience)
+	timeLimit := 50*time.Millisecond + d.upTo(5*time.Minute)>>d.IntN(10)
+	ctx, cancel := context.WithTimeout(w.t.Context(), timeLimit)
 	defer cancel()
 
 	var grace time.Duration
@@ -153,7 +153,7 @@ func (w *mixedWorld) makeCall(d dice, id string) {
 		call.err = w.client.Do(ctx, method, call.id, nil, nil, opts...)
 	}
 
-	assert.LessOrEqual(w.t, time.Since(start), patience+grace, "%s returned late", call.id)
+	assert.LessOrEqual(w.t, time.Since(start), timeLimit+grace, "%s returned late", call.id)
 	w.calls.add(call)
 }
 

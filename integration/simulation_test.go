@@ -53,7 +53,7 @@ func TestSimulation(t *testing.T) {
 		})
 	}
 	if t.Log(seen); *simulations >= 10 {
-		assert.Len(t, seen, 4, "every kind of ending is reached")
+		assert.Len(t, seen, 4, "every kind of outcome is reached")
 	}
 }
 
@@ -110,18 +110,18 @@ func simulate(t *testing.T, d dice) []simulatedCall {
 }
 
 func simulateCall(t *testing.T, d dice, client *lh.Client, id string) simulatedCall {
-	patience := 1 + d.upTo(10*time.Minute)>>d.IntN(12)
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	timeLimit := 1 + d.upTo(10*time.Minute)>>d.IntN(12)
+	ctx, cancel := context.WithTimeout(t.Context(), timeLimit)
 	if d.oneIn(3) {
 		cancel()
 		ctx, cancel = context.WithCancel(t.Context())
-		defer time.AfterFunc(patience, cancel).Stop()
+		defer time.AfterFunc(timeLimit, cancel).Stop()
 	}
 	defer cancel()
 	opt := []lh.CallOption{lh.Urgent(), lh.NoWait(), lh.AttemptTimeout(1 + d.upTo(time.Second)), lh.Cost(1)}[min(d.IntN(10), 3)]
 	call, start := simulatedCall{method: []string{"GET", "POST", "PUT"}[d.IntN(3)], id: id}, time.Now()
 	call.err = client.Do(ctx, call.method, "/v1/things/"+id, nil, nil, opt)
-	assert.LessOrEqual(t, time.Since(start), patience, "%s returned late", id)
+	assert.LessOrEqual(t, time.Since(start), timeLimit, "%s returned late", id)
 	return call
 }
 

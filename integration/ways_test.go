@@ -105,7 +105,7 @@ func TestTheSameFaultEndsACallAlikeWhicheverWayItCameIn(t *testing.T) {
 		isCancelled := d.oneIn(3)
 
 		for kind, ways := range waysByKind {
-			endings := map[string][]string{}
+			outcomes := map[string][]string{}
 
 			for name, way := range ways {
 				bubble(t, fmt.Sprint("seed ", seed, ", ", kind, ", ", name), func(t *testing.T) {
@@ -118,13 +118,13 @@ func TestTheSameFaultEndsACallAlikeWhicheverWayItCameIn(t *testing.T) {
 						defer time.AfterFunc(100*time.Millisecond, cancel).Stop()
 					}
 
-					endings[name] = sentinels(way(ctx, t, server))
+					outcomes[name] = sentinels(way(ctx, t, server))
 					time.Sleep(time.Minute)
 				})
 			}
 
-			for _, name := range slices.Sorted(maps.Keys(endings)) {
-				assert.Equal(t, endings["Do"], endings[name], "seed %d, %s by %s: %+v", seed, kind, name, fault)
+			for _, name := range slices.Sorted(maps.Keys(outcomes)) {
+				assert.Equal(t, outcomes["Do"], outcomes[name], "seed %d, %s by %s: %+v", seed, kind, name, fault)
 			}
 		}
 	}

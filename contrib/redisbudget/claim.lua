@@ -68,7 +68,7 @@ local HORIZON = 2 * MINUTE + 5 * SECOND
 local MAX_DIGITS = 15
 
 -- If a probe has not brought the limit after this long, another client may send one.
-local PROBE_PATIENCE = SECOND
+local PROBE_TIMEOUT = SECOND
 
 -- Clients that wait for a probe ask again after this long.
 local PROBE_POLL = 250
@@ -325,7 +325,7 @@ end
 -- admitProbe decides while no client knows the limit. The whole fleet then sends only one
 -- request, the probe, and waits for its reply to tell the limit.
 local function admitProbe()
-  local probeIsUnderWay = now < window.probeAt + PROBE_PATIENCE
+  local probeIsUnderWay = now < window.probeAt + PROBE_TIMEOUT
   if probeIsUnderWay then
     return { room = ROOM_UNKNOWN, next = now + PROBE_POLL }
   end

@@ -32,8 +32,13 @@ func importRows(ctx context.Context, client *linkharbor.Client, rows []row, jour
 			return "", err
 		}
 
+		linksPath, err := linkharbor.Path(pagesPath+"/{id}/links", pageID)
+		if err != nil {
+			return "", err
+		}
+
 		for _, link := range r.Links {
-			_, err := createOnce(ctx, client, pagesPath+"/"+pageID+"/links", link)
+			_, err := createOnce(ctx, client, linksPath, link)
 			if err != nil {
 				return "", err
 			}

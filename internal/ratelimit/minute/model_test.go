@@ -297,7 +297,7 @@ func TestRulesOfSharing(t *testing.T) {
 		assert.Equal(t, rule.None, besideEager(1).trade(20, 20, 0.1).cause())
 		assert.Equal(t, rule.Others, besideEager(4).trade(20, 20, 0.1).cause(), "and a long one does not begin")
 	})
-	t.Run("no patience after a 429", func(t *testing.T) {
+	t.Run("no wait for a first reading after a 429", func(t *testing.T) {
 		r := besideEager(4).refused(time.Minute).moveTo(300)
 		assert.Equal(t, rule.None, r.trade(20, 20, 0.1).cause())
 	})
