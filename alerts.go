@@ -139,7 +139,7 @@ func newAlert(change alert.Change) Alert {
 	a := Alert{
 		Kind:   AlertKind(change.Kind),
 		Active: change.Active,
-		Quota:  newSnapshot(call.Reading{QuotaHeaders: state.Figures, ObservedAt: state.ObservedAt, ResetAt: state.ResetAt}),
+		Quota:  newSnapshot(call.Reading{QuotaHeaders: state.QuotaHeaders, ObservedAt: state.ObservedAt, ResetAt: state.ResetAt}),
 	}
 
 	switch change.Kind {

@@ -99,7 +99,7 @@ func (c *conditions) update(onReply wire.QuotaHeaders, state State, t Thresholds
 		c.active = map[Kind]bool{}
 	}
 
-	best := state.Figures
+	best := state.QuotaHeaders
 	if best.Credits.Positive() {
 		c.hadCredits = true
 	}

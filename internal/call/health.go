@@ -88,7 +88,7 @@ func trouble(snapshot *activitySnapshot, down *breaker.Unavailable) error {
 // Reading returns the best reading of the quota headers that is known now.
 func (chain *Chain) Reading() Reading {
 	known := chain.limiter.Known().At(time.Now())
-	return Reading{QuotaHeaders: known.Figures, ObservedAt: known.ObservedAt, ResetAt: known.ResetAt}
+	return Reading{QuotaHeaders: known.QuotaHeaders, ObservedAt: known.ObservedAt, ResetAt: known.ResetAt}
 }
 
 // OnReading calls fn after each reply to a call or to a GET of the client's own, until stop is called.

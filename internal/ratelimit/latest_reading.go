@@ -10,10 +10,10 @@ import (
 // Known holds the latest quota readings, as users get to see them. Replies can arrive out of order, and a
 // late one never raises what is left.
 type Known struct {
-	Figures    wire.QuotaHeaders // Rate is the user bucket's
-	ObservedAt time.Time
-	ResetAt    time.Time // when the minute of Rate ends
-	SharingErr error     // why the fleet's store is not in use
+	QuotaHeaders wire.QuotaHeaders // Rate is the user bucket's
+	ObservedAt   time.Time
+	ResetAt      time.Time // when the minute of Rate ends
+	SharingErr   error     // why the fleet's store is not in use
 
 	dayEnds time.Time // on the local clock
 
@@ -27,13 +27,13 @@ type Known struct {
 // At returns a copy that shows a minute or a day which has ended by now as unspent.
 func (k Known) At(now time.Time) Known {
 	if !now.Before(k.ResetAt) {
-		k.Figures.Rate.Remaining = k.Figures.Rate.Limit
+		k.QuotaHeaders.Rate.Remaining = k.QuotaHeaders.Rate.Limit
 		k.ResetAt = time.Time{}
 	}
 
 	if !now.Before(k.dayEnds) {
-		limit := k.Figures.Daily.Limit
-		k.Figures.Daily = wire.Daily{Limit: limit, Used: wire.Count{Known: true}, Free: limit}
+		limit := k.QuotaHeaders.Daily.Limit
+		k.QuotaHeaders.Daily = wire.Daily{Limit: limit, Used: wire.Count{Known: true}, Free: limit}
 	}
 	return k
 }
@@ -60,7 +60,7 @@ func (k *Known) learnRate(serial uint64, r rule.Reply, c counted, sends uint64) 
 	}
 	rate.Bucket = userBucket
 
-	k.Figures.Rate = rate
+	k.QuotaHeaders.Rate = rate
 	k.ResetAt = c.resetAt
 	k.rateAfter = sends
 }
@@ -73,18 +73,18 @@ func (k *Known) learnAccount(serial uint64, r rule.Reply, sends uint64) {
 	}
 
 	// A balance only rises when credits are bought, so a lower one is believed even from a late reply.
-	if headers.Credits != "" && headers.Credits != k.Figures.Credits {
+	if headers.Credits != "" && headers.Credits != k.QuotaHeaders.Credits {
 		newer := serial > k.creditsAfter
-		if newer || headers.Credits.Cmp(k.Figures.Credits) < 0 {
-			k.Figures.Credits = headers.Credits
+		if newer || headers.Credits.Cmp(k.QuotaHeaders.Credits) < 0 {
+			k.QuotaHeaders.Credits = headers.Credits
 			k.creditsAfter = sends
 		}
 	}
 
 	hasIPs := headers.IPsUsed.Known && headers.IPsLimit.Known
 	if hasIPs && serial > k.ipsAfter {
-		k.Figures.IPsUsed = headers.IPsUsed
-		k.Figures.IPsLimit = headers.IPsLimit
+		k.QuotaHeaders.IPsUsed = headers.IPsUsed
+		k.QuotaHeaders.IPsLimit = headers.IPsLimit
 		k.ipsAfter = sends
 	}
 }

@@ -13,7 +13,7 @@ func (l *Limiter) Known() Known {
 	defer l.mu.Unlock()
 
 	known := l.known
-	known.Figures.Daily, known.dayEnds = l.daily.Reading()
+	known.QuotaHeaders.Daily, known.dayEnds = l.daily.Reading()
 	return known
 }
 
