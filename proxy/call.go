@@ -99,6 +99,11 @@ func (c *call) waits() (time.Duration, linkharbor.WaitCause) {
 	return c.waited, c.lastWait
 }
 
+// isWaitForService reports whether a wait is for the service to work, and not for budget or other calls.
+func isWaitForService(cause linkharbor.WaitCause) bool {
+	return cause == linkharbor.WaitToken || cause == linkharbor.WaitBackoff || cause == linkharbor.WaitOutage
+}
+
 func (c *call) noteHeader(name string, values []string) {
 	if !strings.EqualFold(name, "Authorization") {
 		return

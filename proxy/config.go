@@ -28,7 +28,7 @@ type Config struct {
 
 	// Keys are several API keys of one workspace, in place of KeyID and KeySecret. A caller's calls are
 	// made with the key that it has shown, and so have that key's scopes. The log, the page and
-	// /-/health name a key by its place in this list, from 1.
+	// /-/health name a key by its place in this list, from 1. No two may have the same ID.
 	Keys []Key
 
 	// BaseURL is where calls go. The default is LH_BASE_URL, or else the service's own address.
@@ -90,45 +90,27 @@ func (c Config) cleanKeys() ([]Key, error) {
 		return cleanList(c.Keys)
 
 	case hasOneKey:
-		key, err := Key{ID: c.KeyID, Secret: c.KeySecret}.clean("the key id", "the key secret")
-		return []Key{key}, err
+		key, err := secret.Key{ID: c.KeyID, Secret: c.KeySecret}.Clean("the key id", "the key secret")
+		return []Key{Key(key)}, err
 
 	default:
-		key, err := Key{ID: os.Getenv("LH_KEY_ID"), Secret: os.Getenv("LH_KEY_SECRET")}.clean("LH_KEY_ID", "LH_KEY_SECRET")
-		return []Key{key}, err
+		key, err := secret.Key{ID: os.Getenv("LH_KEY_ID"), Secret: os.Getenv("LH_KEY_SECRET")}.Clean("LH_KEY_ID", "LH_KEY_SECRET")
+		return []Key{Key(key)}, err
 	}
 }
 
 func cleanList(typed []Key) ([]Key, error) {
+	var list secret.KeyList
 	var keys []Key
-	for i, key := range typed {
-		name := fmt.Sprint("key ", i+1)
 
-		key, err := key.clean("the id of "+name, "the secret of "+name)
+	for i, key := range typed {
+		cleaned, err := list.Add(fmt.Sprint("key ", i+1), secret.Key(key))
 		if err != nil {
 			return nil, err
 		}
-		if slices.Contains(keys, key) {
-			return nil, fmt.Errorf("linkharbor: %s repeats an earlier key", name)
-		}
-
-		keys = append(keys, key)
+		keys = append(keys, Key(cleaned))
 	}
 	return keys, nil
-}
-
-// clean drops the spaces around a key's parts. Its errors call those by the given names.
-func (k Key) clean(idName, secretName string) (Key, error) {
-	id, err := secret.Clean(idName, k.ID)
-	if err != nil {
-		return Key{}, err
-	}
-
-	keySecret, err := secret.Clean(secretName, k.Secret)
-	if err != nil {
-		return Key{}, err
-	}
-	return Key{ID: id, Secret: keySecret}, nil
 }
 
 func (c Config) newClient(key Key, hooks linkharbor.Hooks) (*linkharbor.Client, error) {

@@ -58,61 +58,90 @@ func wouldMislead(c *call, status int, err error) bool {
 		return false
 	}
 
-	// A write may have landed. A 4xx would say that it has not, though that is true only of the last
-	// attempt. After a 5xx or a redirect callers send again, which is fine if that does no harm.
-	isRefusal := status >= http.StatusBadRequest && status < http.StatusInternalServerError
-	return isRefusal || !c.isSafeToRepeat()
+	// A write may have landed, perhaps at an earlier attempt. After a 5xx or a redirect callers send again,
+	// so even an answer that shows the doubt is passed on only if a repeat does no harm.
+	return !c.isSafeToRepeat() || !showsDoubt(status, err)
+}
+
+// showsDoubt reports whether an answer with this status tells a caller, all by itself, that its write may
+// have landed. err is the error that the call ended with.
+func showsDoubt(status int, err error) bool {
+	result, _ := outcome.Of(err)
+	isServerError := result.Class == outcome.ServerError || result.Class == outcome.Unavailable
+
+	// With these two redirects, a server may be saying that the write is done.
+	return isServerError || status == http.StatusFound || status == http.StatusSeeOther
 }
 
 // answerFor returns the proxy's own answer to a call that failed with err.
 func (e *failureReplies) answerFor(c *call, err error) *answer {
-	end, isOfCall := outcome.Of(err)
-	cause := causeOf(err)
+	// Doubt about a write comes first, since any other answer would hide it.
+	if !c.isSafeToRepeat() && mayHaveRun(err) {
+		return e.unknown(c, err)
+	}
+	if errors.Is(err, linkharbor.ErrOutcomeUnknown) {
+		return repeatedInVain(c, err)
+	}
 
-	// A write that the service turned away unread, as with a 408, is as good as not sent.
-	wasTurnedAway := isOfCall && !end.MayHaveRun && !c.isSafeToRepeat()
-	hadNoEffect := wasTurnedAway || errors.Is(err, linkharbor.ErrNotSent)
-	mayHaveRun := !hadNoEffect
+	if refusal := lastingRefusal(err); refusal != nil {
+		return refusal
+	}
+
+	wasSent := !errors.Is(err, linkharbor.ErrNotSent)
+	if wasSent && c.isSafeToRepeat() {
+		return repeatedInVain(c, err)
+	}
+	return e.tryLater(c, err)
+}
+
+// mayHaveRun reports whether the service may have acted on a call that failed with err. It has not if
+// it turned the request away unread, as with a 408.
+func mayHaveRun(err error) bool {
+	if errors.Is(err, linkharbor.ErrNotSent) {
+		return false
+	}
+
+	result, isKnown := outcome.Of(err)
+	return !isKnown || result.MayHaveRun
+}
+
+// lastingRefusal returns the answer if the fault is in the request or in the key, and otherwise nil.
+func lastingRefusal(err error) *answer {
+	result, _ := outcome.Of(err)
 
 	switch {
-	case mayHaveRun && !c.isSafeToRepeat():
-		return e.unknown(c, err)
-
-	case errors.Is(err, linkharbor.ErrOutcomeUnknown):
-		return repeatedInVain(c, err)
-
-	case end.Class == outcome.Invalid && errors.Is(err, linkharbor.ErrTooLarge):
+	case result.Class == outcome.Invalid && errors.Is(err, linkharbor.ErrTooLarge):
 		return tooLarge(http.StatusRequestURITooLong, "path and query", maxURIBytes)
+	case result.Class == outcome.Invalid:
+		return notForwarded(http.StatusBadRequest, "The request cannot be sent: "+causeOf(err))
+	case result.Class == outcome.Unauthorized:
+		return unauthorized("The service refuses the proxy's key: " + causeOf(err))
+	case result.Class == outcome.KeyLocked:
+		return keyLocked(causeOf(err), result.RetryAt)
+	default:
+		return nil
+	}
+}
 
-	case end.Class == outcome.Invalid:
-		return notForwarded(http.StatusBadRequest, "The request cannot be sent: "+cause)
+// tryLater returns the answer to a call that has had no effect, and may get through another time.
+func (e *failureReplies) tryLater(c *call, err error) *answer {
+	result, _ := outcome.Of(err)
 
-	case end.Class == outcome.Unauthorized:
-		return unauthorized("The service refuses the proxy's key: " + cause)
-
-	case end.Class == outcome.KeyLocked:
-		return keyLocked(cause, end.RetryAt)
-
-	case mayHaveRun:
-		return repeatedInVain(c, err)
-
+	switch {
 	case e.isStopping():
 		return stopping()
-
-	case end.Level == outcome.BudgetLevel:
-		return rateLimited(c, cause, end.RetryAt)
-
-	case ranOutBehindOthers(c, end, err):
-		return notSent(wire.CauseInFlight, "the proxy's places in flight are taken by requests that await their replies", end.RetryAt)
-
+	case result.Level == outcome.BudgetLevel:
+		return rateLimited(c, causeOf(err), result.RetryAt)
+	case ranOutBehindOthers(c, result, err):
+		return notSent(wire.CauseInFlight, "the proxy's places in flight are taken by requests that await their replies", result.RetryAt)
 	default:
-		return notSent(wire.CauseUnavailable, cause, end.RetryAt)
+		return notSent(wire.CauseUnavailable, reasonOf(err), result.RetryAt)
 	}
 }
 
 // repeatedInVain returns the answer to a call that may have reached the service, and is safe to repeat.
 func repeatedInVain(c *call, err error) *answer {
-	a := noAnswer(causeOf(err))
+	a := noAnswer(reasonOf(err))
 	c.tellRepeats(a.header, err)
 	return a
 }
@@ -133,14 +162,12 @@ func rateLimited(c *call, reason string, retryAt time.Time) *answer {
 	return a
 }
 
-// ranOutBehindOthers reports whether a call's patience ended behind other calls, with nothing else wrong.
-func ranOutBehindOthers(c *call, end outcome.Outcome, err error) bool {
-	ranOut := end.Level == outcome.RequestLevel && errors.Is(err, context.DeadlineExceeded)
+// ranOutBehindOthers reports whether a call's time to wait ran out behind other calls, with nothing else wrong.
+func ranOutBehindOthers(c *call, result outcome.Outcome, err error) bool {
+	ranOut := result.Level == outcome.RequestLevel && errors.Is(err, context.DeadlineExceeded)
 
 	_, lastWait := c.waits()
-	waitedForService := lastWait == linkharbor.WaitToken || lastWait == linkharbor.WaitBackoff || lastWait == linkharbor.WaitOutage
-
-	return ranOut && !waitedForService
+	return ranOut && !isWaitForService(lastWait)
 }
 
 // turnAway counts a call that the proxy has no room for, and returns its answer. full says what is full.
@@ -214,9 +241,4 @@ func isQuotaHeader(canonicalName string) bool {
 		}
 	}
 	return false
-}
-
-// causeOf returns the text of a call's error, which holds no secret and no query.
-func causeOf(err error) string {
-	return strings.ReplaceAll(err.Error(), "linkharbor: ", "")
 }

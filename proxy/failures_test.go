@@ -66,6 +66,10 @@ func TestARefusalDoesNotHideAnEarlierAttemptThatMayHaveLanded(t *testing.T) {
 		{Status: 429, Header: http.Header{"Retry-After": {"600"}}},
 		{Status: 401, Times: -1},
 		{Status: 412},
+		{Status: 501},
+		{Status: 307},
+		{Status: 301},
+		{Status: 503, Body: `{"error":"quota_exceeded"}`},
 		{Status: 503, Body: `{"error":"not_sent"}`, Times: -1},
 	} {
 		inVirtualTime(t, func(t *testing.T, r *rig) {
@@ -225,4 +229,18 @@ func TestALockedKeyGets401ThatSaysForHowLong(t *testing.T) {
 		assert.Equal(t, "api_key_locked", got.Code)
 		assert.Equal(t, 600, got.Details.RetryAfterSec)
 	})
+}
+
+func TestAnOutageIsToldInPlainWords(t *testing.T) {
+	for status, failure := range map[int]string{502: "502", 0: "connection refused"} {
+		inVirtualTime(t, func(t *testing.T, r *rig) {
+			r.list()
+			r.fake.Inject(linkharbortest.Outage(time.Hour, status))
+			together(8, func() reply { return r.create("Prefer: wait=5") })
+
+			got := r.create("Prefer: wait=5")
+
+			assert.Regexp(t, "^Not sent: the service is unavailable; the last failure: [^;]*"+failure+"[^;]*$", got.Message)
+		})
+	}
 }

@@ -32,7 +32,21 @@ func (h *Handler) serveHealth(w http.ResponseWriter) {
 	if report.Health.Err != nil {
 		status = http.StatusServiceUnavailable
 	}
+
+	report.Health = withPublicError(report.Health, len(report.Keys))
+	for i, key := range report.Keys {
+		report.Keys[i].Health = withPublicError(key.Health, 1)
+	}
 	writeJSON(w, status, report)
+}
+
+// withPublicError replaces the error, which may hold a caller's path, with words that anyone may read.
+// keys is how many keys the health is about.
+func withPublicError(health linkharbor.Health, keys int) linkharbor.Health {
+	if health.Err != nil {
+		health.Err = errors.New(publicWords(health.Err, keys))
+	}
+	return health
 }
 
 // report says how the proxy is doing. It sends nothing.

@@ -212,9 +212,19 @@ func begin(call func() reply) <-chan reply {
 type logBook struct {
 	mu   sync.Mutex
 	text strings.Builder
+
+	stalls sync.WaitGroup
+}
+
+// stall makes writes block, as they do on a full pipe, until resume is called.
+func (b *logBook) stall() (resume func()) {
+	b.stalls.Add(1)
+	return b.stalls.Done
 }
 
 func (b *logBook) Write(p []byte) (int, error) {
+	b.stalls.Wait()
+
 	b.mu.Lock()
 	defer b.mu.Unlock()
 

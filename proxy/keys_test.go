@@ -168,7 +168,7 @@ func TestCheckKeysDoesNotWaitForAServiceThatHangs(t *testing.T) {
 func TestNewRefusesBadKeysByTheirPlace(t *testing.T) {
 	for want, config := range map[string]proxy.Config{
 		"the secret of key 2 is empty": {Keys: []proxy.Key{firstKey, {ID: "id"}}},
-		"key 3 repeats":                {Keys: []proxy.Key{firstKey, secondKey, firstKey}},
+		"key 3 repeats":                {Keys: []proxy.Key{firstKey, secondKey, {ID: firstKey.ID, Secret: "older"}}},
 		"either KeyID and KeySecret":   {Keys: []proxy.Key{firstKey}, KeyID: "id", KeySecret: "secret"},
 	} {
 		config.BaseURL = linkharbortest.BaseURL

@@ -37,6 +37,9 @@ type minuteLog struct {
 
 	// past holds the minutes that have been logged, oldest first.
 	past []minute
+
+	// written is closed when the latest line has been written. It is nil before the first.
+	written chan struct{}
 }
 
 // minute is what one line says, and one column of the page.
@@ -199,13 +202,17 @@ func (l *minuteLog) logIfEnded() {
 	l.logOpen()
 }
 
-// close logs the minute that is under way, if it has had traffic.
+// close logs the minute that is under way, if it has had traffic, and returns when all lines are written.
 func (l *minuteLog) close() {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-
 	if l.open != nil {
 		l.logOpen()
+	}
+	written := l.written
+	l.mu.Unlock()
+
+	if written != nil {
+		<-written
 	}
 }
 
@@ -223,7 +230,7 @@ func (l *minuteLog) recent() (minutes []minute, presentEnd time.Time) {
 
 // logOpen logs the open minute, and moves it to the past ones. l.mu must be held.
 func (l *minuteLog) logOpen() {
-	l.logger.LogAttrs(context.Background(), slog.LevelInfo, "minute", l.open.attrs()...)
+	l.writeLine(l.open.attrs())
 
 	if len(l.past) == keptMinutes {
 		l.past = slices.Delete(l.past, 0, 1)
@@ -236,6 +243,23 @@ func (l *minuteLog) logOpen() {
 	l.timer.Stop()
 	l.open = nil
 	l.timer = nil
+}
+
+// writeLine logs a line in the background, after the earlier ones. Every call takes l.mu, so a log that
+// stalled under that lock would stop them all. l.mu must be held.
+func (l *minuteLog) writeLine(attrs []slog.Attr) {
+	previous := l.written
+	written := make(chan struct{})
+	l.written = written
+
+	go func() {
+		defer close(written)
+
+		if previous != nil {
+			<-previous
+		}
+		l.logger.LogAttrs(context.Background(), slog.LevelInfo, "minute", attrs...)
+	}()
 }
 
 func (m *minute) noteAccount(quota linkharbor.QuotaSnapshot) {

@@ -111,15 +111,13 @@ func statusOf(report healthReport) status {
 	}
 
 	waitsForReplies := health.WaitingFor == linkharbor.WaitInFlight || health.WaitingFor == linkharbor.WaitProbe
-	waitsForService := health.WaitingFor == linkharbor.WaitToken || health.WaitingFor == linkharbor.WaitBackoff ||
-		health.WaitingFor == linkharbor.WaitOutage
 
 	switch {
 	case len(refused) > 0:
 		return status{levelTrouble, "The service refuses " + strings.Join(refused, " and ") + ", but no other."}
 	case isDayUsedUp(report.Quota):
 		return status{levelTrouble, "The daily quota is used up, and there are no credits."}
-	case health.Queued > 0 && (waitsForReplies || waitsForService):
+	case health.Queued > 0 && (waitsForReplies || isWaitForService(health.WaitingFor)):
 		return status{levelBusy, callsWaiting(health.Queued) + " for the service to answer."}
 	case health.Queued > 0:
 		return status{levelBusy, "The budget is tight, and " + callsWaiting(health.Queued) + " for it."}
@@ -132,23 +130,9 @@ func statusOf(report healthReport) status {
 
 // troubleSentence says why health has an error.
 func troubleSentence(health linkharbor.Health, keys int) string {
-	var trouble string
-	switch {
-	case errors.Is(health.Err, errStopping):
-		return "The proxy is stopping."
-	case errors.Is(health.Err, linkharbor.ErrKeyLocked):
-		return "The service has locked this address out, after failed token exchanges."
-	case errors.Is(health.Err, linkharbor.ErrUnauthorized) && keys > 1:
-		return "The service refuses all of the proxy's keys."
-	case errors.Is(health.Err, linkharbor.ErrUnauthorized):
-		return "The service refuses the proxy's key."
-	case errors.Is(health.Err, linkharbor.ErrUnavailable):
-		trouble = "The service is failing"
-	default:
-		trouble = "The proxy cannot reach the service as it is set up"
-	}
+	trouble := publicWords(health.Err, keys)
 
-	if health.Queued > 0 {
+	if health.Queued > 0 && errors.Is(health.Err, linkharbor.ErrUnavailable) {
 		return trouble + ", and " + callsWaiting(health.Queued) + " for it."
 	}
 	return trouble + "."

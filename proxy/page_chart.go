@@ -22,10 +22,9 @@ const (
 
 // chart is the last minutes, of which the present one is at the right.
 type chart struct {
-	Span     int // minutes
-	SpanName string
-	Columns  []column
-	Ticks    []tick
+	Span    int // minutes
+	Columns []column
+	Ticks   []tick
 
 	// Before is how many minutes at the left came before the proxy was started.
 	Before int
@@ -35,7 +34,9 @@ type chart struct {
 	RequestsTop int
 	CallsTop    int
 
-	Total tally
+	// Total counts all columns, and Period says in words what time that covers.
+	Total  tally
+	Period string
 }
 
 // column is a minute with traffic.
@@ -68,8 +69,13 @@ func newChart(minutes []minute, presentEnd, started time.Time) chart {
 	running := max(int(presentEnd.Sub(started)/time.Minute), 0) + 1
 	span := min((running+spanStep-1)/spanStep*spanStep, keptMinutes)
 
-	c := chart{Span: span, SpanName: spanName(span), Before: max(span-running, 0), RequestsTop: 1, CallsTop: minCallsTop}
+	c := chart{Span: span, Before: max(span-running, 0), RequestsTop: 1, CallsTop: minCallsTop}
 	c.Ticks = ticks(span, presentEnd)
+
+	c.Period = "since the start"
+	if running > span {
+		c.Period = fmt.Sprintf("in %d hours", span/60)
+	}
 
 	for _, m := range minutes {
 		age := int(presentEnd.Sub(m.end).Round(time.Minute) / time.Minute)
@@ -158,13 +164,4 @@ func ticks(span int, presentEnd time.Time) []tick {
 		}
 	}
 	return marks
-}
-
-func spanName(minutes int) string {
-	const twoHours = 120
-
-	if minutes < twoHours {
-		return fmt.Sprint(minutes, " minutes")
-	}
-	return fmt.Sprint(float64(minutes)/60, " hours")
 }

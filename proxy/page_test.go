@@ -59,6 +59,7 @@ func TestThePageChartsEachMinute(t *testing.T) {
 
 		text := r.page()
 		assert.Contains(t, text, "All is well")
+		assert.Contains(t, text, "Calls 5 since the start")
 		assert.Contains(t, text, "00:00 UTC: 102 of 600 used, 2 by the proxy; 0 waited, 0 refused")
 		assert.Contains(t, text, "00:05 UTC: 600 of 600 used, 1 by the proxy; 0 waited, 1 refused")
 		assert.Contains(t, text, "00:06 UTC: 1 of 600 used, 1 by the proxy; 1 waited, 0 refused")

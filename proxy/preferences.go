@@ -13,30 +13,31 @@ import (
 	"github.com/linkharbor/linkharbor/internal/wire"
 )
 
-// shortestWait is what a call that will not wait still gets. It may need a token, or the reply that
-// shows whether there is budget, and without those it could never be the first to be sent.
-const shortestWait = time.Second
+// briefWait is how long a call that will not wait for budget may still wait for a token, or for the reply
+// that shows whether there is budget. Without those, it could never be the first to be sent.
+const briefWait = time.Second
 
 // preferences says how a call is to wait.
 type preferences struct {
 	maxWait time.Duration
 	opts    []linkharbor.CallOption
 
-	// isAskingAgain says that the call's patience has run out before, and its caller has come back.
+	// isAskingAgain says that the call's time to wait has run out before, and its caller has come back.
 	isAskingAgain bool
 }
 
 // takePreferences reads a call's header, and removes the preferences that are meant for the proxy alone.
+// maxWait is the proxy's own limit.
 func takePreferences(header http.Header, maxWait time.Duration) preferences {
-	w := preferences{maxWait: maxWait}
+	p := preferences{maxWait: max(maxWait, briefWait)}
 
 	var forService []string
 	for _, preference := range members(header, "Prefer") {
 		switch name, value := splitMember(preference); name {
 		case "wait":
-			w.shortenPatience(value)
+			p.shortenWait(value)
 		case wire.PreferAgain:
-			w.isAskingAgain = true
+			p.isAskingAgain = true
 		default:
 			forService = append(forService, preference)
 		}
@@ -48,20 +49,24 @@ func takePreferences(header http.Header, maxWait time.Duration) preferences {
 	}
 
 	if slices.ContainsFunc(members(header, "Priority"), isTopPriority) {
-		w.opts = append(w.opts, linkharbor.Urgent())
+		p.opts = append(p.opts, linkharbor.Urgent())
 	}
-	if w.maxWait < shortestWait {
-		w.maxWait = shortestWait
-		w.opts = append(w.opts, linkharbor.NoWait())
+
+	// A limit of under a second, whether the proxy's or the caller's, means not to wait for budget at all.
+	if min(maxWait, p.maxWait) < briefWait {
+		p.opts = append(p.opts, linkharbor.NoWait())
 	}
-	return w
+	if p.maxWait == 0 {
+		p.maxWait = briefWait
+	}
+	return p
 }
 
-// shortenPatience ignores a wait that it cannot read, as RFC 7240 asks.
-func (w *preferences) shortenPatience(text string) {
+// shortenWait takes in a wait in seconds. It ignores one that it cannot read, as RFC 7240 asks.
+func (p *preferences) shortenWait(text string) {
 	seconds, err := strconv.ParseFloat(text, 64)
-	if err == nil && seconds >= 0 && seconds < w.maxWait.Seconds() {
-		w.maxWait = time.Duration(seconds * float64(time.Second))
+	if err == nil && seconds >= 0 && seconds < p.maxWait.Seconds() {
+		p.maxWait = time.Duration(seconds * float64(time.Second))
 	}
 }
 

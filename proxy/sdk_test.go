@@ -19,6 +19,7 @@ import (
 	"github.com/linkharbor/linkharbor"
 	"github.com/linkharbor/linkharbor/bulk"
 	"github.com/linkharbor/linkharbor/linkharbortest"
+	"github.com/linkharbor/linkharbor/proxy"
 )
 
 // RoundTrip takes a request to the rig's proxy, in memory.
@@ -280,4 +281,51 @@ func TestAProxysTokenIsNotStoredForOtherPrograms(t *testing.T) {
 		require.NoError(t, err)
 		assert.Empty(t, entries)
 	})
+}
+
+func TestAnOutageThatAGoClientsOwnCheckMeetsAtTheProxyIsUnavailable(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, r *rig) {
+		client := r.clientBehind(t)
+		r.fake.Inject(linkharbortest.Outage(time.Hour, 502))
+		for range 3 {
+			require.ErrorIs(t, client.Do(t.Context(), http.MethodPost, thingsPath, nil, nil), linkharbor.ErrOutcomeUnknown)
+		}
+
+		for range 10 {
+			err := client.Do(t.Context(), http.MethodPost, thingsPath, nil, nil, linkharbor.NoWait())
+			require.ErrorIs(t, err, linkharbor.ErrUnavailable)
+			require.ErrorIs(t, err, linkharbor.ErrNotSent)
+			time.Sleep(2 * time.Second)
+
+			hurried, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+			err = client.Do(hurried, http.MethodPost, thingsPath, nil, nil)
+			cancel()
+			require.ErrorIs(t, err, linkharbor.ErrUnavailable)
+			require.ErrorIs(t, err, linkharbor.ErrNotSent)
+			time.Sleep(2 * time.Second)
+		}
+	})
+}
+
+func TestAWriteWithUnderASecondIsNotHeldPastItsDeadline(t *testing.T) {
+	for _, maxWait := range []time.Duration{time.Nanosecond, time.Minute} {
+		for _, opts := range [][]linkharbor.CallOption{nil, {linkharbor.NoWait()}} {
+			inVirtualTime(t, func(t *testing.T, r *rig) {
+				r.slowRoute()
+				client := r.clientBehind(t)
+				create := func() error {
+					ctx, cancel := context.WithTimeout(t.Context(), 800*time.Millisecond)
+					defer cancel()
+					return client.Do(ctx, http.MethodPost, thingsPath, nil, nil, opts...)
+				}
+
+				ahead := begin(func() reply { return r.call(http.MethodPost, "/v1/slow", "") })
+				require.ErrorIs(t, create(), linkharbor.ErrNotSent)
+
+				<-ahead
+				require.NoError(t, create())
+				assert.Len(t, r.things.Items(), 1)
+			}, withOptions(linkharbor.WithMaxInFlight(1)), func(config *proxy.Config) { config.MaxWait = maxWait })
+		}
+	}
 }

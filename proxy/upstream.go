@@ -2,12 +2,15 @@ package proxy
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"sync/atomic"
 	"time"
 
 	"github.com/linkharbor/linkharbor"
 )
+
+var errNeverReached = fmt.Errorf("%w: no request has been answered yet", linkharbor.ErrUnavailable)
 
 // upstream is the way to the service for one key. Each key has a client of its own, and so its own token
 // and scopes. The clients share the budget by the quota headers, as separate programs do.
@@ -24,6 +27,10 @@ type upstream struct {
 	// refusal holds the reason from when the service refuses the key until the key has worked. The
 	// client's Health forgets it sooner, in the hope of a new key, but the proxy's keys never change.
 	refusal atomic.Pointer[error]
+
+	// hasLostExchange says that a token exchange has gone unanswered. To the client, one such failure is
+	// no outage. But it is all that a proxy knows of the service until its first call.
+	hasLostExchange atomic.Bool
 }
 
 // newUpstream returns the upstream for config.Keys[i].
@@ -42,6 +49,7 @@ func newUpstream(config Config, i int, minutes *minuteLog) (*upstream, error) {
 		},
 		WaitEnd: noteWait,
 		Exchange: func(ctx context.Context, exchange linkharbor.Exchange) {
+			up.noteExchange(exchange)
 			minutes.noteExchange(exchange)
 			trouble.exchange(ctx, exchange)
 		},
@@ -58,6 +66,12 @@ func newUpstream(config Config, i int, minutes *minuteLog) (*upstream, error) {
 	return up, nil
 }
 
+func (up *upstream) noteExchange(exchange linkharbor.Exchange) {
+	if exchange.StatusCode == 0 {
+		up.hasLostExchange.Store(true)
+	}
+}
+
 func (up *upstream) noteAlert(alert linkharbor.Alert) {
 	if alert.Kind != linkharbor.AlertKeyRefused {
 		return
@@ -70,9 +84,15 @@ func (up *upstream) noteAlert(alert linkharbor.Alert) {
 	}
 }
 
-// health is the client's, with a refusal of the key that still stands.
+// health is the client's, with the two faults that the proxy remembers for longer: a service that has
+// never answered, and a refusal of the key.
 func (up *upstream) health() linkharbor.Health {
 	health := up.client.Health()
+
+	wasNeverReached := up.hasLostExchange.Load() && health.LastAnswer.IsZero()
+	if wasNeverReached && health.Err == nil {
+		health.Err = errNeverReached
+	}
 	if refusal := up.refusal.Load(); refusal != nil {
 		health.Err = *refusal
 	}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -37,6 +38,9 @@ func (r *rig) health() healthReport {
 }
 
 func (r *rig) minuteLines() []string {
+	// The lines are written in the background.
+	synctest.Wait()
+
 	return r.logs.after("msg=minute ")
 }
 
@@ -56,8 +60,8 @@ func TestHealthNeedsNoTokenAndSendsNothing(t *testing.T) {
 
 		down := r.health()
 		assert.Equal(t, http.StatusServiceUnavailable, down.status)
-		assert.Contains(t, down.Health.Error, "unavailable")
-		assert.NotContains(t, down.Health.Error, "private-query")
+		assert.Equal(t, "The service is failing", down.Health.Error)
+		assert.Equal(t, "The service is failing", down.Keys[0].Health.Error)
 
 		assert.Len(t, r.logs.after("WARN msg=alert kind=outage"), 1)
 		assert.Empty(t, r.logs.after("private-query"))
@@ -149,4 +153,50 @@ func TestABusyProxyLogsTheServersMinutesAndNoWarning(t *testing.T) {
 			assert.Empty(t, r.logs.after("WARN"))
 		})
 	}
+}
+
+func TestOneFailingEndpointIsNamedAsSuchButNotByItsPath(t *testing.T) {
+	const path = "/v1/customers/alice@example.com"
+
+	inVirtualTime(t, func(t *testing.T, r *rig) {
+		r.list()
+		r.fake.Inject(linkharbortest.Fault{Path: path, Times: -1})
+		for range 12 {
+			r.call(http.MethodPost, path, "{}")
+		}
+
+		assert.Contains(t, r.page(), "The service answers, but one endpoint keeps failing.")
+		assert.Equal(t, "The service answers, but one endpoint keeps failing", r.health().Health.Error)
+		assert.NotContains(t, r.call(http.MethodGet, "/-/health", "").body, "alice")
+	})
+}
+
+func TestAServiceThatCannotBeReachedAtTheStartShowsUntilItAnswers(t *testing.T) {
+	withSecondKey(t, func(t *testing.T, r, _ *rig) {
+		r.fake.Inject(linkharbortest.Outage(time.Minute, 0))
+		r.handler.CheckKeys(t.Context())
+		assert.Equal(t, http.StatusServiceUnavailable, r.health().status)
+
+		time.Sleep(10 * time.Minute)
+		assert.Equal(t, http.StatusServiceUnavailable, r.health().status)
+		assert.Contains(t, r.page(), "The service could not be reached.")
+
+		assert.Equal(t, http.StatusOK, r.list().status)
+		assert.Equal(t, http.StatusOK, r.health().status)
+	})
+}
+
+func TestAMinutesLineThatCannotBeWrittenHoldsUpNoCall(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, r *rig) {
+		resume := r.logs.stall()
+		for range 3 {
+			assert.Equal(t, http.StatusOK, r.list().status)
+			time.Sleep(time.Minute)
+		}
+		assert.Empty(t, r.minuteLines())
+
+		resume()
+		r.handler.Close()
+		assert.Len(t, r.minuteLines(), 3)
+	})
 }

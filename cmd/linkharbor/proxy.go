@@ -28,10 +28,12 @@ The page at /-/ shows how the proxy is doing, and so does /-/health, as JSON.
 After Ctrl-C or SIGTERM, waiting calls get a 503, and those in flight finish.
 `
 
-// proxyEnvironment is the format of the lines that point a shell at the proxy. Without the last two,
-// curl and Python would send the key's secret to any proxy that http_proxy names, in clear text.
+// proxyEnvironment is the format of the lines that point a shell at the proxy. Without no_proxy,
+// curl and Python would send the key's secret to any proxy that http_proxy names, in clear text. A "*"
+// there is left as it is, since it means all hosts only when it stands alone.
 const proxyEnvironment = `export LH_BASE_URL=http://%[1]s
-export no_proxy="%[2]s,${no_proxy:-${NO_PROXY-}}"
+export no_proxy="${no_proxy:-${NO_PROXY-}}"
+[ "$no_proxy" = '*' ] || no_proxy="%[2]s,$no_proxy"
 export NO_PROXY="$no_proxy"
 `
 

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"slices"
 	"strings"
 
 	"github.com/linkharbor/linkharbor/internal/secret"
@@ -43,6 +42,7 @@ func readKeys(ctx context.Context, name string, stdin io.Reader) ([]proxy.Key, e
 
 // parseKeys reads a key from each line that is not empty or a comment.
 func parseKeys(text string) ([]proxy.Key, error) {
+	var list secret.KeyList
 	var keys []proxy.Key
 
 	for i, line := range strings.Split(text, "\n") {
@@ -51,21 +51,21 @@ func parseKeys(text string) ([]proxy.Key, error) {
 			continue
 		}
 
-		key, err := parseKey(line)
-		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", i+1, err)
-		}
-
-		// The older secret would be refused, and refusals bring a lock on all keys nearer.
-		hasSameID := func(other proxy.Key) bool { return other.ID == key.ID }
-		if slices.ContainsFunc(keys, hasSameID) {
-			return nil, fmt.Errorf("line %d: an earlier line has the same id", i+1)
-		}
+		name := fmt.Sprint("line ", i+1)
 		if len(keys) == maxKeys {
-			return nil, fmt.Errorf("line %d: the proxy takes %d keys at most", i+1, maxKeys)
+			return nil, fmt.Errorf("%s: the proxy takes %d keys at most", name, maxKeys)
 		}
 
-		keys = append(keys, key)
+		typed, err := splitKey(name, line)
+		if err != nil {
+			return nil, err
+		}
+		key, err := list.Add(name, typed)
+		if err != nil {
+			return nil, err
+		}
+
+		keys = append(keys, proxy.Key(key))
 	}
 
 	if len(keys) == 0 {
@@ -74,28 +74,20 @@ func parseKeys(text string) ([]proxy.Key, error) {
 	return keys, nil
 }
 
-func parseKey(line string) (proxy.Key, error) {
-	line, err := secret.Clean("it", line)
+// splitKey returns the two parts of a line. Its errors call the line name.
+func splitKey(name, line string) (secret.Key, error) {
+	// Quotes around the whole line would not show in either part, so the line is checked first.
+	line, err := secret.Clean(name, line)
 	if err != nil {
-		return proxy.Key{}, err
+		return secret.Key{}, err
 	}
 
 	id, keySecret, hasColon := strings.Cut(line, ":")
 	if !hasColon {
-		return proxy.Key{}, errors.New("it has no colon; write id:secret")
+		return secret.Key{}, fmt.Errorf("%s has no colon; write id:secret", name)
 	}
-
-	id, err = secret.Clean("the id", id)
-	if err != nil {
-		return proxy.Key{}, err
+	if len(strings.Fields(id)) > 1 || len(strings.Fields(keySecret)) > 1 {
+		return secret.Key{}, fmt.Errorf("%s has more than id:secret; put a comment on a line of its own", name)
 	}
-	keySecret, err = secret.Clean("the secret", keySecret)
-	if err != nil {
-		return proxy.Key{}, err
-	}
-
-	if strings.ContainsAny(id+keySecret, " \t") {
-		return proxy.Key{}, errors.New("it has more than id:secret; put a comment on a line of its own")
-	}
-	return proxy.Key{ID: id, Secret: keySecret}, nil
+	return secret.Key{ID: id, Secret: keySecret}, nil
 }

@@ -142,6 +142,12 @@ func TestThePrintedLinesKeepCurlAwayFromAnOfficeProxy(t *testing.T) {
 	assert.Contains(t, string(out), `"ok":true`)
 	assert.Contains(t, string(out), "127.0.0.1,intranet.test")
 
+	shell = exec.CommandContext(t.Context(), "sh", "-uc", string(lines[:n])+`echo "$no_proxy $NO_PROXY"`)
+	shell.Env = []string{"NO_PROXY=*"}
+	out, err = shell.CombinedOutput()
+	require.NoError(t, err, string(out))
+	assert.Equal(t, "* *\n", string(out), "a wildcard must stand alone")
+
 	require.NoError(t, p.Process.Signal(syscall.SIGTERM))
 	assert.Equal(t, "exit status 0", p.wait(t))
 }

@@ -142,14 +142,14 @@ func TestProxyRefusesABadLineOfKeysByItsNumber(t *testing.T) {
 	}
 
 	for text, want := range map[string]string{
-		"a:b\n\nhunter2\n":         "line 3: it has no colon",
-		"a:b\n:hunter2":            "line 2: the id is empty",
-		"hunter2:":                 "line 1: the secret is empty",
-		`a:"hunter2"`:              "line 1: the secret is inside quotes",
-		`"a:hunter2"`:              "line 1: it is inside quotes",
-		"a:hunter2 # the site":     "line 1: it has more than id:secret",
-		"a:hunter2\rb:hunter2":     "line 1: it holds a line break",
-		"a:hunter2\n#\na:hunter2b": "line 3: an earlier line has the same id",
+		"a:b\n\nhunter2\n":         "line 3 has no colon",
+		"a:b\n:hunter2":            "the id of line 2 is empty",
+		"hunter2:":                 "the secret of line 1 is empty",
+		`a:"hunter2"`:              "the secret of line 1 is inside quotes",
+		`"a:hunter2"`:              "line 1 is inside quotes",
+		"a:hunter2 # the site":     "line 1 has more than id:secret",
+		"a:hunter2\rb:hunter2":     "line 1 holds a line break",
+		"a:hunter2\n#\na:hunter2b": "line 3 repeats the id",
 		"a:b\nc:hunter2\xe9":       "line 2 is not UTF-8",
 		"\xff\xfea\x00:\x00b\x00":  "UTF-16",
 		"# hunter2\n":              "no key",

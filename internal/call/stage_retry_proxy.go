@@ -36,13 +36,15 @@ func (a *attempts) takeInProxyNote(res *result) {
 		a.retries[retry.Transient] += res.proxy.repeats
 	}
 
-	if !res.Sent {
-		return
+	if res.Sent {
+		a.next.hasWaitedAtProxy = res.proxy.waitedFor != ""
 	}
-	a.next.hasWaitedAtProxy = res.proxy.waitedFor != ""
-
-	if res.proxy.waitedForService() {
+	if res.Sent && res.proxy.waitedForService() {
 		a.call.waitLimit.AddOutageWait(time.Since(res.reply.Sent))
+	}
+
+	// The note may be about a health check that went ahead of the call's own request. It is an outage either way.
+	if res.proxy.waitedForService() {
 		res.class = outcome.Unavailable
 		res.err = fmt.Errorf("%w: %w", outcome.ErrUnavailable, res.err)
 	}

@@ -62,13 +62,9 @@ func (s *sendStage) sendToProxy(ctx context.Context, at *attempt) result {
 	return res
 }
 
-// waitAtProxy returns how long the request may wait there, in whole seconds. That is half of the time
+// waitAtProxy returns how long the request may wait there. That is at most half of the time
 // before it could be cut off, which leaves the other half for the service to answer.
 func waitAtProxy(ctx context.Context, at *attempt) time.Duration {
-	if at.waitLimit.NoWait {
-		return 0
-	}
-
 	wait := at.out.Timeout / 2
 	if deadline := at.waitLimit.Deadline; !deadline.IsZero() {
 		wait = min(wait, time.Until(deadline)/2)
@@ -76,7 +72,17 @@ func waitAtProxy(ctx context.Context, at *attempt) time.Duration {
 	if grace, isGraceful := roundtrip.PromisedGrace(ctx); isGraceful {
 		wait = min(wait, grace/2, gracefulWait)
 	}
-	return max(wait, 0).Truncate(time.Second)
+
+	// The proxy may hold a request for a second even after a wait of 0, but keeps to a fraction of one.
+	// Neither waits for budget.
+	switch {
+	case wait < time.Second:
+		return max(wait.Truncate(time.Millisecond), time.Millisecond)
+	case at.waitLimit.NoWait:
+		return 0
+	default:
+		return wait.Truncate(time.Second)
+	}
 }
 
 // withPreferences returns the attempt's request, with what the proxy must know added to the caller's headers.
@@ -84,7 +90,7 @@ func withPreferences(at *attempt, wait time.Duration) *roundtrip.Request {
 	req := at.out
 	req.Header = at.out.Header.Clone()
 
-	addToList(&req, "Prefer", fmt.Sprint("wait=", int(wait.Seconds())))
+	addToList(&req, "Prefer", fmt.Sprint("wait=", wait.Seconds()))
 	if at.hasWaitedAtProxy {
 		addToList(&req, "Prefer", wire.PreferAgain)
 	}

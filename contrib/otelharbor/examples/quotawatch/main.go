@@ -39,20 +39,22 @@ func main() {
 	hasAccount := flag.Bool("account", false, "serve the account in LH_KEY_ID and LH_KEY_SECRET, in place of the fake")
 	flag.Parse()
 
-	if err := run(*port, *hasAccount); err != nil {
+	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(*port)))
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	// After the first Ctrl-C, a second one ends the program at once.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+
+	if err := run(ctx, listener, *hasAccount); err != nil {
 		log.Fatal(err)
 	}
 }
 
-// run serves until Ctrl-C.
-func run(port int, hasAccount bool) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-
-	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
-	if err != nil {
-		return err
-	}
+// run serves until ctx ends.
+func run(ctx context.Context, listener net.Listener, hasAccount bool) error {
 	baseURL := "http://" + listener.Addr().String()
 
 	var config proxy.Config
@@ -62,10 +64,11 @@ func run(port int, hasAccount bool) error {
 	config.Addr = listener.Addr()
 	config.Logger = slog.Default()
 
-	handler, closeProxy, err := watchedProxy(config)
+	handler, calls, err := watchedProxy(config)
 	if err != nil {
 		return err
 	}
+	calls.CheckKeys(ctx)
 
 	fmt.Printf("export LH_BASE_URL=%s\n", baseURL)
 	if !hasAccount {
@@ -84,14 +87,17 @@ func run(port int, hasAccount bool) error {
 	case <-ctx.Done():
 	}
 
-	// From here on, a second Ctrl-C ends the program at once.
-	stop()
-	closeProxy()
+	// This is the order that the proxy's Close asks for, so that no caller is left in doubt about a write.
+	_ = listener.Close()
+	calls.Close()
+	time.Sleep(time.Second)
+
 	return server.Shutdown(context.Background())
 }
 
-// watchedProxy returns a handler that serves a proxy, and that proxy's metrics at /metrics.
-func watchedProxy(config proxy.Config) (handler http.Handler, closeProxy func(), err error) {
+// watchedProxy returns a handler that serves a proxy, and that proxy's metrics at /metrics. It
+// returns the proxy too.
+func watchedProxy(config proxy.Config) (http.Handler, *proxy.Handler, error) {
 	// The exporter makes OpenTelemetry's metrics available in a Prometheus registry.
 	registry := prometheus.NewRegistry()
 	reader, err := exporter.New(exporter.WithRegisterer(registry))
@@ -116,7 +122,7 @@ func watchedProxy(config proxy.Config) (handler http.Handler, closeProxy func(),
 			calls.ServeHTTP(w, r)
 		}
 	}
-	return http.HandlerFunc(both), calls.Close, nil
+	return http.HandlerFunc(both), calls, nil
 }
 
 // configFor gives fake a daily quota, and returns the Config of a proxy in front of it.

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"context"
+	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -19,9 +22,9 @@ import (
 
 // watchFake returns what the example serves for fake, and a client that calls through its proxy.
 func watchFake(t *testing.T, fake *linkharbortest.Server) (*linkharbor.Client, http.Handler) {
-	handler, closeProxy, err := watchedProxy(configFor(fake))
+	handler, calls, err := watchedProxy(configFor(fake))
 	require.NoError(t, err)
-	t.Cleanup(closeProxy)
+	t.Cleanup(calls.Close)
 
 	client, err := fake.Client(linkharbor.WithHTTPClient(&http.Client{Transport: inMemory{handler}}))
 	require.NoError(t, err)
@@ -49,9 +52,9 @@ func TestTheAccountComesFromTheEnvironment(t *testing.T) {
 	t.Setenv("LH_BASE_URL", service.URL)
 	t.Setenv("LH_KEY_ID", linkharbortest.KeyID)
 	t.Setenv("LH_KEY_SECRET", linkharbortest.KeySecret)
-	handler, closeProxy, err := watchedProxy(proxy.Config{})
+	handler, calls, err := watchedProxy(proxy.Config{})
 	require.NoError(t, err)
-	defer closeProxy()
+	defer calls.Close()
 
 	client, err := linkharbor.NewClient(linkharbor.WithHTTPClient(&http.Client{Transport: inMemory{handler}}))
 	require.NoError(t, err)
@@ -86,4 +89,53 @@ func TestTheRulesUseNamesThatAreServed(t *testing.T) {
 			assert.Regexp(t, `(?m)(^|[{,])`+name+`[{= ]`, page.Body.String())
 		}
 	})
+}
+
+func TestItChecksTheKeyAndStillAnswersAKeptConnectionOnceItsPortIsClosed(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a second to stop")
+	}
+
+	service := httptest.NewServer(linkharbortest.New())
+	defer service.Close()
+	t.Setenv("LH_BASE_URL", service.URL)
+	t.Setenv("LH_KEY_ID", linkharbortest.KeyID)
+	t.Setenv("LH_KEY_SECRET", "wrong-secret")
+
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	port := &watchedListener{Listener: listener, closed: make(chan struct{}, 2)}
+
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	done := make(chan error, 1)
+	go func() { done <- run(ctx, port, true) }()
+
+	health := func() string {
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+listener.Addr().String()+"/-/health", nil)
+		require.NoError(t, err)
+		resp, err := service.Client().Do(req)
+		require.NoError(t, err)
+		body, err := io.ReadAll(resp.Body)
+		require.NoError(t, err)
+		require.NoError(t, resp.Body.Close())
+		return string(body)
+	}
+	assert.Contains(t, health(), "refuses the proxy's key")
+
+	stop()
+	<-port.closed
+	assert.Contains(t, health(), `"ok":false`)
+	assert.NoError(t, <-done)
+}
+
+// watchedListener says when it is closed, which both the program and its server do.
+type watchedListener struct {
+	net.Listener
+	closed chan struct{}
+}
+
+func (l *watchedListener) Close() error {
+	defer func() { l.closed <- struct{}{} }()
+	return l.Listener.Close()
 }
