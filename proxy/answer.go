@@ -32,12 +32,12 @@ type details struct {
 	// Cause is a fixed word for a call that was not sent, and a sentence for a write of unknown outcome.
 	Cause string `json:"cause,omitempty"`
 
-	// These are what the service has answered to such a write.
+	// These say what the service answered to a write of unknown outcome. Location is that of a redirect.
 	Status   int    `json:"status,omitempty"`
 	Code     string `json:"error,omitempty"`
 	Location string `json:"location,omitempty"`
 
-	// These are as the service gives them for a request that is too large, and for a lock.
+	// These copy the service's own details for a request that is too large, and for a locked key.
 	MaxBytes      int64 `json:"max_bytes,omitempty"`
 	MaxKB         int64 `json:"max_kb,omitempty"`
 	RetryAfterSec int   `json:"retry_after_sec,omitempty"`
@@ -76,7 +76,8 @@ func keyLocked(cause string, until time.Time) *answer {
 	return a
 }
 
-// notSent names a wait unless retryAt is zero. cause is one of the words in package wire.
+// notSent is for a call that has had no effect. cause is one of the Cause constants of package wire. The
+// answer has a Retry-After, unless retryAt is zero.
 func notSent(cause, reason string, retryAt time.Time) *answer {
 	a := newAnswer(http.StatusServiceUnavailable, wire.CodeNotSent, "Not sent: "+reason)
 	a.Details.Cause = cause
@@ -119,7 +120,7 @@ func refuse(w http.ResponseWriter, r *http.Request, a *answer) {
 		return
 	}
 
-	// If any of these fails, the caller only loses that courtesy.
+	// If any of these steps fails, the worst that follows is a closed connection.
 	control := http.NewResponseController(w)
 	_ = control.EnableFullDuplex()
 

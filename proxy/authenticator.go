@@ -16,14 +16,14 @@ import (
 )
 
 const (
-	// tokenLife is that of the service's tokens, which callers may have built in.
+	// tokenLife is the same as for the service's tokens, since callers may have hard-coded that.
 	tokenLife = 15 * time.Minute
 
 	maxExchangeBytes = 16 << 10
 	byteOrderMark    = "\ufeff"
 )
 
-// authenticator gives tokens to callers who have one of the proxy's keys, and knows those tokens again.
+// authenticator gives tokens to callers who have one of the proxy's keys, and checks those tokens.
 type authenticator struct {
 	baseURL   string
 	upstreams []*upstream
@@ -33,7 +33,7 @@ type authenticator struct {
 type caller struct {
 	upstream *upstream
 
-	// programID is different for each token.
+	// programID is different for each token. The proxy takes each token to be one program.
 	programID string
 }
 
@@ -88,7 +88,7 @@ func (k *authenticator) upstreamOf(key Key) *upstream {
 	return nil
 }
 
-// identify says who has sent r. It reports false unless r has a token of this proxy that has not ended.
+// identify says who has sent r. It reports false unless r has a token of this proxy that has not expired.
 func (k *authenticator) identify(r *http.Request) (caller, bool) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
@@ -112,7 +112,7 @@ func (k *authenticator) identify(r *http.Request) (caller, bool) {
 	return caller{}, false
 }
 
-// token returns a program's token for the key of up. It ends at expiry, in Unix milliseconds.
+// token returns a program's token for the key of up. expiry is in Unix milliseconds.
 func (k *authenticator) token(up *upstream, expiry int64, programID string) string {
 	claim := wire.ProxyTokenPrefix + strconv.FormatInt(expiry, 10) + "_" + programID
 	signature := sign(up.keyDigest, claim+" "+k.baseURL)

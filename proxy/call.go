@@ -23,7 +23,7 @@ type call struct {
 	method string
 	target *url.URL
 
-	// onToken is called when a wait for a token ends. It may be nil.
+	// onToken is called when the call's wait for the service's token ends. It may be nil.
 	onToken func()
 
 	// mu guards the rest, since net/http writes a request on a goroutine of its own.
@@ -86,12 +86,15 @@ func (c *call) tellRepeats(header http.Header, err error) {
 	defer c.mu.Unlock()
 
 	header.Del(wire.HeaderRepeats)
-	if err != nil && c.failures > 1 && !errors.Is(err, linkharbor.ErrUnavailable) {
-		header.Set(wire.HeaderRepeats, strconv.Itoa(c.failures-1))
+
+	// The first of the failed requests was no repeat.
+	repeats := c.failures - 1
+	if err != nil && repeats > 0 && !errors.Is(err, linkharbor.ErrUnavailable) {
+		header.Set(wire.HeaderRepeats, strconv.Itoa(repeats))
 	}
 }
 
-// waits returns how long the call has waited in all, and what for at the last.
+// waits returns how long the call has waited in all, and the cause of its last wait.
 func (c *call) waits() (time.Duration, linkharbor.WaitCause) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -104,6 +107,8 @@ func isWaitForService(cause linkharbor.WaitCause) bool {
 	return cause == linkharbor.WaitToken || cause == linkharbor.WaitBackoff || cause == linkharbor.WaitOutage
 }
 
+// noteHeader is net/http's hook for each header that it writes. It is how the proxy learns the service's
+// token, which it has to keep from callers.
 func (c *call) noteHeader(name string, values []string) {
 	if !strings.EqualFold(name, "Authorization") {
 		return
@@ -117,23 +122,32 @@ func (c *call) noteHeader(name string, values []string) {
 	}
 }
 
-// hideTokens strikes the service's token out of an answer that echoes it, as a gateway's error page
-// may. It changes header in place, and returns the body.
-func (c *call) hideTokens(header http.Header, body []byte) []byte {
-	const hidden = "[hidden]"
+// hiddenToken stands for the service's token in an answer that echoes it, as a gateway's error page may.
+const hiddenToken = "[hidden]"
 
+// hideTokensInHeader strikes the service's token out of header, in place.
+func (c *call) hideTokensInHeader(header http.Header) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
 	for _, token := range c.tokens {
 		for _, values := range header {
 			for i, value := range values {
-				values[i] = strings.ReplaceAll(value, token, hidden)
+				values[i] = strings.ReplaceAll(value, token, hiddenToken)
 			}
 		}
+	}
+}
 
+// withoutTokens returns body with the service's token struck out.
+func (c *call) withoutTokens(body []byte) []byte {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	for _, token := range c.tokens {
+		// ReplaceAll would copy a large body even if it found nothing.
 		if bytes.Contains(body, []byte(token)) {
-			body = bytes.ReplaceAll(body, []byte(token), []byte(hidden))
+			body = bytes.ReplaceAll(body, []byte(token), []byte(hiddenToken))
 		}
 	}
 	return body

@@ -18,15 +18,20 @@
 //
 // A program is a token. The programs of one key take turns in its client's queue, a request each. A light
 // one goes first and is not slowed down, but unlike an urgent call it keeps out of outages and of the
-// reserve. It is light if it has made at most 30 calls in the last minute, and has paused for a second
-// in the last 30 s. The first calls of all tokens count as those of one program.
+// reserve. It is light if it has made at most 30 calls in the last minute, and is not calling back to
+// back: at some time in the last 30 s, it had no call under way for a whole second. Without that second
+// test, busy programs would pass for light ones when there are so many that each gets few calls through.
+//
+// The first calls of all tokens count as those of one program, so a new token for each call gains nothing.
 //
 // # Waiting
 //
 // "Prefer: wait=0" refuses a call at once if there is no budget, but lets it wait up to a second for a
-// token or the first reading of the quota. Of several waits, the shortest counts. A caller who hangs up
-// while it waits is never sent. An upstream 408 is not passed on, since some callers repeat any request
-// after one.
+// token or the first reading of the quota. A fraction of a second, as in "wait=0.4", does the same, but
+// with only that much time. Of several waits, the shortest counts. The call of a caller who hangs up
+// while it waits is never sent.
+//
+// The service's 408 is not passed on, since some callers repeat any request after one.
 //
 // # Limits
 //

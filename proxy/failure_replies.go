@@ -146,9 +146,9 @@ func repeatedInVain(c *call, err error) *answer {
 	return a
 }
 
-// rateLimited shows that nothing is left, as the service's own 429 does. A caller's client could
-// otherwise take the refusal to be meant for that one request. It always names a wait, which is a
-// second if retryAt is zero.
+// rateLimited returns a 429 whose headers show an empty budget, as the service's own do. A caller's client
+// could otherwise take the refusal to be meant for that one request. It always has a Retry-After, which
+// is a second if retryAt is zero.
 func rateLimited(c *call, reason string, retryAt time.Time) *answer {
 	a := newAnswer(http.StatusTooManyRequests, "rate_limited", "Not sent, for lack of budget: "+reason)
 	a.Details.Cause = wire.CauseBudget

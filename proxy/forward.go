@@ -19,7 +19,8 @@ import (
 	"github.com/linkharbor/linkharbor"
 )
 
-// endlessGrace lets a request that has left go on until the client's own time limit for an attempt.
+// endlessGrace is a grace period so long that it cuts off no request. The client's own time limit for an
+// attempt comes first.
 const endlessGrace = 24 * time.Hour
 
 // forwarder makes the calls of the callers that have been let in.
@@ -117,11 +118,10 @@ func (f *forwarder) call(r *http.Request, c *call, body []byte, held *reservatio
 	defer func() { _ = resp.Body.Close() }()
 
 	links{base: f.baseURL, target: c.target, proxy: originOf(r)}.rewrite(resp.Header)
+	c.hideTokensInHeader(resp.Header)
 
 	err = linkharbor.CheckResponse(resp)
 	if wouldMislead(c, resp.StatusCode, err) {
-		c.hideTokens(resp.Header, nil)
-
 		a := f.failureReplies.answerFor(c, err)
 		a.Details.Location = resp.Header.Get("Location")
 		return a
@@ -142,7 +142,7 @@ func outbound(r *http.Request, target *url.URL, body []byte) *http.Request {
 	dropHopByHop(header)
 	dropForwarding(header)
 
-	// The body is here already, so the caller's wish to be asked for it has been met.
+	// The body is here already, so the service need not be asked whether to send it.
 	header.Del("Expect")
 
 	// The client copies the body. Unlike a bytes.Reader, Buffers drops what it has given, so a waiting
@@ -150,8 +150,7 @@ func outbound(r *http.Request, target *url.URL, body []byte) *http.Request {
 	return &http.Request{Method: r.Method, URL: target, Header: header, Body: io.NopCloser(&net.Buffers{body})}
 }
 
-// send hands req to the client. Its waiting ends when its patience does, when the caller hangs up, or
-// when the proxy stops. None of those cuts off a request that has left.
+// send hands req to the client. It returns when the call has ended, and counts it.
 func (f *forwarder) send(ctx context.Context, c *call, req *http.Request) (*http.Response, error) {
 	preferred := takePreferences(req.Header, f.maxWait)
 
@@ -166,18 +165,14 @@ func (f *forwarder) send(ctx context.Context, c *call, req *http.Request) (*http
 	ctx, end := c.upstream.programs.begin(c.observedIn(ctx), c.programID)
 	defer end()
 
-	waiting, stopWaiting := context.WithTimeout(ctx, preferred.maxWait)
-	defer stopWaiting()
-
-	stopWatching := context.AfterFunc(f.running, stopWaiting)
-	defer stopWatching()
-
-	graceful, release := linkharbor.Graceful(waiting, endlessGrace)
+	ctx, release := f.limitWaiting(ctx, preferred.maxWait)
 	defer release()
 
 	// Call the transport directly. An http.Client would put the query, which may hold secrets, into its errors.
-	resp, err := c.upstream.client.HTTPClient(opts...).Transport.RoundTrip(req.WithContext(graceful))
+	resp, err := c.upstream.client.HTTPClient(opts...).Transport.RoundTrip(req.WithContext(ctx))
 
+	// A call that asks again has waited before, for how long is not known. It counts as one that has
+	// waited, even if it got through at once this time.
 	waited, _ := c.waits()
 	if preferred.isAskingAgain {
 		waited = max(waited, noticeableWait)
@@ -185,6 +180,23 @@ func (f *forwarder) send(ctx context.Context, c *call, req *http.Request) (*http
 
 	f.minutes.noteCall(waited, errors.Is(err, linkharbor.ErrNotSent))
 	return resp, err
+}
+
+// limitWaiting returns a context under which a call stops waiting when its caller hangs up, after maxWait,
+// or when the proxy stops. None of those cuts off a request that has left, whose outcome would then be
+// unknown. Call release when the call has ended.
+func (f *forwarder) limitWaiting(untilHangUp context.Context, maxWait time.Duration) (_ context.Context, release func()) {
+	waiting, stopWaiting := context.WithTimeout(untilHangUp, maxWait)
+	stopWatchingProxy := context.AfterFunc(f.running, stopWaiting)
+
+	// Graceful is what spares the requests that have left.
+	graceful, endGrace := linkharbor.Graceful(waiting, endlessGrace)
+
+	return graceful, func() {
+		endGrace()
+		stopWatchingProxy()
+		stopWaiting()
+	}
 }
 
 // reply is an answer of the service, ready to be passed on.
@@ -198,7 +210,7 @@ func readReply(c *call, resp *http.Response) *reply {
 	// Only the body of a failure can be cut short, and then the status is still the answer.
 	var whole bytes.Buffer
 	_, _ = io.Copy(&whole, resp.Body)
-	body := c.hideTokens(resp.Header, whole.Bytes())
+	body := c.withoutTokens(whole.Bytes())
 
 	dropHopByHop(resp.Header)
 	if c.method != http.MethodHead {

@@ -24,8 +24,8 @@ func dropHopByHop(header http.Header) {
 }
 
 // dropForwarding removes the headers in which gateways say where a request came from, or was sent to.
-// They would show the service the inside of the caller's network. It also counts and locks by address,
-// and might take one from them.
+// They would show the service the inside of the caller's network. The service also counts and locks
+// by IP address, and might take the address from one of them.
 func dropForwarding(header http.Header) {
 	maps.DeleteFunc(header, func(name string, _ []string) bool {
 		// Some servers read an underscore as a hyphen.

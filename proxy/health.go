@@ -1,6 +1,6 @@
 package proxy
 
-// This file adds the health of all keys up to the proxy's, and serves GET /-/health.
+// This file works out the proxy's health from that of each key's client, and serves GET /-/health.
 
 import (
 	"errors"
@@ -64,7 +64,7 @@ func (h *Handler) report() healthReport {
 	return report
 }
 
-// add counts a key's calls in the proxy's. The proxy's quota is the one that was seen last.
+// add adds a key's report to the totals. The quota is the one that any key has seen last.
 func (r *healthReport) add(key keyReport) {
 	r.Keys = append(r.Keys, key)
 	if key.Quota.ObservedAt.After(r.Quota.ObservedAt) {
@@ -105,8 +105,8 @@ func troubleOf(keys []keyReport) error {
 	return nil
 }
 
-// isOutdated reports whether a key's client knows of trouble only because it has had no call since, while
-// that of another key has been answered.
+// isOutdated reports whether a key's client still reports trouble only because it has been idle since,
+// while the client of another key has got an answer.
 func isOutdated(health linkharbor.Health, keys []keyReport) bool {
 	isIdle := health.Queued == 0 && health.InFlight == 0
 

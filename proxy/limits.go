@@ -22,7 +22,7 @@ const (
 	// replyTimeout is how long a caller has to read its answer.
 	replyTimeout = time.Minute
 
-	// smallReplyBytes is about what a connection takes at once, whether or not the caller reads.
+	// smallReplyBytes is about what fits into a connection's buffer, and so is written at once whether or not the caller reads.
 	smallReplyBytes = 16 << 10
 )
 

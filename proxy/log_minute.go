@@ -28,11 +28,12 @@ type minuteLog struct {
 
 	mu sync.Mutex
 
-	// open is the minute that has yet to be logged, and timer logs it at its end. Both are nil at rest.
+	// open is the minute that has yet to be logged, and timer logs it at its end. Both are nil
+	// while there is no traffic.
 	open  *minute
 	timer *time.Timer
 
-	// lastEnd is when the last minute that had figures ended.
+	// lastEnd is the end of the latest logged minute in which a reply had rate-limit headers.
 	lastEnd time.Time
 
 	// past holds the minutes that have been logged, oldest first.
@@ -44,6 +45,7 @@ type minuteLog struct {
 
 // minute is what one line says, and one column of the page.
 type minute struct {
+	// end is when the server's minute ends. It is a guess until a reply has told.
 	end time.Time
 
 	calls       int
@@ -55,7 +57,8 @@ type minute struct {
 	// failures counts the requests to the service that got a 5xx or no answer.
 	failures int
 
-	// limit is 0 until a reply has had figures. used is the whole workspace's, and own the proxy's.
+	// limit is 0 until a reply has had rate-limit headers. used counts the whole workspace's requests,
+	// and own those of the proxy.
 	limit int
 	used  int
 	own   int
@@ -115,12 +118,12 @@ func (l *minuteLog) noteAttempt(attempt linkharbor.Attempt) {
 	isCurrent := isOfWorkspace && rate.ResetAt.After(time.Now())
 
 	// After a 429, ResetAt is the end of the wait that it ordered, which need not be the minute's.
-	var end time.Time
+	var reportedEnd time.Time
 	if isCurrent && !wasRefused {
-		end = rate.ResetAt
+		reportedEnd = rate.ResetAt
 	}
 
-	l.update(end, func(m *minute) {
+	l.update(reportedEnd, func(m *minute) {
 		m.noteAccount(attempt.Quota)
 		if isServiceFailure(attempt.StatusCode) {
 			m.failures++
@@ -129,7 +132,7 @@ func (l *minuteLog) noteAttempt(attempt linkharbor.Attempt) {
 			return
 		}
 
-		// Replies overtake each other, so the highest figure is the last.
+		// Replies overtake each other, so the highest count is the latest.
 		m.limit = rate.Limit
 		m.used = max(m.used, rate.Limit-rate.Remaining)
 		if !wasRefused && !isFree(attempt) {
@@ -144,16 +147,18 @@ func isFree(attempt linkharbor.Attempt) bool {
 	return errors.As(attempt.Err, &reply) && wire.IsFree(reply.StatusCode, reply.Code)
 }
 
-// update applies change to the present minute. end is when a reply says that minute ends, or zero.
-func (l *minuteLog) update(end time.Time, change func(*minute)) {
+// update applies change to the present minute. reportedEnd is when that ends according to a reply, and
+// is zero if the change comes with no such news.
+func (l *minuteLog) update(reportedEnd time.Time, change func(*minute)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
-	// The client's estimate of a minute's end moves a little. If it leaps, a new minute has begun.
+	// The open minute is over when its time is up, or when a reply shows that the server has begun the
+	// next. That can only be told if its own end came from a reply too.
 	now := time.Now()
 	if m := l.open; m != nil {
-		hasLeapt := m.limit > 0 && isLaterMinute(end, m.end)
-		if hasLeapt || !now.Before(m.end) {
+		serverHasMovedOn := m.limit > 0 && isLaterMinute(reportedEnd, m.end)
+		if serverHasMovedOn || !now.Before(m.end) {
 			l.logOpen()
 		}
 	}
@@ -163,16 +168,17 @@ func (l *minuteLog) update(end time.Time, change func(*minute)) {
 		l.timer = time.AfterFunc(l.open.end.Sub(now), l.logIfEnded)
 	}
 
-	// An end that has been logged already is not taken up again, or that minute would get two lines.
-	if isLaterMinute(end, l.lastEnd) {
-		l.open.end = end
-		l.timer.Reset(end.Sub(now))
+	// A reply knows better than the guess, unless it is about a minute that has been logged already. That
+	// minute would get two lines.
+	if isLaterMinute(reportedEnd, l.lastEnd) {
+		l.open.end = reportedEnd
+		l.timer.Reset(reportedEnd.Sub(now))
 	}
 	change(l.open)
 }
 
 // isLaterMinute reports whether end is that of a later minute than other, and not a new estimate of the
-// same one. A zero end never is.
+// same one: the client's estimates move a little. A zero end never is.
 func isLaterMinute(end, other time.Time) bool {
 	return end.Sub(other) > time.Minute/2
 }
@@ -271,7 +277,7 @@ func (m *minute) noteAccount(quota linkharbor.QuotaSnapshot) {
 	}
 }
 
-// attrs leaves out the figures that no reply had, so that none shows as zero.
+// attrs leaves out the quotas that no reply has shown, so that none shows as zero.
 func (m *minute) attrs() []slog.Attr {
 	var attrs []slog.Attr
 

@@ -1,7 +1,7 @@
 package proxy
 
 // This file serves GET /-/, the page for a person. Anyone who can reach the proxy can read it. So it
-// shows figures and its own words only, and never an error's text, which may hold a path.
+// shows numbers and its own words only, and never an error's text, which may hold a path.
 
 import (
 	_ "embed" // for the template
@@ -60,7 +60,7 @@ func (g gauge) Percent() int {
 	return min(max(100*g.Used/max(g.Limit, 1), 0), 100)
 }
 
-// account holds the figures that some servers send for a key. Each is nil if the server does not.
+// account holds the quotas that some servers send for a key. Each is nil if the server does not.
 type account struct {
 	Key      int // 0 if the proxy has only one
 	Daily    *gauge
@@ -83,7 +83,8 @@ func (h *Handler) servePage(w http.ResponseWriter) {
 		Started:  h.started.UTC().Format("2 Jan, 15:04"),
 	}
 
-	// A minute that has ended shows as unspent, though other programs may well be using the new one.
+	// Once its minute has ended, a quota has no ResetAt and reads as unspent. Other programs may well be
+	// using the new minute, so it is left out.
 	if rate := report.Quota.Rate; rate != nil && !rate.ResetAt.IsZero() {
 		view.Rate = &gauge{Used: rate.Limit - rate.Remaining, Limit: rate.Limit}
 	}
@@ -158,7 +159,7 @@ func callsWaiting(n int) string {
 	return grouped(n) + " calls are waiting"
 }
 
-// accountsOf returns an account for each key that the server has sent such figures for.
+// accountsOf returns an account for each key that the server has sent such quotas for.
 func accountsOf(keys []keyReport) []account {
 	var accounts []account
 	for _, key := range keys {

@@ -134,7 +134,7 @@ func (c chart) BeforePercent() float64 {
 	return 100 * float64(c.Before) / float64(c.Span)
 }
 
-// describe gives the figures of the column for the minute that began then.
+// describe returns the tooltip of the column, whose minute began at the given time.
 func (col column) describe(began time.Time) string {
 	var parts []string
 	if col.Limit > 0 {

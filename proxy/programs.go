@@ -17,7 +17,8 @@ const (
 	// lightCalls is the most calls that a light program has made in the last minute.
 	lightCalls = 30
 
-	// A light program also pauses for leastPause, at least once in longestRun.
+	// A light program does not call back to back either. At least once in longestRun, it has no call
+	// under way for leastPause.
 	leastPause = time.Second
 	longestRun = 30 * time.Second
 
@@ -37,6 +38,7 @@ type programs struct {
 }
 
 type program struct {
+	// turn is its place in the order in which the rate limiter serves programs.
 	turn ratelimit.Program
 
 	// recent holds the times of its latest calls, oldest first.
@@ -59,6 +61,7 @@ func (p *programs) begin(ctx context.Context, id string) (_ context.Context, end
 
 	prog, isKnown := p.byID[id]
 	if !isKnown {
+		// The token's own record is for its later calls. This first one counts among the newcomers'.
 		p.add(id, now)
 		prog = &p.newcomers
 	}
@@ -80,13 +83,13 @@ func (p *programs) add(id string, now time.Time) {
 		p.byID = map[string]*program{}
 	}
 
-	// The id is part of a header, which a plain copy would keep in memory.
+	// The id is part of a header, and without a clone would keep all of that in memory.
 	if len(p.byID) < maxPrograms {
 		p.byID[strings.Clone(id)] = &program{recent: []time.Time{now}}
 	}
 }
 
-// forgetIdle drops the programs whose tokens must have ended. It looks once a minute at most.
+// forgetIdle drops the programs whose tokens must have expired. It looks once a minute at most.
 func (p *programs) forgetIdle(now time.Time) {
 	if now.Sub(p.sweptAt) < time.Minute {
 		return
@@ -106,7 +109,7 @@ func (p *program) begin(now time.Time) {
 	}
 	p.underWay++
 
-	// It takes one call more than a light program may make to show that this is none.
+	// Keep lightCalls+1 times, which is enough to tell whether it has made too many calls.
 	if len(p.recent) > lightCalls {
 		p.recent = slices.Delete(p.recent, 0, 1)
 	}

@@ -12,7 +12,7 @@ import (
 
 var errNeverReached = fmt.Errorf("%w: no request has been answered yet", linkharbor.ErrUnavailable)
 
-// upstream is the way to the service for one key. Each key has a client of its own, and so its own token
+// upstream is what the proxy has for one API key. Each key has a client of its own, and so its own token
 // and scopes. The clients share the budget by the quota headers, as separate programs do.
 type upstream struct {
 	// number is the key's place in the list, from 1. It names the key wherever others can read.
@@ -126,7 +126,8 @@ func (h *Handler) CheckKeys(ctx context.Context) {
 	}
 }
 
-// fetchToken begins a call, and cancels it as soon as it has waited for its token. So it is never sent.
+// fetchToken has the client get its token, at no cost to the budget. The client has no method for just
+// that. So this begins a call, any call, and cancels it once it has its token and before it is sent.
 func (up *upstream) fetchToken(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -3,6 +3,7 @@ package main
 // This file is the subcommand "linkharbor proxy".
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -72,11 +73,15 @@ func runProxy(ctx context.Context, args []string, std streams) error {
 	// This is needed only if we return before serving.
 	defer func() { _ = listener.Close() }()
 
+	// To Config, a MaxWait of 0 means the default. Any other time under a second means no waiting, as the
+	// flag's 0 does.
+	maxWait := cmp.Or(flags.maxWait, time.Nanosecond)
+
 	logger := slog.New(slog.NewTextHandler(std.err, nil))
 	handler, err := proxy.New(proxy.Config{
 		Keys:          keys,
 		Addr:          listener.Addr(),
-		MaxWait:       max(flags.maxWait, time.Nanosecond), // To Config, 0 would mean the default.
+		MaxWait:       maxWait,
 		Timeout:       flags.timeout,
 		Logger:        logger,
 		ClientOptions: proxyClientOptions(flags),

@@ -30,7 +30,8 @@ func (n proxyNote) waitCause() rule.Cause {
 	}
 }
 
-// takeInProxyNote counts what the proxy has done for the call as the call's own doing.
+// takeInProxyNote counts the proxy's retries and its wait for an outage against the call's own limits.
+// It also makes an outage that the proxy reports the call's failure.
 func (a *attempts) takeInProxyNote(res *result) {
 	if !res.verdict.IsFree {
 		a.retries[retry.Transient] += res.proxy.repeats

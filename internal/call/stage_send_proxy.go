@@ -2,9 +2,9 @@ package call
 
 // This file tells "linkharbor proxy" how a call is to wait there, and reads what the proxy says back.
 //
-// Behind the proxy a client is thin. The proxy paces and repeats, so the client does neither a second
-// time. But a write that is cut off while it waits there ends unknown. So it waits there only for a short
-// time, and then asks again (stage_retry_proxy.go).
+// The proxy keeps to the rate limit and retries, so a client behind it does neither a second time. A write
+// that is cut off while it waits at the proxy ends unknown. So a request waits there only for a short
+// time, and the client then asks again (stage_retry_proxy.go).
 
 import (
 	"context"
@@ -55,7 +55,9 @@ func (s *sendStage) sendToProxy(ctx context.Context, at *attempt) result {
 	// The proxy's 429 shows no budget left, but that means only that none was left for this request.
 	res.reply.QuotaHeaders = wire.QuotaHeaders{}
 
-	// Other calls go on, as they would if this one were waiting for a place in flight here.
+	// A 503 usually counts against the service, and enough of them open the circuit breaker. This one says
+	// only that the proxy is busy. That holds up all calls and passes by itself, as a lack of budget does,
+	// so it gets that level.
 	if res.proxy.waitedFor == wire.CauseInFlight {
 		res.level = outcome.BudgetLevel
 	}

@@ -7,26 +7,30 @@ import (
 	"time"
 )
 
-// Program is one of several that share a Pacer. Of the calls that wait in one lane, those of the
+// Program is one of several that share a Limiter. Of the calls that wait in one lane, those of the
 // program that was served longest ago go first. The turn is the program's and not the call's, so a call
 // that gives up and asks again loses nothing.
 //
-// The zero Program is ready for use. It must be used with one Pacer only, whose lock guards it.
+// The zero Program is ready for use. It must be used with one Limiter only, whose lock guards it.
 type Program struct {
-	// lastSerial is that of its latest request, and lastSent is when that left.
+	// lastSerial numbers its latest request among all that the Limiter has let go. lastSent is when that left.
 	lastSerial uint64
 	lastSent   time.Time
 }
 
-// expectsMore reports whether room is to be left for more calls like c, as it is for urgent ones. That is
-// so for a light program's, but not for a burst that holds up nobody, which is how a busy program begins.
+// expectsMore reports whether busy programs are to leave budget for more calls like c, as they do for
+// urgent ones. That is so for the calls of a light program, with one exception.
 func expectsMore(c *call, b *bucket, now time.Time) bool {
 	if !c.Light {
 		return false
 	}
 
+	// A busy program is light for its first few calls too. They come in a burst, while nobody waits for
+	// budget, and budget that was kept for more of them would go unused.
 	isInBurst := now.Sub(c.program.lastSent) < time.Second
-	return !isInBurst || b.verdict.ForBudget()
+	mayBeBusyProgramStarting := isInBurst && !b.verdict.ForBudget()
+
+	return !mayBeBusyProgramStarting
 }
 
 // lastServed is 0 for a nil Program, so calls that have none keep their order of arrival.

@@ -8,8 +8,8 @@ const (
 	// CodeNotSent is the code of the proxy's 503 for a request that it has not passed on.
 	CodeNotSent = "not_sent"
 
-	// HeaderRepeats says, with a failure, how often the proxy has repeated the request. A client believes
-	// no more than MaxRepeats.
+	// HeaderRepeats says, with a failure, how often the proxy has repeated the request. A client takes
+	// any higher number as MaxRepeats.
 	HeaderRepeats = "Linkharbor-Repeats"
 	MaxRepeats    = 100
 
@@ -23,7 +23,7 @@ const (
 	// CauseBudget comes with a 429, and the others with a 503.
 	CauseBudget = "budget"
 
-	// CauseInFlight says that other requests have taken all places in flight.
+	// CauseInFlight says that the proxy has as many requests in flight as it may.
 	CauseInFlight = "in_flight"
 
 	// CauseFull says that the proxy holds as many calls or bytes as it can.
