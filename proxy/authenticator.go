@@ -48,7 +48,7 @@ type exchangeReply struct {
 	ExpiresIn int    `json:"expires_in"`
 }
 
-func (k *authenticator) serveExchange(w http.ResponseWriter, r *http.Request) {
+func (a *authenticator) serveExchange(w http.ResponseWriter, r *http.Request) {
 	if methodOf(r) != http.MethodPost {
 		refuse(w, r, wrongMethod(http.MethodPost))
 		return
@@ -61,26 +61,26 @@ func (k *authenticator) serveExchange(w http.ResponseWriter, r *http.Request) {
 	}
 
 	var key exchangeRequest
-	if json.Unmarshal([]byte(tidy(string(body))), &key) != nil {
+	if json.Unmarshal([]byte(trimValue(string(body))), &key) != nil {
 		newAnswer(http.StatusBadRequest, "invalid_json", "The body must be JSON with key_id and key_secret.").write(w)
 		return
 	}
 
-	up := k.upstreamOf(Key{ID: tidy(key.KeyID), Secret: tidy(key.KeySecret)})
+	up := a.upstreamOf(Key{ID: trimValue(key.KeyID), Secret: trimValue(key.KeySecret)})
 	if up == nil {
 		unauthorized("This is not a key that the proxy was started with.").write(w)
 		return
 	}
 
-	token := k.token(up, time.Now().Add(tokenLife).UnixMilli(), rand.Text())
+	token := a.token(up, time.Now().Add(tokenLife).UnixMilli(), rand.Text())
 	writeJSON(w, http.StatusOK, exchangeReply{Token: token, ExpiresIn: int(tokenLife / time.Second)})
 }
 
 // upstreamOf returns nil if the proxy does not have key.
-func (k *authenticator) upstreamOf(key Key) *upstream {
+func (a *authenticator) upstreamOf(key Key) *upstream {
 	// Digests have one length, so the time that this takes tells nothing about a key.
 	digest := digestOf(key)
-	for _, up := range k.upstreams {
+	for _, up := range a.upstreams {
 		if hmac.Equal(digest, up.keyDigest) {
 			return up
 		}
@@ -89,7 +89,7 @@ func (k *authenticator) upstreamOf(key Key) *upstream {
 }
 
 // identify says who has sent r. It reports false unless r has a token of this proxy that has not expired.
-func (k *authenticator) identify(r *http.Request) (caller, bool) {
+func (a *authenticator) identify(r *http.Request) (caller, bool) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		return caller{}, false
@@ -104,8 +104,8 @@ func (k *authenticator) identify(r *http.Request) (caller, bool) {
 		return caller{}, false
 	}
 
-	for _, up := range k.upstreams {
-		if hmac.Equal([]byte(token), []byte(k.token(up, expiry, programID))) {
+	for _, up := range a.upstreams {
+		if hmac.Equal([]byte(token), []byte(a.token(up, expiry, programID))) {
 			return caller{upstream: up, programID: programID}, true
 		}
 	}
@@ -113,9 +113,9 @@ func (k *authenticator) identify(r *http.Request) (caller, bool) {
 }
 
 // token returns a program's token for the key of up. expiry is in Unix milliseconds.
-func (k *authenticator) token(up *upstream, expiry int64, programID string) string {
+func (a *authenticator) token(up *upstream, expiry int64, programID string) string {
 	claim := wire.ProxyTokenPrefix + strconv.FormatInt(expiry, 10) + "_" + programID
-	signature := sign(up.keyDigest, claim+" "+k.baseURL)
+	signature := sign(up.keyDigest, claim+" "+a.baseURL)
 	return claim + "_" + hex.EncodeToString(signature)
 }
 
@@ -129,7 +129,7 @@ func sign(key []byte, text string) []byte {
 	return mac.Sum(nil)
 }
 
-// tidy drops what an editor or a shell may have left around a value.
-func tidy(value string) string {
+// trimValue drops what an editor or a shell may have left around a value.
+func trimValue(value string) string {
 	return strings.TrimSpace(strings.TrimPrefix(value, byteOrderMark))
 }

@@ -79,9 +79,9 @@ func noteAttempt(ctx context.Context, attempt linkharbor.Attempt) {
 	c.failures++
 }
 
-// tellRepeats says in header how often a call that has ended with err was repeated, so that a Go caller
+// setRepeatsHeader says in header how often a call that has ended with err was repeated, so that a Go caller
 // does not make the same retries again. Failures in an outage use up no retries, and are not told.
-func (c *call) tellRepeats(header http.Header, err error) {
+func (c *call) setRepeatsHeader(header http.Header, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 

@@ -36,8 +36,8 @@ type failureReplies struct {
 	running context.Context
 }
 
-func (e *failureReplies) isStopping() bool {
-	return e.running.Err() != nil
+func (f *failureReplies) isStopping() bool {
+	return f.running.Err() != nil
 }
 
 // wouldMislead reports whether an answer of the service must not be passed on. err is the error that
@@ -74,13 +74,13 @@ func showsDoubt(status int, err error) bool {
 }
 
 // answerFor returns the proxy's own answer to a call that failed with err.
-func (e *failureReplies) answerFor(c *call, err error) *answer {
+func (f *failureReplies) answerFor(c *call, err error) *answer {
 	// Doubt about a write comes first, since any other answer would hide it.
 	if !c.isSafeToRepeat() && mayHaveRun(err) {
-		return e.unknown(c, err)
+		return f.unknown(c, err)
 	}
 	if errors.Is(err, linkharbor.ErrOutcomeUnknown) {
-		return repeatedInVain(c, err)
+		return noAnswerWithRepeats(c, err)
 	}
 
 	if refusal := lastingRefusal(err); refusal != nil {
@@ -89,9 +89,9 @@ func (e *failureReplies) answerFor(c *call, err error) *answer {
 
 	wasSent := !errors.Is(err, linkharbor.ErrNotSent)
 	if wasSent && c.isSafeToRepeat() {
-		return repeatedInVain(c, err)
+		return noAnswerWithRepeats(c, err)
 	}
-	return e.tryLater(c, err)
+	return f.tryLater(c, err)
 }
 
 // mayHaveRun reports whether the service may have acted on a call that failed with err. It has not if
@@ -124,11 +124,11 @@ func lastingRefusal(err error) *answer {
 }
 
 // tryLater returns the answer to a call that has had no effect, and may get through another time.
-func (e *failureReplies) tryLater(c *call, err error) *answer {
+func (f *failureReplies) tryLater(c *call, err error) *answer {
 	result, _ := outcome.Of(err)
 
 	switch {
-	case e.isStopping():
+	case f.isStopping():
 		return stopping()
 	case result.Level == outcome.BudgetLevel:
 		return rateLimited(c, causeOf(err), result.RetryAt)
@@ -139,10 +139,10 @@ func (e *failureReplies) tryLater(c *call, err error) *answer {
 	}
 }
 
-// repeatedInVain returns the answer to a call that may have reached the service, and is safe to repeat.
-func repeatedInVain(c *call, err error) *answer {
+// noAnswerWithRepeats returns the answer to a call that may have reached the service, and is safe to repeat.
+func noAnswerWithRepeats(c *call, err error) *answer {
 	a := noAnswer(reasonOf(err))
-	c.tellRepeats(a.header, err)
+	c.setRepeatsHeader(a.header, err)
 	return a
 }
 
@@ -170,13 +170,13 @@ func ranOutBehindOthers(c *call, result outcome.Outcome, err error) bool {
 	return ranOut && !isWaitForService(lastWait)
 }
 
-// turnAway counts a call that the proxy has no room for, and returns its answer. full says what is full.
-func (e *failureReplies) turnAway(full error) *answer {
-	if e.isStopping() {
+// refuseAsFull counts a call that the proxy has no room for, and returns its answer. full says what is full.
+func (f *failureReplies) refuseAsFull(full error) *answer {
+	if f.isStopping() {
 		return stopping()
 	}
 
-	e.minutes.noteCall(0, true)
+	f.minutes.noteCall(0, true)
 	return noRoom(full)
 }
 
@@ -186,7 +186,7 @@ func noRoom(full error) *answer {
 }
 
 // dropReply returns the answer to a call whose reply, with this status, the proxy has no room to hold.
-func (e *failureReplies) dropReply(c *call, status int, full error) *answer {
+func (f *failureReplies) dropReply(c *call, status int, full error) *answer {
 	// A read has changed nothing, so it is as good as not sent.
 	if roundtrip.IsRead(c.method) {
 		return noRoom(full)
@@ -197,15 +197,15 @@ func (e *failureReplies) dropReply(c *call, status int, full error) *answer {
 		return noAnswer(dropped.Error())
 	}
 
-	a := e.unknown(c, dropped)
+	a := f.unknown(c, dropped)
 	a.Details.Status = status
 	return a
 }
 
 // unknown records a write that may have landed, and returns its answer.
-func (e *failureReplies) unknown(c *call, err error) *answer {
-	e.minutes.noteUnknown()
-	e.logger.Warn("outcome unknown",
+func (f *failureReplies) unknown(c *call, err error) *answer {
+	f.minutes.noteUnknown()
+	f.logger.Warn("outcome unknown",
 		slog.String("method", c.method), slog.String("path", c.target.EscapedPath()), slog.String("error", causeOf(err)))
 
 	return outcomeUnknown(err)

@@ -87,12 +87,12 @@ func (f *forwarder) receive(r *http.Request, held *reservation) ([]byte, *answer
 		return nil, tooLarge(http.StatusRequestEntityTooLarge, "body", maxBodyBytes)
 	}
 	if err := held.grow(headerBytes + len(r.RequestURI)); err != nil {
-		return nil, f.failureReplies.turnAway(err)
+		return nil, f.failureReplies.refuseAsFull(err)
 	}
 
 	body, err := io.ReadAll(io.TeeReader(http.MaxBytesReader(nil, r.Body, maxBodyBytes), held))
 	if errors.Is(err, errMemoryFull) {
-		return nil, f.failureReplies.turnAway(err)
+		return nil, f.failureReplies.refuseAsFull(err)
 	}
 	if err != nil {
 		return nil, unreadBody(err)
@@ -105,7 +105,7 @@ func (f *forwarder) receive(r *http.Request, held *reservation) ([]byte, *answer
 func (f *forwarder) call(r *http.Request, c *call, body []byte, held *reservation) response {
 	hasRoom := !f.failureReplies.isStopping() && f.calls.TryAcquire(1)
 	if !hasRoom {
-		return f.failureReplies.turnAway(errTooManyCalls)
+		return f.failureReplies.refuseAsFull(errTooManyCalls)
 	}
 	defer f.calls.Release(1)
 
@@ -127,7 +127,7 @@ func (f *forwarder) call(r *http.Request, c *call, body []byte, held *reservatio
 		return a
 	}
 
-	c.tellRepeats(resp.Header, err)
+	c.setRepeatsHeader(resp.Header, err)
 
 	passed := readReply(c, resp)
 	if err := held.growForReply(len(passed.body)); err != nil {
@@ -159,7 +159,7 @@ func (f *forwarder) send(ctx context.Context, c *call, req *http.Request) (*http
 		opts = append(opts, linkharbor.AttemptTimeout(f.timeout))
 	}
 	if preferred.isAskingAgain {
-		f.minutes.takeBackRefusal()
+		f.minutes.uncountRefusal()
 	}
 
 	ctx, end := c.upstream.programs.begin(c.observedIn(ctx), c.programID)

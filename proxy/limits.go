@@ -38,34 +38,34 @@ type reservation struct {
 	size int64
 }
 
-func (h *reservation) grow(n int) error {
-	if !h.all.TryAcquire(int64(n)) {
+func (r *reservation) grow(n int) error {
+	if !r.all.TryAcquire(int64(n)) {
 		return errMemoryFull
 	}
 
-	h.size += int64(n)
+	r.size += int64(n)
 	return nil
 }
 
 // growForReply counts a reply until it has been written. A small one is not held for long, and always
 // passes, so that a full memory does not hide what became of a write.
-func (h *reservation) growForReply(n int) error {
+func (r *reservation) growForReply(n int) error {
 	if n <= smallReplyBytes {
 		return nil
 	}
-	return h.grow(n)
+	return r.grow(n)
 }
 
 // Write counts p as held. A body is counted as it comes, because its length need not be declared.
-func (h *reservation) Write(p []byte) (int, error) {
-	if err := h.grow(len(p)); err != nil {
+func (r *reservation) Write(p []byte) (int, error) {
+	if err := r.grow(len(p)); err != nil {
 		return 0, err
 	}
 	return len(p), nil
 }
 
-func (h *reservation) release() {
-	h.all.Release(h.size)
+func (r *reservation) release() {
+	r.all.Release(r.size)
 }
 
 func sizeOf(header http.Header) int {

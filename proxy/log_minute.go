@@ -81,8 +81,8 @@ func (l *minuteLog) noteCall(waited time.Duration, wasNotSent bool) {
 	})
 }
 
-// takeBackRefusal forgets a call that was not sent, since its caller has asked again.
-func (l *minuteLog) takeBackRefusal() {
+// uncountRefusal forgets a call that was not sent, since its caller has asked again.
+func (l *minuteLog) uncountRefusal() {
 	l.update(time.Time{}, func(m *minute) {
 		if m.notSent > 0 {
 			m.notSent--

@@ -19,7 +19,7 @@ import (
 //go:embed page.html
 var pageSource string
 
-var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{"count": grouped}).Parse(pageSource))
+var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{"count": withCommas}).Parse(pageSource))
 
 // page is all that the template shows.
 type page struct {
@@ -156,7 +156,7 @@ func callsWaiting(n int) string {
 	if n == 1 {
 		return "1 call is waiting"
 	}
-	return grouped(n) + " calls are waiting"
+	return withCommas(n) + " calls are waiting"
 }
 
 // accountsOf returns an account for each key that the server has sent such quotas for.
@@ -191,10 +191,10 @@ func clockTime(t time.Time) string {
 	return t.UTC().Format("15:04")
 }
 
-// grouped writes a count with commas between the thousands.
-func grouped(n int) string {
+// withCommas writes a count with commas between the thousands.
+func withCommas(n int) string {
 	if n < 1000 {
 		return strconv.Itoa(n)
 	}
-	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
+	return fmt.Sprintf("%s,%03d", withCommas(n/1000), n%1000)
 }

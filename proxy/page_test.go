@@ -94,7 +94,7 @@ func TestThePageShowsAnOutageButNoSecretPathOrQuery(t *testing.T) {
 	})
 }
 
-func TestThePageShowsTheDailyFiguresIfTheServerSendsThem(t *testing.T) {
+func TestThePageShowsTheDailyQuotaIfTheServerSendsIt(t *testing.T) {
 	inVirtualTime(t, func(t *testing.T, r *rig) {
 		r.fake.SetDailyQuota(linkharbortest.DailyQuota{Limit: 2500, Used: 1839, PaidRequests: 42_000, IPsUsed: 1, IPsLimit: 3})
 		r.list()

@@ -19,8 +19,8 @@ const (
 
 	// A light program does not call back to back either. At least once in longestRun, it has no call
 	// under way for leastPause.
-	leastPause = time.Second
-	longestRun = 30 * time.Second
+	minPause = time.Second
+	maxRun   = 30 * time.Second
 
 	// maxPrograms bounds the memory. Further programs count as one.
 	maxPrograms = 10_000
@@ -32,9 +32,9 @@ type programs struct {
 	byID    map[string]*program
 	sweptAt time.Time
 
-	// newcomers has the first call of every token. A script that gets a new token for each call is
+	// firstCalls has the first call of every token. A script that gets a new token for each call is
 	// then one busy program, and not a great many light ones.
-	newcomers program
+	firstCalls program
 }
 
 type program struct {
@@ -44,11 +44,11 @@ type program struct {
 	// recent holds the times of its latest calls, oldest first.
 	recent []time.Time
 
-	// underWay counts its calls that have not ended, and lastEnd is when one last did. runStart is when
+	// activeCalls counts its calls that have not ended, and lastEnd is when one last did. runStart is when
 	// its last pause ended.
-	underWay int
-	lastEnd  time.Time
-	runStart time.Time
+	activeCalls int
+	lastEnd     time.Time
+	runStart    time.Time
 }
 
 // begin counts a call, and returns a context that tells the client whose it is. Call end when the call has ended.
@@ -61,9 +61,9 @@ func (p *programs) begin(ctx context.Context, id string) (_ context.Context, end
 
 	prog, isKnown := p.byID[id]
 	if !isKnown {
-		// The token's own record is for its later calls. This first one counts among the newcomers'.
+		// The token's own record is for its later calls. This first one counts in firstCalls.
 		p.add(id, now)
-		prog = &p.newcomers
+		prog = &p.firstCalls
 	}
 
 	prog.begin(now)
@@ -74,7 +74,7 @@ func (p *programs) end(prog *program) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
-	prog.underWay--
+	prog.activeCalls--
 	prog.lastEnd = time.Now()
 }
 
@@ -103,11 +103,11 @@ func (p *programs) forgetIdle(now time.Time) {
 }
 
 func (p *program) begin(now time.Time) {
-	hasPaused := p.underWay == 0 && now.Sub(p.lastEnd) >= leastPause
+	hasPaused := p.activeCalls == 0 && now.Sub(p.lastEnd) >= minPause
 	if hasPaused {
 		p.runStart = now
 	}
-	p.underWay++
+	p.activeCalls++
 
 	// Keep lightCalls+1 times, which is enough to tell whether it has made too many calls.
 	if len(p.recent) > lightCalls {
@@ -120,5 +120,5 @@ func (p *program) begin(now time.Time) {
 // only for lack of budget, as each does when dozens are busy.
 func (p *program) isLight(now time.Time) bool {
 	makesFewCalls := len(p.recent) <= lightCalls || now.Sub(p.recent[0]) >= time.Minute
-	return makesFewCalls && now.Sub(p.runStart) < longestRun
+	return makesFewCalls && now.Sub(p.runStart) < maxRun
 }

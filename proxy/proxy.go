@@ -22,9 +22,9 @@ type Handler struct {
 	baseURL   *url.URL
 	started   time.Time
 
-	keeper    *authenticator
-	forwarder *forwarder
-	minutes   *minuteLog
+	authenticator *authenticator
+	forwarder     *forwarder
+	minutes       *minuteLog
 
 	// running ends when Close is called.
 	running context.Context
@@ -68,14 +68,14 @@ func New(config Config) (*Handler, error) {
 	}
 
 	return &Handler{
-		upstreams: upstreams,
-		baseURL:   baseURL,
-		started:   time.Now(),
-		keeper:    &authenticator{baseURL: baseURL.String(), upstreams: upstreams},
-		forwarder: forwarder,
-		minutes:   minutes,
-		running:   running,
-		stop:      stop,
+		upstreams:     upstreams,
+		baseURL:       baseURL,
+		started:       time.Now(),
+		authenticator: &authenticator{baseURL: baseURL.String(), upstreams: upstreams},
+		forwarder:     forwarder,
+		minutes:       minutes,
+		running:       running,
+		stop:          stop,
 	}, nil
 }
 
@@ -125,11 +125,11 @@ func (h *Handler) serveAPI(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	from, hasToken := h.keeper.identify(r)
+	from, hasToken := h.authenticator.identify(r)
 
 	switch {
 	case leadsTo(target, "token"):
-		h.keeper.serveExchange(w, r)
+		h.authenticator.serveExchange(w, r)
 	case leadsTo(target, "ingest"):
 		refuse(w, r, notForwarded(http.StatusBadRequest,
 			"Ingest has a secret of its own. Send it straight to the URL that the dashboard gives."))

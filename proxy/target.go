@@ -28,7 +28,7 @@ func targetOf(baseURL *url.URL, r *http.Request) (*url.URL, *answer) {
 
 	// RawPath comes first, because EscapedPath forgets a %2F if any other character lacks its escape.
 	target, err := address.Resolve(baseURL, cmp.Or(r.URL.RawPath, r.URL.EscapedPath()))
-	if err != nil || climbs(r.URL.Path) {
+	if err != nil || hasDotSegment(r.URL.Path) {
 		return nil, notForwarded(http.StatusBadRequest,
 			`The path must look like /v1/pages, with no "//", no "." or ".." segment, and no "#" or "{placeholder}".`)
 	}
@@ -38,8 +38,8 @@ func targetOf(baseURL *url.URL, r *http.Request) (*url.URL, *answer) {
 	return &target, nil
 }
 
-// climbs reports whether any server could find a "." or ".." segment in a decoded path.
-func climbs(path string) bool {
+// hasDotSegment reports whether any server could find a "." or ".." segment in a decoded path.
+func hasDotSegment(path string) bool {
 	segments := looseSegments(path)
 	return slices.Contains(segments, ".") || slices.Contains(segments, "..")
 }

@@ -89,7 +89,7 @@ func TestEachMinuteWithTrafficGetsOneLine(t *testing.T) {
 	})
 }
 
-func TestALineComesWhenItsMinuteEndsAndHasTheDailyFigures(t *testing.T) {
+func TestALineComesWhenItsMinuteEndsAndHasTheDailyQuota(t *testing.T) {
 	inVirtualTime(t, func(t *testing.T, r *rig) {
 		r.fake.SetClockSkew(23 * time.Second)
 		r.fake.SetDailyQuota(linkharbortest.DailyQuota{Limit: 2500, Used: 2100, PaidRequests: 42_000})
@@ -105,7 +105,7 @@ func TestALineComesWhenItsMinuteEndsAndHasTheDailyFigures(t *testing.T) {
 	})
 }
 
-func TestAMinuteWithoutRepliesShowsNoFigures(t *testing.T) {
+func TestAMinuteWithoutRepliesShowsNoQuota(t *testing.T) {
 	inVirtualTime(t, func(t *testing.T, r *rig) {
 		r.fake.Inject(linkharbortest.Outage(time.Hour, 0))
 		r.create("Prefer: wait=0")
