@@ -17,8 +17,8 @@ const (
 	// lightCalls is the most calls that a light program has made in the last minute.
 	lightCalls = 30
 
-	// A light program does not call back to back either. At least once in longestRun, it has no call
-	// under way for leastPause.
+	// A light program does not call back to back either. At least once in maxRun, it has no call
+	// under way for minPause.
 	minPause = time.Second
 	maxRun   = 30 * time.Second
 
