@@ -28,9 +28,9 @@ type upstream struct {
 	// client's Health forgets it sooner, in the hope of a new key, but the proxy's keys never change.
 	refusal atomic.Pointer[error]
 
-	// hasLostExchange says that a token exchange has gone unanswered. To the client, one such failure is
-	// no outage. But it is all that a proxy knows of the service until its first call.
-	hasLostExchange atomic.Bool
+	// lostExchangeAt is when a token exchange last went unanswered, or nil. To the client, one such failure
+	// is no outage. But it is all that a proxy knows of the service until its first call.
+	lostExchangeAt atomic.Pointer[time.Time]
 }
 
 // newUpstream returns the upstream for config.Keys[i].
@@ -68,7 +68,8 @@ func newUpstream(config Config, i int, minutes *minuteLog) (*upstream, error) {
 
 func (up *upstream) noteExchange(exchange linkharbor.Exchange) {
 	if exchange.StatusCode == 0 {
-		up.hasLostExchange.Store(true)
+		now := time.Now()
+		up.lostExchangeAt.Store(&now)
 	}
 }
 
@@ -89,7 +90,11 @@ func (up *upstream) noteAlert(alert linkharbor.Alert) {
 func (up *upstream) health() linkharbor.Health {
 	health := up.client.Health()
 
-	wasNeverReached := up.hasLostExchange.Load() && health.LastAnswer.IsZero()
+	// This lapses, as an outage does. A load balancer sends no call to a proxy that is not well.
+	const lostExchangeMemory = 3 * time.Minute
+
+	lostAt := up.lostExchangeAt.Load()
+	wasNeverReached := lostAt != nil && time.Since(*lostAt) < lostExchangeMemory && health.LastAnswer.IsZero()
 	if wasNeverReached && health.Err == nil {
 		health.Err = errNeverReached
 	}

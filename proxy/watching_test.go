@@ -171,18 +171,19 @@ func TestOneFailingEndpointIsNamedAsSuchButNotByItsPath(t *testing.T) {
 	})
 }
 
-func TestAServiceThatCannotBeReachedAtTheStartShowsUntilItAnswers(t *testing.T) {
+func TestAServiceThatCannotBeReachedAtTheStartShowsForAWhile(t *testing.T) {
 	withSecondKey(t, func(t *testing.T, r, _ *rig) {
 		r.fake.Inject(linkharbortest.Outage(time.Minute, 0))
 		r.handler.CheckKeys(t.Context())
 		assert.Equal(t, http.StatusServiceUnavailable, r.health().status)
 
-		time.Sleep(10 * time.Minute)
+		time.Sleep(2 * time.Minute)
 		assert.Equal(t, http.StatusServiceUnavailable, r.health().status)
 		assert.Contains(t, r.page(), "The service could not be reached.")
 
+		time.Sleep(2 * time.Minute)
+		assert.Equal(t, http.StatusOK, r.health().status, "or no load balancer would send the call that shows more")
 		assert.Equal(t, http.StatusOK, r.list().status)
-		assert.Equal(t, http.StatusOK, r.health().status)
 	})
 }
 
