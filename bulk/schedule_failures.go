@@ -22,9 +22,12 @@ const (
 	mostForbidden          = 80
 )
 
-// doneForEachHalfWritten is how many done items make up for one that was refused after its first write.
-// Such items need mending by hand if the key stays as it is, so a job must not pile them up.
-const doneForEachHalfWritten = 4
+// An item that is refused after its first write needs mending by hand if the key stays as it is. So a job
+// stops once mostHalfWritten of them have piled up. Each is made up for by doneForEachHalfWritten done items.
+const (
+	mostHalfWritten        = 24
+	doneForEachHalfWritten = 4
+)
 
 // failureCounts counts a job's failed items, to decide when the job should stop. It is safe for concurrent
 // use.
@@ -123,7 +126,7 @@ func (j *runningJob) countForbidden(result startResult, h *history) {
 	switch {
 	case counts.forbidden >= limit:
 		j.stop(fmt.Errorf("%d items in a row were not allowed; the last: %w", counts.forbidden, keyError{result.err}))
-	case counts.doneOwed >= limit*doneForEachHalfWritten:
+	case counts.doneOwed >= mostHalfWritten*doneForEachHalfWritten:
 		// Start no more items, but let those under way finish. Cutting them off would leave good ones half
 		// written too.
 		j.states.close(fmt.Errorf("many items are left half written, since a later write is not allowed; the last: %w", result.err))

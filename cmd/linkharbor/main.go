@@ -38,7 +38,7 @@ Usage:
   linkharbor fake [flags]       serve a fake of the service; add -- COMMAND to rehearse on it
   linkharbor version            print the version of this build
 
-Add --help to a command for its flags. Credentials come from the environment only:
+Add --help to a command for its flags. Credentials come from the environment:
 LH_KEY_ID, LH_KEY_SECRET and, for another address than the service's, LH_BASE_URL.
 
 Exit codes:

@@ -14,7 +14,8 @@ import (
 // result is what came of one attempt. It holds facts, and the retry stage decides what follows from
 // them. Above that stage, it is what came of the whole call.
 //
-// A result that has no error and was not sent is that of a request which turned out to be needless.
+// A result that has no error and was not sent is that of an ingest event whose state another request
+// has delivered meanwhile.
 type result struct {
 	// Attempt holds the facts that the retry stage decides by, such as whether the request was sent.
 	retry.Attempt
@@ -42,7 +43,7 @@ type result struct {
 	// authorization is what the request carried. It must be struck out of any error that quotes reply.
 	authorization string
 
-	// resetAt is when the rate limit's minute that counted reply ends. The admit stage sets it.
+	// resetAt is the end of the server's minute in which the request was counted. The admit stage sets it.
 	resetAt time.Time
 
 	// attempts is how many requests the call has sent. The retry stage sets it.
@@ -81,7 +82,7 @@ type failure struct {
 	// retryAt is when to come back. It is zero if that is not known.
 	retryAt time.Time
 
-	// hasLasted says that a job has waited in vain for the client's key or settings to work again.
+	// hasLasted says that the client's settings have been at fault for as long as a job waits for them to mend.
 	hasLasted bool
 
 	// answer is the server's answer that err is about, if there is one.
