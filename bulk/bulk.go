@@ -47,7 +47,7 @@
 // stops when too many items are refused so, with none done in between. The limit is the number of workers
 // plus 16, and at most 80. Items that an earlier run had begun do not count.
 //
-// The job also stops when that many items have been left half written, because a later write of theirs was
+// The job also stops when 24 items have been left half written, because a later write of theirs was
 // refused so. Every four items that are done make up for one of those.
 //
 // The job waits out a 429, unless the reply shows that budget is left. Such a 429 uses up the call's retries.
