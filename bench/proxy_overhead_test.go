@@ -72,8 +72,9 @@ func BenchmarkProxyAddedTime(b *testing.B) {
 	b.ReportMetric(microsecondsPerCall(proxiedTime-directTime), "added-µs/call")
 }
 
-// BenchmarkProxyMemory makes 100,000 calls, each with an id of its own, and gets a new token for every
-// tenth. It reports the live heap of the whole process. Run it with -benchtime 1x.
+// BenchmarkProxyMemory makes 200,000 calls, each with an id of its own, and gets a new token for every
+// tenth. That is twice as many tokens as the proxy keeps a record of, so the heap must level off half
+// way. It reports the live heap of the whole process. Run it with -benchtime 1x.
 func BenchmarkProxyMemory(b *testing.B) {
 	_, caller := proxyOnLoopback(b)
 	liveKiBAfter := func(from, to int) float64 {
@@ -99,8 +100,8 @@ func BenchmarkProxyMemory(b *testing.B) {
 
 	for b.Loop() {
 		b.ReportMetric(liveKiBAfter(0, 10_000), "KiB-at-10k")
-		b.ReportMetric(liveKiBAfter(10_000, 50_000), "KiB-at-50k")
-		b.ReportMetric(liveKiBAfter(50_000, 100_000), "KiB-at-100k")
+		b.ReportMetric(liveKiBAfter(10_000, 100_000), "KiB-at-100k")
+		b.ReportMetric(liveKiBAfter(100_000, 200_000), "KiB-at-200k")
 	}
 	b.ReportMetric(0, "ns/op")
 }

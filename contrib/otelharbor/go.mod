@@ -5,7 +5,7 @@ go 1.25.0
 require (
 	github.com/prometheus/client_golang v1.24.1
 	github.com/prometheus/client_model v0.6.2
-	github.com/linkharbor/linkharbor v0.0.0-20261229055525-e62bd9b8dec2
+	github.com/linkharbor/linkharbor v0.0.0-20261229070504-988b02453d5a
 	github.com/stretchr/testify v1.12.1
 	go.opentelemetry.io/otel v1.46.0
 	go.opentelemetry.io/otel/exporters/prometheus v0.68.0
