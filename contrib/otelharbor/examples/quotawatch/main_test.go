@@ -76,8 +76,13 @@ func TestTheRulesUseNamesThatAreServed(t *testing.T) {
 			require.NoError(t, err)
 		}
 
-		// One of the gauges is about a minute that has finished.
-		time.Sleep(time.Until(time.Now().Truncate(time.Minute).Add(61 * time.Second)))
+		// One of the gauges is about a minute that has finished, and needs a call from its last seconds.
+		nextMinute := time.Now().Truncate(time.Minute).Add(time.Minute)
+		time.Sleep(time.Until(nextMinute.Add(57 * time.Second)))
+		_, err := client.ListPages(t.Context())
+		require.NoError(t, err)
+		time.Sleep(4 * time.Second)
+
 		page := httptest.NewRecorder()
 		metrics.ServeHTTP(page, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
 
