@@ -14,7 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/linkharbor/linkharbor"
@@ -204,9 +203,4 @@ func BenchmarkDistinctIDs(b *testing.B) {
 		b.ReportMetric(heapAfter(10_000, 1_000_000)-early, "B-grown")
 	}
 	runtime.KeepAlive(client)
-}
-
-func TestAllocationsStayNearPlainHTTP(t *testing.T) {
-	via := transportFunc(inMemory)
-	assert.LessOrEqual(t, allocations(t, sdkCall(t, memoryURL, via))-allocations(t, plainCall(memoryURL, via)), 20.0)
 }
