@@ -28,8 +28,8 @@ func (p *plan) show(ctx context.Context, std streams) error {
 		return err
 	}
 
-	say(std.err, fmt.Sprintf("linkharbor: dry run: %d to send, %d to skip, %d to hold, %d to settle; nothing was sent\n",
-		p.count(actionSend), p.count(actionSkip), p.count(actionHold), p.count(actionSettle)))
+	say(std.err, fmt.Sprintf("linkharbor: dry run of %d rows: %d to send, %d to skip, %d to hold, %d to settle; nothing was sent\n",
+		len(p.earlier), p.count(actionSend), p.count(actionSkip), p.count(actionHold), p.count(actionSettle)))
 	return nil
 }
 

@@ -39,7 +39,7 @@ func TestADryRunNeedsNoKeyAndLeavesNoTrace(t *testing.T) {
 	assert.Equal(t, `{"id":7,"action":"send","method":"POST","path":"/v1/example","body":{"n":7311122233344455567,"t":["a&b","},\\\":"]}}
 {"id":"b,:{","action":"send","method":"DELETE","path":"/v1/example/9"}
 `, got.out)
-	assert.Contains(t, got.err, "dry run: 2 to send, 0 to skip, 0 to hold, 0 to settle")
+	assert.Contains(t, got.err, "dry run of 2 rows: 2 to send")
 
 	assert.Empty(t, file.server.Requests())
 	assert.NoFileExists(t, file.path+".journal")
